@@ -1,0 +1,64 @@
+AC_PREREQ([2.69])
+AC_INIT([Huddle], [0.1.0], [], [huddle])
+AC_CONFIG_SRCDIR([policies/settings.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-pax -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_USE_SYSTEM_EXTENSIONS
+AC_SYS_LARGEFILE
+AC_PROG_RANLIB
+AM_PROG_AR
+AC_PROG_SED
+AC_PROG_MKDIR_P
+
+PKG_CHECK_MODULES([DEPS], [libsystemd >= 249 hwloc >= 2.4 inih >= 49 jansson >= 2.13])
+AC_CHECK_HEADER([perfmon/pfmlib_perf_event.h], [], [AC_MSG_ERROR([libpfm4's headers are missing])])
+AC_SEARCH_LIBS([pfm_initialize], [pfm], [], [AC_MSG_ERROR([libpfm4 is missing])])
+AC_SEARCH_LIBS([log], [m])
+
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
+AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
+
+AC_PATH_PROG([SCDOC], [scdoc])
+AM_CONDITIONAL([HAVE_SCDOC], [test -n "$SCDOC"])
+
+AC_ARG_WITH([systemdsystemunitdir],
+    [AS_HELP_STRING([--with-systemdsystemunitdir=DIR], [where units go @<:@PREFIX/lib/systemd/system@:>@])],
+    [], [with_systemdsystemunitdir='${prefix}/lib/systemd/system'])
+AC_SUBST([systemdsystemunitdir], [$with_systemdsystemunitdir])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])], [], [enable_werror=no])
+AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan])],
+    [], [enable_sanitizers=no])
+
+WARN_CFLAGS=
+saved_CFLAGS=$CFLAGS
+for flag in -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wundef -Wvla -Wwrite-strings -Wpointer-arith \
+    -Wstrict-prototypes -Wmissing-prototypes -Wimplicit-fallthrough -Wlogical-op -Wduplicated-cond; do
+    CFLAGS="-Werror $flag"
+    AC_COMPILE_IFELSE([AC_LANG_SOURCE([[extern int probe;]])], [WARN_CFLAGS="$WARN_CFLAGS $flag"])
+done
+CFLAGS=$saved_CFLAGS
+AS_IF([test "$enable_werror" = yes], [WARN_CFLAGS="$WARN_CFLAGS -Werror"])
+AC_SUBST([WARN_CFLAGS])
+
+AS_IF([test "$enable_sanitizers" = yes],
+    [SANITIZER_CFLAGS="-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"])
+AC_SUBST([SANITIZER_CFLAGS])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT
+
+AC_MSG_RESULT([
+    $PACKAGE_NAME $VERSION
+
+    prefix:      $prefix
+    sysconfdir:  $sysconfdir
+    units:       $systemdsystemunitdir
+    man pages:   ${SCDOC:-no, scdoc is missing}
+    unit tests:  $have_cmocka
+    sanitizers:  $enable_sanitizers
+])

@@ -1,0 +1,30 @@
+/* Huddle's values in JSON. The constructors return a new reference, for json_pack()'s "o". */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/bitmap.h"
+
+/* jansson defines json_decrefp(). */
+#define _cleanup_json_ _cleanup_(json_decrefp)
+
+/* For people: text_escape()d. null for NULL. */
+json_t *json_text(const char *raw);
+
+/* For reading back: '%' and every byte that is not printable ASCII become %NN. null for NULL. */
+json_t *json_bytes(const char *raw);
+
+/* The reverse. Gives NULL for null or a missing value, and -EINVAL for anything that json_bytes() cannot write. */
+int json_to_bytes(const json_t *value, char **ret);
+
+/* A number, or null for one that is unknown (NaN) or infinite. */
+json_t *json_figure(double value);
+
+/* NaN unless the value is a number. */
+double json_to_figure(const json_t *value);
+
+/* A list such as "0-3,8". null for NULL. */
+json_t *json_bitmap(hwloc_const_bitmap_t set);
+
+/* Gives NULL for null or a missing value, and -EINVAL for anything but a list. */
+int json_to_bitmap(const json_t *value, hwloc_bitmap_t *ret);

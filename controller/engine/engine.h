@@ -1,0 +1,69 @@
+/* The control loop, without the loop: whoever drives it supplies the time and calls it. */
+#pragma once
+
+#include "engine/host.h"
+#include "policies/decision.h"
+
+/* How often to call engine_guard(). */
+#define ENGINE_GUARD_USEC (100 * USEC_PER_MSEC)
+
+typedef struct Engine Engine;
+
+/* Something worth one line in the log. The strings last only as long as the call. */
+typedef struct Change {
+    uint64_t now_usec;
+    int level; /* LOG_DEBUG for a group that merely goes idle or busy */
+    const char *name;
+    const char *const *units; /* NULL-terminated; may be empty */
+    State state;
+    const char *cpus, *mems; /* what it is confined to now, or "" */
+    Rates rates;
+    const char *message; /* the whole line: the group, from where to where, and the figures behind it */
+} Change;
+
+typedef void (*ChangeHandler)(void *userdata, const Change *change);
+
+/* Takes one line of a recording, newline included. A negative return ends that recording. */
+typedef int (*RecordHandler)(void *userdata, const char *line);
+
+/* `on_change` may be NULL. Free the host first, or at least end its operations: the engine frees them. */
+Engine *engine_new(Host *host, const Limits *limits, ChangeHandler on_change, void *userdata);
+void engine_free(Engine *e);
+DEFINE_CLEANUP(Engine *, engine_free)
+
+void engine_set_limits(Engine *e, const Limits *limits);
+
+/* Loads verdicts and holds, and starts to undo what an earlier run left. Only the one engine that may change the host
+ * calls this; one that never does, such as a dry run's, stores nothing and only advises, whatever its Limits say. */
+int engine_take_charge(Engine *e);
+
+/* One interval: sample, decide, and start to apply. */
+void engine_step(Engine *e, uint64_t now_usec);
+
+/* Carries on after Host.wake. */
+void engine_react(Engine *e, uint64_t now_usec);
+
+/* While engine_needs_guard(), this keeps bound groups ahead of an OOM kill. */
+bool engine_needs_guard(const Engine *e);
+void engine_guard(Engine *e, uint64_t now_usec);
+
+/* Starts to free every group. From then on call only engine_react(), until engine_stopped(): 0 while that goes on,
+ * 1 when all is undone, and negative if some records remain for the next run. Needs no earlier step. */
+void engine_stop(Engine *e, uint64_t now_usec);
+int engine_stopped(const Engine *e);
+
+/* Frees a group, named by its own name or a member's, or with NULL all groups, and holds it free for `for_usec`;
+ * UINT64_MAX is until engine_resume(). -ENOENT if there is no such group or hold, or the error of storing it. */
+int engine_hold(Engine *e, const char *name, uint64_t for_usec, uint64_t now_usec);
+int engine_resume(Engine *e, const char *name);
+
+/* Whether some group that should be free is not free yet. */
+bool engine_releasing(const Engine *e);
+
+/* The document that `huddlectl status --json` prints; see docs/json.md. With a name it holds only that group, in
+ * detail, and no group if there is none of that name. */
+json_t *engine_status(const Engine *e, const char *name);
+
+/* Starts a recording with the next step. engine_record_end() ends the one with that userdata, if it still runs. */
+void engine_record(Engine *e, RecordHandler handler, void *userdata);
+void engine_record_end(Engine *e, void *userdata);

@@ -1,0 +1,74 @@
+/* The engine's whole view of a machine, real or modelled. Every call is made from one thread and returns promptly. */
+#pragma once
+
+#include "base/json.h"
+#include "engine/operation.h"
+
+/* One opted-in cgroup. The host owns it; the engine keeps no pointer to it from one call of the engine to the next. */
+typedef struct Member {
+    Target target;
+    char *name;        /* stays the same across restarts: a unit's name, a virtual machine's, or else the path */
+    Settings settings; /* never Policy=off, unless `problem` is set */
+    char *problem;     /* why it cannot be managed at all, such as a bad annotation or an outer group; or NULL */
+    bool stopping;     /* its unit is on the way down or about to restart */
+    uint64_t revision; /* grows when its cpuset, its parents' or its unit's files may have changed */
+} Member;
+
+/* The engine keeps two kinds of files. */
+typedef enum Shelf {
+    SHELF_RUNTIME,    /* undo records; a reboot clears them, together with what they would undo */
+    SHELF_PERSISTENT, /* verdicts and holds */
+    N_SHELVES,
+} Shelf;
+
+typedef struct Host Host;
+
+typedef struct HostCalls {
+    /* Brings the fields of Host up to date. Called once an interval, before sample(). */
+    void (*refresh)(Host *host, uint64_t now_usec);
+
+    /* What a member did since the last call for it. Called once an interval for each that has no problem. `claimed`
+     * says that Huddle has changed its cpuset, so that `revision` must follow the cpuset's files closely, and that its
+     * threads are not bound load. */
+    Sample (*sample)(Host *host, Member *member, bool claimed, uint64_t now_usec);
+
+    /* Refills `memory`. Called up to ten times a second while a group's memory is bound. */
+    int (*read_memory)(Host *host, HostMemory *memory);
+
+    /* Starts an operation. It belongs to the host until the host sets `done`, now or later; if later, it then calls
+     * `wake`. OPERATION_UNBIND waits for no other operation, and neither moving pages nor inspecting delays the rest.
+     */
+    void (*submit)(Host *host, Operation *op);
+
+    /* Small named texts. save() is atomic and durable; with NULL it removes, and a missing file is no error. load()
+     * fails with -ENOENT for one. */
+    int (*save)(Host *host, Shelf shelf, const char *name, const char *text);
+    int (*load)(Host *host, Shelf shelf, const char *name, char **ret);
+    int (*list)(Host *host, Shelf shelf, Strings *ret);
+
+    /* Optional: an object of further keys for a member's status, or with NULL for the host's. */
+    json_t *(*describe)(Host *host, const Member *member, bool detailed);
+} HostCalls;
+
+struct Host {
+    const HostCalls *calls;
+
+    const char *problem;        /* why nothing can be placed here, such as the lack of cgroup v2; or NULL */
+    const char *kernel;         /* its release; verdicts lapse with it */
+    uint64_t epoch_usec;        /* wall-clock time at now_usec == 0 */
+    const Topology *topology;   /* NULL only with a problem */
+    uint64_t topology_revision; /* grows when `topology` is replaced */
+    Signal signal;
+    VECTOR(Member *) members;
+    uint64_t members_revision; /* grows when one comes or goes, or its name, settings or problem change */
+
+    /* Busy CPUs' worth of threads that are confined, by affinity or cpuset, to each domain of the topology, leaving
+     * out claimed members. May be some seconds old, and NULL if unknown. Finding it is costly, so the host need do so
+     * only while the engine sets `bound_load_wanted`. */
+    const double *bound_load;
+    bool bound_load_wanted;
+
+    /* Set by whoever drives the engine, to call engine_react() soon: an operation is done, or a member is stopping. */
+    void (*wake)(void *userdata);
+    void *userdata;
+};

@@ -1,0 +1,73 @@
+#include <math.h>
+
+#include "policies/sample.h"
+
+Sample sample_unknown(void) {
+    Sample s = { .cpus = NAN, .pressure = NAN, .throttled = NAN, .cpu_limit = INFINITY, .progress = NAN };
+
+    ARRAY_FOREACH(event, s.events)
+        *event = NAN;
+    return s;
+}
+
+void sample_add(Sample *total, const Sample *part) {
+    double cpus = total->cpus + part->cpus;
+
+    /* A member with nothing running adds nothing, not even doubt. */
+    if (!part->populated)
+        return;
+    if (!total->populated) {
+        *total = *part;
+        return;
+    }
+
+    if (cpus > 0) {
+        total->pressure = (total->pressure * total->cpus + part->pressure * part->cpus) / cpus;
+        total->throttled = (total->throttled * total->cpus + part->throttled * part->cpus) / cpus;
+    }
+    total->span_usec = MIN(total->span_usec, part->span_usec);
+    total->cpus = cpus;
+    total->cpu_limit += part->cpu_limit;
+    for (Event e = 0; e < N_EVENTS; e++)
+        total->events[e] += part->events[e];
+    /* Members count different things, so the first that reports progress speaks for all. */
+    if (isnan(total->progress))
+        total->progress = part->progress;
+    total->frozen |= part->frozen;
+}
+
+static double counted(const Sample *s, const Signal *signal, Event e) {
+    return signal->counted[e] ? s->events[e] : 0;
+}
+
+static double remote_events(const Sample *s, const Signal *signal, bool count_reads) {
+    if (!signal->counted[EVENT_REMOTE_RFO] && !(count_reads && signal->counted[EVENT_REMOTE_READ]))
+        return NAN;
+    return counted(s, signal, EVENT_REMOTE_RFO) + (count_reads ? counted(s, signal, EVENT_REMOTE_READ) : 0);
+}
+
+Rates sample_rates(const Sample *s, const Signal *signal, bool count_reads) {
+    double scale = s->events[EVENT_INSTRUCTIONS] > 0 ? 1000 / s->events[EVENT_INSTRUCTIONS] : (double) NAN;
+    double remote = remote_events(s, signal, count_reads);
+
+    return (Rates){
+        .rfo_pki = s->events[EVENT_REMOTE_RFO] * scale,
+        .remote_pki = remote * scale,
+        .sharing_pki = (remote + counted(s, signal, EVENT_LOCAL)) * scale,
+    };
+}
+
+double sample_waiting(const Sample *s) {
+    double waiting = s->pressure - (s->throttled > 0 ? s->throttled : 0);
+
+    return waiting > 0 ? waiting : 0;
+}
+
+double sample_cycles_lost(const Sample *s, const Signal *signal, bool count_reads) {
+    /* Without a cycle counter, take the usual server clock. */
+    double cycles = signal->counted[EVENT_CYCLES] ? s->events[EVENT_CYCLES] : s->cpus * 2.5e9;
+    double lost = remote_events(s, signal, count_reads) * signal->event_cycles;
+
+    /* Transfers overlap, so their sum can pass the cycles there were. */
+    return cycles > 0 ? (lost > cycles ? 1 : lost / cycles) : (double) NAN;
+}

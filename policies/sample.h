@@ -1,0 +1,59 @@
+/* What a group did during one interval. A figure that could not be read is NaN, never zero. */
+#pragma once
+
+#include "policies/settings.h"
+
+typedef enum Event {
+    EVENT_INSTRUCTIONS,
+    EVENT_CYCLES,
+    EVENT_REMOTE_RFO,  /* a write found its line modified beyond Signal.boundary, or this CPU's nearest proxy */
+    EVENT_REMOTE_READ, /* the same for a read */
+    EVENT_LOCAL,       /* a read or write found its line modified by another core within the boundary */
+    N_EVENTS,
+} Event;
+
+/* What this host's counters can tell. All groups share one event set. */
+typedef struct Signal {
+    bool counted[N_EVENTS];
+    DomainKind boundary; /* what the remote events cross: DOMAIN_SOCKET, or DOMAIN_L3 on EPYC */
+    bool follows_memory; /* a transfer goes by the line's home node, so a move may pay only once memory follows */
+    double event_cycles; /* what one remote event costs */
+} Signal;
+
+typedef struct Sample {
+    uint64_t span_usec;      /* 0 when there is no earlier reading to compare with */
+    double cpus;             /* CPU time over wall time */
+    double pressure;         /* cpu.pressure's "some", as a share of the span; includes throttling */
+    double throttled;        /* cpu.stat's throttled_usec, as a share of the span */
+    double cpu_limit;        /* the lowest cpu.max on the way to the root, in CPUs; INFINITY if none */
+    double events[N_EVENTS]; /* per second, scaled for multiplexing */
+    double progress;         /* ProgressFile=, per second */
+    bool populated;
+    bool frozen;
+} Sample;
+
+/* Events per 1,000 instructions. */
+typedef struct Rates {
+    double rfo_pki;     /* remote RFOs alone */
+    double remote_pki;  /* compared with ConsolidateAbove= */
+    double sharing_pki; /* compared with ReleaseBelow= */
+} Rates;
+
+/* A sample in which every figure is unknown. */
+Sample sample_unknown(void);
+
+/* Makes `total` the sample of both groups together. */
+void sample_add(Sample *total, const Sample *part);
+
+Rates sample_rates(const Sample *s, const Signal *signal, bool count_reads);
+
+/* The share of the span in which a task waited for a CPU for a reason other than cpu.max. 0 if unknown. */
+double sample_waiting(const Sample *s);
+
+/* An estimate of the share of the group's cycles that go to remote transfers. */
+double sample_cycles_lost(const Sample *s, const Signal *signal, bool count_reads);
+
+/* Whether the counters show traffic between domains at all. */
+static inline bool signal_sees_remote(const Signal *signal) {
+    return signal->counted[EVENT_REMOTE_RFO] || signal->counted[EVENT_REMOTE_READ];
+}

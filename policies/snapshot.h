@@ -1,0 +1,56 @@
+/* Everything that the policies may know at one moment. A recording is a series of these. */
+#pragma once
+
+#include "policies/sample.h"
+#include "policies/topology.h"
+
+/* How much of a group's memory lies on one node. */
+typedef struct NodeShare {
+    unsigned node;
+    uint64_t mapped_bytes; /* ordinary pages in its page tables, which can be moved */
+    uint64_t fixed_bytes;  /* huge pages and pages pinned for a device, which cannot */
+} NodeShare;
+
+typedef struct Footprint {
+    VECTOR(NodeShare) nodes;
+    bool huge_pages; /* it maps hugetlb memory, touched yet or not */
+} Footprint;
+
+/* One node of the host. */
+typedef struct NodeMemory {
+    unsigned node;
+    uint64_t total_bytes;     /* less its huge page pool */
+    uint64_t available_bytes; /* free, or reclaimable without swapping */
+    uint64_t huge_bytes;      /* its huge page pool */
+} NodeMemory;
+
+typedef VECTOR(NodeMemory) HostMemory;
+
+/* What a close look at a group found. That is costly, so it is taken only when a decision asks for it. */
+typedef struct Facts {
+    uint64_t at_usec;            /* 0 if there are none, and then the rest is empty */
+    hwloc_bitmap_t allowed_cpus; /* what the administrator and the parents allow */
+    hwloc_bitmap_t allowed_mems;
+    Footprint footprint;
+} Facts;
+
+typedef struct Observation {
+    const char *name;
+    const Settings *settings;
+    const Facts *facts;
+    Sample sample;
+    const char *obstacle; /* why it must be left alone, or NULL */
+    bool held;            /* released by hand */
+    bool cpus_settled;    /* the last decision's CPUs, or its freedom, have been in force since the previous snapshot */
+    bool pages_moved;     /* the page move that the last decision asked for is over, and the facts show its result */
+} Observation;
+
+typedef struct Snapshot {
+    uint64_t now_usec;
+    Limits limits;
+    Signal signal;
+    const Topology *topology;
+    const HostMemory *memory;
+    const double *bound_load; /* for each domain: CPUs' worth of work that cannot leave it, not counting ours */
+    VECTOR(Observation) groups;
+} Snapshot;

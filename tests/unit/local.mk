@@ -1,0 +1,13 @@
+# tests/unit/test-NAME is built from test-NAME.c alone, so a new test is one line here.
+unit_tests =
+unit_tests += tests/unit/test-base
+unit_tests += tests/unit/test-topology
+
+if HAVE_CMOCKA
+check_LIBRARIES += libtest.a
+libtest_a_SOURCES = tests/unit/test.c tests/unit/test.h
+check_PROGRAMS += $(unit_tests)
+TESTS += $(unit_tests)
+$(unit_tests): libtest.a
+$(unit_tests): LDADD = libtest.a libhuddle.a $(DEPS_LIBS) $(CMOCKA_LIBS)
+endif
