@@ -1,0 +1,8 @@
+# The guest compiles its own programs, into its cache. See docs/testing.md.
+EXTRA_DIST += \
+	tests/guest/inside \
+	tests/guest/model \
+	tests/guest/outside \
+	tests/guest/run \
+	tests/guest/scenarios \
+	tests/guest/workload.c

@@ -1,0 +1,167 @@
+# shellcheck shell=bash
+# Builds what a guest boots from. Each stage is a directory in the cache, named after a hash of its inputs, so all
+# checkouts share the slow stages and a change to the model or the workload rebuilds in seconds.
+
+: "${guest_dir:?}"
+cache=${HUDDLE_GUEST_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/huddle-guest}
+
+guest_suite=bookworm
+guest_packages=(
+    systemd systemd-sysv dbus procps util-linux kmod
+    linux-perf numactl numad hwloc-nox sysbench jq strace
+    libhwloc15 libpfm4 libinih1 libjansson4 libbpf1
+)
+declare -A kernel_packages=([6.1]=linux-image-amd64 [6.12]=linux-image-6.12-amd64)
+
+# Prints why this host cannot build or run the guest, or nothing if it can.
+image_obstacle() {
+    local tool
+    # The guest runs programs compiled here, and its module must come from the compiler that built its kernel.
+    if [[ $(uname -m) != x86_64 ]] || ! grep -qsx "VERSION_CODENAME=$guest_suite" /etc/os-release; then
+        echo "the guest runs programs compiled on this host, which must therefore be Debian 12 on x86-64"
+        return
+    fi
+    for tool in qemu-system-x86_64 mmdebstrap mke2fs gcc-12 make xz zstd fakeroot; do
+        if ! PATH=$PATH:/usr/sbin command -v "$tool" >/dev/null; then
+            echo "$tool is not installed"
+            return
+        fi
+    done
+    if ((EUID != 0)) && ! { command -v newuidmap && unshare --user --map-auto true; } &>/dev/null; then
+        echo "without root, the image needs user namespaces, the uidmap package and a range in /etc/subuid"
+    fi
+}
+
+# stage NAME INPUTS BUILDER [ARGUMENT...]: sets $stage to the directory that BUILDER filled, building it if need be.
+# BUILDER's own text counts among the inputs.
+stage() {
+    local name=$1 hash pid start=$SECONDS lock
+    hash=$({ echo "$2" && declare -f "$3"; } | sha256sum)
+    shift 2
+    stage=$cache/$name-${hash:0:12}
+    [[ -d $stage ]] && return
+
+    mkdir -p "$cache"
+    exec {lock}>"$stage.log.lock"
+    flock "$lock"
+    if [[ ! -d $stage ]]; then
+        rm -rf "$stage.new" && mkdir "$stage.new"
+        echo "guest: building $name, once, in $cache" >&2
+        (cd "$stage.new" && "$@") &>"$stage.log" </dev/null &
+        pid=$!
+        while ! timeout 10 tail --pid="$pid" -s 0.1 -f /dev/null; do
+            printf 'guest:   %3d s  %.90s\n' $((SECONDS - start)) "$(tail -n 1 "$stage.log")" >&2
+        done
+        if ! wait "$pid"; then
+            tail -n 20 "$stage.log" >&2
+            echo "guest: could not build $name; the whole log is $stage.log" >&2
+            exit 77
+        fi
+        mv "$stage.new" "$stage"
+    fi
+    exec {lock}>&-
+}
+
+build_bootstrap() {
+    local IFS=,
+    # shellcheck disable=SC2016 # apt expands these
+    apt-get indextargets --format '$(REPO_URI) $(RELEASE) $(COMPONENT)' 'Created-By: Packages' 'Origin: Debian' |
+        awk -v suite="^$guest_suite(-updates|-security)?\$" '$2 ~ suite && $3 == "main" { print "deb", $0 }' |
+        sort -u >sources.list
+    if [[ ! -s sources.list ]]; then
+        echo "apt knows no Debian $guest_suite archive; run apt-get update"
+        return 1
+    fi
+    apt-config dump | grep '^Acquire::\(Check-\|https\?::Proxy\)' >apt.conf || true
+    mmdebstrap --verbose --variant=minbase --include="${guest_packages[*]}" --aptopt="$PWD/apt.conf" \
+        --dpkgopt='path-exclude=/usr/share/locale/*' "$guest_suite" root.tar - <sources.list
+}
+
+# Every unit and generator left in makes each boot and each daemon-reload slower.
+build_disk() {
+    # shellcheck disable=SC2016 # the inner shell expands these
+    PATH=$PATH:/usr/sbin fakeroot bash -ec '
+        mkdir root && tar -C root -xf "$1/root.tar"
+        rm -rf root/etc/systemd/system/* root/etc/init.d/* root/usr/lib/systemd/system-generators/*
+        cd root/usr/lib/systemd/system
+        rm -rf {sysinit,sockets,timers,local-fs,multi-user}.target.wants/*
+        ln -s ../systemd-journald.service sysinit.target.wants/
+        ln -s ../{dbus,systemd-journald,systemd-journald-dev-log}.socket sockets.target.wants/
+        cd "$OLDPWD"
+        echo guest >root/etc/hostname
+        echo 0123456789abcdef0123456789abcdef >root/etc/machine-id
+        mkdir root/job
+        mke2fs -q -t ext4 -O ^has_journal,^metadata_csum -E lazy_itable_init=0 -d root root.img 2G
+        rm -rf root' - "$1"
+}
+
+depends_on() {
+    apt-cache depends "$1" | awk -v pattern="$2" '$1 == "Depends:" && $2 ~ pattern { print $2 }'
+}
+
+# add_module NAME: copies a module, after those it needs, to modules/. Built-in ones have no file and are passed over.
+add_module() {
+    local name=${1//-/_} file needs need
+    file=$(find . -path '*/lib/modules/*' -name "${name//_/[-_]}.ko*")
+    [[ -n $file && ! -e modules/$name.ko ]] || return 0
+    xz -dcf "$file" >"modules/$name.ko"
+    needs=$(tr '\0' '\n' <"modules/$name.ko" | sed -n 's/^depends=//p')
+    for need in ${needs//,/ }; do add_module "$need"; done
+    echo "$name" >>modules/order
+}
+
+# The packages are unpacked, never installed: that would put a kernel on this machine.
+build_kernel() {
+    local image headers file sectors offset length unpack=xz
+    image=$(depends_on "$1" ^linux-image)
+    headers=${image/image/headers}
+    depends_on "$headers" '^linux-(headers|kbuild)' | xargs apt-get download "$image" "$headers" busybox-static
+    for file in *.deb; do dpkg -x "$file" .; done
+    ln -s "usr/src/$headers" headers
+    # shellcheck disable=SC2016 # make expands this
+    sed -i 's#/usr/src#$(realpath $(CURDIR)/..)#' headers/Makefile
+    cp bin/busybox .
+
+    mkdir modules
+    for file in virtio_pci virtio_blk crc32c_generic ext4 9pnet_virtio 9p; do add_module "$file"; done
+
+    # Unpacking itself takes an emulated kernel seconds. The x86 boot protocol says where the plain one lies.
+    file=$(echo boot/vmlinuz-*)
+    sectors=$(od -An -tu1 -j $((0x1f1)) -N 1 "$file")
+    read -r offset length < <(od -An -tu4 -j $((0x248)) -N 8 "$file")
+    grep -qx CONFIG_KERNEL_ZSTD=y boot/config-* && unpack=zstd
+    dd if="$file" iflag=skip_bytes,count_bytes skip=$(((sectors + 1) * 512 + offset)) count=$((length - 4)) bs=1M |
+        "$unpack" -dc >vmlinux
+    rm -rf ./*.deb boot lib/modules usr/lib/modules usr/share
+}
+
+build_initrd() {
+    local kernel=$1
+    mkdir -p pmu initrd/{dev,root}
+    cp "$guest_dir"/model/{emupmu.c,counters.h} pmu
+    echo 'obj-m := emupmu.o' >pmu/Kbuild
+    MAKEFLAGS='' make -C "$kernel/headers" M="$PWD/pmu" CONFIG_DEBUG_INFO_BTF_MODULES= modules
+    strip --strip-debug pmu/emupmu.ko
+    cp -r "$kernel"/{busybox,modules} pmu/emupmu.ko "$guest_dir/inside/init" initrd
+    (cd initrd && find . | ./busybox cpio -o -H newc -R 0:0) >initrd.img
+    rm -rf pmu initrd
+}
+
+build_programs() {
+    gcc-12 -O2 -Wall -Wextra -Werror -shared -fPIC -o coherence.so "$guest_dir/model/coherence.c"
+    gcc-12 -O2 -Wall -Wextra -Werror -o workload "$guest_dir/workload.c"
+}
+
+# image_build KERNEL: sets $disk, $vmlinux, $initrd and $programs. Exits with 77 if a stage cannot be built.
+# shellcheck disable=SC2034
+image_build() {
+    stage bootstrap "$guest_suite ${guest_packages[*]}" build_bootstrap
+    stage disk "${stage##*/}" build_disk "$stage"
+    disk=$stage/root.img
+    stage "linux-$1" "$(declare -f add_module)" build_kernel "${kernel_packages[$1]}"
+    vmlinux=$stage/vmlinux
+    stage "initrd-$1" "${stage##*/} $(cat "$guest_dir"/{model/{emupmu.c,counters.h},inside/init})" build_initrd "$stage"
+    initrd=$stage/initrd.img
+    stage programs "$(cat "$guest_dir"/{model/{coherence.c,counters.h},workload.c})" build_programs
+    programs=$stage
+}

@@ -1,0 +1,62 @@
+# shellcheck shell=bash
+# The hosts that the guest can pose as, and how one is booted.
+
+: "${guest_dir:?}"
+# shellcheck disable=SC2034 # for the launcher
+guest_hosts=(skylake epyc nopmu onesocket cgroupv1)
+node_mb=1024
+l3_cores=4
+
+# QEMU emulates no topoext, through which AMD describes its L3s, yet answers those CPUID leaves if forced to. Forcing
+# holds for all features, so the identity of an EPYC 7003 goes on top of a model with only those that are emulated.
+epyc_cpu='max,vendor=AuthenticAMD,family=25,model=1,stepping=1,model-id=AMD EPYC-Milan Processor'
+epyc_cpu+=,la57=off,topoext=on,xlevel=0x8000001e,x-force-features=on
+
+# machine_arguments HOST JOB: sets $machine to QEMU's arguments and $cmdline to the kernel's.
+machine_arguments() {
+    local host=$1 job=$2 cpu=Skylake-Server sockets=2 dies=1 node size
+    cmdline='console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests no_timer_check init_on_alloc=0'
+    cmdline+=' systemd.unit=job.service'
+    case $host in
+    epyc) cpu=$epyc_cpu dies=2 ;;
+    onesocket) sockets=1 ;;
+    cgroupv1) cmdline+=' systemd.unified_cgroup_hierarchy=0 systemd.legacy_systemd_cgroup_controller=1' ;;
+    esac
+
+    # With erms, the kernel and libc copy and clear memory a byte at a time, and the emulator takes that literally.
+    size=$((dies * l3_cores))
+    machine=(-machine 'q35,sata=off,smbus=off,i8042=off' -accel 'tcg,thread=multi' -cpu "$cpu,erms=off"
+        -m $((sockets * node_mb)) -smp "$((sockets * size)),sockets=$sockets,dies=$dies,cores=$l3_cores")
+    for ((node = 0; node < sockets; node++)); do
+        machine+=(-object "memory-backend-ram,id=m$node,size=${node_mb}M"
+            -numa "node,memdev=m$node,cpus=$((node * size))-$(((node + 1) * size - 1))")
+    done
+    if [[ $host == skylake || $host == epyc ]]; then
+        truncate -s 1M "$job/model"
+        machine+=(-plugin "${programs:?}/coherence.so,page=$job/model,cpu=$host,cores=$l3_cores,node_mb=$node_mb"
+            -object "memory-backend-file,id=model,share=on,size=1M,mem-path=$job/model"
+            -device 'ivshmem-plain,memdev=model')
+    fi
+}
+
+# Guests that compete for the host's cores share less and time badly, so the machine runs one at a time.
+take_guest_lock() {
+    local file=/run/lock/huddle-guest.lock
+    [[ -e $file ]] || : >>"$file"
+    exec {guest_lock}<"$file"
+    flock -n "$guest_lock" && return
+    echo "guest: waiting for another guest to finish" >&2
+    flock "$guest_lock"
+}
+
+# start_guest HOST JOB SECONDS: boots the image that image_build chose, in the background, and sets $qemu_pid.
+# shellcheck disable=SC2034
+start_guest() {
+    local job=$2 machine cmdline
+    machine_arguments "$1" "$job"
+    timeout -k 5 "$3" qemu-system-x86_64 "${machine[@]}" -nodefaults -display none -no-reboot \
+        -serial "file:$job/console" -drive "file=${disk:?},format=raw,if=virtio,snapshot=on" \
+        -virtfs "local,path=$job,mount_tag=job,security_model=none" \
+        -kernel "${vmlinux:?}" -initrd "${initrd:?}" -append "$cmdline" </dev/null &>"$job/qemu.log" &
+    qemu_pid=$!
+}

@@ -1,0 +1,58 @@
+# shellcheck shell=bash
+# Reads the declarations in scenarios/*.sh.
+
+: "${guest_dir:?}"
+scenario_names=() # TOPIC/NAME, in the order declared
+declare -A scenario_host scenario_kernels scenario_limit scenario_suite
+
+# scenario NAME [host=HOST] [kernels=6.1,6.12] [limit=SECONDS] [long]: declares the function test_NAME.
+# shellcheck disable=SC2034
+scenario() {
+    local name=$topic/$1 option
+    [[ ! -v scenario_host[$name] ]] || die "$name is declared twice"
+    scenario_names+=("$name")
+    scenario_host[$name]=skylake scenario_kernels[$name]=6.1,6.12 scenario_limit[$name]=180 scenario_suite[$name]=default
+    for option in "${@:2}"; do
+        case $option in
+        host=*) scenario_host[$name]=${option#*=} && require_host "${option#*=}" ;;
+        kernels=6.1 | kernels=6.12 | kernels=6.1,6.12) scenario_kernels[$name]=${option#*=} ;;
+        limit=[1-9]*) scenario_limit[$name]=${option#*=} ;;
+        long) scenario_suite[$name]=long ;;
+        *) die "$name: unknown option $option" ;;
+        esac
+    done
+}
+
+require_host() {
+    [[ " ${guest_hosts[*]:?} " == *" $1 "* ]] || die "unknown host $1; there are: ${guest_hosts[*]}"
+}
+
+read_scenarios() {
+    local file topic
+    for file in "$guest_dir"/scenarios/*.sh; do
+        topic=$(basename "$file" .sh)
+        # shellcheck disable=SC1090
+        . "$file"
+    done
+}
+
+# select_scenarios WITH_LONG [PATTERN...]: sets $selected. A long scenario is also taken when it is named in full.
+select_scenarios() {
+    local with_long=$1 name pattern
+    local -A used=()
+    shift
+    (($# > 0)) || set -- '*'
+    selected=()
+    for name in "${scenario_names[@]}"; do
+        for pattern; do
+            # shellcheck disable=SC2053 # a glob on purpose
+            if [[ $name == "$pattern" || ${name#*/} == "$pattern" ]] ||
+                { [[ $name == $pattern || ${name%/*} == "$pattern" ]] &&
+                    { $with_long || [[ ${scenario_suite[$name]} == default ]]; }; }; then
+                [[ " ${selected[*]} " == *" $name "* ]] || selected+=("$name")
+                used[$pattern]=yes
+            fi
+        done
+    done
+    for pattern; do [[ ${used[$pattern]:-} ]] || die "no scenario matches $pattern; see --list and --long"; done
+}

@@ -1,0 +1,253 @@
+/* Processes that share memory, or do not. Prints the operations done, once a second. */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+#include <err.h>
+#include <getopt.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <linux/mempolicy.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#define LINES 512
+#define MAX_WORKERS 64
+#define ROUND 256 /* operations */
+#define THINK 16  /* with less work per access, a worker that runs alone outruns the whole group */
+#define NSEC_PER_SEC UINT64_C(1000000000)
+#define BURSTS_PER_SEC 50   /* of a fixed-rate server */
+#define PROGRESS_PER_SEC 20 /* often enough for a reader that samples once a second */
+
+static const char usage[] = "Usage: workload shared|private|readers|spin WORKERS [OPTION...]\n"
+                            "  shared             every worker writes random lines of one table\n"
+                            "  private            every worker writes its own table\n"
+                            "  readers            one worker writes the table, the others read it\n"
+                            "  spin               workers meet at a spinning barrier, which too few CPUs ruin\n"
+                            "  --rate=N           do N operations a second in all, and sleep when ahead\n"
+                            "  --progress=FILE    keep the total of operations in FILE\n"
+                            "  --hold=MB          fill this much memory first\n"
+                            "  --hold-nodes=MASK  spread it over these nodes (3 is 0 and 1), leaving no policy\n"
+                            "  --huge             take it from the pool of huge pages\n"
+                            "  --grow-workers=N   on SIGUSR2, grow to N workers\n"
+                            "  --grow-memory=MB   on SIGUSR2, grow to this much memory, as fast as memset can\n"
+                            "SIGUSR1 switches between the shared table and private ones.";
+
+typedef struct {
+    _Alignas(64) volatile uint64_t word;
+} Line;
+
+typedef struct {
+    Line table[MAX_WORKERS][LINES], done[MAX_WORKERS], private_tables;
+    atomic_ulong arrived;
+} Shared;
+
+typedef struct {
+    const char *mode, *progress;
+    unsigned long workers, rate, hold_mb, hold_nodes, grow_workers, grow_mb;
+    bool huge;
+} Options;
+
+static uint64_t now_nsec(void) {
+    struct timespec t;
+
+    (void) clock_gettime(CLOCK_MONOTONIC, &t);
+    return (uint64_t) t.tv_sec * NSEC_PER_SEC + (uint64_t) t.tv_nsec;
+}
+
+static struct timespec to_timespec(uint64_t nsec) {
+    return (struct timespec){ .tv_sec = (time_t) (nsec / NSEC_PER_SEC), .tv_nsec = (long) (nsec % NSEC_PER_SEC) };
+}
+
+/* All workers wake at the same instants, as they would for a burst of requests, and so really contend. */
+static void pace(uint64_t start_nsec, uint64_t done, unsigned long rate) {
+    const uint64_t period = NSEC_PER_SEC / BURSTS_PER_SEC;
+    uint64_t burst = done * BURSTS_PER_SEC / rate;
+
+    if (burst != (done - ROUND) * BURSTS_PER_SEC / rate) {
+        struct timespec due = to_timespec((start_nsec / period + burst) * period);
+        (void) clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL);
+    }
+}
+
+static _Noreturn void work(Shared *s, const Options *o, unsigned long me) {
+    const bool reader = strcmp(o->mode, "readers") == 0 && me > 0, spin = strcmp(o->mode, "spin") == 0;
+    const unsigned long n = o->workers, rate = o->rate / n;
+    const uint64_t start_nsec = now_nsec();
+    uint64_t x = me * 7919 + 1;
+
+    for (unsigned long round = 1;; round++) {
+        Line *table = s->table[s->private_tables.word ? me : 0];
+
+        for (int op = 0; op < ROUND; op++) {
+            for (int i = 0; i < THINK; i++)
+                x ^= x << 13, x ^= x >> 7, x ^= x << 17;
+            if (reader)
+                (void) table[x % LINES].word;
+            else
+                table[x % LINES].word = x;
+        }
+        s->done[me].word += ROUND;
+        if (spin)
+            for (s->arrived++; s->arrived < round * n;)
+                ;
+        if (rate > 0)
+            pace(start_nsec, round * ROUND, rate);
+    }
+}
+
+static void start_workers(Shared *s, const Options *o, unsigned long first, unsigned long end) {
+    for (unsigned long i = first; i < end; i++) {
+        pid_t pid = fork();
+
+        if (pid < 0)
+            err(EXIT_FAILURE, "fork");
+        if (pid == 0) {
+            (void) prctl(PR_SET_PDEATHSIG, SIGKILL);
+            work(s, o, i);
+        }
+    }
+}
+
+static char *map_memory(unsigned long mb, int flags) {
+    char *p = mmap(NULL, mb << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
+
+    if (p == MAP_FAILED)
+        err(EXIT_FAILURE, "cannot map %lu MB", mb);
+    return p;
+}
+
+/* The kernel fills it, because the model makes user space slow at that. */
+static void hold_memory(const Options *o) {
+    if (o->hold_nodes && syscall(SYS_set_mempolicy, MPOL_INTERLEAVE, &o->hold_nodes, sizeof(long) * CHAR_BIT) < 0)
+        err(EXIT_FAILURE, "cannot use the nodes of mask %lu", o->hold_nodes);
+    (void) map_memory(o->hold_mb, MAP_POPULATE | (o->huge ? MAP_HUGETLB : 0));
+    if (o->hold_nodes)
+        (void) syscall(SYS_set_mempolicy, MPOL_DEFAULT, NULL, 0);
+}
+
+static void write_progress(const char *path, uint64_t total) {
+    char next[PATH_MAX];
+
+    (void) snprintf(next, sizeof next, "%s.new", path);
+    FILE *f = fopen(next, "we");
+    if (!f || fprintf(f, "%" PRIu64 "\n", total) < 0 || fclose(f) != 0 || rename(next, path) < 0)
+        err(EXIT_FAILURE, "cannot write %s", path);
+}
+
+static void grow(Shared *s, Options *o) {
+    start_workers(s, o, o->workers, o->grow_workers);
+    if (o->grow_workers > o->workers)
+        o->workers = o->grow_workers;
+    if (o->grow_mb > o->hold_mb) {
+        memset(map_memory(o->grow_mb - o->hold_mb, 0), 1, (o->grow_mb - o->hold_mb) << 20);
+        o->hold_mb = o->grow_mb;
+        warnx("grown to %lu MB", o->hold_mb);
+    }
+}
+
+static _Noreturn void supervise(Shared *s, Options *o, const sigset_t *signals) {
+    const struct timespec period = to_timespec(NSEC_PER_SEC / (o->progress ? PROGRESS_PER_SEC : 1));
+    uint64_t printed = 0, printed_nsec = now_nsec();
+
+    for (;;) {
+        int received = sigtimedwait(signals, NULL, &period);
+
+        if (received == SIGUSR1)
+            s->private_tables.word ^= 1;
+        else if (received == SIGUSR2)
+            grow(s, o);
+
+        uint64_t total = 0, now = now_nsec();
+        for (unsigned long i = 0; i < o->workers; i++)
+            total += s->done[i].word;
+        if (o->progress)
+            write_progress(o->progress, total);
+        if (now - printed_nsec >= NSEC_PER_SEC) {
+            printf("%" PRIu64 "\n", (total - printed) * NSEC_PER_SEC / (now - printed_nsec));
+            (void) fflush(stdout);
+            printed = total;
+            printed_nsec = now;
+        }
+    }
+}
+
+static unsigned long number(const char *text, unsigned long max) {
+    char *end;
+    unsigned long n = strtoul(text, &end, 10);
+
+    if (*end || n < 1 || n > max)
+        errx(2, "expected a number from 1 to %lu, not '%s'", max, text);
+    return n;
+}
+
+static Options parse_arguments(int argc, char **argv) {
+    static const struct option options[] = {
+        { "rate", required_argument, NULL, 'r' },
+        { "progress", required_argument, NULL, 'p' },
+        { "hold", required_argument, NULL, 'm' },
+        { "hold-nodes", required_argument, NULL, 'n' },
+        { "huge", no_argument, NULL, 'h' },
+        { "grow-workers", required_argument, NULL, 'W' },
+        { "grow-memory", required_argument, NULL, 'M' },
+        { 0 },
+    };
+    Options o = { 0 };
+
+    for (int c; (c = getopt_long(argc, argv, "", options, NULL)) >= 0;)
+        if (c == 'r')
+            o.rate = number(optarg, INT_MAX);
+        else if (c == 'p')
+            o.progress = optarg;
+        else if (c == 'm')
+            o.hold_mb = number(optarg, INT_MAX);
+        else if (c == 'n')
+            o.hold_nodes = number(optarg, INT_MAX);
+        else if (c == 'h')
+            o.huge = true;
+        else if (c == 'W')
+            o.grow_workers = number(optarg, MAX_WORKERS);
+        else if (c == 'M')
+            o.grow_mb = number(optarg, INT_MAX);
+        else
+            errx(2, "%s", usage);
+    if (argc - optind != 2)
+        errx(2, "%s", usage);
+
+    o.mode = argv[optind];
+    o.workers = number(argv[optind + 1], MAX_WORKERS);
+    if (strcmp(o.mode, "shared") != 0 && strcmp(o.mode, "private") != 0 && strcmp(o.mode, "readers") != 0 &&
+        strcmp(o.mode, "spin") != 0)
+        errx(2, "%s", usage);
+    if (o.grow_workers && strcmp(o.mode, "spin") == 0)
+        errx(2, "a barrier cannot take more workers");
+    return o;
+}
+
+int main(int argc, char **argv) {
+    Options o = parse_arguments(argc, argv);
+    sigset_t signals;
+
+    (void) sigemptyset(&signals);
+    (void) sigaddset(&signals, SIGUSR1);
+    (void) sigaddset(&signals, SIGUSR2);
+    (void) sigprocmask(SIG_BLOCK, &signals, NULL);
+
+    Shared *s = mmap(NULL, sizeof *s, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (s == MAP_FAILED)
+        err(EXIT_FAILURE, "mmap");
+    s->private_tables.word = strcmp(o.mode, "private") == 0;
+
+    start_workers(s, &o, 0, o.workers);
+    if (o.hold_mb)
+        hold_memory(&o);
+    supervise(s, &o, &signals);
+}
