@@ -1,0 +1,1 @@
+libhuddle_a_SOURCES += controller/daemon/bus-api.h
