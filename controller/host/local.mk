@@ -1,1 +1,2 @@
 libhuddle_a_SOURCES += controller/host/machine.c controller/host/machine.h
+libhuddle_a_SOURCES += controller/host/linux.h

@@ -1,0 +1,32 @@
+/* The machine that we run on, as a Host. */
+#pragma once
+
+#include <systemd/sd-event.h>
+
+#include "engine/host.h"
+
+typedef struct Config Config;
+
+/* `root` is "/" but in tests. `config` is borrowed until the next linux_host_set_config(), and the host does part of
+ * its work from `event`, which must run. Writes nothing. What the machine lacks is no error: Host.problem names it.
+ *
+ * Raises the soft limit on open files to the hard one. `now_usec` in every call is CLOCK_MONOTONIC. */
+int linux_host_new(sd_event *event, const char *root, const Config *config, Host **ret, char **ret_error);
+
+/* A host that only carries out operations and keeps the shelves, for undoing with no daemon. It needs no
+ * configuration, and has no members and no counters. */
+int linux_host_new_light(sd_event *event, const char *root, Host **ret, char **ret_error);
+
+/* Ends the operations under way, without calling `wake`, and gives up the lock. */
+void linux_host_free(Host *host);
+DEFINE_CLEANUP(Host *, linux_host_free)
+
+/* The old configuration may be freed on return. Members follow with the next refresh, and annotations are read anew. */
+void linux_host_set_config(Host *host, const Config *config);
+
+/* Becomes the one process that may change this machine, until the host is freed or the process ends. Call it before
+ * engine_take_charge(). -EBUSY if another holds the lock; the error then names its process id. */
+int linux_host_lock(Host *host, char **ret_error);
+
+/* Whether the last refresh knew every annotation that it needed, so that `members` is complete. */
+bool linux_host_settled(const Host *host);
