@@ -2,19 +2,18 @@
 #pragma once
 
 #include "base/bitmap.h"
-#include "policies/sample.h"
-
-/* The event set of this host, chosen once and shared by all groups. */
-typedef struct Pmu Pmu;
+#include "host/pmu.h"
 
 /* The events of one cgroup. */
 typedef struct Counters Counters;
 
-/* Starts to count a cgroup on the given CPUs. -EMFILE when descriptors run short, with nothing left open. */
-int counters_open(Pmu *pmu, int cgroup_fd, hwloc_const_bitmap_t cpus, Counters **ret);
+/* Starts to count a cgroup on the given CPUs, leaving out those that are offline. Keeps no reference to its arguments.
+ * Takes pmu_n_events() descriptors for each CPU and one more; on RUNG_NONE it takes none, and every read is NaN.
+ * -EMFILE when descriptors run short, with nothing left open. Open anew when the set of CPUs grows. */
+int counters_open(const Pmu *pmu, int cgroup_fd, hwloc_const_bitmap_t cpus, Counters **ret);
 void counters_free(Counters *c);
 DEFINE_CLEANUP(Counters *, counters_free)
 
 /* Events per second since the last read, or the opening, scaled for multiplexing. NaN for an event that is not
- * counted or that ran too little to be trusted. */
+ * counted or that ran too little to be trusted. A cgroup that did not run at all has zero of each counted event. */
 void counters_read(Counters *c, uint64_t span_usec, double ret_events[static N_EVENTS]);
