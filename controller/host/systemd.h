@@ -1,0 +1,57 @@
+/* A blocking client of the system's service manager, for use on a worker. One thread at a time may use it.
+ *
+ * It has a bus connection of its own, made at the first call. While the bus restarts or systemd re-executes, a call is
+ * tried again for some seconds. A failure leaves a clause, such as "systemd refused: ...", in *ret_error. */
+#pragma once
+
+#include <systemd/sd-bus.h>
+
+#include "base/bitmap.h"
+#include "base/vector.h"
+
+typedef struct Systemd Systemd;
+
+Systemd *systemd_new(void);
+void systemd_free(Systemd *s);
+DEFINE_CLEANUP(Systemd *, systemd_free)
+
+/* From any thread: makes the call under way, and all later ones, fail soon with -ECANCELED. */
+void systemd_cancel(Systemd *s);
+
+/* Whether systemd manages the host under that root directory. */
+bool systemd_is_running(int root_fd);
+
+typedef enum PropertyType {
+    PROPERTY_STRING,  /* char *, to be freed */
+    PROPERTY_STRINGS, /* Strings, which is appended to */
+    PROPERTY_BOOL,    /* bool */
+    PROPERTY_NUMBER,  /* uint64_t */
+    PROPERTY_BITMAP,  /* hwloc_bitmap_t, to be freed */
+    PROPERTY_KEYS,    /* Strings: the first member of each struct in an array, such as the paths of DeviceAllow= */
+} PropertyType;
+
+typedef struct Property {
+    const char *name;
+    PropertyType type;
+    void *value;
+    bool generic; /* it belongs to the Unit interface, not to Service, Slice or the like */
+} Property;
+
+/* Reads properties of a unit in one round trip, loading the unit if need be. One that this systemd does not know keeps
+ * its value. After a failure some values may have been filled. */
+int systemd_get(Systemd *s, const char *unit, const Property *properties, size_t n, char **ret_error);
+
+/* The files of a unit in the order in which a reload would read them: its fragment, if it has one, then its drop-ins.
+ * Some may have been deleted since. Empty for a unit that does not exist. */
+int systemd_unit_files(Systemd *s, const char *unit, Strings *ret, char **ret_error);
+
+/* Puts DropInPaths, which `systemctl set-property` merely appends to, in that order, and drops the masked ones. */
+void systemd_sort_drop_ins(Strings *paths);
+
+/* Sets AllowedCPUs or AllowedMemoryNodes until reboot, and returns once systemd has tried to apply it to the cgroup.
+ * -ENOENT if the unit cannot be loaded. */
+int systemd_set_bitmap(Systemd *s, const char *unit, const char *property, hwloc_const_bitmap_t set, char **ret_error);
+
+/* Any other method of org.freedesktop.systemd1.Manager that is safe to repeat; `types` and what follows are as for
+ * sd_bus_message_append(). Drop the reply before the next call, on the same thread. */
+int systemd_call(Systemd *s, const char *method, sd_bus_message **ret_reply, char **ret_error, const char *types, ...);
