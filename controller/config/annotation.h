@@ -1,0 +1,27 @@
+/* What unit files say: their [X-Huddle] sections, and systemd's own keys. */
+#pragma once
+
+#include "base/vector.h"
+#include "config/layer.h"
+
+#define ANNOTATION_SECTION "X-Huddle"
+
+typedef struct Annotation {
+    Layer layer;
+    char *error; /* "FILE:LINE: ..." if it is bad, and `layer` then means nothing */
+} Annotation;
+
+/* Reads a unit's fragment and then its drop-ins. NULL if none has the section. An empty path and a file that has
+ * vanished are passed over. */
+Annotation *annotation_load(const Strings *paths);
+
+/* Adds one file's text to *annotation, which stays NULL until there is something to say. */
+void annotation_parse(Annotation **annotation, const char *file, const char *text, size_t size);
+
+void annotation_free(Annotation *annotation);
+DEFINE_CLEANUP(Annotation *, annotation_free)
+
+/* Appends the values that systemd would read for `key` in `section`, such as "Service", or with NULL in any section
+ * that is not an [X-...] one. They come in order, empty ones included. Letter case matters, as it does to systemd. */
+void unit_text_values(const char *text, size_t size, const char *section, const char *key, Strings *values);
+int unit_file_values(const char *path, const char *section, const char *key, Strings *values);

@@ -1,0 +1,64 @@
+/* The configuration: huddle.conf and its drop-ins. huddle.conf(5) describes it. */
+#pragma once
+
+#include "base/vector.h"
+#include "config/layer.h"
+#include "policies/sample.h"
+
+#define CONFIG_FILES_LIMIT 10000U
+#define CONFIG_GROUPS_LIMIT 10000U
+#define CONFIG_GLOBS_LIMIT 50000U
+
+/* A [Group] section. */
+typedef struct GroupSection {
+    char *name;
+    char *origin;
+    Strings match, exclude;
+    Layer layer;
+} GroupSection;
+
+#define N_LIMITS 3
+#define N_HOST_OPTIONS (1 + N_EVENTS)
+
+typedef struct Config {
+    Limits limits;
+    char metrics_file[1024]; /* "" for none */
+    char *events[N_EVENTS];  /* [Events]; NULL where the event table decides */
+
+    Layer defaults; /* complete: the built-in values, then the CPU's */
+    Layer thresholds;
+    VECTOR(GroupSection) groups; /* weakest first */
+    bool ignore_annotations;
+
+    Strings files; /* those that were read, in order */
+    char *limit_origins[N_LIMITS], *host_origins[N_HOST_OPTIONS];
+} Config;
+
+extern const OptionTable host_table; /* over Config: MetricsFile= and [Events] */
+
+/* Nothing but defaults. */
+Config *config_new(void);
+void config_free(Config *config);
+DEFINE_CLEANUP(Config *, config_free)
+
+/* Reads huddle.conf and huddle.conf.d/ below `root`, which is NULL except in tests; none of them need exist. With
+ * `file`, reads that, which must exist, and FILE.d/ instead. Follow it with config_set_cpu(). */
+int config_load(const char *root, const char *file, Config **ret, char **ret_error);
+
+/* The same for a single text. */
+int config_parse(const char *file, const char *text, size_t size, Config **ret, char **ret_error);
+
+/* Sets this CPU's own default thresholds, NaN where it has none, and then fails if ReleaseBelow= is not below
+ * ConsolidateAbove= in [Thresholds] or some [Group]. Loading can check that only where files set both. The
+ * configuration stays usable after a failure: the groups concerned are refused. `origin` is for people. */
+int config_set_cpu(Config *config, double consolidate_above, double release_below, const char *origin,
+                   char **ret_error);
+
+/* What a group gets unless it says otherwise. The caller clears it. */
+Layer config_base(const Config *config);
+
+/* Replaces all opt-ins, annotations included, by one that advises on every outermost service and scope. */
+void config_survey(Config *config);
+
+/* Where drop-ins go that an administrator writes: "/etc/huddle/huddle.conf.d", or its twin in /run. */
+const char *config_dropin_directory(bool runtime);

@@ -1,0 +1,13 @@
+/* Globs over cgroup paths. "*", "?" and "[...]" stay within one component, and a component "**" stands for any number
+ * of them. A backslash is an ordinary character, so that a pasted unit name matches itself. */
+#pragma once
+
+#include "base/macro.h"
+
+/* Checks a glob, and drops doubled and trailing slashes. */
+int glob_parse(const char *text, char **ret, char **ret_error);
+
+bool glob_matches(const char *glob, const char *path);
+
+/* Whether it could match a descendant of `path`. */
+bool glob_reaches_below(const char *glob, const char *path);

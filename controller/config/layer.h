@@ -1,0 +1,56 @@
+/* A group's settings come in layers, each of which sets some keys and remembers where it did. */
+#pragma once
+
+#include "base/json.h"
+#include "config/option.h"
+#include "config/reader.h"
+#include "policies/settings.h"
+
+/* The rows of settings_table. */
+typedef enum Setting {
+    SETTING_POLICY,
+    SETTING_GROUP_BY,
+    SETTING_TOGETHER,
+    SETTING_DOMAIN,
+    SETTING_MEMORY_PLACEMENT,
+    SETTING_PROGRESS_FILE,
+    SETTING_CONSOLIDATE_ABOVE,
+    SETTING_SUSTAIN,
+    SETTING_COUNT_READS,
+    SETTING_RELEASE_BELOW,
+    SETTING_DWELL,
+    SETTING_MIN_BUSY_CPUS,
+    SETTING_MAX_CPU_FILL,
+    SETTING_MIN_GAIN,
+    SETTING_MEMORY_MOVE_MAX,
+    N_SETTINGS,
+} Setting;
+
+extern const OptionTable settings_table; /* over Settings; its sections are "Group" and "Thresholds" */
+extern const OptionTable limits_table;   /* over Limits; its section is "Controller" */
+
+Settings settings_default(void);
+Limits limits_default(void);
+
+/* A zeroed layer sets nothing. One that starts from settings_default() is complete, and fit to lay others on. */
+typedef struct Layer {
+    Settings settings;
+    char *origins[N_SETTINGS]; /* usually "FILE:LINE"; NULL where this layer says nothing */
+} Layer;
+
+void layer_clear(Layer *layer);
+
+/* Takes an assignment to a key of `section`, or with NULL to any key. An empty value takes back an earlier one. */
+int layer_assign(Layer *layer, const char *section, const Entry *entry, char **ret_error);
+
+/* Copies what `upper` sets. */
+void layer_apply(Layer *layer, const Layer *upper);
+
+/* Fails if keys of a complete layer contradict each other, and names the origins of both. */
+int layer_check(const Layer *layer, char **ret_error);
+
+/* {"DwellSec": {"value": "1min", "origin": "FILE:LINE" or "default"}, ...} for a complete layer. */
+json_t *layer_to_json(const Layer *layer);
+
+/* One such {"value", "origin"} object. */
+json_t *setting_to_json(const Option *option, const void *object, const char *origin);

@@ -1,0 +1,36 @@
+/* Which cgroups are groups, and with what settings. No I/O: the caller walks the tree from the top. */
+#pragma once
+
+#include "config/annotation.h"
+#include "config/config.h"
+
+typedef enum Role {
+    ROLE_NONE,    /* not opted in, or merely part of an outer group */
+    ROLE_GROUP,   /* measure and place it */
+    ROLE_PARENT,  /* GroupBy=children: no group itself, but its children are unless they say otherwise */
+    ROLE_REFUSED, /* show it with its `problem`, and leave it alone */
+} Role;
+
+/* What a ROLE_PARENT hands down: one [Group] or annotation. */
+typedef struct Bequest {
+    Layer layer;
+    const Strings *exclude; /* the configuration's; NULL for an annotation */
+} Bequest;
+
+typedef struct Resolution {
+    Role role;
+    Layer layer;   /* complete; layer.settings is the outcome, and layer_to_json() explains it */
+    char *problem; /* a sentence, with ROLE_REFUSED only */
+    char *outer;   /* the path of the group that this cgroup is, or is part of; or NULL */
+    VECTOR(Bequest) bequests;
+} Resolution;
+
+/* `path` is as in /proc/PID/cgroup: "/", "/system.slice". `annotation` is NULL if it has none. `parent` is the outcome
+ * for the directory above under the same configuration, or NULL at the top. The result owns what it shows, so it may
+ * outlive all the arguments. The caller clears it. */
+Resolution resolve_cgroup(const Config *config, const char *path, const Annotation *annotation,
+                          const Resolution *parent);
+void resolution_clear(Resolution *resolution);
+
+/* False if only an annotation could make anything below `path` other than ROLE_NONE. */
+bool resolve_looks_below(const Config *config, const char *path, const Resolution *resolution);
