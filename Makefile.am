@@ -34,3 +34,4 @@ include etc/local.mk
 include units/local.mk
 include docs/local.mk
 include tests/local.mk
+include tools/local.mk

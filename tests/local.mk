@@ -1,3 +1,4 @@
 AM_TESTS_ENVIRONMENT = export top_srcdir='$(abs_top_srcdir)' top_builddir='$(abs_top_builddir)';
 
 include tests/unit/local.mk
+include tests/guest/local.mk

@@ -5,4 +5,5 @@ EXTRA_DIST += \
 	tests/guest/outside \
 	tests/guest/run \
 	tests/guest/scenarios \
+	tests/guest/scripts \
 	tests/guest/workload.c

@@ -4,6 +4,7 @@
 #
 # A GROUP is a unit name (app.slice, web.service) or a path below the cgroup root (/batch/one).
 
+began=$EPOCHREALTIME
 work=/run/work
 model=/sys/module/emupmu/parameters
 read -r all_cpus </sys/devices/system/cpu/online
@@ -201,7 +202,7 @@ pages_on() {
     ((share >= ${3:-95}))
 }
 
-# no_leftovers: no drop-in that sets a cpuset at run time exists.
+# no_leftovers: no drop-in that sets a cpuset at run time exists, on any unit.
 no_leftovers() {
     local files=(/run/systemd/{system.control,transient}/*.d/*Allowed*)
     seen=${files[*]}
@@ -212,7 +213,9 @@ no_leftovers() {
 ## jq is there too, but takes seconds to start under the model.
 
 # status_field NAME KEY: prints a field of the group of that name or cgroup, and nothing if it is not listed.
-status_field() { huddlectl status --json | name=$1 key=$2 awk -f /opt/guest/inside/group-field.awk; }
+status_field() { huddlectl status --json | group_field "$@"; }
+
+group_field() { name=$1 key=$2 awk -f /opt/guest/inside/group-field.awk; }
 
 # status_matches NAME KEY PATTERN: the field matches the extended regular expression.
 status_matches() {
@@ -227,9 +230,9 @@ has_state() { status_matches "$1" state "^($2)\$"; }
 # status_number NAME KEY COMPARISON: the field is a number for which a comparison such as '> 0.25' holds.
 status_number() { status_matches "$1" "$2" '^-?[0-9]' && is_true "$seen $3"; }
 
-# logged PATTERN: huddled's journal, since this scenario began, matches the extended regular expression.
+# logged PATTERN: what huddled has logged since this scenario began matches the extended regular expression.
 logged() {
-    [[ $(journalctl --quiet --output=cat --since="@$((EPOCHSECONDS - SECONDS))" --unit=huddled.service) =~ $1 ]]
+    [[ $(journalctl --quiet --output=cat --since="@$began" --identifier=huddled) =~ $1 ]]
 }
 
 ## Measuring
@@ -243,10 +246,13 @@ throughput() {
         "$work/$1.out"
 }
 
-# perf_pki GROUP SECONDS EVENT: prints the events per 1,000 instructions, as perf counts them.
-perf_pki() {
+# perf_pki_during GROUP EVENT COMMAND...: prints the events per 1,000 instructions, as perf counts them.
+perf_pki_during() {
     find_cgroup "$1"
     local name=${cgroup#/sys/fs/cgroup/}
-    perf stat --all-cpus --field-separator=';' --event="{instructions,$3}" --cgroup="$name,$name" sleep "$2" 2>&1 |
+    perf stat --all-cpus --field-separator=';' --event="{instructions,$2}" --cgroup="$name,$name" "${@:3}" 2>&1 |
         awk -F';' '$1 ~ /^[0-9]+$/ { count[n++] = $1 } END { if (n != 2) exit 1; print 1000 * count[1] / count[0] }'
 }
+
+# perf_pki GROUP SECONDS EVENT
+perf_pki() { perf_pki_during "$1" "$3" sleep "$2"; }

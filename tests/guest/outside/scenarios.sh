@@ -3,9 +3,9 @@
 
 : "${guest_dir:?}"
 scenario_names=() # TOPIC/NAME, in the order declared
-declare -A scenario_host scenario_kernels scenario_limit scenario_suite
+declare -A scenario_host scenario_kernels scenario_limit scenario_suite scenario_noisy
 
-# scenario NAME [host=HOST] [kernels=6.1,6.12] [limit=SECONDS] [long]: declares the function test_NAME.
+# scenario NAME [host=HOST] [kernels=6.1,6.12] [limit=SECONDS] [long] [noisy]: declares the function test_NAME.
 # shellcheck disable=SC2034
 scenario() {
     local name=$topic/$1 option
@@ -18,6 +18,7 @@ scenario() {
         kernels=6.1 | kernels=6.12 | kernels=6.1,6.12) scenario_kernels[$name]=${option#*=} ;;
         limit=[1-9]*) scenario_limit[$name]=${option#*=} ;;
         long) scenario_suite[$name]=long ;;
+        noisy) scenario_noisy[$name]=yes ;;
         *) die "$name: unknown option $option" ;;
         esac
     done

@@ -1,0 +1,1 @@
+EXTRA_DIST += .ci/run tools/common.sh tools/run tools/test
