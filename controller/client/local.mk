@@ -1,0 +1,24 @@
+bin_PROGRAMS += huddlectl
+huddlectl_SOURCES = controller/client/main.c
+
+libhuddle_a_SOURCES += \
+	controller/client/command-line.c controller/client/command-line.h \
+	controller/client/connection.c controller/client/connection.h \
+	controller/client/help.c controller/client/help.h \
+	controller/client/output.c controller/client/output.h \
+	controller/client/pager.c controller/client/pager.h \
+	controller/client/progress.c controller/client/progress.h \
+	controller/client/table.c controller/client/table.h \
+	controller/client/verb.c controller/client/verb.h controller/client/verbs.def
+
+# Looking
+libhuddle_a_SOURCES += controller/client/status.c controller/client/status.h
+
+# Choosing what to manage
+
+# Taking over by hand
+
+# Checking the host
+libhuddle_a_SOURCES += controller/client/topology.c controller/client/topology.h
+
+# Tuning away from production

@@ -1,0 +1,20 @@
+/* The status document for people. Shared by the verbs that show one. */
+#pragma once
+
+#include "client/table.h"
+
+void status_render(const Output *out, const json_t *status);
+
+/* Whatever keeps the whole host from being placed, each as a paragraph. Returns whether there was any. */
+bool status_render_notices(const Output *out, const json_t *status);
+
+/* "2 placed, 1 watching". The caller frees it. */
+char *status_count_states(const json_t *status);
+
+Color status_state_color(const char *state);
+
+/* Adds two cells: a group's remote rate and its sharing rate. With `thresholds`, each is followed by its own. */
+void status_add_rates(Table *t, const json_t *group, bool thresholds);
+
+/* Adds one cell: the last verdict. */
+void status_add_gain(Table *t, const json_t *group);

@@ -1,0 +1,8 @@
+/* A machine's placement domains, as `huddlectl topology` shows them. */
+#pragma once
+
+#include "client/output.h"
+#include "policies/topology.h"
+
+json_t *topology_document(const Topology *t);
+void topology_render(const Output *out, const json_t *document);

@@ -1,0 +1,54 @@
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "client/verb.h"
+
+const Verb *const verbs[] = {
+#define VERB(name) &verb_##name,
+#include "client/verbs.def"
+#undef VERB
+    NULL,
+};
+
+const VerbOption global_options[] = {
+    { "json", NULL, "Print data as JSON" },
+    { "no-pager", NULL, "Do not pipe output into a pager" },
+    { "help", NULL, "Show help, for the command if one is given" },
+    { "version", NULL, "Show the version" },
+    { 0 },
+};
+
+const char *invocation_option(const Invocation *call, const char *name) {
+    for (size_t i = 0; i < VERB_OPTIONS_MAX; i++)
+        if (streq_ptr(call->verb->options[i].name, name))
+            return call->values[i];
+
+    assert(!"the verb does not declare this option");
+    return NULL;
+}
+
+int usage_error(const Invocation *call, const char *format, ...) {
+    _cleanup_free_ char *message = NULL;
+    va_list args;
+    int n;
+
+    va_start(args, format);
+    n = vasprintf(&message, format, args);
+    va_end(args);
+
+    log_error("%s", (char *) allocated(n < 0 ? NULL : message));
+    log_error("Try 'huddlectl %s%s--help'.", call->verb ? call->verb->name : "", call->verb ? " " : "");
+    return ERROR_USAGE;
+}
+
+char *unit_name_complete(const char *name) {
+    static const char *const suffixes[] = {
+        ".service", ".slice", ".scope", ".socket",    ".mount",  ".swap",
+        ".target",  ".timer", ".path",  ".automount", ".device",
+    };
+
+    ARRAY_FOREACH(suffix, suffixes)
+        if (endswith(name, *suffix))
+            return xstrdup(name);
+    return name[0] == '/' ? xstrdup(name) : xasprintf("%s.service", name);
+}

@@ -1,0 +1,71 @@
+/* What a verb of huddlectl declares, and what it is run with. Each has a file of its own and a line in verbs.def. */
+#pragma once
+
+#include "base/log.h"
+#include "base/vector.h"
+
+/* See huddlectl(1). */
+#define EXIT_USAGE 2
+#define EXIT_NO_DAEMON 3
+
+/* The errors that give those statuses. Any other gives EXIT_FAILURE. */
+#define ERROR_USAGE (-EBADRQC)
+#define ERROR_NO_DAEMON (-EL2HLT)
+
+#define VERB_OPTIONS_MAX 8
+#define VERB_EXAMPLES_MAX 4
+
+typedef struct VerbOption {
+    const char *name;  /* "config" for --config. Verbs that share a name must agree on whether it takes a value. */
+    const char *value; /* "FILE", or NULL for a flag */
+    const char *help;  /* "Read FILE in place of the usual files" */
+} VerbOption;
+
+typedef struct VerbExample {
+    const char *command; /* what follows "huddlectl " */
+    const char *help;    /* "Opt a service in until the next boot" */
+} VerbExample;
+
+typedef struct Invocation Invocation;
+
+typedef struct Verb {
+    const char *name;
+    const char *arguments;   /* "UNIT...", or NULL */
+    size_t min_args;         /* both are checked before run() */
+    size_t max_args;         /* SIZE_MAX for any number */
+    const char *summary;     /* imperative, at most 52 characters, no full stop */
+    const char *description; /* sentences; wrapped when printed, with "\n\n" between paragraphs */
+    VerbOption options[VERB_OPTIONS_MAX];
+    VerbExample examples[VERB_EXAMPLES_MAX];
+
+    /* Returns 0, or a negative errno once it has logged the cause or printed a result that is bad news. */
+    int (*run)(const Invocation *call);
+} Verb;
+
+struct Invocation {
+    const Verb *verb;
+    bool json;
+    bool no_pager;
+    VECTOR(const char *) args;
+    const char *values[VERB_OPTIONS_MAX];
+};
+
+/* The value of one of the verb's options: "" for a flag that was given, NULL for any option that was not. */
+const char *invocation_option(const Invocation *call, const char *name);
+
+/* Logs a sentence and where to find help. Returns ERROR_USAGE. */
+int usage_error(const Invocation *call, const char *format, ...) _printf_(2, 3);
+
+/* "app.service" for "app", as with systemctl. A name that has a unit's suffix stays, and so does a cgroup's path.
+ * The caller frees it. */
+char *unit_name_complete(const char *name);
+
+#define VERB(name) extern const Verb verb_##name;
+#include "client/verbs.def"
+#undef VERB
+
+/* In the order of the help. NULL-terminated. */
+extern const Verb *const verbs[];
+
+/* Those that every verb takes. Ends with a NULL name. */
+extern const VerbOption global_options[];
