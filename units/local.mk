@@ -1,0 +1,17 @@
+dbuspolicydir = $(datadir)/dbus-1/system.d
+dist_dbuspolicy_DATA = units/org.huddle.Huddle1.conf
+
+systemdsystemunit_DATA = units/huddled.service
+EXTRA_DIST += units/huddled.service.in
+CLEANFILES += units/huddled.service
+
+units/huddled.service: units/huddled.service.in Makefile
+	$(AM_V_GEN)$(MKDIR_P) units && $(SED) -e 's|@bindir[@]|$(bindir)|' -e 's|@sbindir[@]|$(sbindir)|' $< >$@
+
+examplesdir = $(docdir)/examples
+exampleappdir = $(examplesdir)/app.slice.d
+examplemachinedir = $(examplesdir)/machine.slice.d
+exampledatabasedir = $(examplesdir)/postgresql@.service.d
+dist_exampleapp_DATA = units/examples/app.slice.d/huddle.conf
+dist_examplemachine_DATA = units/examples/machine.slice.d/huddle.conf
+dist_exampledatabase_DATA = units/examples/postgresql@.service.d/huddle.conf

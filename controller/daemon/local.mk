@@ -1,1 +1,9 @@
-libhuddle_a_SOURCES += controller/daemon/bus-api.h
+libhuddle_a_SOURCES += \
+	controller/daemon/announce.c controller/daemon/announce.h \
+	controller/daemon/bus-api.h \
+	controller/daemon/bus-object.c \
+	controller/daemon/bus.c controller/daemon/bus.h \
+	controller/daemon/log-control.c controller/daemon/log-control.h \
+	controller/daemon/manager.c controller/daemon/manager.h \
+	controller/daemon/metrics.c controller/daemon/metrics.h \
+	controller/daemon/recorder.c controller/daemon/recorder.h

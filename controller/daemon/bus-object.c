@@ -1,0 +1,227 @@
+/* org.huddle.Huddle1. sd-bus refuses a method to all but root unless it is marked unprivileged. */
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "daemon/bus-api.h"
+#include "daemon/bus.h"
+
+#define RELEASE_TIMEOUT_USEC (60 * USEC_PER_SEC)
+
+#define _cleanup_message_ _cleanup_(sd_bus_message_unrefp)
+
+static int refuse_while_stopping(sd_bus_error *error) {
+    return sd_bus_error_set(error, HUDDLE_ERROR_STOPPING, "huddled is stopping.");
+}
+
+static int reply_with_status(sd_bus_message *call, const Manager *m, const char *name, sd_bus_error *error) {
+    _cleanup_json_ json_t *status = NULL;
+    _cleanup_free_ char *text = NULL;
+
+    if (m->stopping)
+        return refuse_while_stopping(error);
+
+    status = engine_status(m->engine, name);
+    text = allocated(json_dumps(status, JSON_COMPACT));
+    return sd_bus_reply_method_return(call, "s", text);
+}
+
+static int method_get_status(sd_bus_message *call, void *userdata, sd_bus_error *error) {
+    const Bus *bus = userdata;
+
+    return reply_with_status(call, bus->manager, NULL, error);
+}
+
+static int method_describe_group(sd_bus_message *call, void *userdata, sd_bus_error *error) {
+    const Bus *bus = userdata;
+    const char *name;
+    int r;
+
+    r = sd_bus_message_read(call, "s", &name);
+    if (r < 0)
+        return r;
+    return reply_with_status(call, bus->manager, name, error);
+}
+
+static const char *text_of(const json_t *group, const char *key) {
+    return json_string_value(json_object_get(group, key)) ?: "";
+}
+
+static int method_list_groups(sd_bus_message *call, void *userdata, sd_bus_error *error) {
+    _cleanup_message_ sd_bus_message *reply = NULL;
+    _cleanup_json_ json_t *status = NULL;
+    const Bus *bus = userdata;
+    const json_t *group;
+    size_t i;
+    int r;
+
+    if (bus->manager->stopping)
+        return refuse_while_stopping(error);
+
+    r = sd_bus_message_new_method_return(call, &reply);
+    if (r < 0)
+        return r;
+
+    r = sd_bus_message_open_container(reply, 'a', "(ssssssdd)");
+    if (r < 0)
+        return r;
+
+    status = engine_status(bus->manager->engine, NULL);
+    json_array_foreach(json_object_get(status, "groups"), i, group) {
+        r = sd_bus_message_append(reply, "(ssssssdd)", text_of(group, "name"), text_of(group, "cgroup"),
+                                  text_of(group, "state"), text_of(group, "reason"), text_of(group, "cpus"),
+                                  text_of(group, "mems"), json_to_figure(json_object_get(group, "remote_pki")),
+                                  json_to_figure(json_object_get(group, "sharing_pki")));
+        if (r < 0)
+            return r;
+    }
+
+    r = sd_bus_message_close_container(reply);
+    if (r < 0)
+        return r;
+    return sd_bus_send(NULL, reply, NULL);
+}
+
+static int method_reload(sd_bus_message *call, void *userdata, sd_bus_error *error) {
+    _cleanup_free_ char *problem = NULL, *printable = NULL;
+    Bus *bus = userdata;
+
+    if (bus->manager->stopping)
+        return refuse_while_stopping(error);
+
+    if (manager_reload(bus->manager, &problem) >= 0)
+        return sd_bus_reply_method_return(call, NULL);
+
+    /* It may quote a file, and the bus takes only UTF-8. */
+    printable = text_escape(problem);
+    return sd_bus_error_set(error, HUDDLE_ERROR_BAD_CONFIGURATION, printable);
+}
+
+static int method_release(sd_bus_message *call, void *userdata, sd_bus_error *error) {
+    uint64_t now_usec = clock_usec(CLOCK_MONOTONIC), for_usec;
+    Bus *bus = userdata;
+    const char *name;
+    int r;
+
+    if (bus->manager->stopping)
+        return refuse_while_stopping(error);
+
+    r = sd_bus_message_read(call, "st", &name, &for_usec);
+    if (r < 0)
+        return r;
+    if (for_usec == 0)
+        return sd_bus_error_set(error, SD_BUS_ERROR_INVALID_ARGS, "A hold must last longer than 0.");
+
+    r = engine_hold(bus->manager->engine, *name ? name : NULL, for_usec, now_usec);
+    manager_wake(bus->manager);
+    if (r == -ENOENT)
+        return sd_bus_error_setf(error, HUDDLE_ERROR_NO_SUCH_GROUP, "Huddle manages no group named %s.", name);
+    if (r < 0)
+        return sd_bus_error_set_errnof(error, r, "Cannot store the hold: %m");
+
+    log_info("Holding %s free %s%s.", *name ? name : "all groups", for_usec == UINT64_MAX ? "until resumed" : "for ",
+             for_usec == UINT64_MAX ? "" : format_duration(for_usec).text);
+    VECTOR_PUSH(bus->releases, (PendingRelease){ sd_bus_message_ref(call), now_usec + RELEASE_TIMEOUT_USEC });
+    return 1;
+}
+
+void bus_answer_releases(Bus *bus) {
+    while (bus->releases.n > 0) {
+        PendingRelease *oldest = bus->releases.items;
+
+        if (!engine_releasing(bus->manager->engine))
+            (void) sd_bus_reply_method_return(oldest->call, NULL);
+        else if (clock_usec(CLOCK_MONOTONIC) >= oldest->deadline_usec)
+            (void) sd_bus_reply_method_errorf(oldest->call, HUDDLE_ERROR_STILL_PLACED,
+                                              "The hold is in force, but some group is not free after %s. "
+                                              "Huddle keeps trying; its journal says why.",
+                                              format_duration(RELEASE_TIMEOUT_USEC).text);
+        else
+            return;
+
+        sd_bus_message_unref(oldest->call);
+        VECTOR_REMOVE(bus->releases, 0);
+    }
+}
+
+static int method_resume(sd_bus_message *call, void *userdata, sd_bus_error *error) {
+    Bus *bus = userdata;
+    const char *name;
+    int r;
+
+    if (bus->manager->stopping)
+        return refuse_while_stopping(error);
+
+    r = sd_bus_message_read(call, "s", &name);
+    if (r < 0)
+        return r;
+
+    r = engine_resume(bus->manager->engine, *name ? name : NULL);
+    manager_wake(bus->manager);
+    if (r == -ENOENT && *name)
+        return sd_bus_error_setf(error, HUDDLE_ERROR_NOT_HELD, "There is no hold on %s by name.", name);
+    if (r < 0 && r != -ENOENT)
+        return sd_bus_error_set_errnof(error, r, "Cannot store the end of the hold: %m");
+
+    if (r >= 0)
+        log_info("Resuming %s.", *name ? name : "all groups");
+    return sd_bus_reply_method_return(call, NULL);
+}
+
+static int method_record(sd_bus_message *call, void *userdata, sd_bus_error *error) {
+    Bus *bus = userdata;
+    int fd, r;
+
+    if (bus->manager->stopping)
+        return refuse_while_stopping(error);
+
+    r = sd_bus_message_read(call, "h", &fd);
+    if (r < 0)
+        return r;
+
+    r = manager_record(bus->manager, fd);
+    if (r == -EBADFD)
+        return sd_bus_error_set(error, SD_BUS_ERROR_INVALID_ARGS, "Expected the writing end of a pipe, or a socket.");
+    if (r == -EUSERS)
+        return sd_bus_error_set(error, SD_BUS_ERROR_LIMITS_EXCEEDED, "Too many recordings are running.");
+    if (r < 0)
+        return r;
+    return sd_bus_reply_method_return(call, NULL);
+}
+
+static int get_version(_unused_ sd_bus *bus, _unused_ const char *path, _unused_ const char *interface,
+                       _unused_ const char *property, sd_bus_message *reply, _unused_ void *userdata,
+                       _unused_ sd_bus_error *error) {
+    return sd_bus_message_append(reply, "s", PACKAGE_VERSION);
+}
+
+static const sd_bus_vtable vtable[] = {
+    SD_BUS_VTABLE_START(0),
+    SD_BUS_PROPERTY(HUDDLE_PROPERTY_VERSION, "s", get_version, 0, SD_BUS_VTABLE_PROPERTY_CONST),
+    SD_BUS_METHOD_WITH_ARGS(HUDDLE_METHOD_GET_STATUS, SD_BUS_NO_ARGS, SD_BUS_RESULT("s", json), method_get_status,
+                            SD_BUS_VTABLE_UNPRIVILEGED),
+    SD_BUS_METHOD_WITH_ARGS(HUDDLE_METHOD_DESCRIBE_GROUP, SD_BUS_ARGS("s", name), SD_BUS_RESULT("s", json),
+                            method_describe_group, SD_BUS_VTABLE_UNPRIVILEGED),
+    SD_BUS_METHOD_WITH_ARGS(HUDDLE_METHOD_LIST_GROUPS, SD_BUS_NO_ARGS, SD_BUS_RESULT("a(ssssssdd)", groups),
+                            method_list_groups, SD_BUS_VTABLE_UNPRIVILEGED),
+    SD_BUS_METHOD(HUDDLE_METHOD_RELOAD, NULL, NULL, method_reload, 0),
+    SD_BUS_METHOD_WITH_ARGS(HUDDLE_METHOD_RELEASE, SD_BUS_ARGS("s", name, "t", usec), SD_BUS_NO_RESULT, method_release,
+                            0),
+    SD_BUS_METHOD_WITH_ARGS(HUDDLE_METHOD_RESUME, SD_BUS_ARGS("s", name), SD_BUS_NO_RESULT, method_resume, 0),
+    SD_BUS_METHOD_WITH_ARGS(HUDDLE_METHOD_RECORD, SD_BUS_ARGS("h", fd), SD_BUS_NO_RESULT, method_record, 0),
+    SD_BUS_SIGNAL_WITH_ARGS(HUDDLE_SIGNAL_GROUP_CHANGED,
+                            SD_BUS_ARGS("s", name, "s", state, "s", cpus, "s", mems, "s", message), 0),
+    SD_BUS_VTABLE_END,
+};
+
+int bus_add_object(Bus *bus) {
+    return sd_bus_add_object_vtable(bus->connection, NULL, HUDDLE_BUS_PATH, HUDDLE_BUS_INTERFACE, vtable, bus);
+}
+
+void bus_emit_change(Bus *bus, const Change *change) {
+    _cleanup_free_ char *name = text_escape(change->name), *message = text_escape(change->message);
+
+    if (bus->connection)
+        (void) sd_bus_emit_signal(bus->connection, HUDDLE_BUS_PATH, HUDDLE_BUS_INTERFACE, HUDDLE_SIGNAL_GROUP_CHANGED,
+                                  "sssss", name, state_names[change->state], change->cpus, change->mems, message);
+}

@@ -1,0 +1,387 @@
+#include <signal.h>
+#include <systemd/sd-daemon.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "daemon/announce.h"
+#include "daemon/bus.h"
+#include "daemon/manager.h"
+#include "host/linux.h"
+#include "host/pmu.h"
+
+/* Metrics and the summary are refreshed this often, and this soon after a change, which rarely comes alone. */
+#define PUBLISH_INTERVAL_USEC (10 * USEC_PER_SEC)
+#define PUBLISH_DELAY_USEC (250 * USEC_PER_MSEC)
+
+/* Below systemd's default TimeoutStopSec=, so that we can say what went wrong. */
+#define STOP_TIMEOUT_USEC (60 * USEC_PER_SEC)
+
+#define MAX_RECORDERS 8
+#define MAX_RECORDER_BACKLOG (16 * MIB)
+
+static const int manager_signals[] = { SIGHUP, SIGINT, SIGTERM };
+
+void manager_block_signals(void) {
+    sigset_t set;
+
+    (void) sigemptyset(&set);
+    ARRAY_FOREACH(number, manager_signals)
+        (void) sigaddset(&set, *number);
+    (void) sigprocmask(SIG_BLOCK, &set, NULL);
+
+    /* The reader of a recording, or of our log, may leave. */
+    (void) signal(SIGPIPE, SIG_IGN);
+}
+
+static uint64_t now(void) {
+    return clock_usec(CLOCK_MONOTONIC);
+}
+
+/* Makes a timer fire once, at that time at the latest. */
+static void timer_arm(sd_event_source *timer, uint64_t at_usec) {
+    uint64_t armed_usec;
+
+    if (sd_event_source_get_enabled(timer, NULL) > 0 && sd_event_source_get_time(timer, &armed_usec) >= 0 &&
+        armed_usec <= at_usec)
+        return;
+
+    (void) sd_event_source_set_time(timer, at_usec);
+    (void) sd_event_source_set_enabled(timer, SD_EVENT_ONESHOT);
+}
+
+static void manager_publish(Manager *m) {
+    _cleanup_json_ json_t *status = engine_status(m->engine, NULL);
+    _cleanup_free_ char *summary = announce_summary(status);
+
+    if (!streq_ptr(summary, m->summary)) {
+        (void) sd_notifyf(false, "STATUS=%s", summary);
+        string_replace(&m->summary, TAKE_PTR(summary));
+    }
+
+    /* The file belongs to the real daemon, which may be running beside a dry run. */
+    if (m->config->metrics_file[0] != '\0' && !m->options.dry_run)
+        metrics_file_update(&m->metrics, m->config->metrics_file, status);
+    else
+        metrics_file_remove(&m->metrics);
+
+    timer_arm(m->publish_timer, now() + PUBLISH_INTERVAL_USEC);
+}
+
+static void manager_publish_soon(Manager *m) {
+    if (!m->stopping)
+        timer_arm(m->publish_timer, now() + PUBLISH_DELAY_USEC);
+}
+
+static void manager_report_problem(Manager *m) {
+    if (streq_ptr(m->host->problem, m->problem))
+        return;
+
+    if (m->host->problem)
+        log_warning("%s", m->host->problem);
+    else
+        log_notice("Groups can be placed on this host again.");
+    string_replace(&m->problem, xstrdup(m->host->problem));
+    manager_publish_soon(m);
+}
+
+/* Follows every call into the engine. */
+static void manager_follow_up(Manager *m) {
+    int r;
+
+    if (m->bus)
+        bus_answer_releases(m->bus);
+
+    if (!m->stopping) {
+        if (engine_needs_guard(m->engine))
+            timer_arm(m->guard_timer, now() + ENGINE_GUARD_USEC);
+        return;
+    }
+
+    r = engine_stopped(m->engine);
+    if (r < 0)
+        log_error("Some groups could not be freed. 'huddlectl restore' or the next start will try again.");
+    if (r != 0)
+        (void) sd_event_exit(m->event, r < 0);
+}
+
+static void manager_step(Manager *m, uint64_t due_usec) {
+    uint64_t interval_usec = m->config->limits.interval_usec, members_revision = m->host->members_revision;
+
+    engine_step(m->engine, now());
+
+    /* Keep the beat, but never run late steps back to back: a sample over a moment says nothing. */
+    timer_arm(m->step_timer, MAX(due_usec + interval_usec, now() + interval_usec / 2));
+
+    if (m->host->members_revision != members_revision)
+        manager_publish_soon(m);
+    manager_report_problem(m);
+    manager_follow_up(m);
+}
+
+static int on_step(_unused_ sd_event_source *source, uint64_t due_usec, void *userdata) {
+    manager_step(userdata, due_usec);
+    return 0;
+}
+
+static int on_guard(_unused_ sd_event_source *source, _unused_ uint64_t due_usec, void *userdata) {
+    Manager *m = userdata;
+
+    engine_guard(m->engine, now());
+    manager_follow_up(m);
+    return 0;
+}
+
+static int on_publish(_unused_ sd_event_source *source, _unused_ uint64_t due_usec, void *userdata) {
+    manager_publish(userdata);
+    return 0;
+}
+
+static int on_wake(_unused_ sd_event_source *source, void *userdata) {
+    Manager *m = userdata;
+
+    engine_react(m->engine, now());
+    manager_follow_up(m);
+    return 0;
+}
+
+static void wake(void *userdata) {
+    Manager *m = userdata;
+
+    (void) sd_event_source_set_enabled(m->wake_source, SD_EVENT_ONESHOT);
+}
+
+void manager_wake(Manager *m) {
+    wake(m);
+    manager_publish_soon(m);
+}
+
+static void on_change(void *userdata, const Change *change) {
+    Manager *m = userdata;
+
+    announce_change(change);
+    if (m->bus)
+        bus_emit_change(m->bus, change);
+    manager_publish_soon(m);
+}
+
+static int on_stop_timeout(_unused_ sd_event_source *source, _unused_ uint64_t due_usec, void *userdata) {
+    Manager *m = userdata;
+
+    log_error("Some groups are not free after %s. 'huddlectl restore' or the next start will try again.",
+              format_duration(STOP_TIMEOUT_USEC).text);
+    return sd_event_exit(m->event, 1);
+}
+
+static int on_terminate(_unused_ sd_event_source *source, _unused_ const struct signalfd_siginfo *info,
+                        void *userdata) {
+    Manager *m = userdata;
+
+    if (m->stopping)
+        return 0;
+    m->stopping = true;
+    (void) sd_notify(false, "STOPPING=1\nSTATUS=Freeing all groups.");
+
+    (void) sd_event_source_set_enabled(m->step_timer, SD_EVENT_OFF);
+    (void) sd_event_source_set_enabled(m->guard_timer, SD_EVENT_OFF);
+    (void) sd_event_source_set_enabled(m->publish_timer, SD_EVENT_OFF);
+    timer_arm(m->stop_timer, now() + STOP_TIMEOUT_USEC);
+
+    engine_stop(m->engine, now());
+    manager_follow_up(m);
+    return 0;
+}
+
+static int on_hangup(_unused_ sd_event_source *source, _unused_ const struct signalfd_siginfo *info, void *userdata) {
+    _cleanup_free_ char *error = NULL;
+    Manager *m = userdata;
+
+    if (!m->stopping)
+        (void) manager_reload(m, &error);
+    return 0;
+}
+
+int manager_load_config(const ManagerOptions *options, Config **ret, char **ret_error) {
+    _cleanup_(config_freep) Config *config = NULL;
+    _cleanup_(pmu_freep) Pmu *pmu = NULL;
+    PmuOptions pmu_options = { .root = options->root };
+    int r;
+
+    r = config_load(streq(options->root, "/") ? NULL : options->root, options->config_file, &config, ret_error);
+    if (r < 0)
+        return r;
+
+    for (size_t i = 0; i < N_EVENTS; i++)
+        pmu_options.overrides[i] = config->events[i];
+    pmu = pmu_open(&pmu_options);
+    r = config_set_cpu(config, pmu->consolidate_above, pmu->release_below, pmu->cpu, ret_error);
+    if (r < 0)
+        return r;
+
+    *ret = TAKE_PTR(config);
+    return 0;
+}
+
+int manager_reload(Manager *m, char **ret_error) {
+    Config *config;
+    int r;
+
+    r = manager_load_config(&m->options, &config, ret_error);
+    if (r < 0)
+        return log_error_errno(r, "Keeping the old configuration. %s", *ret_error);
+
+    linux_host_set_config(m->host, config);
+    engine_set_limits(m->engine, &config->limits);
+    config_free(m->config);
+    m->config = config;
+    log_info("Reloaded the configuration.");
+
+    /* Whoever asked for the reload may look at the groups next. */
+    (void) sd_event_source_set_enabled(m->step_timer, SD_EVENT_OFF);
+    manager_step(m, now());
+    manager_publish_soon(m);
+    return 0;
+}
+
+static void on_recorder_end(void *userdata, Recorder *recorder) {
+    Manager *m = userdata;
+
+    for (size_t i = 0; i < m->recorders.n; i++)
+        if (m->recorders.items[i] == recorder) {
+            VECTOR_REMOVE(m->recorders, i);
+            break;
+        }
+    engine_record_end(m->engine, recorder);
+    recorder_free(recorder);
+}
+
+int manager_record(Manager *m, int fd) {
+    Recorder *recorder;
+    int r;
+
+    if (m->recorders.n >= MAX_RECORDERS)
+        return -EUSERS;
+
+    r = recorder_new(m->event, fd, MAX_RECORDER_BACKLOG, on_recorder_end, m, &recorder);
+    if (r < 0)
+        return r;
+
+    VECTOR_PUSH(m->recorders, recorder);
+    engine_record(m->engine, recorder_add, recorder);
+    return 0;
+}
+
+static int manager_add_sources(Manager *m) {
+    const struct {
+        sd_event_source **source;
+        sd_event_time_handler_t handler;
+    } timers[] = {
+        { &m->guard_timer, on_guard },
+        { &m->step_timer, on_step },
+        { &m->publish_timer, on_publish },
+        { &m->stop_timer, on_stop_timeout },
+    };
+    int r;
+
+    ARRAY_FOREACH(timer, timers) {
+        r = sd_event_add_time(m->event, timer->source, CLOCK_MONOTONIC, UINT64_MAX, USEC_PER_MSEC, timer->handler, m);
+        if (r < 0)
+            return r;
+    }
+    (void) sd_event_source_set_priority(m->guard_timer, SD_EVENT_PRIORITY_IMPORTANT);
+
+    r = sd_event_add_defer(m->event, &m->wake_source, on_wake, m);
+    if (r < 0)
+        return r;
+
+    ARRAY_FOREACH(number, manager_signals) {
+        r = sd_event_add_signal(m->event, NULL, *number, *number == SIGHUP ? on_hangup : on_terminate, m);
+        if (r < 0)
+            return r;
+    }
+    return sd_event_set_watchdog(m->event, true);
+}
+
+int manager_new(const ManagerOptions *options, Config *config, Manager **ret) {
+    _cleanup_(manager_freep) Manager *m = xcalloc(1, sizeof(*m));
+    _cleanup_free_ char *error = NULL;
+    int r;
+
+    *m = (Manager){ .options = *options, .config = config };
+
+    r = sd_event_new(&m->event);
+    if (r >= 0)
+        r = manager_add_sources(m);
+    if (r < 0)
+        return log_error_errno(r, "Cannot set up the event loop: %m");
+
+    r = linux_host_new(m->event, options->root, config, &m->host, &error);
+    if (r >= 0 && !options->dry_run)
+        r = linux_host_lock(m->host, &error);
+    if (r < 0)
+        return log_error_errno(r, "%s", error);
+
+    m->host->wake = wake;
+    m->host->userdata = m;
+    m->engine = engine_new(m->host, &config->limits, on_change, m);
+
+    *ret = TAKE_PTR(m);
+    return 0;
+}
+
+void manager_free(Manager *m) {
+    if (!m)
+        return;
+
+    bus_free(m->bus);
+    metrics_file_remove(&m->metrics);
+    linux_host_free(m->host);
+    engine_free(m->engine);
+    VECTOR_FOREACH(recorder, m->recorders)
+        recorder_free(*recorder);
+    free(m->recorders.items);
+    config_free(m->config);
+
+    sd_event_source_unref(m->step_timer);
+    sd_event_source_unref(m->guard_timer);
+    sd_event_source_unref(m->publish_timer);
+    sd_event_source_unref(m->stop_timer);
+    sd_event_source_unref(m->wake_source);
+    sd_event_unref(m->event);
+
+    free(m->problem);
+    free(m->summary);
+    free(m);
+}
+
+static void notify_ready(void) {
+    (void) sd_notify(false, "READY=1");
+}
+
+int manager_run(Manager *m) {
+    int r;
+
+    if (m->options.dry_run)
+        log_info("This is a dry run: nothing will be changed.");
+    else {
+        r = engine_take_charge(m->engine);
+        if (r < 0)
+            return log_error_errno(r, "Cannot read what an earlier run left: %m");
+    }
+
+    manager_step(m, now());
+    manager_publish(m);
+
+    if (m->options.dry_run)
+        notify_ready();
+    else {
+        r = bus_new(m, notify_ready, &m->bus);
+        if (r < 0)
+            return log_error_errno(r, "Cannot set up the bus: %m");
+    }
+
+    r = sd_event_loop(m->event);
+    if (r < 0)
+        return log_error_errno(r, "The event loop failed: %m");
+    return r > 0 ? -EBUSY : 0;
+}

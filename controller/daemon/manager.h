@@ -1,0 +1,56 @@
+/* The daemon's state, and the timers and signals that drive the engine. */
+#pragma once
+
+#include <systemd/sd-event.h>
+
+#include "config/config.h"
+#include "daemon/metrics.h"
+#include "daemon/recorder.h"
+#include "engine/engine.h"
+
+typedef struct Bus Bus;
+
+typedef struct ManagerOptions {
+    const char *root;        /* "/" but in tests */
+    const char *config_file; /* NULL for the usual ones */
+    bool dry_run;
+} ManagerOptions;
+
+typedef struct Manager {
+    ManagerOptions options;
+    sd_event *event;
+    Config *config;
+    Host *host;
+    Engine *engine;
+    Bus *bus; /* NULL in a dry run */
+
+    sd_event_source *step_timer, *guard_timer, *publish_timer, *stop_timer, *wake_source;
+    VECTOR(Recorder *) recorders;
+    MetricsFile metrics;
+
+    char *problem, *summary; /* as last told */
+    bool stopping;
+} Manager;
+
+/* Call this first, before there is any thread. */
+void manager_block_signals(void);
+
+/* Reads the configuration and completes it with this CPU's defaults. */
+int manager_load_config(const ManagerOptions *options, Config **ret, char **ret_error);
+
+/* Takes `config` over, even on failure. Unless it is a dry run, fails while another daemon runs. Logs its errors. */
+int manager_new(const ManagerOptions *options, Config *config, Manager **ret);
+void manager_free(Manager *m);
+DEFINE_CLEANUP(Manager *, manager_free)
+
+/* Runs until SIGTERM or SIGINT, and then until every group is free. Logs its errors. */
+int manager_run(Manager *m);
+
+/* On failure the old configuration stays in force. Logs either outcome. */
+int manager_reload(Manager *m, char **ret_error);
+
+/* Makes the engine look at things again soon, after a request has changed them. */
+void manager_wake(Manager *m);
+
+/* Starts a recording into a copy of `fd`. Fails as recorder_new() does, or with -EUSERS if there are too many. */
+int manager_record(Manager *m, int fd);
