@@ -1,7 +1,7 @@
 /* From the spelling of an event to what perf_event_open() takes. */
 #pragma once
 
-#include <linux/perf_event.h>
+#include <perfmon/perf_event.h>
 
 #include "policies/sample.h"
 
@@ -18,8 +18,10 @@ extern const char *const event_names[N_EVENTS];
  *     instructions, cycles                    the kernel's generic events
  *     0x4d3, r4d3, 0x1b7:0x103fc00002         a raw config, and config1
  *     MEM_LOAD_L3_MISS_RETIRED:REMOTE_HITM    a libpfm name, with or without "pmu::"
- * The event counts in user, kernel and guest mode, unless a name says otherwise. -EINVAL for a malformed code, -ENOENT
- * for a name that libpfm does not know on this CPU. */
+ *     skx::MEM_LOAD_L3_MISS_RETIRED:REMOTE_HITM 0x4d3
+ *                                             a name, and the code for where libpfm lacks it or gets it wrong
+ * The event counts in user, kernel and guest mode. -EINVAL for malformed text, -ENOENT for a name that libpfm does not
+ * know on this CPU. */
 int event_encode(const char *spec, struct perf_event_attr *ret, char **ret_error);
 
 /* Checks a value of [Events], as far as that can be done on any machine: "none", or one of the forms above. */

@@ -1,3 +1,9 @@
 libhuddle_a_SOURCES += controller/host/machine.c controller/host/machine.h
+libhuddle_a_SOURCES += controller/host/counters.c controller/host/counters.h
+libhuddle_a_SOURCES += controller/host/cpu-id.c controller/host/cpu-id.h
+libhuddle_a_SOURCES += controller/host/event-table.c controller/host/event-table.h
+libhuddle_a_SOURCES += controller/host/events.c controller/host/events.h
+libhuddle_a_SOURCES += controller/host/perf.c controller/host/perf.h
+libhuddle_a_SOURCES += controller/host/pmu.c controller/host/pmu.h
 libhuddle_a_SOURCES += controller/host/linux.h
 libhuddle_a_SOURCES += controller/host/worker.c controller/host/worker.h

@@ -1,7 +1,7 @@
 /* A group of events on one CPU, and the system calls behind it, which tests replace. */
 #pragma once
 
-#include <linux/perf_event.h>
+#include <perfmon/perf_event.h>
 #include <sys/types.h>
 
 #include "policies/sample.h"
@@ -31,10 +31,17 @@ typedef struct PerfReading {
     uint64_t counts[N_EVENTS];
 } PerfReading;
 
-/* Starts the counted events, at least one, for a cgroup on a CPU, or with -1 for both for the calling thread. */
+/* Starts the counted events, at least one: for a cgroup on a CPU; with cgroup_fd -1 for all that runs on the CPU; with
+ * cpu -1 as well for the calling thread. */
 int perf_group_open(const PerfCalls *calls, const struct perf_event_attr attrs[static N_EVENTS],
                     const bool counted[static N_EVENTS], int cgroup_fd, int cpu, PerfGroup *ret);
 void perf_group_close(PerfGroup *group);
 
 /* One read(). -ENODEV if the group is no longer whole, which is what a CPU that went offline leaves. */
 int perf_group_read(const PerfGroup *group, PerfReading *ret);
+
+/* What happened between two readings. -ERANGE if a total went backwards. */
+int perf_reading_subtract(const PerfReading *now, const PerfReading *before, PerfReading *ret);
+
+/* What to multiply the counts by to make up for multiplexing. NaN if the group ran too little to be trusted. */
+double perf_reading_scale(const PerfReading *reading);

@@ -43,7 +43,7 @@ typedef struct Pmu {
 } Pmu;
 
 /* Never fails: without a table, a PMU or permission it gives a low rung and the reason. Takes some milliseconds, and
- * up to a second when sets open and do not run. Logs nothing. Not thread-safe, as libpfm is not. */
+ * a second or two when sets open and do not run. Logs nothing. Not thread-safe, as libpfm is not. */
 Pmu *pmu_open(const PmuOptions *options);
 void pmu_free(Pmu *pmu);
 DEFINE_CLEANUP(Pmu *, pmu_free)
