@@ -3,15 +3,14 @@
 
 #include <systemd/sd-event.h>
 
+#include "config/config.h"
 #include "engine/host.h"
 
-typedef struct Config Config;
-
-/* `root` is "/" but in tests. `config` is borrowed until the next linux_host_set_config(), and the host does part of
- * its work from `event`, which must run. Writes nothing. What the machine lacks is no error: Host.problem names it.
+/* `root` is "/" but in tests. `config` is taken as by linux_host_set_config(). The host does part of its work from
+ * `event`, which must run. Writes nothing. What the machine lacks is no error: Host.problem names it.
  *
  * Raises the soft limit on open files to the hard one. `now_usec` in every call is CLOCK_MONOTONIC. */
-int linux_host_new(sd_event *event, const char *root, const Config *config, Host **ret, char **ret_error);
+int linux_host_new(sd_event *event, const char *root, Config *config, Host **ret, char **ret_error);
 
 /* A host that only carries out operations and keeps the shelves, for undoing with no daemon. It needs no
  * configuration, and has no members and no counters. */
@@ -21,8 +20,9 @@ int linux_host_new_light(sd_event *event, const char *root, Host **ret, char **r
 void linux_host_free(Host *host);
 DEFINE_CLEANUP(Host *, linux_host_free)
 
-/* The old configuration may be freed on return. Members follow with the next refresh, and annotations are read anew. */
-void linux_host_set_config(Host *host, const Config *config);
+/* Chooses the counters for `config`, completes it with config_set_cpu(), and borrows it in place of the old one, which
+ * may then be freed. Members follow with the next refresh, and annotations are read anew. A failure changes nothing. */
+int linux_host_set_config(Host *host, Config *config, char **ret_error);
 
 /* Becomes the one process that may change this machine, until the host is freed or the process ends. Call it before
  * engine_take_charge(). -EBUSY if another holds the lock; the error then names its process id. */
