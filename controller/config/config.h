@@ -13,11 +13,11 @@
 typedef struct GroupSection {
     char *name;
     char *origin;
+    size_t last_file; /* how many files had been opened when it was last seen */
     Strings match, exclude;
     Layer layer;
 } GroupSection;
 
-#define N_LIMITS 3
 #define N_HOST_OPTIONS (1 + N_EVENTS)
 
 typedef struct Config {
@@ -53,6 +53,9 @@ int config_parse(const char *file, const char *text, size_t size, Config **ret, 
  * configuration stays usable after a failure: the groups concerned are refused. `origin` is for people. */
 int config_set_cpu(Config *config, double consolidate_above, double release_below, const char *origin,
                    char **ret_error);
+
+/* The check that both of these end with. */
+int config_check(const Config *config, bool defaults_known, char **ret_error);
 
 /* What a group gets unless it says otherwise. The caller clears it. */
 Layer config_base(const Config *config);

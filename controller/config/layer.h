@@ -26,6 +26,8 @@ typedef enum Setting {
     N_SETTINGS,
 } Setting;
 
+#define N_LIMITS 3
+
 extern const OptionTable settings_table; /* over Settings; its sections are "Group" and "Thresholds" */
 extern const OptionTable limits_table;   /* over Limits; its section is "Controller" */
 

@@ -1,9 +1,11 @@
 libhuddle_a_SOURCES += \
-	controller/config/annotation.h \
-	controller/config/config.h \
-	controller/config/glob.h \
-	controller/config/layer.h \
-	controller/config/option.h \
-	controller/config/reader.h \
-	controller/config/resolve.h \
-	controller/config/value.h
+	controller/config/annotation.c controller/config/annotation.h \
+	controller/config/blank.h \
+	controller/config/config.c controller/config/config.h \
+	controller/config/glob.c controller/config/glob.h \
+	controller/config/layer.c controller/config/layer.h \
+	controller/config/load.c \
+	controller/config/option.c controller/config/option.h \
+	controller/config/reader.c controller/config/reader.h \
+	controller/config/resolve.c controller/config/resolve.h \
+	controller/config/value.c controller/config/value.h

@@ -1,0 +1,101 @@
+#include "config/annotation.h"
+#include "config/value.h"
+
+typedef struct Query {
+    const char *section, *key;
+    Strings *values;
+} Query;
+
+void annotation_free(Annotation *annotation) {
+    if (!annotation)
+        return;
+    layer_clear(&annotation->layer);
+    free(annotation->error);
+    free(annotation);
+}
+
+static Annotation *ensure(Annotation **annotation) {
+    if (!*annotation)
+        *annotation = xcalloc(1, sizeof(**annotation));
+    return *annotation;
+}
+
+/* The first error is the one to show. */
+static void spoil(Annotation **annotation, const char *error) {
+    if (!ensure(annotation)->error)
+        (*annotation)->error = xstrdup(error);
+}
+
+/* systemd is silent about any [X-...] section, so nobody else would point out a slip in ours. */
+static bool is_misspelt(const char *section) {
+    return strcaseeq(section, "Huddle") || section_argument(section, ANNOTATION_SECTION) ||
+           (strpbrk(section, "Hh") && spelling_distance(section, ANNOTATION_SECTION) == 1);
+}
+
+static int on_annotation(const Entry *entry, void *userdata, char **ret_error) {
+    Annotation *annotation;
+
+    if (!strcaseeq(entry->section, ANNOTATION_SECTION)) {
+        if (!entry->key && is_misspelt(entry->section))
+            return error_set(ret_error, -EINVAL, "Unknown section [%.64s]. Did you mean [" ANNOTATION_SECTION "]?",
+                             entry->section);
+        return 0;
+    }
+
+    annotation = ensure(userdata);
+    return entry->key ? layer_assign(&annotation->layer, NULL, entry, ret_error) : 0;
+}
+
+void annotation_parse(Annotation **annotation, const char *file, const char *text, size_t size) {
+    _cleanup_free_ char *error = NULL;
+
+    if (reader_parse_unit(file, text, size, ANNOTATION_SECTION, on_annotation, annotation, &error) < 0)
+        spoil(annotation, error);
+}
+
+Annotation *annotation_load(const Strings *paths) {
+    Annotation *annotation = NULL;
+
+    VECTOR_FOREACH(path, *paths) {
+        _cleanup_free_ char *text = NULL, *error = NULL;
+        size_t size = 0;
+        int r;
+
+        /* A file that cannot be read may be the one that says Policy=off. */
+        r = reader_load(*path, &text, &size, &error);
+        if (r >= 0)
+            annotation_parse(&annotation, *path, text, size);
+        else if (r != -ENOENT)
+            spoil(&annotation, error);
+    }
+    return annotation;
+}
+
+static int on_value(const Entry *entry, void *userdata, _unused_ char **ret_error) {
+    const Query *query = userdata;
+
+    if (streq_ptr(entry->key, query->key) &&
+        (query->section ? streq(entry->section, query->section) : !startswith(entry->section, "X-")))
+        VECTOR_PUSH(*query->values, xstrdup(entry->value));
+    return 0;
+}
+
+void unit_text_values(const char *text, size_t size, const char *section, const char *key, Strings *values) {
+    _cleanup_free_ char *error = NULL;
+
+    /* This fails only for text that systemd cannot read either. */
+    (void) reader_parse_unit("", text, size, NULL, on_value, &(Query){ section, key, values }, &error);
+}
+
+int unit_file_values(const char *path, const char *section, const char *key, Strings *values) {
+    _cleanup_free_ char *text = NULL, *error = NULL;
+    size_t size = 0;
+    int r;
+
+    r = reader_load(path, &text, &size, &error);
+    if (r < 0)
+        return r;
+
+    unit_text_values(text, size, section, key, values);
+    return 0;
+}

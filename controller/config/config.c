@@ -1,0 +1,122 @@
+#include <math.h>
+
+#include "config/config.h"
+
+/* clang-format off */
+static const Option host_options[N_HOST_OPTIONS] = {
+    { "Controller", "MetricsFile",  &type_path,   OPTION_FIELD(Config, metrics_file) },
+    { "Events",     "Instructions", &type_string, OPTION_FIELD(Config, events[EVENT_INSTRUCTIONS]) },
+    { "Events",     "Cycles",       &type_string, OPTION_FIELD(Config, events[EVENT_CYCLES]) },
+    { "Events",     "RemoteRFO",    &type_string, OPTION_FIELD(Config, events[EVENT_REMOTE_RFO]) },
+    { "Events",     "RemoteRead",   &type_string, OPTION_FIELD(Config, events[EVENT_REMOTE_READ]) },
+    { "Events",     "LocalSharing", &type_string, OPTION_FIELD(Config, events[EVENT_LOCAL]) },
+};
+/* clang-format on */
+
+const OptionTable host_table = { host_options, N_HOST_OPTIONS };
+
+Config *config_new(void) {
+    Config *config = xcalloc(1, sizeof(*config));
+
+    config->limits = limits_default();
+    config->defaults.settings = settings_default();
+    option_defaults(&host_table, config);
+    return config;
+}
+
+static void drop_groups(Config *config) {
+    VECTOR_FOREACH(group, config->groups) {
+        free(group->name);
+        free(group->origin);
+        strings_clear(&group->match);
+        strings_clear(&group->exclude);
+        layer_clear(&group->layer);
+    }
+    config->groups.n = 0;
+}
+
+void config_free(Config *config) {
+    if (!config)
+        return;
+
+    drop_groups(config);
+    free(config->groups.items);
+    layer_clear(&config->defaults);
+    layer_clear(&config->thresholds);
+    strings_clear(&config->files);
+    option_clear(&host_table, config);
+    ARRAY_FOREACH(origin, config->limit_origins)
+        free(*origin);
+    ARRAY_FOREACH(origin, config->host_origins)
+        free(*origin);
+    free(config);
+}
+
+Layer config_base(const Config *config) {
+    Layer layer = { .settings = config->defaults.settings };
+
+    layer_apply(&layer, &config->defaults);
+    layer_apply(&layer, &config->thresholds);
+    return layer;
+}
+
+static int check_with(const Config *config, const Layer *upper, bool defaults_known, char **ret_error) {
+    _cleanup_(layer_clear) Layer layer = config_base(config);
+
+    layer_apply(&layer, upper);
+    if (!defaults_known && !(layer.origins[SETTING_CONSOLIDATE_ABOVE] && layer.origins[SETTING_RELEASE_BELOW]))
+        return 0;
+    return layer_check(&layer, ret_error);
+}
+
+int config_check(const Config *config, bool defaults_known, char **ret_error) {
+    int r;
+
+    r = check_with(config, &config->thresholds, defaults_known, ret_error);
+    if (r < 0)
+        return r;
+
+    VECTOR_FOREACH(group, config->groups) {
+        if (group->match.n == 0)
+            return error_set(ret_error, -EINVAL, "%s: The group has no Match=, so it applies to nothing.",
+                             group->origin);
+        r = check_with(config, &group->layer, defaults_known, ret_error);
+        if (r < 0)
+            return r;
+    }
+    return 0;
+}
+
+int config_set_cpu(Config *config, double consolidate_above, double release_below, const char *origin,
+                   char **ret_error) {
+    Layer *layer = &config->defaults;
+
+    layer_clear(layer);
+    layer->settings = settings_default();
+    if (!isnan(consolidate_above)) {
+        layer->settings.consolidate_above = consolidate_above;
+        layer->origins[SETTING_CONSOLIDATE_ABOVE] = xstrdup(origin);
+    }
+    if (!isnan(release_below)) {
+        layer->settings.release_below = release_below;
+        layer->origins[SETTING_RELEASE_BELOW] = xstrdup(origin);
+    }
+    return config_check(config, true, ret_error);
+}
+
+void config_survey(Config *config) {
+    GroupSection group = { .name = xstrdup("survey"), .origin = xstrdup("survey") };
+
+    VECTOR_PUSH(group.match, xstrdup("/**/*.service"));
+    VECTOR_PUSH(group.match, xstrdup("/**/*.scope"));
+    VECTOR_PUSH(group.exclude, xstrdup("/**/*.service/**"));
+    VECTOR_PUSH(group.exclude, xstrdup("/**/*.scope/**"));
+    VECTOR_PUSH(group.exclude, xstrdup("/init.scope"));
+    group.layer.settings.policy = POLICY_ADVISE;
+    group.layer.origins[SETTING_POLICY] = xstrdup(group.origin);
+
+    drop_groups(config);
+    VECTOR_PUSH(config->groups, group);
+    config->ignore_annotations = true;
+    config->limits.mode = MODE_ADVISE;
+}

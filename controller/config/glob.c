@@ -1,0 +1,117 @@
+#include <fnmatch.h>
+#include <limits.h>
+
+#include "config/glob.h"
+
+#define CGROUP_MOUNT "/sys/fs/cgroup"
+
+/* Both globs and paths are walked as pointers to the slash before a component, or to the end. */
+static const char *next_component(const char *p) {
+    return strchrnul(p + 1, '/');
+}
+
+static bool is_globstar(const char *glob) {
+    return startswith(glob, "/**") && next_component(glob) == glob + 3;
+}
+
+static bool copy_component(const char *p, char buffer[static NAME_MAX + 1]) {
+    size_t n = (size_t) (next_component(p) - p) - 1;
+
+    if (n > NAME_MAX)
+        return false;
+    memcpy(buffer, p + 1, n);
+    buffer[n] = '\0';
+    return true;
+}
+
+static bool component_matches(const char *glob, const char *path) {
+    char pattern[NAME_MAX + 1], name[NAME_MAX + 1];
+
+    return copy_component(glob, pattern) && copy_component(path, name) && fnmatch(pattern, name, FNM_NOESCAPE) == 0;
+}
+
+/* The root has no components. */
+static const char *components(const char *path) {
+    return streq(path, "/") ? "" : path;
+}
+
+bool glob_matches(const char *glob, const char *path) {
+    const char *retry_glob = NULL, *retry_path = NULL;
+
+    /* Only the last "**" is ever tried again, so many of them cost no more than one. */
+    for (glob = components(glob), path = components(path); *path != '\0';)
+        if (is_globstar(glob)) {
+            retry_glob = glob = next_component(glob);
+            retry_path = path;
+        } else if (*glob != '\0' && component_matches(glob, path)) {
+            glob = next_component(glob);
+            path = next_component(path);
+        } else if (retry_glob) {
+            glob = retry_glob;
+            path = retry_path = next_component(retry_path);
+        } else
+            return false;
+
+    /* A last "**" means what is below, and not the directory itself. */
+    return *glob == '\0';
+}
+
+bool glob_reaches_below(const char *glob, const char *path) {
+    for (glob = components(glob), path = components(path); *glob != '\0';) {
+        if (is_globstar(glob) || *path == '\0')
+            return true;
+        if (!component_matches(glob, path))
+            return false;
+        glob = next_component(glob);
+        path = next_component(path);
+    }
+    return false;
+}
+
+static int check_component(const char *text, const char *p, char **ret_error) {
+    char name[NAME_MAX + 1];
+
+    if (!copy_component(p, name))
+        return error_set(ret_error, -EINVAL, "\"%.64s...\" has a component longer than %d bytes.", text, NAME_MAX);
+    if (streq(name, ".") || streq(name, ".."))
+        return error_set(ret_error, -EINVAL, "\"%.64s\" has a \"%s\" in it. Write the plain path.", text, name);
+    if (strchr(" \t,;", name[strlen(name) - 1]) || (strchr(name, '{') && strchr(name, ',')))
+        return error_set(ret_error, -EINVAL, "\"%.64s\" looks like a list. Repeat the key, with one glob on each line.",
+                         text);
+    if (strstr(name, "**") && !streq(name, "**"))
+        return error_set(ret_error, -EINVAL, "In \"%.64s\", \"**\" must stand alone between slashes.", text);
+    return 0;
+}
+
+int glob_parse(const char *text, char **ret, char **ret_error) {
+    _cleanup_free_ char *glob = NULL;
+    const char *rest;
+    size_t n = 0;
+
+    if (strlen(text) >= PATH_MAX)
+        return error_set(ret_error, -EINVAL, "\"%.64s...\" is longer than %d bytes.", text, PATH_MAX - 1);
+    if (*text != '/')
+        return error_set(ret_error, -EINVAL,
+                         "\"%.64s\" is not a cgroup's path, which starts with \"/\". Did you mean /%s%.64s?", text,
+                         strchr(text, '/') || endswith(text, ".slice") ? "" : "system.slice/", text);
+
+    glob = xcalloc(strlen(text) + 1, 1);
+    for (const char *p = text; *p; p++)
+        if (*p != '/' || (p[1] != '/' && p[1] != '\0'))
+            glob[n++] = *p;
+
+    rest = startswith(glob, CGROUP_MOUNT);
+    if (rest && (*rest == '/' || *rest == '\0'))
+        return error_set(ret_error, -EINVAL, "Paths start below " CGROUP_MOUNT ". Did you mean %.64s?",
+                         *rest != '\0' ? rest : "/");
+
+    for (const char *p = glob; *p; p = next_component(p)) {
+        int r = check_component(text, p, ret_error);
+
+        if (r < 0)
+            return r;
+    }
+
+    *ret = n > 0 ? TAKE_PTR(glob) : xstrdup("/");
+    return 0;
+}

@@ -1,0 +1,130 @@
+#include "config/layer.h"
+
+#define FIELD(member) OPTION_FIELD(Settings, member)
+
+/* clang-format off */
+static const Option settings_options[N_SETTINGS] = {
+    [SETTING_POLICY] =
+        { "Group", "Policy", &type_enum, FIELD(policy), "off", OPTION_NAMES(policy_names) },
+    [SETTING_GROUP_BY] =
+        { "Group", "GroupBy", &type_enum, FIELD(group_by), "self", OPTION_NAMES(group_by_names) },
+    [SETTING_TOGETHER] =
+        { "Group", "Together", &type_name, FIELD(together) },
+    [SETTING_DOMAIN] =
+        { "Group", "Domain", &type_enum, FIELD(domain), "auto", .names = domain_kind_names, DOMAIN_SOCKET_PAIR },
+    [SETTING_MEMORY_PLACEMENT] =
+        { "Group", "MemoryPlacement", &type_enum, FIELD(memory_placement), "auto",
+          OPTION_NAMES(memory_placement_names) },
+    [SETTING_PROGRESS_FILE] =
+        { "Group", "ProgressFile", &type_path, FIELD(progress_file) },
+    [SETTING_CONSOLIDATE_ABOVE] =
+        { "Thresholds", "ConsolidateAbove", &type_decimal, FIELD(consolidate_above), "0.25", .min = "0" },
+    [SETTING_SUSTAIN] =
+        { "Thresholds", "SustainSec", &type_duration, FIELD(sustain_usec), "5s", .max = "365d" },
+    [SETTING_COUNT_READS] =
+        { "Thresholds", "CountReads", &type_boolean, FIELD(count_reads), .fallback = "yes" },
+    [SETTING_RELEASE_BELOW] =
+        { "Thresholds", "ReleaseBelow", &type_decimal, FIELD(release_below), "0.05", .min = "0" },
+    [SETTING_DWELL] =
+        { "Thresholds", "DwellSec", &type_duration, FIELD(dwell_usec), "60s", .max = "365d" },
+    [SETTING_MIN_BUSY_CPUS] =
+        { "Thresholds", "MinBusyCPUs", &type_decimal, FIELD(min_busy_cpus), "0.5", .min = "0" },
+    [SETTING_MAX_CPU_FILL] =
+        { "Thresholds", "MaxCPUFill", &type_percent, FIELD(max_cpu_fill), "85%", .min = "1%", .max = "100%" },
+    [SETTING_MIN_GAIN] =
+        { "Thresholds", "MinGain", &type_percent, FIELD(min_gain), "3%", .min = "0%", .max = "10000%" },
+    [SETTING_MEMORY_MOVE_MAX] =
+        { "Thresholds", "MemoryMoveMax", &type_size, FIELD(memory_move_max_bytes), .fallback = "32G" },
+};
+
+static const Option limits_options[N_LIMITS] = {
+    { "Controller", "Mode", &type_enum, OPTION_FIELD(Limits, mode), "place", OPTION_NAMES(mode_names) },
+    { "Controller", "IntervalSec", &type_duration, OPTION_FIELD(Limits, interval_usec), "1s",
+      .min = "100ms", .max = "1h" },
+    { "Controller", "MaxTrials", &type_count, OPTION_FIELD(Limits, max_trials), "4", .min = "1", .max = "10000" },
+};
+/* clang-format on */
+
+const OptionTable settings_table = { settings_options, N_SETTINGS };
+const OptionTable limits_table = { limits_options, N_LIMITS };
+
+Settings settings_default(void) {
+    Settings settings = { 0 };
+
+    option_defaults(&settings_table, &settings);
+    return settings;
+}
+
+Limits limits_default(void) {
+    Limits limits = { 0 };
+
+    option_defaults(&limits_table, &limits);
+    return limits;
+}
+
+void layer_clear(Layer *layer) {
+    ARRAY_FOREACH(origin, layer->origins)
+        free(*origin);
+    *layer = (Layer){ 0 };
+}
+
+int layer_assign(Layer *layer, const char *section, const Entry *entry, char **ret_error) {
+    int index = option_assign(&settings_table, section, entry->key, entry->value, &layer->settings, ret_error);
+
+    if (index < 0)
+        return index;
+
+    string_replace(&layer->origins[index], *entry->value != '\0' ? entry_origin(entry) : NULL);
+    return 0;
+}
+
+void layer_apply(Layer *layer, const Layer *upper) {
+    for (size_t i = 0; i < N_SETTINGS; i++) {
+        const Option *option = &settings_options[i];
+
+        if (!upper->origins[i])
+            continue;
+        memcpy((char *) &layer->settings + option->offset, (const char *) &upper->settings + option->offset,
+               option->size);
+        string_replace(&layer->origins[i], xstrdup(upper->origins[i]));
+    }
+}
+
+static const char *origin_or_default(const char *origin) {
+    return origin ? origin : "default";
+}
+
+int layer_check(const Layer *layer, char **ret_error) {
+    const Settings *s = &layer->settings;
+
+    if (s->release_below >= s->consolidate_above)
+        return error_set(ret_error, -EINVAL,
+                         "ReleaseBelow=%g (%s) must be below ConsolidateAbove=%g (%s), or a group would be released as "
+                         "soon as it is placed. %s",
+                         s->release_below, origin_or_default(layer->origins[SETTING_RELEASE_BELOW]),
+                         s->consolidate_above, origin_or_default(layer->origins[SETTING_CONSOLIDATE_ABOVE]),
+                         s->consolidate_above > 0 ? "Set ReleaseBelow= to about a fifth of ConsolidateAbove=."
+                                                  : "To place it at any rate, set Policy=always instead.");
+    if (s->group_by == GROUP_BY_CHILDREN && s->progress_file[0] != '\0' && s->together[0] == '\0')
+        return error_set(
+            ret_error, -EINVAL,
+            "ProgressFile= (%s) counts the work of one group, but GroupBy=children (%s) makes many. Set it "
+            "on each child.",
+            layer->origins[SETTING_PROGRESS_FILE], layer->origins[SETTING_GROUP_BY]);
+    return 0;
+}
+
+json_t *setting_to_json(const Option *option, const void *object, const char *origin) {
+    _cleanup_free_ char *value = option_format(option, object);
+
+    return json_pack("{so so}", "value", json_text(value), "origin", json_text(origin_or_default(origin)));
+}
+
+json_t *layer_to_json(const Layer *layer) {
+    json_t *object = json_object();
+
+    for (size_t i = 0; i < N_SETTINGS; i++)
+        json_object_set_new(object, settings_options[i].key,
+                            setting_to_json(&settings_options[i], &layer->settings, layer->origins[i]));
+    return object;
+}

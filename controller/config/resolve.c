@@ -1,0 +1,115 @@
+#include "config/resolve.h"
+#include "config/glob.h"
+
+static bool any_matches(const Strings *globs, const char *path) {
+    VECTOR_FOREACH(glob, *globs)
+        if (glob_matches(*glob, path))
+            return true;
+    return false;
+}
+
+static void drop_bequests(Resolution *r) {
+    VECTOR_FOREACH(bequest, r->bequests)
+        layer_clear(&bequest->layer);
+    r->bequests.n = 0;
+}
+
+void resolution_clear(Resolution *resolution) {
+    drop_bequests(resolution);
+    free(resolution->bequests.items);
+    layer_clear(&resolution->layer);
+    free(resolution->problem);
+    free(resolution->outer);
+    *resolution = (Resolution){ 0 };
+}
+
+static void apply(Resolution *r, const Layer *layer, const Strings *exclude) {
+    layer_apply(&r->layer, layer);
+    layer_apply(&VECTOR_PUSH(r->bequests, (Bequest){ .exclude = exclude })->layer, layer);
+}
+
+static void forget_group_by(Layer *layer) {
+    layer->settings.group_by = GROUP_BY_SELF;
+    string_replace(&layer->origins[SETTING_GROUP_BY], NULL);
+}
+
+/* A child starts from its parent's settings, but for those of a [Group] that excludes the child. */
+static void inherit(Resolution *r, const Config *config, const char *path, const Resolution *parent) {
+    VECTOR_FOREACH(bequest, parent->bequests)
+        if (!bequest->exclude || !any_matches(bequest->exclude, path))
+            apply(r, &bequest->layer, bequest->exclude);
+
+    /* The very section that made groups of the children leaves this one out. */
+    if (r->layer.settings.group_by != GROUP_BY_CHILDREN) {
+        drop_bequests(r);
+        layer_clear(&r->layer);
+        r->layer = config_base(config);
+    }
+
+    forget_group_by(&r->layer);
+    VECTOR_FOREACH(bequest, r->bequests)
+        forget_group_by(&bequest->layer);
+}
+
+static Role refuse(Resolution *r, char *problem) {
+    r->problem = problem;
+    return ROLE_REFUSED;
+}
+
+static Role decide(Resolution *r, const char *path, const Annotation *annotation) {
+    const Settings *s = &r->layer.settings;
+    const char *origin = r->layer.origins[SETTING_POLICY];
+
+    if (annotation && annotation->error)
+        return refuse(r, xasprintf("Its annotation is bad: %s", annotation->error));
+
+    /* Policy=off is worth a word as well: the cgroup will be moved although somebody asked that it be not. */
+    if (r->outer && origin)
+        return refuse(r, xasprintf("It is part of the group %s, so its own Policy=%s (%s) has no effect. Set "
+                                   "GroupBy=children there to treat its parts separately.",
+                                   r->outer, policy_names[s->policy], origin));
+    if (s->policy == POLICY_OFF)
+        return ROLE_NONE;
+    if (layer_check(&r->layer, &r->problem) < 0)
+        return ROLE_REFUSED;
+    if (s->group_by == GROUP_BY_CHILDREN)
+        return ROLE_PARENT;
+    if (streq(path, "/"))
+        return refuse(r, xasprintf("The root cgroup cannot be confined, so Policy=%s (%s) needs GroupBy=children.",
+                                   policy_names[s->policy], origin));
+
+    r->outer = xstrdup(path);
+    return ROLE_GROUP;
+}
+
+Resolution resolve_cgroup(const Config *config, const char *path, const Annotation *annotation,
+                          const Resolution *parent) {
+    Resolution r = { .layer = config_base(config), .outer = parent ? xstrdup(parent->outer) : NULL };
+
+    if (config->ignore_annotations)
+        annotation = NULL;
+
+    if (parent && parent->role == ROLE_PARENT)
+        inherit(&r, config, path, parent);
+    VECTOR_FOREACH(group, config->groups)
+        if (any_matches(&group->match, path) && !any_matches(&group->exclude, path))
+            apply(&r, &group->layer, &group->exclude);
+    if (annotation && !annotation->error)
+        apply(&r, &annotation->layer, NULL);
+
+    r.role = decide(&r, path, annotation);
+    if (r.role != ROLE_PARENT)
+        drop_bequests(&r);
+    return r;
+}
+
+bool resolve_looks_below(const Config *config, const char *path, const Resolution *resolution) {
+    if (resolution->role == ROLE_PARENT)
+        return true;
+
+    VECTOR_FOREACH(group, config->groups)
+        VECTOR_FOREACH(glob, group->match)
+            if (glob_reaches_below(*glob, path))
+                return true;
+    return false;
+}
