@@ -3,6 +3,8 @@
 
 #include "policies/snapshot.h"
 
+#define NO_DOMAIN (-1)
+
 typedef enum State {
     STATE_IDLE,
     STATE_WATCHING,
@@ -16,4 +18,63 @@ typedef enum State {
     N_STATES,
 } State;
 
+/* The rule that had the last word. docs/decisions.md lists them. */
+typedef enum Rule {
+    /* Why a group is free */
+    RULE_OBSTACLE,
+    RULE_HELD,
+    RULE_EMPTY,
+    RULE_IDLE,
+    RULE_NO_READING,
+    RULE_QUIET,
+    RULE_SUSTAINING,
+    RULE_INSPECTING,
+    RULE_NO_DOMAIN,
+    RULE_NO_ROOM,
+    RULE_QUEUED,
+    RULE_COOLING,
+    RULE_ADVISED,
+    RULE_NO_GAIN,
+    RULE_LOSS,
+    RULE_PRESSURE,
+    /* Why it has just been freed */
+    RULE_SHARING_ENDED,
+    RULE_OUTGROWN,
+    RULE_STARVED,
+    RULE_EVICTED,
+    RULE_NOT_SPREAD,
+    RULE_SETTINGS,
+    /* Why it is on trial, or placed */
+    RULE_TRIAL,
+    RULE_TRIAL_FREE,
+    RULE_RECHECK,
+    RULE_GROWN,
+    RULE_PROVEN,
+    RULE_PARTNER_OUTSIDE,
+    RULE_ALWAYS,
+    N_RULES,
+} Rule;
+
+typedef enum MemoryStep {
+    MEMORY_STAY,  /* leave the pages where they are */
+    MEMORY_MOVE,  /* move them to the domain's nodes */
+    MEMORY_MOVED, /* that is done, and cpuset.mems stays wide */
+    MEMORY_BOUND, /* that is done, and cpuset.mems is narrowed too */
+    N_MEMORY_STEPS,
+} MemoryStep;
+
+typedef struct Decision {
+    State state;
+    Rule rule;
+    int domain;   /* index of the domain that it has, or is advised to have; or NO_DOMAIN */
+    bool confine; /* to that domain's CPUs, now */
+    MemoryStep memory;
+    bool inspect; /* fresh Facts are needed */
+} Decision;
+
 extern const char *const state_names[N_STATES];
+extern const char *const rule_names[N_RULES];
+extern const char *const memory_step_names[N_MEMORY_STEPS];
+
+/* Whether two decisions ask the same of the host. */
+bool decision_same_effect(const Decision *a, const Decision *b);

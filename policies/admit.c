@@ -1,0 +1,230 @@
+#include <math.h>
+
+#include "policies/admit.h"
+#include "policies/proof.h"
+#include "policies/stay.h"
+
+/* How old a group's facts may be. Inspecting walks page tables, so mere advice makes do with older ones. */
+#define FRESH_FACTS_USEC (30 * USEC_PER_SEC)
+#define ADVICE_FACTS_USEC (5 * USEC_PER_MINUTE)
+
+/* A transfer within a socket costs about 40% of one across, so a move saves the rest. */
+#define SAVED_SHARE 0.6
+
+/* A newcomer displaces a group only if it stands to gain this many times as much. */
+#define EVICTION_FACTOR 2.0
+
+/* What a move gains for each CPU that it takes: known from a trial, or else guessed from the counters. */
+static double benefit_per_cpu(const Subject *g) {
+    const History *h = g->history;
+
+    if (g->seen->settings->policy == POLICY_ALWAYS)
+        return INFINITY;
+    return h->verdict.outcome == OUTCOME_GAIN ? h->verdict.gain : 1 / (1 - SAVED_SHARE * h->watch.cycles_lost) - 1;
+}
+
+static double benefit(const Subject *g) {
+    return benefit_per_cpu(g) * MAX(watch_demand(&g->history->watch), 0.01);
+}
+
+static bool facts_are_stale(const Subject *g) {
+    uint64_t at_usec = g->seen->facts->at_usec;
+
+    return at_usec == 0 ||
+           g->host->now_usec - at_usec > (subject_only_advised(g) ? ADVICE_FACTS_USEC : FRESH_FACTS_USEC);
+}
+
+static bool refuse(Subject *g, State state, Rule rule) {
+    subject_free(g, state, rule);
+    return false;
+}
+
+/* Whether the measurements call for a move. */
+static bool consider_signal(Subject *g) {
+    History *h = g->history;
+    const Sample *s = &g->seen->sample;
+    const Watch *w = &h->watch;
+    uint64_t sustain_usec = h->verdict.outcome == OUTCOME_GAIN ? 0 : g->seen->settings->sustain_usec;
+    bool blind = !signal_sees_remote(&g->host->signal);
+
+    if (verdict_forbids(&h->verdict, g->host->now_usec, w->hot_usec >= sustain_usec ? w->remote_pki : 0))
+        return refuse(g, STATE_REJECTED, proof_rejection_rule(h->verdict.outcome));
+    if (blind && !g->host->signal.counted[EVENT_INSTRUCTIONS] && !watch_has_progress(w, g->host))
+        return refuse(g, STATE_UNKNOWN, RULE_NO_READING);
+    if (!s->populated)
+        return refuse(g, STATE_IDLE, RULE_EMPTY);
+    if (s->span_usec == 0 || isnan(s->cpus))
+        return refuse(g, STATE_UNKNOWN, RULE_NO_READING);
+    if (!observation_busy(g->seen))
+        return refuse(g, STATE_IDLE, RULE_IDLE);
+    if (!blind && isnan(g->rates.remote_pki))
+        return refuse(g, STATE_UNKNOWN, RULE_NO_READING);
+    if (w->hot_usec == 0)
+        return refuse(g, STATE_WATCHING, RULE_QUIET);
+
+    /* Timers jitter, and five intervals of a second are meant to make five seconds. */
+    if (w->hot_usec + s->span_usec / 2 < sustain_usec) {
+        subject_free(g, STATE_WATCHING, RULE_SUSTAINING);
+        h->decision.inspect = g->seen->facts->at_usec == 0;
+        return false;
+    }
+    return true;
+}
+
+bool admit_consider(Subject *g) {
+    History *h = g->history;
+    bool always = g->seen->settings->policy == POLICY_ALWAYS;
+
+    trial_prepare(&h->trial, g->seen, h->watch.hot_usec > 0, watch_has_progress(&h->watch, g->host));
+
+    if (g->seen->held)
+        return refuse(g, STATE_HELD, RULE_HELD);
+    if (g->seen->obstacle) {
+        subject_free(g, STATE_SKIPPED, RULE_OBSTACLE);
+        h->decision.inspect = (always || h->watch.hot_usec > 0) && facts_are_stale(g);
+        return false;
+    }
+    if (!always && !consider_signal(g))
+        return false;
+    /* Even Policy=always needs room, and so a first look at how busy the group is. */
+    if (always && g->seen->sample.populated && (g->seen->sample.span_usec == 0 || isnan(g->seen->sample.cpus)))
+        return refuse(g, STATE_UNKNOWN, RULE_NO_READING);
+    if (g->host->now_usec < h->cool_until_usec)
+        return refuse(g, STATE_WATCHING, RULE_COOLING);
+    return true;
+}
+
+static bool may_be_evicted(const Subject *g) {
+    const History *h = g->history;
+
+    return h->decision.state == STATE_PLACED && g->seen->settings->policy != POLICY_ALWAYS &&
+           g->host->now_usec - h->stay.since_usec >= g->seen->settings->dwell_usec;
+}
+
+/* The placed group that loses least by making room, if the newcomer gains far more; and the domain that it frees. */
+static Subject *find_victim(Room *room, const Subject *g, int *ret_domain) {
+    Subject *victim = NULL;
+
+    for (Subject *other = room->groups; other < room->groups + room->host->groups.n; other++) {
+        const Decision before = other->history->decision;
+        double demand = watch_demand(&other->history->watch);
+        int domain;
+
+        if (!may_be_evicted(other) || benefit(g) < EVICTION_FACTOR * benefit(other) ||
+            (victim && benefit(other) >= benefit(victim)))
+            continue;
+
+        room_book(room, before.domain, -demand);
+        subject_free(other, STATE_WATCHING, RULE_EVICTED);
+        domain = room_choose(room, g, g->history->too_small);
+        other->history->decision = before;
+        room_book(room, before.domain, demand);
+
+        if (domain != NO_DOMAIN) {
+            victim = other;
+            *ret_domain = domain;
+        }
+    }
+    return victim;
+}
+
+static void wait_for(Subject *g, State state, Rule rule, bool inspect) {
+    subject_free(g, state, rule);
+    g->history->decision.inspect = inspect;
+}
+
+static void advise(Room *room, Subject *g, int domain) {
+    const Decision *before = &g->history->decision;
+
+    /* Advice that changed with every small shift in load would be noise. */
+    if (before->state == STATE_ADVISED && room_suits(g, before->domain) && room_fits(room, g, before->domain))
+        domain = before->domain;
+    room_book(room, domain, watch_demand(&g->history->watch));
+    g->history->decision = (Decision){ STATE_ADVISED, RULE_ADVISED, domain, .inspect = facts_are_stale(g) };
+}
+
+/* `trials` and `moves` are how many more may start in this pass. */
+static void admit(Room *room, Subject *g, uint64_t *trials, uint64_t *moves) {
+    History *h = g->history;
+    int domain = room_choose(room, g, h->too_small);
+    Subject *victim = NULL;
+    bool trial;
+
+    if (domain == NO_DOMAIN) {
+        double largest = room_largest(g);
+        const Facts *facts = g->seen->facts;
+        /* Only the facts of a group that they restrict can be worth another look. */
+        bool restricted = facts->at_usec > 0 && !hwloc_bitmap_isincluded(g->host->topology->cpus, facts->allowed_cpus);
+
+        if (largest >= watch_demand(&h->watch) && !subject_only_advised(g))
+            victim = find_victim(room, g, &domain);
+        if (!victim) {
+            wait_for(g, largest > 0 ? STATE_WATCHING : STATE_SKIPPED, largest > 0 ? RULE_NO_ROOM : RULE_NO_DOMAIN,
+                     (restricted || largest == 0) && facts_are_stale(g));
+            return;
+        }
+    }
+
+    trial = stay_needs_trial(g, domain);
+    if (subject_only_advised(g) && g->seen->facts->at_usec > 0)
+        advise(room, g, domain);
+    else if (!subject_only_advised(g) && (*moves == 0 || (trial && *trials == 0)))
+        wait_for(g, STATE_WATCHING, RULE_QUEUED, false);
+    else if (facts_are_stale(g))
+        wait_for(g, STATE_WATCHING, RULE_INSPECTING, true);
+    else if (trial && !trial_is_prepared(&h->trial))
+        wait_for(g, STATE_WATCHING, RULE_SUSTAINING, false);
+    else {
+        if (victim)
+            stay_end(room, victim, STATE_WATCHING, RULE_EVICTED);
+        stay_begin(room, g, domain);
+        *trials -= trial;
+        --*moves;
+    }
+}
+
+/* Groups that may really move come before those that are only advised, whose room is make-believe. */
+static int compare_candidates(const void *a, const void *b) {
+    const Subject *x = *(Subject *const *) a, *y = *(Subject *const *) b;
+    double benefit_x = benefit_per_cpu(x), benefit_y = benefit_per_cpu(y);
+
+    if (subject_only_advised(x) != subject_only_advised(y))
+        return subject_only_advised(x) ? 1 : -1;
+    if (benefit_x != benefit_y)
+        return benefit_x > benefit_y ? -1 : 1;
+    return x < y ? -1 : x > y;
+}
+
+void admit_candidates(Room *room, Subject **candidates, size_t n, uint64_t trials) {
+    uint64_t moves = room->host->limits.max_trials;
+
+    qsort(candidates, n, sizeof(*candidates), compare_candidates);
+    for (size_t i = 0; i < n; i++)
+        admit(room, candidates[i], &trials, &moves);
+}
+
+void admit_relieve(Room *room) {
+    const Topology *t = room->host->topology;
+
+    for (unsigned i = 0; i < t->domains.n; i++) {
+        double load = room->host->bound_load ? room->host->bound_load[i] : 0, largest = 0;
+        Subject *least = NULL;
+
+        if (room->load[i] <= ROOM_OVERFLOW * t->domains.items[i].capacity)
+            continue;
+
+        /* Peaks that add up to too much need not coincide. Only the present load counts here. */
+        for (Subject *g = room->groups; g < room->groups + room->host->groups.n; g++) {
+            if (!g->history->decision.confine || !hwloc_bitmap_isset(subject_domain(g)->enclosing, i))
+                continue;
+            load += g->history->watch.load;
+            largest = MAX(largest, g->history->watch.load);
+            if (observation_busy(g->seen) && (!least || benefit_per_cpu(g) < benefit_per_cpu(least)))
+                least = g;
+        }
+
+        /* A group that is too large by itself grows or goes by its own rule. */
+        if (least && load > ROOM_OVERFLOW * t->domains.items[i].capacity && largest < t->domains.items[i].capacity)
+            stay_end_crowded(room, least, RULE_EVICTED);
+    }
+}

@@ -1,0 +1,74 @@
+#include <math.h>
+
+#include "policies/compare.h"
+
+/* However steady the samples look, none is trusted to better than this. */
+#define NOISE_FLOOR 0.01
+
+/* A period in which nothing got done counts as very slow, not as log(0). */
+#define WORK_FLOOR 1e-9
+
+void tally_add(Tally *t, double work, double cpus, double waiting) {
+    t->n++;
+    t->work += work;
+    t->work_squares += work * work;
+    t->cpus += cpus;
+    t->cpu_squares += cpus * cpus;
+    t->products += work * cpus;
+    t->waiting += waiting;
+}
+
+void tally_fade(Tally *t) {
+    *t = (Tally){ t->n / 2,           t->work / 2,     t->work_squares / 2, t->cpus / 2,
+                  t->cpu_squares / 2, t->products / 2, t->waiting / 2 };
+}
+
+/* `variance` is that of one sample, relative to the mean. */
+static void series_add(Series *s, double n, double mean, double variance) {
+    double value = log(mean);
+
+    s->sum += n * value;
+    s->squares += n * value * value;
+    s->noise += n * MAX(variance, NOISE_FLOOR * NOISE_FLOOR);
+}
+
+void arm_add(Arm *arm, const Tally *p) {
+    double work = MAX(p->work / p->n, WORK_FLOOR), ratio = work * p->n / p->cpus;
+    double scale = (p->n - 1) * work * work;
+
+    arm->periods++;
+    arm->n += p->n;
+    arm->waiting += p->waiting;
+    series_add(&arm->throughput, p->n, work, (p->work_squares - p->n * work * work) / scale);
+    /* What is left of the scatter once work that rose and fell with CPU time is taken out. */
+    series_add(&arm->efficiency, p->n, ratio,
+               (p->work_squares - 2 * ratio * p->products + ratio * ratio * p->cpu_squares) / scale);
+}
+
+static double series_spread(const Series *s, const Arm *arm) {
+    return s->squares - s->sum * s->sum / arm->n;
+}
+
+static Estimate series_compare(const Series *a, const Arm *arm_a, const Series *b, const Arm *arm_b) {
+    double periods = arm_a->periods + arm_b->periods, n = arm_a->n + arm_b->n;
+    double variance = (a->noise + b->noise) / n;
+
+    /* Load that drifts makes periods of one kind differ by more than their own scatter explains. */
+    if (periods > 2)
+        variance = MAX(variance, (series_spread(a, arm_a) + series_spread(b, arm_b)) / (periods - 2));
+
+    return (Estimate){
+        .value = b->sum / arm_b->n - a->sum / arm_a->n,
+        /* The last factor stands in for Student's t: a variance from few samples is itself unsure. */
+        .error = sqrt(variance * (1 / arm_a->n + 1 / arm_b->n)) * (1 + 2 / (n - periods)),
+    };
+}
+
+Comparison arms_compare(const Arm *unplaced, const Arm *placed) {
+    return (Comparison){
+        .throughput = series_compare(&unplaced->throughput, unplaced, &placed->throughput, placed),
+        .efficiency = series_compare(&unplaced->efficiency, unplaced, &placed->efficiency, placed),
+        .waiting = placed->waiting / placed->n - unplaced->waiting / unplaced->n,
+        .periods = (unsigned) (unplaced->periods + placed->periods),
+    };
+}

@@ -1,0 +1,57 @@
+#include "policies/decide.h"
+#include "policies/admit.h"
+#include "policies/stay.h"
+
+void history_restart(History *h) {
+    trial_suspend(&h->trial);
+    h->decision = HISTORY_NEW.decision;
+    h->watch.hot_usec = h->watch.quiet_usec = 0;
+    h->watch.load = 0;
+}
+
+static void observe(Subject *g) {
+    History *h = g->history;
+
+    watch_update(&h->watch, g->host, g->seen, &g->rates);
+    if (h->verdict.outcome != OUTCOME_NONE && h->verdict.basis != verdict_basis(g->seen->settings))
+        h->verdict = (Verdict){ 0 };
+}
+
+static void review(Room *room, Subject *g) {
+    if (g->seen->held)
+        stay_end(room, g, STATE_HELD, RULE_HELD);
+    else if (g->seen->obstacle)
+        stay_end(room, g, STATE_SKIPPED, RULE_OBSTACLE);
+    else if (g->seen->facts->at_usec == 0)
+        stay_end(room, g, STATE_WATCHING, RULE_INSPECTING);
+    else
+        stay_review(room, g);
+}
+
+void policies_decide(const Snapshot *host, History *const *histories) {
+    size_t n = host->groups.n, n_candidates = 0;
+    _cleanup_free_ Subject *groups = xcalloc(n, sizeof(*groups));
+    _cleanup_free_ Subject **candidates = xcalloc(n, sizeof(*candidates));
+    _cleanup_(room_clear) Room room = { 0 };
+    uint64_t trials = host->limits.max_trials;
+
+    for (size_t i = 0; i < n; i++) {
+        groups[i] = subject_of(host, &host->groups.items[i], histories[i]);
+        observe(&groups[i]);
+    }
+
+    /* Those that leave go first, to make room. One that has just been freed keeps that reason for this pass. */
+    room = room_survey(host, groups);
+    for (Subject *g = groups; g < groups + n; g++)
+        if (decision_has_stay(&g->history->decision))
+            review(&room, g);
+        else if (admit_consider(g))
+            candidates[n_candidates++] = g;
+    admit_relieve(&room);
+
+    for (Subject *g = groups; g < groups + n && trials > 0; g++)
+        trials -= g->history->decision.state == STATE_TRIAL;
+    for (Subject *g = groups; g < groups + n && trials > 0; g++)
+        trials -= stay_recheck(g);
+    admit_candidates(&room, candidates, n_candidates, trials);
+}

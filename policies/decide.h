@@ -1,0 +1,10 @@
+/* The policies' one entrance. Pure: the same snapshot and histories give the same decisions. */
+#pragma once
+
+#include "policies/subject.h"
+
+/* histories[i] belongs to host->groups.items[i]. Each comes back advanced by one interval, holding its decision. */
+void policies_decide(const Snapshot *host, History *const *histories);
+
+/* Forgets what held only for a group's last cgroup, or on the last topology. Its verdict and trial stay. */
+void history_restart(History *h);

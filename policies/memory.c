@@ -1,0 +1,122 @@
+#include "policies/memory.h"
+
+NodeMemory memory_of_nodes(const HostMemory *memory, hwloc_const_bitmap_t nodes) {
+    NodeMemory sum = { 0 };
+
+    VECTOR_FOREACH(n, *memory)
+        if (hwloc_bitmap_isset(nodes, n->node)) {
+            sum.total_bytes += n->total_bytes;
+            sum.available_bytes += n->available_bytes;
+            sum.huge_bytes += n->huge_bytes;
+        }
+    return sum;
+}
+
+bool memory_allows(const Facts *facts, const Domain *d) {
+    bool anchored = false;
+
+    VECTOR_FOREACH(share, facts->footprint.nodes) {
+        if (share->fixed_bytes > 0 && hwloc_bitmap_isset(d->mems, share->node))
+            return true;
+        anchored |= share->fixed_bytes > 0;
+    }
+    return !anchored;
+}
+
+double memory_share(const Facts *facts, const Domain *d) {
+    double here = 0, all = 0;
+
+    VECTOR_FOREACH(share, facts->footprint.nodes) {
+        double bytes = (double) (share->mapped_bytes + share->fixed_bytes);
+
+        all += bytes;
+        here += hwloc_bitmap_isset(d->mems, share->node) ? bytes : 0;
+    }
+    return all > 0 ? here / all : 0;
+}
+
+hwloc_bitmap_t memory_target(const Facts *facts, const Domain *d) {
+    return facts->allowed_mems ? bitmap_intersection(d->mems, facts->allowed_mems) : bitmap_new();
+}
+
+uint64_t memory_away(const Subject *g) {
+    uint64_t bytes = 0;
+
+    VECTOR_FOREACH(share, g->seen->facts->footprint.nodes)
+        if (!hwloc_bitmap_isset(subject_domain(g)->mems, share->node) &&
+            !hwloc_bitmap_isset(g->host->topology->cpuless_mems, share->node))
+            bytes += share->mapped_bytes;
+    return bytes;
+}
+
+static NodeMemory target_memory(const Subject *g) {
+    const Domain *d = subject_domain(g);
+    const Facts *facts = g->seen->facts;
+    _cleanup_bitmap_ hwloc_bitmap_t nodes = NULL;
+
+    if (facts->allowed_mems && hwloc_bitmap_isincluded(d->mems, facts->allowed_mems))
+        return memory_of_nodes(g->host->memory, d->mems);
+    nodes = memory_target(facts, d);
+    return memory_of_nodes(g->host->memory, nodes);
+}
+
+static bool has_room(const NodeMemory *m, double share, double less_bytes) {
+    return m->total_bytes > 0 && (double) m->available_bytes - less_bytes >= share * (double) m->total_bytes;
+}
+
+const char *memory_refusal(const Subject *g) {
+    NodeMemory target;
+
+    if (g->seen->settings->memory_placement == MEMORY_NONE)
+        return "MemoryPlacement=none";
+    target = target_memory(g);
+    if (target.total_bytes == 0)
+        return "the domain has no memory that it may use";
+    if (memory_away(g) > g->seen->settings->memory_move_max_bytes)
+        return "more than MemoryMoveMax= would have to move";
+    if (!has_room(&target, MEMORY_ROOM_TO_MOVE, (double) memory_away(g)))
+        return "the domain's nodes lack room";
+    return NULL;
+}
+
+static bool binding_is_safe(const Subject *g, bool bound) {
+    const Topology *t = g->host->topology;
+    const Facts *facts = g->seen->facts;
+    NodeMemory target = target_memory(g);
+    bool narrows = false;
+
+    if (bound)
+        return has_room(&target, MEMORY_ROOM_TO_STAY_BOUND, 0);
+
+    /* A huge page that cannot be had from the bound nodes is a SIGBUS, even if it was reserved. */
+    if (facts->footprint.huge_pages ||
+        (target.huge_bytes == 0 && memory_of_nodes(g->host->memory, t->mems).huge_bytes > 0))
+        return false;
+
+    VECTOR_FOREACH(n, *g->host->memory)
+        narrows |= facts->allowed_mems && hwloc_bitmap_isset(facts->allowed_mems, n->node) &&
+                   !hwloc_bitmap_isset(subject_domain(g)->mems, n->node) &&
+                   !hwloc_bitmap_isset(t->cpuless_mems, n->node);
+    return narrows && memory_away(g) <= MEMORY_STRAY_LIMIT && has_room(&target, MEMORY_ROOM_TO_BIND, 0);
+}
+
+MemoryStep memory_decide(const Subject *g, bool may_bind) {
+    MemoryStep step = g->history->decision.memory;
+    MemoryPlacement wanted = g->seen->settings->memory_placement;
+
+    if (wanted == MEMORY_NONE)
+        return MEMORY_STAY;
+    if (step == MEMORY_STAY)
+        return g->seen->cpus_settled && !memory_refusal(g) ? MEMORY_MOVE : MEMORY_STAY;
+    if (step == MEMORY_MOVE && !g->seen->pages_moved)
+        return MEMORY_MOVE;
+    return may_bind && wanted == MEMORY_AUTO && binding_is_safe(g, step == MEMORY_BOUND) ? MEMORY_BOUND : MEMORY_MOVED;
+}
+
+bool memory_endangered(const NodeMemory *now, uint64_t before_bytes, uint64_t span_usec) {
+    double growth = before_bytes > now->available_bytes && span_usec > 0
+                        ? (double) (before_bytes - now->available_bytes) / (double) span_usec
+                        : 0;
+
+    return !has_room(now, MEMORY_ROOM_TO_STAY_BOUND, growth * (double) MEMORY_LOOKAHEAD_USEC);
+}

@@ -1,0 +1,10 @@
+/* A group's latest decision in words. Each is a clause without a full stop; the caller frees it. */
+#pragma once
+
+#include "policies/subject.h"
+
+/* The rule that decided, with the figures behind it. */
+char *reason_why(const Subject *g);
+
+/* What would change the outcome. */
+char *reason_next(const Subject *g);

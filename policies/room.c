@@ -1,0 +1,136 @@
+#include "policies/room.h"
+#include "policies/memory.h"
+
+static const Domain *domain_at(const Snapshot *host, int index) {
+    return &host->topology->domains.items[index];
+}
+
+Room room_survey(const Snapshot *host, Subject *groups) {
+    size_t n = host->topology->domains.n;
+    Room room = { host, groups, xcalloc(n, sizeof(double)) };
+
+    if (host->bound_load)
+        memcpy(room.load, host->bound_load, n * sizeof(double));
+    for (size_t i = 0; i < host->groups.n; i++) {
+        const History *h = groups[i].history;
+
+        if (decision_has_stay(&h->decision))
+            room_book(&room, h->decision.domain, watch_demand(&h->watch));
+    }
+    return room;
+}
+
+void room_clear(Room *room) {
+    free(room->load);
+}
+
+void room_book(Room *room, int domain, double demand) {
+    BITMAP_FOREACH(i, domain_at(room->host, domain)->enclosing)
+        room->load[i] += demand;
+}
+
+/* Until a group has been inspected, assume that it may run anywhere. */
+static hwloc_const_bitmap_t allowed_cpus(const Subject *g) {
+    return g->seen->facts->at_usec > 0 ? g->seen->facts->allowed_cpus : g->host->topology->cpus;
+}
+
+double room_capacity(const Subject *g, int domain) {
+    const Domain *d = domain_at(g->host, domain);
+    _cleanup_bitmap_ hwloc_bitmap_t cpus = NULL;
+
+    if (hwloc_bitmap_isincluded(d->cpus, allowed_cpus(g)))
+        return d->capacity;
+    cpus = bitmap_intersection(d->cpus, allowed_cpus(g));
+    return topology_capacity(g->host->topology, cpus);
+}
+
+bool room_suits(const Subject *g, int domain) {
+    const Domain *d = domain_at(g->host, domain);
+    DomainKind wanted = g->seen->settings->domain;
+
+    if (wanted != DOMAIN_AUTO && wanted != (d->kind == DOMAIN_SOCKET_PAIR ? DOMAIN_SOCKET : d->kind))
+        return false;
+    return hwloc_bitmap_intersects(d->cpus, allowed_cpus(g)) && !hwloc_bitmap_isincluded(allowed_cpus(g), d->cpus) &&
+           !hwloc_bitmap_isequal(d->cpus, g->host->topology->cpus) && memory_allows(g->seen->facts, d);
+}
+
+/* Siblings under a parent that allows only part of a domain all compete for that part. */
+static double load_on_same_cpus(const Room *room, const Subject *g, int domain) {
+    double load = 0;
+
+    for (const Subject *other = room->groups; other < room->groups + room->host->groups.n; other++) {
+        const History *h = other->history;
+        _cleanup_bitmap_ hwloc_bitmap_t cpus = NULL;
+        int all;
+
+        if (other == g || !decision_has_stay(&h->decision))
+            continue;
+        cpus = bitmap_intersection(subject_domain(other)->cpus, allowed_cpus(other));
+        all = hwloc_bitmap_weight(cpus);
+        hwloc_bitmap_and(cpus, cpus, domain_at(room->host, domain)->cpus);
+        hwloc_bitmap_and(cpus, cpus, allowed_cpus(g));
+        load += watch_demand(&h->watch) * hwloc_bitmap_weight(cpus) / MAX(all, 1);
+    }
+    return load;
+}
+
+/* How full the group would make the domain, or the fullest domain around it short of the whole machine. */
+static double fill_with(const Room *room, const Subject *g, int domain) {
+    double demand = watch_demand(&g->history->watch), fill = 0;
+
+    BITMAP_FOREACH(i, domain_at(room->host, domain)->enclosing) {
+        const Domain *around = domain_at(room->host, (int) i);
+
+        if (!hwloc_bitmap_isequal(around->cpus, room->host->topology->cpus))
+            fill = MAX(fill, (room->load[i] + demand) / around->capacity);
+    }
+    return fill;
+}
+
+bool room_fits(const Room *room, const Subject *g, int domain) {
+    double limit = g->seen->settings->max_cpu_fill, capacity;
+
+    if (fill_with(room, g, domain) > limit)
+        return false;
+
+    capacity = room_capacity(g, domain);
+    return capacity == domain_at(room->host, domain)->capacity ||
+           watch_demand(&g->history->watch) + load_on_same_cpus(room, g, domain) <= limit * capacity;
+}
+
+/* Domains of one kind count as the same size even if some have CPUs offline. */
+static bool is_smaller(const Domain *a, const Domain *b) {
+    return a->kind != b->kind && a->capacity < b->capacity;
+}
+
+int room_choose(const Room *room, const Subject *g, double above) {
+    int best = NO_DOMAIN;
+    double best_score = 0;
+
+    for (int i = 0; i < (int) room->host->topology->domains.n; i++) {
+        const Domain *d = domain_at(room->host, i), *rival = best == NO_DOMAIN ? NULL : domain_at(room->host, best);
+        double score;
+
+        if (d->capacity <= above || (rival && is_smaller(rival, d)) ||
+            watch_demand(&g->history->watch) > d->capacity - room->load[i] || !room_suits(g, i) ||
+            !room_fits(room, g, i))
+            continue;
+
+        /* Holding a tenth more of its memory makes up for being a tenth fuller. */
+        score = memory_share(g->seen->facts, d) - fill_with(room, g, i);
+        if (!rival || is_smaller(d, rival) || score > best_score) {
+            best = i;
+            best_score = score;
+        }
+    }
+    return best;
+}
+
+double room_largest(const Subject *g) {
+    double largest = 0;
+
+    for (int i = 0; i < (int) g->host->topology->domains.n; i++)
+        if (domain_at(g->host, i)->capacity > largest && room_suits(g, i))
+            largest = MAX(largest, room_capacity(g, i));
+    return largest * g->seen->settings->max_cpu_fill;
+}

@@ -1,0 +1,36 @@
+/* Who has how much of each domain, and where a group would fit. */
+#pragma once
+
+#include "policies/subject.h"
+
+/* A placed group or a domain has run out of CPUs once its load passes its capacity by this factor. */
+#define ROOM_OVERFLOW 1.05
+
+/* Made afresh for each pass. */
+typedef struct Room {
+    const Snapshot *host;
+    Subject *groups;
+    double *load; /* for each domain: the demand of the groups within it, and the load that is bound to it */
+} Room;
+
+/* Books every group that has a stay. */
+Room room_survey(const Snapshot *host, Subject *groups);
+void room_clear(Room *room);
+
+/* Adds demand to a domain and to all that enclose it. Negative demand gives room back. */
+void room_book(Room *room, int domain, double demand);
+
+/* What the group may use of a domain, in cores. */
+double room_capacity(const Subject *g, int domain);
+
+/* Whether the domain is one that the group's settings and facts allow, and confines it at all. */
+bool room_suits(const Subject *g, int domain);
+
+/* Whether a group that is not booked there could be admitted. */
+bool room_fits(const Room *room, const Subject *g, int domain);
+
+/* The best domain that suits the group, fits it and has more than `above` cores; or NO_DOMAIN. */
+int room_choose(const Room *room, const Subject *g, double above);
+
+/* The most that any suitable domain of an empty host could admit, in CPUs; 0 if none suits. */
+double room_largest(const Subject *g);

@@ -1,0 +1,203 @@
+#include <math.h>
+
+#include "policies/memory.h"
+#include "policies/proof.h"
+#include "policies/stay.h"
+
+#define OUTGROWN_USEC (3 * USEC_PER_SEC)
+
+/* Waiting for CPUs this much more of the time than before the move, for this long. */
+#define STARVED_WAITING 0.15
+#define STARVED_USEC (5 * USEC_PER_SEC)
+
+#define COOL_DOWN_USEC (2 * USEC_PER_MINUTE)
+#define MOST_DOUBLINGS 5U
+
+/* A trial whose group rests this long frees it until it is busy again. */
+#define TRIAL_REST_USEC (10 * USEC_PER_SEC)
+
+static bool is_always(const Subject *g) {
+    return g->seen->settings->policy == POLICY_ALWAYS;
+}
+
+bool stay_needs_trial(const Subject *g, int domain) {
+    const Verdict *v = &g->history->verdict;
+    const Topology *t = g->host->topology;
+
+    if (is_always(g))
+        return false;
+    if (v->outcome != OUTCOME_GAIN)
+        return true;
+
+    /* A gain in one kind of domain holds for any that lies within such a one and is as large. */
+    BITMAP_FOREACH(i, t->domains.items[domain].enclosing)
+        if (t->domains.items[i].kind == v->kind && t->domains.items[i].capacity == t->domains.items[domain].capacity)
+            return false;
+    return true;
+}
+
+void stay_begin(Room *room, Subject *g, int domain) {
+    History *h = g->history;
+
+    h->stay = (Stay){ g->host->now_usec, room_capacity(g, domain), .free_waiting = h->watch.waiting };
+    h->decision = (Decision){ STATE_PLACED, is_always(g) ? RULE_ALWAYS : RULE_PROVEN, domain, .confine = true };
+    room_book(room, domain, watch_demand(&h->watch));
+
+    if (stay_needs_trial(g, domain))
+        proof_begin(g, RULE_TRIAL, h->watch.remote_pki);
+    else
+        h->trial = (Trial){ 0 };
+    h->watch.hot_usec = h->watch.quiet_usec = 0;
+}
+
+void stay_end(Room *room, Subject *g, State state, Rule rule) {
+    History *h = g->history;
+
+    room_book(room, h->decision.domain, -watch_demand(&h->watch));
+    if (h->decision.state == STATE_TRIAL)
+        proof_suspend(g);
+    h->watch.hot_usec = 0;
+    subject_free(g, state, rule);
+}
+
+void stay_end_crowded(Room *room, Subject *g, Rule rule) {
+    History *h = g->history;
+
+    if (g->host->now_usec > h->cool_until_usec + USEC_PER_HOUR)
+        h->crowdings = 0;
+    h->cool_until_usec = g->host->now_usec + (COOL_DOWN_USEC << MIN(h->crowdings, MOST_DOUBLINGS));
+    h->crowdings++;
+    stay_end(room, g, STATE_WATCHING, rule);
+}
+
+/* Moves a group that needs more CPUs to a larger domain, or failing that frees it. */
+static void grow(Room *room, Subject *g) {
+    History *h = g->history;
+    const Stay before = h->stay;
+    double free_pki = h->decision.state == STATE_TRIAL ? h->trial.free_pki : h->verdict.remote_pki;
+    int larger;
+
+    /* The smoothed figure lags, and this one has held for some seconds. */
+    h->watch.peak = MAX(h->watch.peak, sample_load(&g->seen->sample));
+    room_book(room, h->decision.domain, -watch_demand(&h->watch));
+    larger = room_choose(room, g, subject_domain(g)->capacity);
+    if (larger == NO_DOMAIN) {
+        room_book(room, h->decision.domain, watch_demand(&h->watch));
+        stay_end_crowded(room, g, RULE_OUTGROWN);
+        return;
+    }
+
+    h->trial = (Trial){ .measured = watch_has_progress(&h->watch, g->host) };
+    h->watch.remote_pki = free_pki;
+    stay_begin(room, g, larger);
+    h->stay.free_waiting = before.free_waiting;
+    h->decision.rule = RULE_GROWN;
+}
+
+/* Returns whether the group lacked CPUs and something was done about it. */
+static bool review_room(Room *room, Subject *g) {
+    const Sample *s = &g->seen->sample;
+    Stay *stay = &g->history->stay;
+
+    if (isnan(s->cpus))
+        return false;
+
+    stay->outgrown_usec = sample_load(s) > ROOM_OVERFLOW * stay->capacity ? stay->outgrown_usec + s->span_usec : 0;
+    if (stay->outgrown_usec + s->span_usec / 2 >= OUTGROWN_USEC && stay->outgrown_usec > 0) {
+        grow(room, g);
+        return true;
+    }
+
+    /* A trial has its own eye on pressure. */
+    if (g->history->decision.state == STATE_PLACED && observation_busy(g->seen) &&
+        sample_waiting(s) > stay->free_waiting + STARVED_WAITING)
+        stay->starved_usec += s->span_usec;
+    else
+        stay->starved_usec = 0;
+    if (stay->starved_usec >= STARVED_USEC) {
+        stay_end_crowded(room, g, RULE_STARVED);
+        return true;
+    }
+    return false;
+}
+
+/* Inside one EPYC L3 no event shows sharing, so silence there proves nothing. */
+static bool sharing_has_ended(const Subject *g) {
+    const Signal *signal = &g->host->signal;
+    const Watch *w = &g->history->watch;
+
+    return w->quiet_usec > 0 && w->quiet_usec >= g->seen->settings->sustain_usec &&
+           (signal->counted[EVENT_LOCAL] || !topology_within(g->host->topology, subject_domain(g), signal->boundary));
+}
+
+static void review_trial(Room *room, Subject *g) {
+    History *h = g->history;
+
+    if (h->watch.idle_usec >= TRIAL_REST_USEC) {
+        stay_end(room, g, STATE_IDLE, RULE_IDLE);
+        return;
+    }
+    if (sharing_has_ended(g)) {
+        stay_end(room, g, STATE_WATCHING, RULE_SHARING_ENDED);
+        h->trial = (Trial){ 0 };
+        return;
+    }
+
+    Decision ending = proof_continue(room, g);
+    if (!decision_has_stay(&ending))
+        stay_end(room, g, ending.state, ending.rule);
+}
+
+static void review_placed(Room *room, Subject *g) {
+    History *h = g->history;
+    const Settings *settings = g->seen->settings;
+    bool dwelt = g->host->now_usec - h->stay.since_usec >= settings->dwell_usec;
+
+    if (is_always(g))
+        h->decision.rule = RULE_ALWAYS;
+    else if (dwelt && sharing_has_ended(g))
+        stay_end(room, g, STATE_WATCHING, RULE_SHARING_ENDED);
+    else if (h->watch.idle_usec > 0 && h->watch.idle_usec >= MAX(settings->dwell_usec, settings->sustain_usec))
+        stay_end(room, g, STATE_IDLE, RULE_IDLE);
+    else if (proof_spread_shows(g) && h->watch.hot_usec > 0 && h->watch.hot_usec >= settings->sustain_usec)
+        h->decision.rule = RULE_PARTNER_OUTSIDE;
+    else
+        h->decision.rule = RULE_PROVEN;
+
+    if (h->decision.state == STATE_PLACED)
+        h->decision.memory = memory_decide(g, true);
+}
+
+/* Whether the settings, which may just have been reloaded, still call for this stay. */
+static bool is_called_for(const Subject *g) {
+    const Decision *d = &g->history->decision;
+
+    if (subject_only_advised(g) || !room_suits(g, d->domain))
+        return false;
+    return d->state == STATE_TRIAL ? !is_always(g) : !stay_needs_trial(g, d->domain);
+}
+
+void stay_review(Room *room, Subject *g) {
+    if (!is_called_for(g))
+        stay_end(room, g, STATE_WATCHING, RULE_SETTINGS);
+    else if (!g->seen->sample.populated && !is_always(g))
+        stay_end(room, g, STATE_IDLE, RULE_EMPTY);
+    else if (review_room(room, g))
+        return;
+    else if (g->history->decision.state == STATE_TRIAL)
+        review_trial(room, g);
+    else
+        review_placed(room, g);
+}
+
+bool stay_recheck(Subject *g) {
+    History *h = g->history;
+
+    if (h->decision.state != STATE_PLACED || is_always(g) || g->host->now_usec < h->verdict.until_usec ||
+        !observation_busy(g->seen) || h->decision.memory == MEMORY_MOVE)
+        return false;
+
+    h->trial = (Trial){ .measured = watch_has_progress(&h->watch, g->host) };
+    proof_begin(g, RULE_RECHECK, h->verdict.remote_pki);
+    return true;
+}

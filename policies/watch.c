@@ -1,0 +1,78 @@
+#include <math.h>
+
+#include "policies/watch.h"
+
+/* Long enough that one noisy interval is no peak, short enough to follow a burst. */
+#define SMOOTHING_USEC (3 * USEC_PER_SEC)
+
+/* A progress file that stands still for longer is taken to be broken. */
+#define PROGRESS_PATIENCE_USEC (30 * USEC_PER_SEC)
+
+double sample_load(const Sample *s) {
+    double load = s->cpus * (1 + sample_waiting(s));
+
+    return load > s->cpu_limit ? s->cpu_limit : load;
+}
+
+bool watch_has_progress(const Watch *w, const Snapshot *host) {
+    return w->progress_usec > 0 && host->now_usec - w->progress_usec <= PROGRESS_PATIENCE_USEC;
+}
+
+static void smooth(double *average, double value, double weight) {
+    if (!isnan(value))
+        *average += weight * (value - *average);
+}
+
+static void update_peak(Watch *w, uint64_t span_usec) {
+    w->peak_age_usec += span_usec;
+    if (w->peak_age_usec >= WATCH_PEAK_USEC) {
+        w->previous_peak = w->peak;
+        w->peak = 0;
+        w->peak_age_usec = 0;
+    }
+    w->peak = MAX(w->peak, w->load);
+}
+
+static void update_streak(uint64_t *usec, bool holds, uint64_t span_usec) {
+    *usec = holds ? *usec + span_usec : 0;
+}
+
+void watch_update(Watch *w, const Snapshot *host, const Observation *seen, const Rates *rates) {
+    const Sample *s = &seen->sample;
+    const Settings *settings = seen->settings;
+    double weight = (double) s->span_usec / (double) (s->span_usec + SMOOTHING_USEC);
+    bool waking = w->idle_usec > 0 || w->load == 0;
+
+    if (!s->populated)
+        w->hot_usec = w->quiet_usec = 0;
+    if (s->span_usec == 0 || isnan(s->cpus))
+        return;
+    if (s->progress > 0)
+        w->progress_usec = host->now_usec;
+
+    /* A group that has just got busy is not half as busy as it looks. */
+    smooth(&w->load, sample_load(s), waking && observation_busy(seen) ? 1 : weight);
+    smooth(&w->waiting, sample_waiting(s), weight);
+    update_peak(w, s->span_usec);
+
+    update_streak(&w->idle_usec, !observation_busy(seen), s->span_usec);
+    if (w->idle_usec > 0) {
+        /* The gaps between bursts do not interrupt a streak; a long rest does. */
+        if (w->idle_usec > settings->sustain_usec)
+            w->hot_usec = w->quiet_usec = 0;
+        return;
+    }
+
+    if (w->hot_usec == 0)
+        weight = 1;
+    smooth(&w->remote_pki, rates->remote_pki, weight);
+    smooth(&w->cycles_lost, sample_cycles_lost(s, &host->signal, settings->count_reads), weight);
+
+    if (!signal_sees_remote(&host->signal))
+        update_streak(&w->hot_usec, host->signal.counted[EVENT_INSTRUCTIONS] || watch_has_progress(w, host),
+                      s->span_usec);
+    else if (!isnan(rates->remote_pki))
+        update_streak(&w->hot_usec, rates->remote_pki > settings->consolidate_above, s->span_usec);
+    if (!isnan(rates->sharing_pki))
+        update_streak(&w->quiet_usec, rates->sharing_pki < settings->release_below, s->span_usec);
+}

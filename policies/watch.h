@@ -1,0 +1,41 @@
+/* What the samples add up to: how much CPU a group needs, and for how long each condition has held. */
+#pragma once
+
+#include "policies/snapshot.h"
+
+/* Demand is the peak of the last one to two of these. */
+#define WATCH_PEAK_USEC (30 * USEC_PER_SEC)
+
+typedef struct Watch {
+    double load;    /* CPUs wanted, smoothed over a few seconds */
+    double waiting; /* share of the time that it waits for a CPU, smoothed likewise */
+    double peak, previous_peak;
+    uint64_t peak_age_usec;
+
+    double remote_pki;  /* smoothed */
+    double cycles_lost; /* smoothed */
+
+    /* For how long it has been so. An interval without a reading neither counts nor interrupts. */
+    uint64_t hot_usec;   /* remote_pki above ConsolidateAbove=; where no counter can tell, merely busy */
+    uint64_t quiet_usec; /* sharing_pki below ReleaseBelow= */
+    uint64_t idle_usec;  /* below MinBusyCPUs= */
+
+    uint64_t progress_usec; /* when ProgressFile= last moved */
+} Watch;
+
+void watch_update(Watch *w, const Snapshot *host, const Observation *seen, const Rates *rates);
+
+/* CPUs wanted in one sample: those used, raised by pressure and capped by cpu.max. A lower bound, since pressure tells
+ * that somebody waits and not how many. */
+double sample_load(const Sample *s);
+
+static inline double watch_demand(const Watch *w) {
+    return MAX(w->peak, w->previous_peak);
+}
+
+static inline bool observation_busy(const Observation *seen) {
+    return seen->sample.cpus >= seen->settings->min_busy_cpus && seen->sample.cpus > 0;
+}
+
+/* Whether the group reports its own work. */
+bool watch_has_progress(const Watch *w, const Snapshot *host);
