@@ -8,11 +8,14 @@ libhuddle_a_SOURCES += \
 	controller/client/output.c controller/client/output.h \
 	controller/client/pager.c controller/client/pager.h \
 	controller/client/progress.c controller/client/progress.h \
+	controller/client/screen.c controller/client/screen.h \
 	controller/client/table.c controller/client/table.h \
 	controller/client/verb.c controller/client/verb.h controller/client/verbs.def
 
 # Looking
 libhuddle_a_SOURCES += controller/client/status.c controller/client/status.h
+libhuddle_a_SOURCES += controller/client/top.c controller/client/top-view.c controller/client/top-view.h
+libhuddle_a_SOURCES += controller/client/explain.c controller/client/explain-text.c controller/client/explain-text.h
 
 # Choosing what to manage
 

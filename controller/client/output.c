@@ -80,15 +80,23 @@ void output_heading(const Output *out, const char *text) {
     fputc('\n', out->file);
 }
 
+/* A word, or of one that is too long for any line, such as a list of CPUs, the part up to its next comma. */
+static size_t next_piece(const char *text, size_t room, bool within_word) {
+    size_t length = strcspn(text, " \n"), to_comma = strcspn(text, ",") + 1;
+
+    return within_word || length > room ? MIN(length, to_comma) : length;
+}
+
 void output_wrap(const Output *out, unsigned indent, const char *text) {
     size_t limit = MIN(out->columns, MAX(PROSE_COLUMNS_MAX, indent + OUTPUT_COLUMNS / 2)), column = indent;
     bool line_empty = true;
 
     for (const char *p = text + strspn(text, " "); *p; p += strspn(p, " ")) {
-        size_t length = strcspn(p, " \n");
-        _cleanup_free_ char *raw = allocated(strndup(p, length)), *word = text_escape(raw);
+        size_t space = p > text && (p[-1] == ' ' || p[-1] == '\n');
+        size_t length = next_piece(p, limit - MIN(limit, indent), p > text && !space);
+        _cleanup_free_ char *raw = allocated(strndup(p, length)), *piece = text_escape(raw);
 
-        if (length == 0 || (!line_empty && column + 1 + strlen(word) > limit)) {
+        if (length == 0 || (!line_empty && column + space + strlen(piece) > limit)) {
             fputc('\n', out->file);
             column = 0;
             line_empty = true;
@@ -98,7 +106,7 @@ void output_wrap(const Output *out, unsigned indent, const char *text) {
             continue;
         }
 
-        column += (size_t) fprintf(out->file, "%*s%s", line_empty ? (int) (indent - column) : 1, "", word);
+        column += (size_t) fprintf(out->file, "%*s%s", (int) (line_empty ? indent - column : space), "", piece);
         line_empty = false;
         p += length;
     }
@@ -147,6 +155,10 @@ ShortText format_gain(double share) {
         snprintf(out.text, sizeof(out.text), "%+.*f%%", percent_decimals(share),
                  fabs(share) < 0.0005 ? 0 : 100 * share);
     return out;
+}
+
+char *format_sentence(const char *clause) {
+    return xasprintf("%s%s", clause, clause[0] == '\0' || endswith(clause, ".") ? "" : ".");
 }
 
 const char *field_text(const json_t *object, const char *key) {

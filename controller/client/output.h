@@ -50,8 +50,8 @@ void output_colored(const Output *out, Color color, const char *text);
 /* A blank line and a line in bold. */
 void output_heading(const Output *out, const char *text);
 
-/* Finishes a line that has reached column `indent`, and wraps to that column. Breaks at spaces and newlines only. Text
- * is text_escape()d but for its newlines. */
+/* Finishes a line that has reached column `indent`, and wraps to that column. Only a list that no line could hold is
+ * broken within a word. Text is text_escape()d but for its newlines. */
 void output_wrap(const Output *out, unsigned indent, const char *text);
 
 /* The same for whole lines. */
@@ -61,6 +61,9 @@ void output_paragraph(const Output *out, unsigned indent, const char *format, ..
 ShortText format_figure(double value);  /* "0.004", "0.25", "12.3", "250" */
 ShortText format_percent(double share); /* "0.4%", "25%" */
 ShortText format_gain(double share);    /* "+25%", "-1.2%" */
+
+/* Adds a full stop if there is none. The caller frees it. */
+char *format_sentence(const char *clause);
 
 /* Members of a document: "" for a string that is null or missing, and NaN for such a number. */
 const char *field_text(const json_t *object, const char *key);

@@ -3,7 +3,7 @@
 #include "client/connection.h"
 #include "client/status.h"
 
-/* The order in which states are counted: what Huddle has done comes first. */
+/* The order in which states are counted and listed: what Huddle has done comes first. */
 static const struct {
     const char *name;
     Color color;
@@ -18,6 +18,13 @@ Color status_state_color(const char *state) {
         if (streq(s->name, state))
             return s->color;
     return COLOR_NONE;
+}
+
+int status_state_rank(const char *state) {
+    ARRAY_FOREACH(s, states)
+        if (streq(s->name, state))
+            return (int) (s - states);
+    return (int) ELEMENTSOF(states);
 }
 
 char *status_count_states(const json_t *status) {
@@ -36,12 +43,11 @@ char *status_count_states(const json_t *status) {
 }
 
 bool status_render_notices(const Output *out, const json_t *status) {
-    const char *problem = field_text(status, "problem");
+    _cleanup_free_ char *problem = format_sentence(field_text(status, "problem"));
     bool advising = streq(field_text(status, "mode"), "advise"), held = json_is_true(json_object_get(status, "held"));
 
     if (problem[0] != '\0')
-        output_paragraph(out, 0, "Nothing can be placed on this host: %s%s", problem,
-                         endswith(problem, ".") ? "" : ".");
+        output_paragraph(out, 0, "Nothing can be placed on this host: %s", problem);
     if (advising)
         output_paragraph(out, 0, "Huddle only advises and moves nothing (Mode=advise or --dry-run).");
     if (held)
@@ -75,7 +81,7 @@ void status_add_gain(Table *t, const json_t *group) {
               streq(field_text(gain, "source"), "estimated") ? "~" : "", format_gain(field_figure(gain, "value")).text);
 }
 
-static void add_place(Table *t, const json_t *group) {
+void status_add_place(Table *t, const json_t *group) {
     const char *cpus = field_text(group, "cpus"), *advised = field_text(json_object_get(group, "domain"), "cpus");
 
     if (cpus[0] != '\0')
@@ -84,6 +90,13 @@ static void add_place(Table *t, const json_t *group) {
         table_add(t, COLOR_DIM, "(%s)", advised);
     else
         table_add(t, COLOR_NONE, "-");
+}
+
+void status_add_load(Table *t, double cpus) {
+    if (isnan(cpus))
+        table_add(t, COLOR_NONE, "-");
+    else
+        table_add(t, COLOR_NONE, "%.1f", cpus);
 }
 
 static void render_groups(const Output *out, const json_t *groups) {
@@ -97,15 +110,10 @@ static void render_groups(const Output *out, const json_t *groups) {
     size_t i;
 
     json_array_foreach(groups, i, group) {
-        double busy = field_figure(group, "busy_cpus");
-
         table_add(t, COLOR_NONE, "%s", field_text(group, "name"));
         table_add(t, status_state_color(field_text(group, "state")), "%s", field_text(group, "state"));
-        add_place(t, group);
-        if (isnan(busy))
-            table_add(t, COLOR_NONE, "-");
-        else
-            table_add(t, COLOR_NONE, "%.1f", busy);
+        status_add_place(t, group);
+        status_add_load(t, field_figure(group, "busy_cpus"));
         status_add_rates(t, group, true);
         status_add_gain(t, group);
     }

@@ -13,8 +13,17 @@ char *status_count_states(const json_t *status);
 
 Color status_state_color(const char *state);
 
+/* Lower for a state of more interest. */
+int status_state_rank(const char *state);
+
 /* Adds two cells: a group's remote rate and its sharing rate. With `thresholds`, each is followed by its own. */
 void status_add_rates(Table *t, const json_t *group, bool thresholds);
 
 /* Adds one cell: the last verdict. */
 void status_add_gain(Table *t, const json_t *group);
+
+/* Adds one cell: the CPUs that a group is confined to, or in brackets those that it is advised to use. */
+void status_add_place(Table *t, const json_t *group);
+
+/* Adds one cell: a number of busy CPUs. */
+void status_add_load(Table *t, double cpus);

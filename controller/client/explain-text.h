@@ -1,0 +1,22 @@
+/* The sentences of `huddlectl explain`. */
+#pragma once
+
+#include "client/output.h"
+
+/* What systemd knows of a name that is no group's. */
+typedef struct Stranger {
+    const char *name;
+    const char *cgroup; /* "" if it is not running */
+} Stranger;
+
+/* Explains each group of a status document. */
+void explain_render(const Output *out, const json_t *status);
+
+/* Explains why a unit is no group. */
+void explain_render_stranger(const Output *out, const json_t *status, const Stranger *unit);
+
+/* The group that has `cgroup` at or below one of its members, or NULL. */
+const json_t *explain_find_outer(const json_t *status, const char *cgroup);
+
+/* A name as one word for a shell. The caller frees it. */
+char *shell_quote(const char *name);

@@ -1,0 +1,120 @@
+#include <unistd.h>
+
+#include "client/connection.h"
+#include "client/explain-text.h"
+
+/* The type of a unit names the interface that has its ControlGroup property. NULL for one that runs nothing. */
+static const char *unit_interface(const char *unit) {
+    static const char *const interfaces[] = {
+        "org.freedesktop.systemd1.Service", "org.freedesktop.systemd1.Slice", "org.freedesktop.systemd1.Scope",
+        "org.freedesktop.systemd1.Socket",  "org.freedesktop.systemd1.Mount", "org.freedesktop.systemd1.Swap",
+    };
+
+    ARRAY_FOREACH(interface, interfaces)
+        if (strcasecmp(strrchr(*interface, '.'), strrchr(unit, '.')) == 0)
+            return *interface;
+    return NULL;
+}
+
+/* The cgroup of a unit or a path, in its printed form: "" for a unit that does not run, NULL if there is no such. */
+static char *find_cgroup(sd_bus *bus, const char *name) {
+    _cleanup_free_ char *path = NULL, *load_state = NULL, *cgroup = NULL;
+
+    if (name[0] == '/') {
+        path = xasprintf("/sys/fs/cgroup%s/cgroup.procs", name);
+        return access(path, F_OK) == 0 ? text_escape(name) : NULL;
+    }
+
+    if (sd_bus_path_encode("/org/freedesktop/systemd1/unit", name, &path) < 0 ||
+        sd_bus_get_property_string(bus, "org.freedesktop.systemd1", path, "org.freedesktop.systemd1.Unit", "LoadState",
+                                   NULL, &load_state) < 0 ||
+        streq(load_state, "not-found"))
+        return NULL;
+    if (unit_interface(name))
+        (void) sd_bus_get_property_string(bus, "org.freedesktop.systemd1", path, unit_interface(name), "ControlGroup",
+                                          NULL, &cgroup);
+    return text_escape(cgroup ? cgroup : "");
+}
+
+static int explain_outer(const Invocation *call, sd_bus *bus, const char *name, const char *outer) {
+    _cleanup_json_ json_t *description = NULL;
+    Output out;
+    int r;
+
+    r = connection_describe_group(bus, outer, &description);
+    if (r < 0)
+        return r;
+    if (call->json) {
+        output_json(stdout, description);
+        return 0;
+    }
+
+    out = output_open(call);
+    output_paragraph(&out, 0, "%s is part of the group %s, and goes where that goes.\n", name, outer);
+    explain_render(&out, description);
+    return 0;
+}
+
+/* `nothing` is the daemon's answer: a document without groups. */
+static int explain_stranger(const Invocation *call, sd_bus *bus, const json_t *nothing) {
+    _cleanup_free_ char *name = unit_name_complete(call->args.items[0]), *cgroup = find_cgroup(bus, name);
+    _cleanup_json_ json_t *status = NULL;
+    const json_t *outer;
+    Output out;
+    int r;
+
+    if (!cgroup)
+        return log_error_errno(-ENOENT,
+                               "There is no group, unit or cgroup named '%s'. 'huddlectl status' lists the groups.",
+                               call->args.items[0]);
+
+    r = connection_get_status(bus, &status);
+    if (r < 0)
+        return r;
+    outer = explain_find_outer(status, cgroup);
+    if (outer)
+        return explain_outer(call, bus, name, field_text(outer, "name"));
+    if (call->json) {
+        output_json(stdout, nothing);
+        return 0;
+    }
+
+    out = output_open(call);
+    explain_render_stranger(&out, status, &(Stranger){ .name = name, .cgroup = cgroup });
+    return 0;
+}
+
+static int run(const Invocation *call) {
+    _cleanup_bus_ sd_bus *bus = NULL;
+    _cleanup_json_ json_t *description = NULL;
+    int r;
+
+    r = connection_open(&bus);
+    if (r < 0)
+        return r;
+    r = connection_describe_group(bus, call->args.items[0], &description);
+    if (r < 0)
+        return r;
+    if (json_array_size(json_object_get(description, "groups")) == 0)
+        return explain_stranger(call, bus, description);
+
+    output_document(call, description, explain_render);
+    return 0;
+}
+
+const Verb verb_explain = {
+    .name = "explain",
+    .arguments = "UNIT",
+    .min_args = 1,
+    .max_args = 1,
+    .summary = "Tell why a group is where it is",
+    .description = "Tell which rule decided a group's state, what was measured, what its last trial gained, what would "
+                   "change the outcome and where each of its settings came from.\n\n"
+                   "UNIT may also be a group's name or a cgroup's path. For a unit inside a group, that group is "
+                   "explained.",
+    .examples = {
+        { "explain app", "Explain app.service" },
+        { "explain app.slice --json | jq '.groups[0].gain'", "Get the verdict of its last trial" },
+    },
+    .run = run,
+};
