@@ -21,13 +21,16 @@ void systemd_cancel(Systemd *s);
 /* Whether systemd manages the host under that root directory. */
 bool systemd_is_running(int root_fd);
 
+typedef VECTOR(uint64_t) Numbers;
+
 typedef enum PropertyType {
     PROPERTY_STRING,  /* char *, to be freed */
     PROPERTY_STRINGS, /* Strings, which is appended to */
     PROPERTY_BOOL,    /* bool */
     PROPERTY_NUMBER,  /* uint64_t */
     PROPERTY_BITMAP,  /* hwloc_bitmap_t, to be freed */
-    PROPERTY_KEYS,    /* Strings: the first member of each struct in an array, such as the paths of DeviceAllow= */
+    PROPERTY_ANY,     /* bool: whether an array, such as DeviceAllow=, has any element */
+    PROPERTY_LIMITS,  /* Numbers, which is appended to: those of a list of devices, such as IOReadIOPSMax= */
 } PropertyType;
 
 typedef struct Property {
@@ -36,6 +39,10 @@ typedef struct Property {
     void *value;
     bool generic; /* it belongs to the Unit interface, not to Service, Slice or the like */
 } Property;
+
+/* "Service" for "web.service": the section of its files, and the bus interface, that holds its cgroup's settings. NULL
+ * for anything but the name of a unit that can have a cgroup. */
+const char *systemd_unit_section(const char *unit);
 
 /* Reads properties of a unit in one round trip, loading the unit if need be. One that this systemd does not know keeps
  * its value. After a failure some values may have been filled. */

@@ -1,0 +1,114 @@
+#include <sched.h>
+
+#include "base/log.h"
+#include "host/affinity.h"
+
+#define MASK_WORDS 256 /* twice the kernel's limit of CPUs, with 64 bits to a word, and just that with 32 */
+
+typedef struct Affinity {
+    pid_t tid;
+    const char *cgroup;
+    hwloc_bitmap_t cpus;
+} Affinity;
+
+struct Affinities {
+    Strings cgroups;
+    VECTOR(Affinity) threads;
+};
+
+static hwloc_bitmap_t affinity_get(pid_t tid) {
+    unsigned long mask[MASK_WORDS];
+    unsigned n = MASK_WORDS;
+    hwloc_bitmap_t cpus;
+
+    if (sched_getaffinity(tid, sizeof(mask), (cpu_set_t *) mask) < 0)
+        return NULL;
+
+    while (n > 1 && mask[n - 1] == 0)
+        n--;
+    cpus = bitmap_new();
+    hwloc_bitmap_from_ulongs(cpus, n, mask);
+    return cpus;
+}
+
+static int affinity_set(pid_t tid, hwloc_const_bitmap_t cpus) {
+    unsigned long mask[MASK_WORDS];
+
+    hwloc_bitmap_to_ulongs(cpus, MASK_WORDS, mask);
+    return sched_setaffinity(tid, sizeof(mask), (cpu_set_t *) mask) < 0 ? -errno : 0;
+}
+
+static void save_cgroup(Affinities *a, int root_fd, const char *cgroup, hwloc_const_bitmap_t isolated) {
+    _cleanup_bitmap_ hwloc_bitmap_t allowed = NULL;
+    _cleanup_(tasks_clear) Tasks threads = { 0 };
+
+    cpuset_tasks(root_fd, cgroup, "cgroup.threads", &threads);
+    if (threads.n == 0)
+        return;
+
+    allowed = cpuset_effective(root_fd, cgroup, RESOURCE_CPUS);
+    VECTOR_FOREACH(tid, threads) {
+        _cleanup_bitmap_ hwloc_bitmap_t cpus = affinity_get(*tid);
+
+        if (!cpus)
+            continue;
+
+        /* It has no affinity of its own. Still, a wider cpuset must not put it on isolated CPUs. */
+        if (hwloc_bitmap_isincluded(allowed, cpus)) {
+            if (hwloc_bitmap_iszero(isolated) || hwloc_bitmap_intersects(cpus, isolated))
+                continue;
+            hwloc_bitmap_not(cpus, isolated);
+        }
+        VECTOR_PUSH(a->threads, (Affinity){ *tid, cgroup, TAKE_PTR(cpus) });
+    }
+}
+
+Affinities *affinities_save(int root_fd, const char *cgroup) {
+    _cleanup_bitmap_ hwloc_bitmap_t isolated = cpuset_system_list(root_fd, "cpu/isolated");
+    Affinities *a = xcalloc(1, sizeof(*a));
+
+    (void) cpuset_subtree(root_fd, cgroup, &a->cgroups);
+    VECTOR_FOREACH(path, a->cgroups)
+        if (!streq(*path, "/")) /* whose cpuset never changes */
+            save_cgroup(a, root_fd, *path, isolated);
+    return a;
+}
+
+void affinities_restore(const Affinities *a, int root_fd) {
+    _cleanup_bitmap_ hwloc_bitmap_t allowed = NULL;
+    const char *cgroup = NULL;
+
+    VECTOR_FOREACH(t, a->threads) {
+        _cleanup_bitmap_ hwloc_bitmap_t now = affinity_get(t->tid), wanted = NULL;
+        int r;
+
+        if (t->cgroup != cgroup) {
+            cgroup = t->cgroup;
+            hwloc_bitmap_free(allowed);
+            allowed = cpuset_effective(root_fd, cgroup, RESOURCE_CPUS);
+        }
+
+        /* Any other mask is one that the kernel kept, or that the thread has chosen meanwhile. */
+        if (!bitmap_equal(now, allowed))
+            continue;
+
+        wanted = bitmap_intersection(t->cpus, allowed);
+        if (hwloc_bitmap_iszero(wanted) || bitmap_equal(wanted, now))
+            continue;
+
+        r = affinity_set(t->tid, wanted);
+        if (r < 0 && r != -ESRCH)
+            log_warning_errno(r, "Cannot give thread %d of %s its CPU affinity back: %m", t->tid, cgroup);
+    }
+}
+
+void affinities_free(Affinities *a) {
+    if (!a)
+        return;
+
+    VECTOR_FOREACH(t, a->threads)
+        hwloc_bitmap_free(t->cpus);
+    free(a->threads.items);
+    strings_clear(&a->cgroups);
+    free(a);
+}

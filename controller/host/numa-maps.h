@@ -1,0 +1,25 @@
+/* Where a process's pages are. Finding out walks all its page tables, so it is slow for a large process. */
+#pragma once
+
+#include "base/vector.h"
+
+typedef struct NodePages {
+    unsigned node;
+    uint64_t pages;
+} NodePages;
+
+/* A line of /proc/PID/numa_maps. */
+typedef struct Mapping {
+    uintptr_t start;
+    char policy[24];     /* "default", "bind", "interleave" and so on */
+    bool huge;           /* hugetlb */
+    uint64_t page_bytes; /* 0 if it has no pages */
+    uint64_t sharers;    /* how many processes map its most shared page */
+    VECTOR(NodePages) nodes;
+} Mapping;
+
+typedef VECTOR(Mapping) Mappings;
+
+/* In order of address. A process that is gone has none. */
+int numa_maps_read(int root_fd, pid_t pid, Mappings *ret);
+void mappings_clear(Mappings *mappings);
