@@ -1,0 +1,43 @@
+/* Measures the work that cannot leave each domain, by looking at every thread now and then on a worker. */
+#pragma once
+
+#include <systemd/sd-event.h>
+
+#include "policies/topology.h"
+
+/* The CPU time of one thread that is confined to part of the machine. */
+typedef struct ConfinedThread {
+    pid_t tid;
+    uint64_t started_usec; /* CLOCK_BOOTTIME */
+    uint64_t cpu_usec;
+    size_t affinity; /* an index into ThreadScan.affinities */
+} ConfinedThread;
+
+typedef struct ThreadScan {
+    uint64_t at_usec;               /* CLOCK_BOOTTIME; 0 for no scan */
+    VECTOR(ConfinedThread) threads; /* by id */
+    VECTOR(hwloc_bitmap_t) affinities;
+} ThreadScan;
+
+void thread_scan_clear(ThreadScan *scan);
+
+/* Finds the threads that may run on some of `cpus` but not all, outside the cgroups in `claimed`. */
+int thread_scan(int root_fd, hwloc_const_bitmap_t cpus, const Strings *claimed, uint64_t now_usec, ThreadScan *ret);
+
+/* Busy CPUs for each domain between two scans. The caller frees it. */
+double *thread_scan_load(const ThreadScan *before, const ThreadScan *after, const Topology *t);
+
+typedef struct BoundLoad BoundLoad;
+
+/* `root_fd` must outlive it. */
+int bound_load_new(sd_event *event, int root_fd, BoundLoad **ret);
+void bound_load_free(BoundLoad *b);
+
+/* Whether to call bound_load_start(). */
+bool bound_load_due(const BoundLoad *b);
+
+/* Takes `claimed` over. */
+void bound_load_start(BoundLoad *b, const Topology *t, Strings claimed);
+
+/* The latest load of each of the topology's domains, or NULL if none is recent. The caller frees it. */
+double *bound_load_get(const BoundLoad *b, const Topology *t);

@@ -1,0 +1,20 @@
+/* What the name of a cgroup says about it. */
+#pragma once
+
+#include "base/macro.h"
+
+#define CGROUP_MOUNT "sys/fs/cgroup"
+
+/* "/a/b" as "a/b" and "/" as ".", for use below a descriptor of the mount. */
+static inline const char *cgroup_relative(const char *path) {
+    return path[1] != '\0' ? path + 1 : ".";
+}
+
+/* The unit that a directory directly in a slice stands for, as a pointer into `directory`; or NULL. */
+const char *cgroup_unit_name(const char *directory);
+
+/* The unit's name, less the number that changes each time libvirt starts a guest. The caller frees it. */
+char *unit_stable_name(const char *unit);
+
+/* The cgroup of the process or thread with that directory in /proc, or NULL. The caller frees it. */
+char *cgroup_of_task(int dir_fd, const char *task);

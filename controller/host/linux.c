@@ -1,0 +1,476 @@
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/utsname.h>
+
+#include "base/clock.h"
+#include "base/fileio.h"
+#include "base/log.h"
+#include "host/bound-load.h"
+#include "host/cgroup-name.h"
+#include "host/executor.h"
+#include "host/hardware.h"
+#include "host/linux.h"
+#include "host/members.h"
+#include "host/meminfo.h"
+#include "host/store.h"
+#include "host/systemd.h"
+
+/* Descriptors that sampling leaves to undoing, the bus and the walk. */
+#define FD_RESERVE 256U
+
+#define UNWATCHED_WALK_USEC (5 * USEC_PER_SEC)
+#define PMU_RETRY_USEC (5 * USEC_PER_MINUTE)
+#define SUSPEND_MIN_USEC (500 * USEC_PER_MSEC)
+
+typedef struct LinuxHost {
+    Host host;
+    char *root;
+    int root_fd, cgroup_fd, lock_fd;
+    struct utsname system;
+    Executor *executor;
+    Hardware hardware;
+    char *problem;
+
+    /* A light host has none of the rest. */
+    Config *config;
+    Pmu *pmu;
+    uint64_t pmu_opened_usec;
+    Sampling sampling;
+    uint64_t refreshed_usec, asleep_usec;
+
+    bool systemd;
+    char *own_cgroup;
+    Units *units;
+    Watches watches;
+    bool dirty, waiting;
+    uint64_t walked_usec;
+    char *walk_problem;
+
+    BoundLoad *bound_load;
+    double *loads;
+    sd_event_source *after_events;
+} LinuxHost;
+
+static LinuxHost *linux_host(Host *host) {
+    return (LinuxHost *) host;
+}
+
+static void wake(const LinuxHost *h) {
+    if (h->host.wake)
+        h->host.wake(h->host.userdata);
+}
+
+static void touch_members(LinuxHost *h) {
+    VECTOR_FOREACH(member, h->host.members)
+        (*member)->revision++;
+}
+
+static void close_counters(LinuxHost *h) {
+    VECTOR_FOREACH(member, h->host.members)
+        if (linux_member(*member)->sampler)
+            sampler_close_counters(linux_member(*member)->sampler);
+}
+
+static bool has_cpuset_controller(int cgroup_fd) {
+    _cleanup_free_ char *text = NULL;
+    char *rest = NULL;
+
+    if (read_attribute_at(cgroup_fd, "cgroup.controllers", &text) < 0)
+        return false;
+
+    for (const char *word = strtok_r(text, " ", &rest); word; word = strtok_r(NULL, " ", &rest))
+        if (streq(word, "cpuset"))
+            return true;
+    return false;
+}
+
+static char *find_problem(const LinuxHost *h) {
+    if (h->cgroup_fd < 0)
+        return xstrdup("This host has no cgroup v2 at /" CGROUP_MOUNT ". Boot it with "
+                       "systemd.unified_cgroup_hierarchy=1.");
+    if (!h->hardware.topology)
+        return xasprintf("The topology is unknown: %s.", h->hardware.error);
+    if (!has_cpuset_controller(h->cgroup_fd))
+        return xstrdup("This host's cgroup v2 has no cpuset controller. The kernel needs CONFIG_CPUSETS, and no "
+                       "cgroup v1 hierarchy may hold the controller.");
+    if (!topology_has_choice(h->hardware.topology))
+        return xstrdup("This host has a single domain: one socket, one node and one L3 cache. There is nowhere to "
+                       "move a group.");
+    return NULL;
+}
+
+static void refresh_hardware(LinuxHost *h) {
+    if (!hardware_refresh(&h->hardware, h->root, h->root_fd) && h->host.topology_revision > 0)
+        return;
+
+    h->host.topology = h->hardware.topology;
+    h->host.topology_revision++;
+    h->sampling.cpus = h->hardware.online;
+    string_replace(&h->problem, find_problem(h));
+    h->host.problem = h->problem;
+    close_counters(h);
+    touch_members(h);
+}
+
+static void refresh_clocks(LinuxHost *h) {
+    uint64_t asleep_usec = hardware_asleep_usec();
+
+    /* A suspend takes CPUs offline, and their counters do not come back with them. */
+    if (asleep_usec > h->asleep_usec + SUSPEND_MIN_USEC) {
+        h->sampling.era++;
+        close_counters(h);
+    }
+    h->asleep_usec = asleep_usec;
+    h->refreshed_usec = clock_usec(CLOCK_MONOTONIC);
+    h->host.epoch_usec = clock_usec(CLOCK_REALTIME) - h->refreshed_usec;
+}
+
+static void set_walk_problem(LinuxHost *h, char *problem) {
+    if (problem && !streq_ptr(problem, h->walk_problem))
+        log_warning("Looking for groups: %s.", problem);
+    string_replace(&h->walk_problem, problem);
+}
+
+static void walk(LinuxHost *h) {
+    _cleanup_(findings_clear) Findings findings = { 0 };
+    const Discovery discovery = {
+        .root = h->root,
+        .cgroup_fd = h->cgroup_fd,
+        .config = h->config,
+        .systemd = h->systemd,
+        .units = h->units,
+        .own_cgroup = h->own_cgroup,
+        .watches = &h->watches,
+    };
+    int r;
+
+    r = discovery_walk(&discovery, &findings);
+    h->dirty = r < 0;
+    if (r < 0) {
+        set_walk_problem(h, xasprintf("cannot read the cgroup tree: %s", strerror(-r)));
+        return;
+    }
+
+    if (!findings.problem && h->watches.error < 0)
+        findings.problem = xasprintf("cannot watch the cgroup tree (%s), so it is read every %.0f s; raise "
+                                     "fs.inotify.max_user_watches or max_user_instances",
+                                     strerror(-h->watches.error), usec_to_sec(UNWATCHED_WALK_USEC));
+    set_walk_problem(h, TAKE_PTR(findings.problem));
+    h->waiting = findings.waiting;
+    members_update(&h->host, &findings, &h->sampling);
+}
+
+static void refresh_members(LinuxHost *h, uint64_t now_usec) {
+    if (h->cgroup_fd < 0)
+        return;
+
+    h->dirty |= watches_fired(&h->watches);
+    h->dirty |= h->watches.error < 0 && now_usec - h->walked_usec >= UNWATCHED_WALK_USEC;
+    if (h->dirty) {
+        h->walked_usec = now_usec;
+        walk(h);
+    }
+    if (h->units)
+        units_tend(h->units, now_usec);
+}
+
+static bool same_overrides(const Config *a, const Config *b) {
+    for (Event e = 0; e < N_EVENTS; e++)
+        if (!streq_ptr(a->events[e], b->events[e]))
+            return false;
+    return true;
+}
+
+static int choose_pmu(LinuxHost *h, Config *config, char **ret_error) {
+    _cleanup_(pmu_freep) Pmu *fresh = NULL;
+    const Pmu *pmu = h->pmu;
+    int r;
+
+    /* A set that works is not probed again: our own counters could crowd the probe out. */
+    if (!pmu || pmu->error < 0 || !same_overrides(h->config, config)) {
+        PmuOptions options = { .root = h->root };
+
+        for (Event e = 0; e < N_EVENTS; e++)
+            options.overrides[e] = config->events[e];
+        pmu = fresh = pmu_open(&options);
+        h->pmu_opened_usec = clock_usec(CLOCK_MONOTONIC);
+    }
+
+    r = config_set_cpu(config, pmu->consolidate_above, pmu->release_below, pmu->cpu, ret_error);
+    if (r < 0 || !fresh)
+        return r;
+
+    if (h->pmu && !pmu_equal(h->pmu, fresh))
+        close_counters(h);
+    pmu_freep(&h->pmu);
+    h->sampling.pmu = h->pmu = TAKE_PTR(fresh);
+    h->host.signal = h->pmu->signal;
+    return 0;
+}
+
+/* Another program held the counters when we looked, and may be done by now. */
+static void refresh_pmu(LinuxHost *h) {
+    _cleanup_free_ char *error = NULL;
+
+    if (h->pmu->error != -EBUSY || h->refreshed_usec < h->pmu_opened_usec + PMU_RETRY_USEC)
+        return;
+
+    if (choose_pmu(h, h->config, &error) < 0)
+        log_warning("%s", error);
+    h->dirty = true;
+}
+
+static void refresh(Host *host, uint64_t now_usec) {
+    LinuxHost *h = linux_host(host);
+
+    refresh_clocks(h);
+    refresh_hardware(h);
+    if (!h->config)
+        return;
+
+    refresh_pmu(h);
+    refresh_members(h, now_usec);
+    sampling_next_round(&h->sampling);
+
+    free(h->loads);
+    host->bound_load = h->loads = host->topology ? bound_load_get(h->bound_load, host->topology) : NULL;
+}
+
+static Sample sample(Host *host, Member *member, bool claimed, uint64_t now_usec) {
+    LinuxMember *m = linux_member(member);
+
+    if (!m->sampler)
+        return sample_unknown();
+
+    m->claimed = claimed;
+    if (claimed && sampler_cpuset_changed(m->sampler))
+        member->revision++;
+
+    /* A walk, or the members before this one, may have taken a good part of the interval. */
+    now_usec += clock_usec(CLOCK_MONOTONIC) - linux_host(host)->refreshed_usec;
+    return sampler_read(m->sampler, &member->settings, now_usec);
+}
+
+static int read_memory(Host *host, HostMemory *memory) {
+    return host->topology ? meminfo_read(linux_host(host)->root_fd, host->topology->mems, memory) : -ENODATA;
+}
+
+static void submit(Host *host, Operation *op) {
+    executor_submit(linux_host(host)->executor, op);
+}
+
+static int save(Host *host, Shelf shelf, const char *name, const char *text) {
+    return store_save(linux_host(host)->root, shelf, name, text);
+}
+
+static int load(Host *host, Shelf shelf, const char *name, char **ret) {
+    return store_load(linux_host(host)->root, shelf, name, ret);
+}
+
+static int list(Host *host, Shelf shelf, Strings *ret) {
+    return store_list(linux_host(host)->root, shelf, ret);
+}
+
+static json_t *describe(Host *host, const Member *member, bool detailed) {
+    const LinuxHost *h = linux_host(host);
+    const char *problem = h->units ? units_problem(h->units) : NULL;
+
+    if (member)
+        return member_describe(member, detailed);
+    return json_pack("{s:o, s:o}", "counters", h->pmu ? pmu_json(h->pmu) : json_null(), "discovery_problem",
+                     json_text(problem ? problem : h->walk_problem));
+}
+
+static const HostCalls calls = {
+    .refresh = refresh,
+    .sample = sample,
+    .read_memory = read_memory,
+    .submit = submit,
+    .save = save,
+    .load = load,
+    .list = list,
+    .describe = describe,
+};
+
+static void on_operation_done(void *userdata, _unused_ Operation *op) {
+    wake(userdata);
+}
+
+static void on_units_fetched(void *userdata, bool reloaded) {
+    LinuxHost *h = userdata;
+
+    h->dirty = true;
+    if (reloaded)
+        touch_members(h);
+}
+
+static void on_unit_phase(void *userdata, const char *unit, UnitPhase phase) {
+    LinuxHost *h = userdata;
+    bool stopping = false;
+
+    h->dirty = true;
+    VECTOR_FOREACH(member, h->host.members)
+        if (streq_ptr((*member)->target.unit, unit))
+            stopping = (*member)->stopping = phase != UNIT_RUNNING;
+    if (stopping)
+        wake(h);
+}
+
+/* The engine asks for the bound load after the refresh. Starting here has it ready for the next one. */
+static int on_after_events(_unused_ sd_event_source *source, void *userdata) {
+    LinuxHost *h = userdata;
+    Strings claimed = { 0 };
+
+    if (!h->host.bound_load_wanted || h->host.problem || !bound_load_due(h->bound_load))
+        return 0;
+
+    VECTOR_FOREACH(member, h->host.members)
+        if (linux_member(*member)->claimed)
+            VECTOR_PUSH(claimed, xstrdup((*member)->target.cgroup));
+    bound_load_start(h->bound_load, h->host.topology, claimed);
+    return 0;
+}
+
+static size_t raise_fd_budget(void) {
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
+        return 0;
+    if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max }) == 0)
+        limit.rlim_cur = limit.rlim_max;
+    return (size_t) (limit.rlim_cur - MIN(limit.rlim_cur, FD_RESERVE));
+}
+
+int linux_host_new_light(sd_event *event, const char *root, Host **ret, char **ret_error) {
+    LinuxHost *h = xcalloc(1, sizeof(*h));
+    _cleanup_(linux_host_freep) Host *host = &h->host;
+    int r;
+
+    *h = (LinuxHost){
+        .host = { .calls = &calls, .kernel = h->system.release },
+        .root = xstrdup(root),
+        .cgroup_fd = -1,
+        .lock_fd = -1,
+        .watches = WATCHES_INIT,
+    };
+    (void) uname(&h->system);
+
+    h->root_fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (h->root_fd < 0)
+        return error_set(ret_error, -errno, "cannot open %s: %m", root);
+
+    if (faccessat(h->root_fd, CGROUP_MOUNT "/cgroup.controllers", F_OK, 0) == 0) {
+        h->cgroup_fd = openat(h->root_fd, CGROUP_MOUNT, O_PATH | O_DIRECTORY | O_CLOEXEC);
+        if (h->cgroup_fd < 0)
+            return error_set(ret_error, -errno, "cannot open /" CGROUP_MOUNT ": %m");
+    }
+
+    r = executor_new(event, root, on_operation_done, h, &h->executor);
+    if (r < 0)
+        return error_set(ret_error, r, "cannot start the threads that change cgroups: %m");
+
+    refresh_clocks(h);
+    refresh_hardware(h);
+    *ret = TAKE_PTR(host);
+    return 0;
+}
+
+static int start_watching(LinuxHost *h, sd_event *event) {
+    static const UnitHandlers handlers = { .fetched = on_units_fetched, .phase = on_unit_phase };
+    int r;
+
+    h->sampling.root_fd = h->root_fd;
+    h->sampling.cgroup_fd = h->cgroup_fd;
+    h->sampling.fd_budget = raise_fd_budget();
+    h->systemd = systemd_is_running(h->root_fd);
+    h->own_cgroup = cgroup_of_task(h->root_fd, "proc/self");
+
+    if (h->systemd && !h->config->ignore_annotations) {
+        r = units_new(event, h->root, &handlers, h, &h->units);
+        if (r < 0)
+            return r;
+    }
+
+    r = bound_load_new(event, h->root_fd, &h->bound_load);
+    if (r < 0)
+        return r;
+
+    /* This asks for the annotations, so that they may be there by the first refresh. */
+    refresh_members(h, h->refreshed_usec);
+    return sd_event_add_post(event, &h->after_events, on_after_events, h);
+}
+
+int linux_host_new(sd_event *event, const char *root, Config *config, Host **ret, char **ret_error) {
+    _cleanup_(linux_host_freep) Host *host = NULL;
+    int r;
+
+    r = linux_host_new_light(event, root, &host, ret_error);
+    if (r < 0)
+        return r;
+
+    r = linux_host_set_config(host, config, ret_error);
+    if (r < 0)
+        return r;
+
+    r = start_watching(linux_host(host), event);
+    if (r < 0)
+        return error_set(ret_error, r, "cannot start to watch cgroups: %m");
+
+    *ret = TAKE_PTR(host);
+    return 0;
+}
+
+void linux_host_free(Host *host) {
+    LinuxHost *h = linux_host(host);
+
+    if (!h)
+        return;
+
+    executor_freep(&h->executor);
+    sd_event_source_disable_unref(h->after_events);
+    bound_load_free(h->bound_load);
+    units_free(h->units);
+    members_clear(host);
+    sampling_next_round(&h->sampling);
+    watches_clear(&h->watches);
+    hardware_clear(&h->hardware);
+    pmu_freep(&h->pmu);
+    closep(&h->cgroup_fd);
+    closep(&h->root_fd);
+    closep(&h->lock_fd);
+    free(h->loads);
+    free(h->walk_problem);
+    free(h->own_cgroup);
+    free(h->problem);
+    free(h->root);
+    free(h);
+}
+
+int linux_host_set_config(Host *host, Config *config, char **ret_error) {
+    LinuxHost *h = linux_host(host);
+    int r;
+
+    r = choose_pmu(h, config, ret_error);
+    if (r < 0)
+        return r;
+
+    h->config = config;
+    h->sampling.interval_usec = config->limits.interval_usec;
+    h->dirty = true;
+    touch_members(h);
+    if (h->units)
+        units_invalidate(h->units);
+    return 0;
+}
+
+int linux_host_lock(Host *host, char **ret_error) {
+    LinuxHost *h = linux_host(host);
+
+    if (h->lock_fd < 0)
+        h->lock_fd = store_lock(h->root, ret_error);
+    return MIN(h->lock_fd, 0);
+}
+
+bool linux_host_settled(const Host *host) {
+    return !((const LinuxHost *) host)->waiting;
+}
