@@ -33,5 +33,6 @@ include controller/client/local.mk
 include etc/local.mk
 include units/local.mk
 include docs/local.mk
+include rpm/local.mk
 include tests/local.mk
 include tools/local.mk

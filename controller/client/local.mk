@@ -20,6 +20,7 @@ libhuddle_a_SOURCES += controller/client/explain.c controller/client/explain-tex
 # Choosing what to manage
 
 # Taking over by hand
+libhuddle_a_SOURCES += controller/client/release.c
 
 # Checking the host
 libhuddle_a_SOURCES += controller/client/topology.c controller/client/topology.h

@@ -62,7 +62,7 @@ int main(int argc, char **argv) {
     _cleanup_(manager_freep) Manager *m = NULL;
     _cleanup_free_ char *error = NULL;
     Config *config;
-    int status;
+    int status, r;
 
     log_open();
     status = parse_arguments(argc, argv, &options);
@@ -76,7 +76,9 @@ int main(int argc, char **argv) {
         return EX_CONFIG;
     }
 
-    if (manager_new(&options, config, &m) < 0 || manager_run(m) < 0)
-        return EXIT_FAILURE;
-    return EXIT_SUCCESS;
+    r = manager_new(&options, config, &m);
+    if (r < 0)
+        return r == -EINVAL ? EX_CONFIG : EXIT_FAILURE;
+
+    return manager_run(m) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -8,7 +8,6 @@
 #include "daemon/bus.h"
 #include "daemon/manager.h"
 #include "host/linux.h"
-#include "host/pmu.h"
 
 /* Metrics and the summary are refreshed this often, and this soon after a change, which rarely comes alone. */
 #define PUBLISH_INTERVAL_USEC (10 * USEC_PER_SEC)
@@ -202,38 +201,22 @@ static int on_hangup(_unused_ sd_event_source *source, _unused_ const struct sig
 }
 
 int manager_load_config(const ManagerOptions *options, Config **ret, char **ret_error) {
-    _cleanup_(config_freep) Config *config = NULL;
-    _cleanup_(pmu_freep) Pmu *pmu = NULL;
-    PmuOptions pmu_options = { .root = options->root };
-    int r;
-
-    r = config_load(streq(options->root, "/") ? NULL : options->root, options->config_file, &config, ret_error);
-    if (r < 0)
-        return r;
-
-    for (size_t i = 0; i < N_EVENTS; i++)
-        pmu_options.overrides[i] = config->events[i];
-    pmu = pmu_open(&pmu_options);
-    r = config_set_cpu(config, pmu->consolidate_above, pmu->release_below, pmu->cpu, ret_error);
-    if (r < 0)
-        return r;
-
-    *ret = TAKE_PTR(config);
-    return 0;
+    return config_load(streq(options->root, "/") ? NULL : options->root, options->config_file, ret, ret_error);
 }
 
 int manager_reload(Manager *m, char **ret_error) {
-    Config *config;
+    _cleanup_(config_freep) Config *config = NULL;
     int r;
 
     r = manager_load_config(&m->options, &config, ret_error);
+    if (r >= 0)
+        r = linux_host_set_config(m->host, config, ret_error);
     if (r < 0)
         return log_error_errno(r, "Keeping the old configuration. %s", *ret_error);
 
-    linux_host_set_config(m->host, config);
-    engine_set_limits(m->engine, &config->limits);
     config_free(m->config);
-    m->config = config;
+    m->config = TAKE_PTR(config);
+    engine_set_limits(m->engine, &m->config->limits);
     log_info("Reloaded the configuration.");
 
     /* Whoever asked for the reload may look at the groups next. */

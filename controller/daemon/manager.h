@@ -35,10 +35,10 @@ typedef struct Manager {
 /* Call this first, before there is any thread. */
 void manager_block_signals(void);
 
-/* Reads the configuration and completes it with this CPU's defaults. */
 int manager_load_config(const ManagerOptions *options, Config **ret, char **ret_error);
 
-/* Takes `config` over, even on failure. Unless it is a dry run, fails while another daemon runs. Logs its errors. */
+/* Takes `config` over, even on failure. Unless it is a dry run, fails while another daemon runs. Logs its errors.
+ * -EINVAL if the configuration does not suit this CPU. */
 int manager_new(const ManagerOptions *options, Config *config, Manager **ret);
 void manager_free(Manager *m);
 DEFINE_CLEANUP(Manager *, manager_free)

@@ -1,6 +1,7 @@
 # tests/unit/test-NAME is built from test-NAME.c alone, so a new test is one line here.
 unit_tests =
 unit_tests += tests/unit/test-base
+unit_tests += tests/unit/test-daemon
 unit_tests += tests/unit/test-topology
 
 if HAVE_CMOCKA

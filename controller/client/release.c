@@ -1,0 +1,137 @@
+/* The off switch: release, and resume, which ends it. */
+
+#include "client/connection.h"
+#include "client/output.h"
+#include "config/value.h"
+
+/* Longer than the daemon waits for a group to come free, so that we get its reason. */
+#define CALL_TIMEOUT_USEC (2 * USEC_PER_MINUTE)
+
+/* Resume() has no duration. */
+#define RESUME 0
+
+static int call_once(sd_bus *bus, const char *name, uint64_t for_usec, sd_bus_error *error) {
+    return sd_bus_call_method(bus, HUDDLE_BUS_NAME, HUDDLE_BUS_PATH, HUDDLE_BUS_INTERFACE,
+                              for_usec == RESUME ? HUDDLE_METHOD_RESUME : HUDDLE_METHOD_RELEASE, error, NULL,
+                              for_usec == RESUME ? "s" : "st", name, for_usec);
+}
+
+static bool is_unknown_name(const sd_bus_error *error) {
+    return sd_bus_error_has_names(error, HUDDLE_ERROR_NO_SUCH_GROUP, HUDDLE_ERROR_NOT_HELD);
+}
+
+static void print_outcome(const char *name, uint64_t for_usec) {
+    const char *subject = *name ? name : "Every group";
+
+    if (for_usec == RESUME)
+        printf("%s may be placed again.\n", subject);
+    else if (for_usec == UINT64_MAX)
+        printf("%s is free until 'huddlectl resume'.\n", subject);
+    else
+        printf("%s is free for %s.\n", subject, format_duration(for_usec).text);
+}
+
+/* Tries the name as it is, which may be a virtual machine's or a Together= name, and then as a service's. */
+static int request(const Invocation *call, sd_bus *bus, const char *argument, uint64_t for_usec) {
+    _cleanup_(sd_bus_error_free) sd_bus_error error = SD_BUS_ERROR_NULL;
+    _cleanup_free_ char *typed = text_escape(argument), *unit = unit_name_complete(typed);
+    const char *name = typed;
+    int r;
+
+    r = call_once(bus, name, for_usec, &error);
+    if (is_unknown_name(&error) && !streq(unit, typed)) {
+        sd_bus_error_free(&error);
+        name = unit;
+        r = call_once(bus, name, for_usec, &error);
+    }
+    if (is_unknown_name(&error))
+        return log_error_errno(-ENOENT, "%s See 'huddlectl status'.", error.message);
+    if (r < 0)
+        return connection_log_error(&error, r);
+
+    if (!call->json)
+        print_outcome(name, for_usec);
+    return 0;
+}
+
+static int request_all(const Invocation *call, uint64_t for_usec) {
+    _cleanup_bus_ sd_bus *bus = NULL;
+    int r, result = 0;
+
+    /* On the bus it would mean every group, and here it is likely a script's unset variable. */
+    VECTOR_FOREACH(argument, call->args)
+        if (**argument == '\0')
+            return usage_error(call, "The name of a group cannot be empty.");
+    if (invocation_option(call, "all") && call->args.n > 0)
+        return usage_error(call, "Give either names or --all, not both.");
+
+    r = connection_open(&bus);
+    if (r < 0)
+        return r;
+    (void) sd_bus_set_method_call_timeout(bus, CALL_TIMEOUT_USEC);
+
+    if (call->args.n == 0)
+        return request(call, bus, "", for_usec);
+
+    /* One mistyped name must not keep the others confined. */
+    VECTOR_FOREACH(argument, call->args) {
+        r = request(call, bus, *argument, for_usec);
+        if (r == ERROR_NO_DAEMON || r == -EACCES)
+            return r;
+        if (r < 0)
+            result = r;
+    }
+    return result;
+}
+
+static int run_release(const Invocation *call) {
+    const char *duration = invocation_option(call, "for");
+    _cleanup_free_ char *error = NULL;
+    uint64_t for_usec = UINT64_MAX;
+
+    if (call->args.n == 0 && !invocation_option(call, "all"))
+        return usage_error(call, "Name the groups to release, or give --all.");
+    if (duration && value_parse_duration(duration, &for_usec, &error) < 0)
+        return usage_error(call, "--for: %s", error);
+    if (for_usec == 0)
+        return usage_error(call, "--for must be more than 0. Leave it out to hold until 'huddlectl resume'.");
+
+    return request_all(call, for_usec);
+}
+
+static int run_resume(const Invocation *call) {
+    return request_all(call, RESUME);
+}
+
+const Verb verb_release = {
+    .name = "release",
+    .arguments = "[GROUP...]",
+    .max_args = SIZE_MAX,
+    .summary = "Free groups now, and hold them free",
+    .description = "Give groups all their CPUs and memory nodes back, and return once they have them. They stay free, "
+                   "across restarts and reboots, until 'huddlectl resume'.",
+    .options = {
+        { "all", NULL, "Release every group, later ones too" },
+        { "for", "TIME", "End the hold after TIME, such as 30min" },
+    },
+    .examples = {
+        { "release --all", "Rule Huddle out as the cause of a problem" },
+        { "release app.slice --for 2h", "Leave a slice alone during a batch run" },
+    },
+    .run = run_release,
+};
+
+const Verb verb_resume = {
+    .name = "resume",
+    .arguments = "[GROUP...]",
+    .max_args = SIZE_MAX,
+    .summary = "Let released groups be placed again",
+    .description = "End the holds that 'huddlectl release' put on the named groups, or with no name every hold. "
+                   "'release --all' ends only as a whole.",
+    .options = { { "all", NULL, "End every hold (the default)" } },
+    .examples = {
+        { "resume", "End every hold" },
+        { "resume app.slice", "End one" },
+    },
+    .run = run_resume,
+};

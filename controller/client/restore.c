@@ -1,0 +1,89 @@
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "client/verb.h"
+#include "daemon/announce.h"
+#include "host/linux.h"
+
+/* Below systemd's default TimeoutStopSec=, which applies to ExecStopPost= too. */
+#define TIMEOUT_USEC (60 * USEC_PER_SEC)
+
+/* The configuration may be what killed the daemon, so it is not read. Undoing depends on none of it. */
+static const Limits limits = { .mode = MODE_ADVISE, .interval_usec = USEC_PER_SEC, .max_trials = 1 };
+
+static void on_change(_unused_ void *userdata, const Change *change) {
+    announce_change(change);
+}
+
+/* The loop below reacts after every event anyway. */
+static void on_wake(_unused_ void *userdata) {
+}
+
+static int undo_all(sd_event *event, Engine *engine) {
+    uint64_t start_usec = clock_usec(CLOCK_MONOTONIC), now_usec = start_usec;
+    int r;
+
+    r = engine_take_charge(engine);
+    if (r < 0)
+        return log_error_errno(r, "Cannot read what huddled left: %m");
+
+    engine_stop(engine, now_usec);
+    while ((r = engine_stopped(engine)) == 0) {
+        if (now_usec - start_usec >= TIMEOUT_USEC)
+            return log_error_errno(-ETIMEDOUT, "Some groups are not free after %s. Their records are kept: try again.",
+                                   format_duration(TIMEOUT_USEC).text);
+
+        r = sd_event_run(event, USEC_PER_SEC);
+        if (r < 0)
+            return log_error_errno(r, "The event loop failed: %m");
+
+        now_usec = clock_usec(CLOCK_MONOTONIC);
+        engine_react(engine, now_usec);
+    }
+    if (r < 0)
+        return log_error_errno(r, "Some groups could not be freed. Their records are kept: try again.");
+    return 0;
+}
+
+static int run(_unused_ const Invocation *call) {
+    _cleanup_(sd_event_unrefp) sd_event *event = NULL;
+    _cleanup_(engine_freep) Engine *engine = NULL; /* outlives the host, which may still hold its operations */
+    _cleanup_(linux_host_freep) Host *host = NULL;
+    _cleanup_free_ char *error = NULL;
+    int r;
+
+    /* As ExecStopPost=, so that `journalctl -u` shows each line for its group. */
+    log_open();
+
+    r = sd_event_new(&event);
+    if (r < 0)
+        return log_error_errno(r, "Cannot set up the event loop: %m");
+
+    r = linux_host_new_light(event, getenv("HUDDLE_ROOT") ?: "/", &host, &error);
+    if (r >= 0)
+        r = linux_host_lock(host, &error);
+    if (r == -EBUSY) {
+        log_error("%s", error);
+        return log_error_errno(r, "A running daemon frees its groups when it stops, or on 'huddlectl release --all'.");
+    }
+    if ((r == -EACCES || r == -EPERM) && geteuid() != 0)
+        return log_error_errno(r, "Only root can restore groups.");
+    if (r < 0)
+        return log_error_errno(r, "%s", error);
+
+    host->wake = on_wake;
+    engine = engine_new(host, &limits, on_change, NULL);
+    return undo_all(event, engine);
+}
+
+const Verb verb_restore = {
+    .name = "restore",
+    .summary = "Undo what a dead daemon left",
+    .description = "Give every group that a crashed or killed huddled left confined exactly the CPUs and memory nodes "
+                   "that it had before. Prints nothing if there is none. Refuses while a daemon runs, and does not "
+                   "read the configuration.\n\n"
+                   "huddled.service runs this each time it stops, so it is needed by hand only without systemd.",
+    .examples = { { "restore", "Clean up after kill -9" } },
+    .run = run,
+};

@@ -1,0 +1,17 @@
+#!/bin/bash
+# huddled.service is valid, and its exposure is 3.0 or less.
+# shellcheck source=tests/system/lib.sh
+. "${0%/*}/lib.sh"
+require systemd-analyze
+if [[ $(systemd-analyze --help) != *--offline* ]]; then
+    echo "skipped: this systemd-analyze cannot rate a unit offline"
+    exit 77
+fi
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+sed -E 's#^(Exec[A-Za-z]*=)[^ ]*#\1/bin/true#' "$top_builddir/units/huddled.service" >"$scratch/huddled.service"
+
+complaints=$(systemd-analyze verify --man=no "$scratch/huddled.service" 2>&1)
+[[ $complaints != *huddled.service* ]] || fail "$complaints"
+systemd-analyze security --offline=true --threshold=30 --no-pager "$scratch/huddled.service"

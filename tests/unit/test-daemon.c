@@ -1,0 +1,193 @@
+#include <fcntl.h>
+#include <math.h>
+#include <signal.h>
+
+#include "base/fileio.h"
+#include "daemon/announce.h"
+#include "daemon/metrics.h"
+#include "daemon/recorder.h"
+#include "tests/unit/test.h"
+
+/* JSON with ' for ". */
+static json_t *document(const char *text) {
+    _cleanup_free_ char *copy = xstrdup(text);
+
+    for (char *quote = copy; (quote = strchr(quote, '\''));)
+        *quote = '"';
+    return allocated(json_loads(copy, 0, NULL));
+}
+
+static void test_summary(_unused_ void **state) {
+    static const struct {
+        const char *status, *summary;
+    } cases[] = {
+        { "{'groups': []}", "No group is opted in." },
+        { "{'groups': [{'state': 'trial'}]}", "1 group: 1 trial." },
+        { "{'groups': [{'state': 'placed'}, {'state': 'idle'}, {'state': 'placed'}]}", "3 groups: 1 idle, 2 placed." },
+        { "{'mode': 'advise', 'groups': [{'state': 'advised'}]}", "1 group: 1 advised. Advising only." },
+        { "{'held': true, 'groups': [{'state': 'held'}]}", "1 group: 1 held. All are held free by hand." },
+        { "{'problem': 'No cgroup v2.', 'groups': [{'state': 'skipped'}]}", "No cgroup v2." },
+    };
+
+    ARRAY_FOREACH(c, cases) {
+        _cleanup_json_ json_t *status = document(c->status);
+        _cleanup_free_ char *summary = announce_summary(status);
+
+        assert_string_equal(summary, c->summary);
+    }
+}
+
+static void test_fields(_unused_ void **state) {
+    static const char *const units[] = { "a.service", "b.service", NULL };
+    static const char *const expected[] = {
+        "HUDDLE_GROUP=web",
+        "HUDDLE_STATE=trial",
+        "HUDDLE_CPUS=0-3",
+        "HUDDLE_MEMS=",
+        "HUDDLE_REMOTE_PKI=1.5",
+        "HUDDLE_SHARING_PKI=0",
+        "OBJECT_SYSTEMD_UNIT=a.service",
+        "OBJECT_SYSTEMD_UNIT=b.service",
+    };
+    const Change change = {
+        .name = "web",
+        .units = units,
+        .state = STATE_TRIAL,
+        .cpus = "0-3",
+        .mems = "",
+        .rates = { .rfo_pki = NAN, .remote_pki = 1.5, .sharing_pki = 0 },
+    };
+    _cleanup_(strings_clear) Strings fields = announce_fields(&change);
+
+    assert_int_equal(fields.n, ELEMENTSOF(expected) + 2);
+    assert_string_equal(fields.items[0], "MESSAGE_ID=" MESSAGE_ID_GROUP_CHANGED);
+    for (size_t i = 0; i < ELEMENTSOF(expected); i++)
+        assert_string_equal(fields.items[i + 1], expected[i]);
+    assert_null(fields.items[fields.n - 1]);
+}
+
+static void test_metrics(_unused_ void **state) {
+    static const char *const lines[] = {
+        "\nhuddle_info{version=\"1\",mode=\"place\"} 1\n",
+        "\nhuddle_held 0\n",
+        "\nhuddle_problem 0\n",
+        "\nhuddle_domain_capacity_cpus{kind=\"socket\",cpus=\"0-3,8\"} 4.5\n",
+        "\nhuddle_group_state{name=\"db\",state=\"placed\"} 1\n",
+        "\nhuddle_group_remote_pki{name=\"db\"} 0.25\n",
+        "\nhuddle_group_fits{name=\"db\"} 1\n",
+        "\n# TYPE huddle_group_moves_total counter\nhuddle_group_moves_total{name=\"db\"} 3\n",
+        "\nhuddle_group_gain_ratio{name=\"db\",source=\"measured\",of=\"throughput\"} -0.5\n",
+        "\nhuddle_group_state{name=\"/a\\\\x0a\\\"\",state=\"unknown\"} 1\n",
+    };
+    _cleanup_json_ json_t *status =
+        document("{'version': '1', 'mode': 'place', 'held': false, 'problem': null,"
+                 " 'domains': [{'kind': 'socket', 'cpus': '0-3,8', 'capacity': 4.5}],"
+                 " 'groups': [{'name': 'db', 'state': 'placed', 'remote_pki': 0.25, 'fits': true, 'moves': 3,"
+                 "             'gain': {'value': -0.5, 'source': 'measured', 'of': 'throughput'}},"
+                 "            {'name': '/a\\\\x0a\\'', 'state': 'unknown', 'remote_pki': null, 'gain': null},"
+                 "            {'name': 'db', 'state': 'idle'}]}");
+    _cleanup_free_ char *text = metrics_format(status);
+
+    ARRAY_FOREACH(line, lines)
+        assert_contains(text, *line);
+    assert_null(strstr(text, "huddle_group_remote_pki{name=\"/a"));
+    assert_null(strstr(text, "huddle_group_gain_ratio{name=\"/a"));
+    assert_null(strstr(text, "idle"));
+}
+
+typedef struct Recording {
+    sd_event *event;
+    Recorder *recorder;
+    int reader;
+} Recording;
+
+static void on_end(void *userdata, Recorder *recorder) {
+    Recording *recording = userdata;
+
+    recorder_free(recorder);
+    recording->recorder = NULL;
+}
+
+static void recording_start(Recording *recording, size_t max_backlog) {
+    int fds[2];
+
+    assert_true(sd_event_new(&recording->event) >= 0);
+    assert_int_equal(pipe2(fds, O_CLOEXEC), 0);
+    assert_int_equal(fcntl(fds[0], F_SETFL, O_NONBLOCK), 0);
+    assert_int_equal(recorder_new(recording->event, fds[1], max_backlog, on_end, recording, &recording->recorder), 0);
+    closep(&fds[1]);
+    recording->reader = fds[0];
+}
+
+static void recording_clear(Recording *recording) {
+    recorder_free(recording->recorder);
+    sd_event_unref(recording->event);
+    closep(&recording->reader);
+}
+
+static void run_until_quiet(const Recording *recording) {
+    while (sd_event_run(recording->event, 0) > 0)
+        ;
+}
+
+static void test_slow_reader_gets_whole_lines(_unused_ void **state) {
+    static const char line[] = "a line of a length that divides no pipe's size\n";
+    _cleanup_(recording_clear) Recording recording = { 0 };
+    size_t accepted = 0, received = 0;
+    char buffer[4096];
+    ssize_t n;
+
+    recording_start(&recording, 10 * KIB);
+    while (recorder_add(recording.recorder, line) == 0) {
+        accepted += strlen(line);
+        assert_true(accepted < 16 * MIB);
+        run_until_quiet(&recording);
+    }
+    assert_int_equal(recorder_add(recording.recorder, "\n"), -ENOBUFS);
+
+    while ((n = read(recording.reader, buffer, sizeof(buffer))) > 0) {
+        for (ssize_t i = 0; i < n; i++)
+            assert_int_equal(buffer[i], line[received++ % strlen(line)]);
+        run_until_quiet(&recording);
+    }
+    assert_int_equal(n, 0);
+    assert_int_equal(received, accepted);
+    assert_null(recording.recorder);
+}
+
+static void test_reader_leaves(_unused_ void **state) {
+    for (int with_backlog = 0; with_backlog <= 1; with_backlog++) {
+        _cleanup_(recording_clear) Recording recording = { 0 };
+
+        recording_start(&recording, KIB);
+        run_until_quiet(&recording);
+        assert_non_null(recording.recorder);
+
+        closep(&recording.reader);
+        if (with_backlog)
+            assert_int_equal(recorder_add(recording.recorder, "line\n"), 0);
+        run_until_quiet(&recording);
+        assert_null(recording.recorder);
+    }
+}
+
+static void test_recorder_refuses_what_could_block(_unused_ void **state) {
+    _cleanup_(recording_clear) Recording recording = { 0 };
+    _cleanup_(fclosep) FILE *file = tmpfile();
+    Recorder *recorder = NULL;
+
+    recording_start(&recording, KIB);
+    assert_int_equal(recorder_new(recording.event, fileno(file), KIB, on_end, NULL, &recorder), -EBADFD);
+    assert_int_equal(recorder_new(recording.event, recording.reader, KIB, on_end, NULL, &recorder), -EBADFD);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_summary),       cmocka_unit_test(test_fields),
+        cmocka_unit_test(test_metrics),       cmocka_unit_test(test_slow_reader_gets_whole_lines),
+        cmocka_unit_test(test_reader_leaves), cmocka_unit_test(test_recorder_refuses_what_could_block),
+    };
+
+    (void) signal(SIGPIPE, SIG_IGN);
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
