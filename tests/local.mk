@@ -4,3 +4,4 @@ AM_TESTS_ENVIRONMENT = export top_srcdir='$(abs_top_srcdir)' top_builddir='$(abs
 include tests/unit/local.mk
 include tests/system/local.mk
 include tests/guest/local.mk
+include tests/fuzz/local.mk
