@@ -1,15 +1,28 @@
 #include <math.h>
 
 #include "config/config.h"
+#include "host/events.h"
+
+static int parse_event(const Option *option, const char *text, void *field, char **ret_error) {
+    int r = event_spec_check(text, ret_error);
+
+    return r < 0 ? r : type_string.parse(option, text, field, ret_error);
+}
+
+static char *print_event(const Option *option, const void *field) {
+    return type_string.format(option, field);
+}
+
+static const OptionType type_event = { sizeof(char *), parse_event, print_event, NULL, freep };
 
 /* clang-format off */
 static const Option host_options[N_HOST_OPTIONS] = {
     { "Controller", "MetricsFile",  &type_path,   OPTION_FIELD(Config, metrics_file) },
-    { "Events",     "Instructions", &type_string, OPTION_FIELD(Config, events[EVENT_INSTRUCTIONS]) },
-    { "Events",     "Cycles",       &type_string, OPTION_FIELD(Config, events[EVENT_CYCLES]) },
-    { "Events",     "RemoteRFO",    &type_string, OPTION_FIELD(Config, events[EVENT_REMOTE_RFO]) },
-    { "Events",     "RemoteRead",   &type_string, OPTION_FIELD(Config, events[EVENT_REMOTE_READ]) },
-    { "Events",     "LocalSharing", &type_string, OPTION_FIELD(Config, events[EVENT_LOCAL]) },
+    { "Events",     "Instructions", &type_event,  OPTION_FIELD(Config, events[EVENT_INSTRUCTIONS]) },
+    { "Events",     "Cycles",       &type_event,  OPTION_FIELD(Config, events[EVENT_CYCLES]) },
+    { "Events",     "RemoteRFO",    &type_event,  OPTION_FIELD(Config, events[EVENT_REMOTE_RFO]) },
+    { "Events",     "RemoteRead",   &type_event,  OPTION_FIELD(Config, events[EVENT_REMOTE_READ]) },
+    { "Events",     "LocalSharing", &type_event,  OPTION_FIELD(Config, events[EVENT_LOCAL]) },
 };
 /* clang-format on */
 
