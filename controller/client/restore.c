@@ -63,14 +63,13 @@ static int run(_unused_ const Invocation *call) {
     r = linux_host_new_light(event, getenv("HUDDLE_ROOT") ?: "/", &host, &error);
     if (r >= 0)
         r = linux_host_lock(host, &error);
-    if (r == -EBUSY) {
-        log_error("%s", error);
-        return log_error_errno(r, "A running daemon frees its groups when it stops, or on 'huddlectl release --all'.");
-    }
+    if (r == -EBUSY)
+        return log_error_errno(r, "Not restoring: %s. To free a daemon's groups, use 'huddlectl release --all'.",
+                               error);
     if ((r == -EACCES || r == -EPERM) && geteuid() != 0)
         return log_error_errno(r, "Only root can restore groups.");
     if (r < 0)
-        return log_error_errno(r, "%s", error);
+        return log_error_errno(r, "Cannot restore: %s.", error);
 
     host->wake = on_wake;
     engine = engine_new(host, &limits, on_change, NULL);

@@ -89,8 +89,11 @@ static int method_reload(sd_bus_message *call, void *userdata, sd_bus_error *err
     if (bus->manager->stopping)
         return refuse_while_stopping(error);
 
-    if (manager_reload(bus->manager, &problem) >= 0)
-        return sd_bus_reply_method_return(call, NULL);
+    if (manager_reload(bus->manager, &problem) >= 0) {
+        VECTOR_PUSH(bus->reloads, sd_bus_message_ref(call));
+        bus_answer_pending(bus);
+        return 1;
+    }
 
     /* It may quote a file, and the bus takes only UTF-8. */
     printable = text_escape(problem);
@@ -125,7 +128,14 @@ static int method_release(sd_bus_message *call, void *userdata, sd_bus_error *er
     return 1;
 }
 
-void bus_answer_releases(Bus *bus) {
+void bus_answer_pending(Bus *bus) {
+    while (bus->reloads.n > 0 && !manager_settling(bus->manager)) {
+        sd_bus_message *call = bus->reloads.items[--bus->reloads.n];
+
+        (void) sd_bus_reply_method_return(call, NULL);
+        sd_bus_message_unref(call);
+    }
+
     while (bus->releases.n > 0) {
         PendingRelease *oldest = bus->releases.items;
 

@@ -7,14 +7,17 @@
 #define RETRY_MAX_USEC (5 * USEC_PER_SEC)
 
 static void bus_settle(Bus *bus) {
-    if (bus->on_settled)
-        TAKE_PTR(bus->on_settled)();
+    if (!bus->tried)
+        manager_wake(bus->manager);
+    bus->tried = true;
 }
 
 static void bus_disconnect(Bus *bus) {
     VECTOR_FOREACH(release, bus->releases)
         sd_bus_message_unref(release->call);
-    bus->releases.n = 0;
+    VECTOR_FOREACH(call, bus->reloads)
+        sd_bus_message_unref(*call);
+    bus->releases.n = bus->reloads.n = 0;
 
     /* This does not flush, which could wait for ever. sd-bus has already written all that the socket would take. */
     if (bus->connection)
@@ -92,11 +95,11 @@ static int on_retry(_unused_ sd_event_source *source, _unused_ uint64_t due_usec
     return r < 0 ? bus_retry_later(bus, strerror(-r)) : 0;
 }
 
-int bus_new(Manager *manager, void (*on_settled)(void), Bus **ret) {
+int bus_new(Manager *manager, Bus **ret) {
     _cleanup_(bus_freep) Bus *bus = xcalloc(1, sizeof(*bus));
     int r;
 
-    *bus = (Bus){ .manager = manager, .on_settled = on_settled };
+    *bus = (Bus){ .manager = manager };
 
     r = sd_event_add_time(manager->event, &bus->retry_timer, CLOCK_MONOTONIC, 0, USEC_PER_MSEC, on_retry, bus);
     if (r < 0)
@@ -113,5 +116,6 @@ void bus_free(Bus *bus) {
     bus_disconnect(bus);
     sd_event_source_unref(bus->retry_timer);
     free(bus->releases.items);
+    free(bus->reloads.items);
     free(bus);
 }

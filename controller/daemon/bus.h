@@ -16,12 +16,13 @@ struct Bus {
     sd_bus *connection; /* NULL between attempts */
     sd_event_source *retry_timer;
     uint64_t retry_usec; /* 0 unless the last attempt failed */
-    void (*on_settled)(void);
+    bool tried;          /* the first attempt has got us our name, or has failed */
     VECTOR(PendingRelease) releases;
+    VECTOR(sd_bus_message *) reloads;
 };
 
-/* `on_settled` is called once, when the first attempt has got us our name or has failed. */
-int bus_new(Manager *manager, void (*on_settled)(void), Bus **ret);
+/* Connects from the event loop, and wakes the manager after the first attempt. */
+int bus_new(Manager *manager, Bus **ret);
 void bus_free(Bus *bus);
 DEFINE_CLEANUP(Bus *, bus_free)
 
@@ -30,5 +31,5 @@ DEFINE_CLEANUP(Bus *, bus_free)
 int bus_add_object(Bus *bus);
 void bus_emit_change(Bus *bus, const Change *change);
 
-/* Replies to the calls of Release() whose groups are free by now, or that have waited too long. */
-void bus_answer_releases(Bus *bus);
+/* Replies to the calls of Release() and Reload() that have taken effect by now, or have waited too long. */
+void bus_answer_pending(Bus *bus);

@@ -13,6 +13,10 @@
 #define PUBLISH_INTERVAL_USEC (10 * USEC_PER_SEC)
 #define PUBLISH_DELAY_USEC (250 * USEC_PER_MSEC)
 
+/* Annotations arrive some time after a start or a reload. Meanwhile we step this often, but only for this long. */
+#define SETTLE_STEP_USEC (250 * USEC_PER_MSEC)
+#define SETTLE_TIMEOUT_USEC (10 * USEC_PER_SEC)
+
 /* Below systemd's default TimeoutStopSec=, so that we can say what went wrong. */
 #define STOP_TIMEOUT_USEC (60 * USEC_PER_SEC)
 
@@ -84,12 +88,23 @@ static void manager_report_problem(Manager *m) {
     manager_publish_soon(m);
 }
 
+bool manager_settling(const Manager *m) {
+    return !linux_host_settled(m->host) && now() < m->settle_until_usec;
+}
+
 /* Follows every call into the engine. */
 static void manager_follow_up(Manager *m) {
     int r;
 
     if (m->bus)
-        bus_answer_releases(m->bus);
+        bus_answer_pending(m->bus);
+
+    /* Once `systemctl start` returns, huddlectl must find us and every group. */
+    if (!m->ready && !m->stopping && !manager_settling(m) && (!m->bus || m->bus->tried)) {
+        m->ready = true;
+        manager_publish(m);
+        (void) sd_notify(false, "READY=1");
+    }
 
     if (!m->stopping) {
         if (engine_needs_guard(m->engine))
@@ -108,6 +123,10 @@ static void manager_step(Manager *m, uint64_t due_usec) {
     uint64_t interval_usec = m->config->limits.interval_usec, members_revision = m->host->members_revision;
 
     engine_step(m->engine, now());
+    if (manager_settling(m))
+        interval_usec = MIN(interval_usec, SETTLE_STEP_USEC);
+    else
+        m->settle_until_usec = 0;
 
     /* Keep the beat, but never run late steps back to back: a sample over a moment says nothing. */
     timer_arm(m->step_timer, MAX(due_usec + interval_usec, now() + interval_usec / 2));
@@ -116,6 +135,12 @@ static void manager_step(Manager *m, uint64_t due_usec) {
         manager_publish_soon(m);
     manager_report_problem(m);
     manager_follow_up(m);
+}
+
+static void manager_step_afresh(Manager *m) {
+    m->settle_until_usec = now() + SETTLE_TIMEOUT_USEC;
+    (void) sd_event_source_set_enabled(m->step_timer, SD_EVENT_OFF);
+    manager_step(m, now());
 }
 
 static int on_step(_unused_ sd_event_source *source, uint64_t due_usec, void *userdata) {
@@ -219,9 +244,7 @@ int manager_reload(Manager *m, char **ret_error) {
     engine_set_limits(m->engine, &m->config->limits);
     log_info("Reloaded the configuration.");
 
-    /* Whoever asked for the reload may look at the groups next. */
-    (void) sd_event_source_set_enabled(m->step_timer, SD_EVENT_OFF);
-    manager_step(m, now());
+    manager_step_afresh(m);
     manager_publish_soon(m);
     return 0;
 }
@@ -302,7 +325,7 @@ int manager_new(const ManagerOptions *options, Config *config, Manager **ret) {
     if (r >= 0 && !options->dry_run)
         r = linux_host_lock(m->host, &error);
     if (r < 0)
-        return log_error_errno(r, "%s", error);
+        return log_error_errno(r, "Cannot start: %s", error);
 
     m->host->wake = wake;
     m->host->userdata = m;
@@ -337,10 +360,6 @@ void manager_free(Manager *m) {
     free(m);
 }
 
-static void notify_ready(void) {
-    (void) sd_notify(false, "READY=1");
-}
-
 int manager_run(Manager *m) {
     int r;
 
@@ -350,18 +369,13 @@ int manager_run(Manager *m) {
         r = engine_take_charge(m->engine);
         if (r < 0)
             return log_error_errno(r, "Cannot read what an earlier run left: %m");
-    }
 
-    manager_step(m, now());
-    manager_publish(m);
-
-    if (m->options.dry_run)
-        notify_ready();
-    else {
-        r = bus_new(m, notify_ready, &m->bus);
+        r = bus_new(m, &m->bus);
         if (r < 0)
             return log_error_errno(r, "Cannot set up the bus: %m");
     }
+
+    manager_step_afresh(m);
 
     r = sd_event_loop(m->event);
     if (r < 0)

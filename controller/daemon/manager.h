@@ -29,7 +29,8 @@ typedef struct Manager {
     MetricsFile metrics;
 
     char *problem, *summary; /* as last told */
-    bool stopping;
+    uint64_t settle_until_usec;
+    bool ready, stopping;
 } Manager;
 
 /* Call this first, before there is any thread. */
@@ -48,6 +49,9 @@ int manager_run(Manager *m);
 
 /* On failure the old configuration stays in force. Logs either outcome. */
 int manager_reload(Manager *m, char **ret_error);
+
+/* Whether groups may still be missing, shortly after a start or a reload. */
+bool manager_settling(const Manager *m);
 
 /* Makes the engine look at things again soon, after a request has changed them. */
 void manager_wake(Manager *m);

@@ -1,0 +1,140 @@
+# shellcheck shell=bash
+# A host made of plain files, with a bus of its own, for the real huddled and huddlectl to run on.
+
+PATH=${top_builddir:?}:$PATH
+scratch=$(mktemp -d -t huddle-system.XXXXXX)
+chmod 755 "$scratch"
+root=$scratch/root
+export HUDDLE_ROOT=$root DBUS_SYSTEM_BUS_ADDRESS=unix:path=$scratch/bus
+unset NOTIFY_SOCKET WATCHDOG_USEC JOURNAL_STREAM
+bus='' daemon=''
+
+clean_up() {
+    local status=$? pid
+    for pid in $(jobs -p); do kill -KILL "$pid" 2>/dev/null || true; done
+    ((status == 0)) || tail -n 40 "$scratch"/*.log >&2
+    rm -rf "$scratch"
+}
+trap clean_up EXIT
+
+# put PATH LINE...: below the root.
+put() {
+    [[ -d $root/${1%/*} ]] || mkdir -p "$root/${1%/*}"
+    printf '%s\n' "${@:2}" >"$root/$1"
+}
+
+# A cgroup lists no process, so nothing can reach a real one. What is written to its cpuset is at once in effect.
+add_cgroup() {
+    local dir=sys/fs/cgroup$1
+    put "$dir/cgroup.controllers" 'cpuset cpu memory'
+    put "$dir/cgroup.subtree_control" 'cpuset'
+    put "$dir/cgroup.events" 'populated 1' 'frozen 0'
+    put "$dir/cgroup.type" domain
+    put "$dir/cgroup.procs"
+    put "$dir/cgroup.threads"
+    put "$dir/cpu.stat" 'usage_usec 0'
+    put "$dir/cpu.pressure" 'some avg10=0.00 avg60=0.00 avg300=0.00 total=0'
+    put "$dir/cpuset.cpus" 0-3
+    put "$dir/cpuset.mems" 0-1
+    ln -s cpuset.cpus "$root/$dir/cpuset.cpus.effective"
+    ln -s cpuset.mems "$root/$dir/cpuset.mems.effective"
+}
+
+# make_host CPUS-PER-SOCKET: four CPUs, and the cgroups /app and /web.
+make_host() {
+    local system=sys/devices/system cpu socket mask file
+    rm -rf "$root"
+    for cpu in 0 1 2 3; do
+        socket=$((cpu / $1))
+        printf -v mask %x $((((1 << $1) - 1) << (socket * $1)))
+        put $system/cpu/cpu$cpu/topology/physical_package_id $socket
+        put $system/cpu/cpu$cpu/topology/core_id $cpu
+        for file in core_cpus thread_siblings; do put $system/cpu/cpu$cpu/topology/$file $((1 << cpu)); done
+        for file in package_cpus core_siblings; do put $system/cpu/cpu$cpu/topology/$file "$mask"; done
+        put $system/node/node$socket/cpumap "$mask"
+        put $system/node/node$socket/meminfo "Node $socket MemTotal: 8000000 kB" "Node $socket MemFree: 7000000 kB"
+    done
+    for file in online possible; do put $system/cpu/$file 0-3; done
+    for file in online possible has_memory has_cpu; do put $system/node/$file 0-$socket; done
+    put proc/cpuinfo
+    for file in '' /app /web; do add_cgroup "$file"; done
+    configure
+}
+
+# configure [LINE...]: places /app and /web at once. The lines continue [Controller].
+configure() {
+    put etc/huddle/huddle.conf '[Thresholds]' SustainSec=0 DwellSec=0 MinBusyCPUs=0 \
+        '[Group all]' Match=/app Match=/web Policy=always MemoryPlacement=none '[Controller]' IntervalSec=100ms "$@"
+}
+
+# start_bus [POLICY]: by default Huddle's own, with whoever runs the test in root's place.
+start_bus() {
+    sed "s/user=\"root\"/user=\"$EUID\"/" "${top_srcdir:?}/units/org.huddle.Huddle1.conf" >"$scratch/policy.conf"
+    cat >"$scratch/bus.conf" <<EOF
+<busconfig>
+  <listen>$DBUS_SYSTEM_BUS_ADDRESS</listen>
+  <policy context="default">
+    <allow user="*"/>
+    <allow send_destination="org.freedesktop.DBus"/>
+    <allow send_type="signal"/>
+    <allow send_type="method_return" send_requested_reply="true"/>
+    <allow send_type="error" send_requested_reply="true"/>
+    <allow receive_sender="*"/>
+    ${1:-}
+  </policy>
+  <include>$scratch/policy.conf</include>
+</busconfig>
+EOF
+    dbus-daemon --nofork --nosyslog --config-file="$scratch/bus.conf" 2>>"$scratch/bus.log" &
+    bus=$!
+    eventually test -S "$scratch/bus"
+}
+
+stop_bus() {
+    kill "$bus"
+    wait "$bus" || true
+    rm -f "$scratch/bus"
+}
+
+start_daemon() {
+    huddled "$@" 2>"$scratch/huddled.log" &
+    daemon=$!
+}
+
+# The sanitizers' findings show in its exit status.
+stop_daemon() {
+    kill "$daemon"
+    wait "$daemon" || fail "huddled exited with $?"
+}
+
+eventually() {
+    local end=$((SECONDS + 60))
+    until "$@" &>"$scratch/last.log"; do
+        ((SECONDS < end)) || fail "never came true: $*"
+        sleep 0.1
+    done
+}
+
+# expect STATUS PATTERN COMMAND...: its output, diagnostics included, matches the extended regular expression.
+expect() {
+    local output status=0
+    output=$("${@:3}" 2>&1) || status=$?
+    [[ $status == "$1" && $output =~ $2 ]] || fail "${*:3}: expected $1 and /$2/, but got $status and: $output"
+}
+
+logged() { grep -qE "$1" "$scratch/huddled.log"; }
+
+status_is() { huddlectl status --json | jq --exit-status "$1" >/dev/null; }
+
+is_free() {
+    local cgroup
+    for cgroup; do [[ $(<"$root/sys/fs/cgroup$cgroup/cpuset.cpus") == 0-3 ]] || return 1; done
+}
+
+is_placed() {
+    local cgroup
+    for cgroup; do [[ $(<"$root/sys/fs/cgroup$cgroup/cpuset.cpus") == @(0-1|2-3) ]] || return 1; done
+}
+
+# Every name and content below the root.
+fingerprint() { (cd "$root" && find . | sort && find . -type f -exec cksum {} + | sort); }

@@ -1,0 +1,221 @@
+#!/bin/bash
+# huddled and huddlectl together, as an administrator runs them.
+# shellcheck source=tests/system/lib.sh
+. "${0%/*}/lib.sh"
+require dbus-daemon dbus-monitor busctl jq
+# shellcheck source=tests/system/fixture.sh
+. "${0%/*}/fixture.sh"
+
+object=(org.huddle.Huddle1 /org/huddle/Huddle1 org.huddle.Huddle1)
+log_control=(org.huddle.Huddle1 /org/freedesktop/LogControl1 org.freedesktop.LogControl1)
+
+start_and_place() {
+    start_daemon "$@"
+    eventually status_is '[.groups[].state] == ["placed", "placed"]'
+    is_placed /app /web
+}
+
+test_command_line() {
+    expect 0 '^huddled [0-9.]+$' huddled --version
+    expect 0 '--dry-run' huddled --help
+    expect 2 'unrecognized option' huddled --frobnicate
+    expect 2 "Unexpected argument 'status'" huddled status
+    expect 78 'absent\.conf' huddled --config "$root/absent.conf"
+    configure Mode=advice
+    expect 78 'huddle\.conf:12.*Mode' huddled
+
+    expect 2 'or give --all' huddlectl release
+    expect 2 'not both' huddlectl release --all /app
+    expect 2 'cannot be empty' huddlectl release ''
+    expect 2 'cannot be empty' huddlectl resume ''
+    expect 2 "--for.*soon" huddlectl release --all --for soon
+    expect 2 'more than 0' huddlectl release --all --for 0
+    expect 3 'not running' huddlectl release --all
+    expect 3 'not running' huddlectl resume
+}
+
+test_bus_interface() {
+    local monitor
+    dbus-monitor --system type=signal,interface=org.huddle.Huddle1 &>"$scratch/signals.log" &
+    monitor=$!
+    eventually grep -q NameAcquired "$scratch/signals.log"
+    start_and_place
+
+    expect 0 '^a\(ssssssdd\) 2 "/app" "/app" "placed" ".+" "(0-1|2-3)" "" -?nan' busctl call "${object[@]}" ListGroups
+    expect 0 'settings' busctl call "${object[@]}" DescribeGroup s /app
+    expect 0 'groups\\":\[\]' busctl call "${object[@]}" DescribeGroup s /absent
+    expect 0 "\"$(huddled --version | cut -d' ' -f2)\"" busctl get-property "${object[@]}" Version
+    expect 1 'longer than 0' busctl call "${object[@]}" Release st /app 0
+
+    busctl set-property "${log_control[@]}" LogLevel s debug
+    expect 0 '"debug".*"console".*"huddled"' busctl get-property "${log_control[@]}" LogLevel LogTarget SyslogIdentifier
+    expect 1 "not 'loud'" busctl set-property "${log_control[@]}" LogLevel s loud
+    expect 1 "not 'kmsg'" busctl set-property "${log_control[@]}" LogTarget s kmsg
+
+    eventually grep -qzP 'GroupChanged\s+string "/web"\s+string "placed"' "$scratch/signals.log"
+    kill $monitor
+    stop_daemon
+    is_free /app /web
+}
+
+test_reload() {
+    start_and_place
+    configure $'Mode=\xff'
+    expect 1 'huddle\.conf:12.*Mode' busctl call "${object[@]}" Reload
+    configure Intervall=1s
+    kill -HUP "$daemon"
+    eventually logged 'Keeping the old configuration.*Intervall'
+    status_is '.mode == "place" and .interval_sec == 0.1'
+    is_placed /app /web
+
+    configure Mode=advise
+    busctl call "${object[@]}" Reload
+    status_is '.mode == "advise"'
+    eventually is_free /app /web
+    configure
+    kill -HUP "$daemon"
+    eventually is_placed /app /web
+    stop_daemon
+}
+
+test_release_and_resume() {
+    start_and_place
+    expect 1 'no group named absent\.service.*/app is free until' huddlectl release absent /app
+    is_free /app
+    is_placed /web
+    expect 1 'no hold on /web' huddlectl resume /web
+
+    stop_daemon
+    start_daemon
+    eventually status_is '[.groups[].state] == ["held", "placed"]'
+    expect 0 'may be placed again' huddlectl resume /app
+    eventually is_placed /app
+
+    expect 0 'Every group is free' huddlectl release --all
+    is_free /app /web
+    status_is .held
+    huddlectl resume
+    huddlectl resume
+    eventually is_placed /app /web
+
+    expect 0 'free for 1s' huddlectl release /web --for 1s
+    eventually is_placed /web
+    stop_daemon
+}
+
+test_one_writer() {
+    start_and_place
+    expect 1 "process $daemon" huddled
+    expect 1 "process $daemon.*release --all" huddlectl restore
+
+    huddled --dry-run 2>"$scratch/dry-run.log" &
+    eventually grep -q /app "$scratch/dry-run.log"
+    kill $!
+    wait $!
+    is_placed /app /web
+    stop_daemon
+}
+
+test_dry_run() {
+    local before
+    configure "MetricsFile=$root/huddle.prom"
+    before=$(fingerprint)
+    start_daemon --dry-run
+    eventually logged '/app.*advised'
+    expect 3 'not running' huddlectl status
+    [[ $(fingerprint) == "$before" ]]
+    stop_daemon
+}
+
+test_restore() {
+    expect 0 '^$' huddlectl restore
+    start_and_place
+    kill -KILL "$daemon"
+    wait "$daemon" || true
+    is_placed /app /web
+
+    configure 'this is no configuration'
+    expect 0 '/app' huddlectl restore
+    is_free /app /web
+    expect 0 '^$' ls "$root/run/huddle"
+    expect 0 '^$' huddlectl restore
+}
+
+test_bus_comes_and_goes() {
+    stop_bus
+    start_daemon
+    eventually is_placed /app /web
+    for _ in 1 2; do
+        start_bus
+        eventually status_is '.groups | length == 2'
+        stop_bus
+    done
+    stop_daemon
+    is_free /app /web
+    start_bus
+}
+
+# expect_problem PATTERN
+expect_problem() {
+    start_daemon
+    eventually status_is ".problem | test(\"$1\")"
+    busctl call "${object[@]}" Reload
+    expect 0 '^1$' grep -cxF "$(huddlectl status --json | jq -r .problem)" "$scratch/huddled.log"
+    is_free /app /web
+    stop_daemon
+}
+
+test_unfit_hosts() {
+    rm "$root/sys/fs/cgroup/cgroup.controllers"
+    expect_problem 'no cgroup v2'
+    make_host 4
+    expect_problem 'single domain'
+}
+
+test_metrics() {
+    local file=$root/metrics/huddle.prom
+    add_cgroup $'/odd "na\\me\n\xff'
+    configure "MetricsFile=$file" '[Group odd]' 'Match=/odd*' Policy=advise
+    start_daemon
+    eventually logged 'Cannot write the metrics'
+    mkdir "$root/metrics"
+    eventually busctl call "${object[@]}" Reload
+    eventually grep -qxF 'huddle_group_state{name="/app",state="placed"} 1' "$file"
+    grep -qF 'huddle_group_info{name="/odd \"na\\me\\x0a\\xff",policy="advise"} 1' "$file"
+    if command -v promtool >/dev/null; then promtool check metrics <"$file"; fi
+    stop_daemon
+    expect 0 '^$' ls -A "$root/metrics"
+}
+
+as_nobody() { setpriv --reuid=65534 --regid=65534 --clear-groups "$@"; }
+
+# With the installed policy the bus refuses, and with a careless one the daemon does.
+test_only_root_changes() {
+    local policy
+    if ! as_nobody test -S "$scratch/bus" 2>/dev/null; then
+        echo "not tested, since we cannot become another user"
+        return
+    fi
+    for policy in '' '<allow send_destination="*"/>'; do
+        stop_bus
+        start_bus "$policy"
+        start_and_place
+        expect 0 placed as_nobody busctl call "${object[@]}" GetStatus
+        expect 0 placed as_nobody busctl call "${object[@]}" DescribeGroup s /app
+        expect 0 placed as_nobody busctl call "${object[@]}" ListGroups
+        expect 0 GroupChanged as_nobody busctl introspect "${object[@]}"
+        expect 1 denied as_nobody busctl call "${object[@]}" Reload
+        expect 1 denied as_nobody busctl call "${object[@]}" Release st '' 1000000
+        expect 1 denied as_nobody busctl call "${object[@]}" Resume s ''
+        expect 1 denied as_nobody busctl call "${object[@]}" Record h 1
+        expect 1 'denied|not permitted' as_nobody busctl set-property "${log_control[@]}" LogLevel s debug
+        stop_daemon
+    done
+}
+
+start_bus
+for name in ${1:-$(compgen -A function test_)}; do
+    echo "== $name"
+    make_host 2
+    "$name"
+done
