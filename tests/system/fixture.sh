@@ -58,7 +58,7 @@ make_host() {
     for file in online possible has_memory has_cpu; do put $system/node/$file 0-$socket; done
     put proc/cpuinfo
     for file in '' /app /web; do add_cgroup "$file"; done
-    configure
+    configure Mode=place
 }
 
 # configure [LINE...]: places /app and /web at once. The lines continue [Controller].

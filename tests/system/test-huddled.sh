@@ -10,7 +10,7 @@ object=(org.huddle.Huddle1 /org/huddle/Huddle1 org.huddle.Huddle1)
 log_control=(org.huddle.Huddle1 /org/freedesktop/LogControl1 org.freedesktop.LogControl1)
 
 start_and_place() {
-    start_daemon "$@"
+    start_daemon
     eventually status_is '[.groups[].state] == ["placed", "placed"]'
     is_placed /app /web
 }
