@@ -1,12 +1,15 @@
 # tests/unit/test-NAME is built from test-NAME.c alone, so a new test is one line here.
 unit_tests =
 unit_tests += tests/unit/test-base
+unit_tests += tests/unit/test-executor
+unit_tests += tests/unit/test-inspect
 unit_tests += tests/unit/test-daemon
 unit_tests += tests/unit/test-topology
 
 if HAVE_CMOCKA
 check_LIBRARIES += libtest.a
 libtest_a_SOURCES = tests/unit/test.c tests/unit/test.h
+libtest_a_SOURCES += tests/unit/mock-systemd.c tests/unit/mock-systemd.h tests/unit/rig.c tests/unit/rig.h
 check_PROGRAMS += $(unit_tests)
 TESTS += $(unit_tests)
 $(unit_tests): libtest.a

@@ -1,0 +1,33 @@
+/* Just enough of systemd 249, and of the bus in front of it, on a socket in a fixture tree. It serves from a thread,
+ * and points $DBUS_SYSTEM_BUS_ADDRESS at itself. Change and read its fields only while no call is under way. */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <systemd/sd-bus.h>
+
+#include "base/vector.h"
+
+typedef struct MockSystemd {
+    /* Lines of "UNIT PROPERTY SIGNATURE VALUE"; the last for a property counts, and any other is unknown. A unit with
+     * the property "Gone" cannot be loaded, and one with "Denied" cannot be changed. */
+    Strings properties;
+    atomic_int hang_ups; /* drop the connection at this many of the next calls */
+    atomic_bool silent;  /* answer nothing */
+    atomic_int calls;
+    /* Realises a cgroup. Like systemd, the mock does so after it has replied. */
+    void (*realise)(const char *root, const char *unit, const char *property, const char *list);
+
+    char *root, *due[3];
+    int listen_fd;
+    atomic_bool quitting;
+    pthread_t thread;
+    VECTOR(sd_bus *) peers;
+} MockSystemd;
+
+MockSystemd *mock_systemd_new(const char *root);
+void mock_systemd_free(MockSystemd *m);
+DEFINE_CLEANUP(MockSystemd *, mock_systemd_free)
+
+/* Adds lines to `properties`. */
+void mock_systemd_add(MockSystemd *m, const char *lines);

@@ -1,0 +1,74 @@
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/fileio.h"
+#include "host/systemd.h"
+#include "rig.h"
+#include "test.h"
+
+static void on_done(void *userdata, Operation *op) {
+    assert_true(op->done);
+    ((Rig *) userdata)->n_done++;
+}
+
+Rig *rig_new(void) {
+    Rig *rig = xcalloc(1, sizeof(*rig));
+
+    rig->root = scratch_new();
+    rig_put(rig, "sys/devices/system/cpu/online=0-7|sys/devices/system/cpu/possible=0-15|"
+                 "sys/devices/system/node/has_memory=0-1|sys/devices/system/node/possible=0-3|"
+                 "sys/fs/cgroup/cpuset.cpus.effective=0-7|sys/fs/cgroup/cpuset.mems.effective=0-1|"
+                 "sys/fs/cgroup/cgroup.subtree_control=memory pids|" RIG_SERVICE "cgroup.type=domain");
+    rig->systemd = mock_systemd_new(rig->root);
+    assert_true(sd_event_new(&rig->event) >= 0);
+    assert_int_equal(executor_new(rig->event, rig->root, on_done, rig, &rig->executor), 0);
+    return rig;
+}
+
+void rig_free(Rig *rig) {
+    executor_free(rig->executor);
+    sd_event_unref(rig->event);
+    mock_systemd_free(rig->systemd);
+    scratch_removep(&rig->root);
+    free(rig);
+}
+
+void rig_put(const Rig *rig, const char *files) {
+    _cleanup_free_ char *copy = xstrdup(files);
+
+    for (char *rest = copy; rest;) {
+        char *text = strsep(&rest, "|"), *path = strsep(&text, "=");
+
+        scratch_put(rig->root, path, text);
+    }
+}
+
+void rig_assert_file(const Rig *rig, const char *path, const char *text) {
+    _cleanup_free_ char *full = xasprintf("%s/%s", rig->root, path), *found = NULL;
+
+    assert_int_equal(read_file_at(AT_FDCWD, full, MIB, &found, NULL), text ? 0 : -ENOENT);
+    if (text)
+        assert_string_equal(found, text);
+}
+
+Operation *rig_operation(const Rig *rig, OperationKind kind, const char *cgroup) {
+    _cleanup_free_ char *full = xasprintf("%s/sys/fs/cgroup%s", rig->root, cgroup), *path = xstrdup(cgroup);
+    struct stat st;
+    Target target = { path, systemd_unit_section(basename(path)) ? basename(path) : NULL,
+                      stat(full, &st) < 0 ? 1 : st.st_ino };
+
+    return operation_new(kind, &target);
+}
+
+void rig_wait(const Rig *rig, const Operation *op) {
+    while (!op->done)
+        assert_true(sd_event_run(rig->event, USEC_PER_MINUTE) > 0);
+}
+
+int rig_run(const Rig *rig, Operation *op) {
+    executor_submit(rig->executor, op);
+    assert_false(op->done);
+    rig_wait(rig, op);
+    assert_true((op->result < 0) == (op->error != NULL));
+    return op->result;
+}
