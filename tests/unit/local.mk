@@ -4,6 +4,8 @@ unit_tests += tests/unit/test-base
 unit_tests += tests/unit/test-executor
 unit_tests += tests/unit/test-inspect
 unit_tests += tests/unit/test-daemon
+unit_tests += tests/unit/test-command-line
+unit_tests += tests/unit/test-render
 unit_tests += tests/unit/test-topology
 
 if HAVE_CMOCKA
