@@ -81,8 +81,18 @@ void status_add_gain(Table *t, const json_t *group) {
               streq(field_text(gain, "source"), "estimated") ? "~" : "", format_gain(field_figure(gain, "value")).text);
 }
 
+/* Some firmware numbers CPUs by turns, which makes a socket's list longer than a line. */
+static char *abridge(const char *cpus) {
+    const char *first = strchr(cpus, ','), *second = first ? strchr(first + 1, ',') : NULL, *last = strrchr(cpus, ',');
+
+    if (!second || last - second < 8)
+        return xstrdup(cpus);
+    return xasprintf("%.*s,...%s", (int) (second - cpus), cpus, last);
+}
+
 void status_add_place(Table *t, const json_t *group) {
-    const char *cpus = field_text(group, "cpus"), *advised = field_text(json_object_get(group, "domain"), "cpus");
+    _cleanup_free_ char *cpus = abridge(field_text(group, "cpus"));
+    _cleanup_free_ char *advised = abridge(field_text(json_object_get(group, "domain"), "cpus"));
 
     if (cpus[0] != '\0')
         table_add(t, COLOR_NONE, "%s", cpus);

@@ -208,6 +208,7 @@ static void test_many_groups_with_odd_names(_unused_ void **state) {
     assert_true(assert_fits(table, 80) > 1000);
     assert_contains(table, "docker-0123456789abcdef0123456789abcdef0123456789abcdef.scope-999\n");
     assert_contains(table, "a\\x1b[2J\\x0ab-0");
+    assert_contains(table, " 0,2,...,62 ");
     (void) assert_fits(story, 100);
     assert_int_equal(assert_fits(frame, 80), 24);
     assert_contains(frame, "986-1000 of 1000");
