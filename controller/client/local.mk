@@ -18,6 +18,9 @@ libhuddle_a_SOURCES += controller/client/top.c controller/client/top-view.c cont
 libhuddle_a_SOURCES += controller/client/explain.c controller/client/explain-text.c controller/client/explain-text.h
 
 # Choosing what to manage
+libhuddle_a_SOURCES += controller/client/candidate.c controller/client/candidate.h
+libhuddle_a_SOURCES += controller/client/configuration.c controller/client/configuration.h
+libhuddle_a_SOURCES += controller/client/manage.c controller/client/opt-in.c controller/client/opt-in.h
 
 # Taking over by hand
 libhuddle_a_SOURCES += controller/client/release.c

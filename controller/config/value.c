@@ -220,6 +220,12 @@ int value_parse_enum(const char *text, const char *const *names, size_t n, unsig
     return reject(text, expected, ret_error);
 }
 
+const char *value_quote(const char *text) {
+    if (!strpbrk(text, "#;"))
+        return "";
+    return strchr(text, '"') ? "'" : "\"";
+}
+
 static bool same_letter(char a, char b) {
     return tolower((unsigned char) a) == tolower((unsigned char) b);
 }

@@ -25,6 +25,9 @@ int value_parse_size(const char *text, uint64_t *ret, char **ret_error);
 /* The index of `text` in `names`, which may have NULL gaps. */
 int value_parse_enum(const char *text, const char *const *names, size_t n, unsigned *ret, char **ret_error);
 
+/* The quote to put around a value so that a file gives it back whole; usually "". */
+const char *value_quote(const char *text);
+
 /* How many typing slips, letter case aside, turn one word into the other. Large for very long words. */
 size_t spelling_distance(const char *a, const char *b);
 

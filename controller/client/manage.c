@@ -1,0 +1,320 @@
+/* The verbs manage and unmanage. Either changes the files of all its arguments, or of none. */
+#include <fcntl.h>
+
+#include "base/fileio.h"
+#include "client/configuration.h"
+#include "client/connection.h"
+#include "client/opt-in.h"
+#include "config/blank.h"
+
+#define COMMAND_LINE "the command line"
+
+typedef struct Item {
+    Candidate candidate;
+    OptIn files;
+    char *doubt;
+    Resolution outcome; /* zeroed for a unit that does not exist */
+} Item;
+
+typedef struct Job {
+    bool manage, runtime;
+    Layer layer; /* what the drop-ins say */
+    Systemd *systemd;
+    VECTOR(Item) items;
+} Job;
+
+static void job_clear(Job *job) {
+    VECTOR_FOREACH(item, job->items) {
+        candidate_clear(&item->candidate);
+        opt_in_clear(&item->files);
+        free(item->doubt);
+        resolution_clear(&item->outcome);
+    }
+    free(job->items.items);
+    systemd_free(job->systemd);
+    layer_clear(&job->layer);
+}
+
+static bool is_assignment(const char *argument) {
+    return *argument != '/' && strchr(argument, '=');
+}
+
+static int add_assignment(Job *job, const char *argument, char **ret_error) {
+    _cleanup_free_ char *copy = xstrdup(argument);
+    char *value = copy, *key = strsep(&value, "=");
+    int index;
+
+    index = option_assign(&settings_table, NULL, blank_trim(key), blank_trim(value), &job->layer.settings, ret_error);
+    if (index < 0)
+        return index;
+
+    string_replace(&job->layer.origins[index], xstrdup(COMMAND_LINE));
+    return 0;
+}
+
+static int read_settings(Job *job, const Invocation *call) {
+    _cleanup_free_ char *error = NULL;
+    size_t n_assignments = 0;
+
+    job->layer.settings.policy = job->manage ? POLICY_AUTO : POLICY_OFF;
+    job->layer.origins[SETTING_POLICY] = xstrdup(COMMAND_LINE);
+
+    VECTOR_FOREACH(argument, call->args) {
+        if (strpbrk(*argument, "\r\n"))
+            return usage_error(call, "'%s' holds a line break.", *argument);
+        if (!is_assignment(*argument))
+            continue;
+        if (!job->manage)
+            return usage_error(call, "'%s' is a setting, and unmanage takes none.", *argument);
+        if (add_assignment(job, *argument, &error) < 0)
+            return usage_error(call, "%s", error);
+        n_assignments++;
+    }
+
+    if (n_assignments == call->args.n)
+        return usage_error(call, "Name a unit to manage.");
+    if (job->manage && job->layer.settings.policy == POLICY_OFF)
+        return usage_error(call, "To opt a unit out, use 'huddlectl unmanage'.");
+    return 0;
+}
+
+static int add_item(Job *job, const char *argument, char **ret_error) {
+    _cleanup_free_ char *cgroup_root = xasprintf("%s/sys/fs/cgroup", configuration_root());
+    Item *item = VECTOR_PUSH(job->items, (Item){ 0 });
+    int r;
+
+    r = candidate_find(job->systemd, argument, &item->candidate, ret_error);
+    if (r >= 0)
+        r = opt_in_open(configuration_root(), &item->candidate, &item->files, ret_error);
+    if (r < 0)
+        return r;
+
+    /* A unit that is gone may still have drop-ins to remove. */
+    item->doubt = candidate_doubt(&item->candidate, cgroup_root);
+    if (!item->candidate.cgroup && (job->manage || (!item->files.before[0] && !item->files.before[1])))
+        return error_set(ret_error, -ENOENT, "%s", item->doubt);
+    return 0;
+}
+
+static int find_items(Job *job, const Invocation *call, char **ret_error) {
+    _cleanup_free_ char *root = xasprintf("%s/", configuration_root());
+    _cleanup_close_ int root_fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+    if (root_fd >= 0 && systemd_is_running(root_fd))
+        job->systemd = systemd_new();
+
+    VECTOR_FOREACH(argument, call->args) {
+        int r = is_assignment(*argument) ? 0 : add_item(job, *argument, ret_error);
+
+        if (r < 0)
+            return r;
+    }
+    return 0;
+}
+
+/* Reads the files back, so that the outcome is the daemon's and not what was hoped for. */
+static int find_outcomes(Job *job, char **ret_error) {
+    _cleanup_(config_freep) Config *config = NULL;
+    int r;
+
+    r = configuration_load(NULL, &config, ret_error);
+    if (r < 0)
+        return r;
+
+    VECTOR_FOREACH(item, job->items) {
+        resolution_clear(&item->outcome);
+        if (item->candidate.cgroup)
+            r = candidate_resolve(&item->candidate, job->systemd, config, &item->outcome, ret_error);
+        if (r < 0)
+            return r;
+    }
+    return 0;
+}
+
+static bool is_opted_in(const Item *item) {
+    return item->outcome.layer.settings.policy != POLICY_OFF;
+}
+
+/* Without `all`, writes only for those that are opted in. */
+static int write_dropins(Job *job, bool all, char **ret_error) {
+    VECTOR_FOREACH(item, job->items) {
+        _cleanup_free_ char *text = NULL;
+        int r;
+
+        if (!all && !is_opted_in(item))
+            continue;
+        text = opt_in_text(&item->candidate, &job->layer);
+        r = opt_in_write(&item->files, job->runtime, text, ret_error);
+        if (r < 0)
+            return r;
+    }
+    return find_outcomes(job, ret_error);
+}
+
+/* Removing the opt-in is usually enough, and leaves nothing behind. Policy=off is for what something else opts in. */
+static int opt_out(Job *job, char **ret_error) {
+    int r;
+
+    VECTOR_FOREACH(item, job->items) {
+        r = opt_in_write(&item->files, job->runtime, NULL, ret_error);
+        if (r < 0)
+            return r;
+    }
+
+    r = find_outcomes(job, ret_error);
+    return r < 0 ? r : write_dropins(job, false, ret_error);
+}
+
+/* 1 once the daemon has the new configuration; 0 if there is none to tell. */
+static int reload_daemon(void) {
+    _cleanup_(sd_bus_error_free) sd_bus_error error = SD_BUS_ERROR_NULL;
+    _cleanup_bus_ sd_bus *bus = NULL;
+    int r;
+
+    if (sd_bus_open_system(&bus) < 0) {
+        log_notice("There is no system bus. If huddled is running, send it SIGHUP to apply this.");
+        return 0;
+    }
+
+    r = sd_bus_call_method(bus, HUDDLE_BUS_NAME, HUDDLE_BUS_PATH, HUDDLE_BUS_INTERFACE, HUDDLE_METHOD_RELOAD, &error,
+                           NULL, "");
+    if (sd_bus_error_has_names(&error, SD_BUS_ERROR_SERVICE_UNKNOWN, SD_BUS_ERROR_NAME_HAS_NO_OWNER)) {
+        log_notice("huddled is not running. This applies once it is: systemctl enable --now huddled");
+        return 0;
+    }
+    if (r < 0) {
+        log_error("The change is saved, but huddled has not taken it up.");
+        return connection_log_error(&error, r);
+    }
+    return 1;
+}
+
+static void warn(json_t *warnings, char *text) {
+    log_warning("%s", text);
+    (void) json_array_append_new(warnings, json_text(text));
+    free(text);
+}
+
+static void warn_of_overrides(const Job *job, const Item *item, json_t *warnings) {
+    const Layer *effective = &item->outcome.layer;
+
+    for (size_t i = 0; i < N_SETTINGS; i++) {
+        const Option *option = &settings_table.options[i];
+        _cleanup_free_ char *wanted = option_format(option, &job->layer.settings);
+        _cleanup_free_ char *found = option_format(option, &effective->settings);
+
+        if (job->layer.origins[i] && effective->origins[i] && !streq(wanted, found))
+            warn(warnings, xasprintf("%s has %s=%s from %s, which overrides this. Change it there.",
+                                     item->candidate.name, option->key, found, effective->origins[i]));
+    }
+}
+
+static json_t *item_document(const Job *job, const Item *item) {
+    const Candidate *c = &item->candidate;
+    const Resolution *r = &item->outcome;
+    const char *file = item->files.paths[job->runtime];
+    json_t *warnings = json_array();
+
+    /* A glob has no one outcome: it matches itself only by chance. */
+    bool managed = c->is_glob ? job->manage : r->role == ROLE_GROUP || r->role == ROLE_PARENT;
+
+    warn_of_overrides(job, item, warnings);
+    if (job->manage && r->problem)
+        warn(warnings, xasprintf("%s will be skipped. %s", c->name, r->problem));
+    if (job->manage && item->doubt)
+        warn(warnings, xstrdup(item->doubt));
+    if (!job->manage && r->outer && r->role != ROLE_GROUP)
+        warn(warnings, xasprintf("%s is part of the group %s, and still moves with it.", c->name, r->outer));
+
+    return json_pack("{so so sb so so}", "name", json_text(c->name), "cgroup", json_text(c->cgroup), "managed", managed,
+                     "file", json_text(access(file, F_OK) >= 0 ? file : NULL), "warnings", warnings);
+}
+
+static void print_result(const Job *job, const json_t *unit) {
+    const char *name = field_text(unit, "name"), *file = field_text(unit, "file");
+    bool managed = json_is_true(json_object_get(unit, "managed"));
+
+    if (*file != '\0')
+        printf("Wrote %s.\n", file);
+    printf("%s is %s%s.\n", name,
+           managed == job->manage ? (managed ? "managed" : "not managed")
+                                  : (managed ? "still managed" : "still not managed"),
+           managed == job->manage && job->runtime && *file != '\0' ? " until the next boot" : "");
+}
+
+static int run(const Invocation *call) {
+    _cleanup_(job_clear)
+        Job job = { .manage = call->verb == &verb_manage, .runtime = invocation_option(call, "runtime") != NULL };
+    _cleanup_json_ json_t *units = json_array(), *document = NULL;
+    _cleanup_free_ char *error = NULL;
+    int r;
+
+    r = read_settings(&job, call);
+    if (r < 0)
+        return r;
+
+    r = find_items(&job, call, &error);
+    if (r < 0)
+        return log_error_errno(r, "%s", error);
+
+    r = job.manage ? write_dropins(&job, true, &error) : opt_out(&job, &error);
+    if (r < 0) {
+        VECTOR_FOREACH(item, job.items)
+            opt_in_revert(&item->files);
+        return log_error_errno(r, "%s Nothing was changed.", error);
+    }
+
+    VECTOR_FOREACH(item, job.items) {
+        json_t *unit = item_document(&job, item);
+
+        if (!call->json)
+            print_result(&job, unit);
+        (void) json_array_append_new(units, unit);
+    }
+
+    r = reload_daemon();
+    document = json_pack("{sO sb}", "units", units, "applied", r > 0);
+    if (call->json)
+        output_json(stdout, document);
+    return MIN(r, 0);
+}
+
+const Verb verb_manage = {
+    .name = "manage",
+    .arguments = "UNIT... [KEY=VALUE...]",
+    .min_args = 1,
+    .max_args = SIZE_MAX,
+    .summary = "Opt units in",
+    .description = "Opt units in with Policy=auto, at once, through a drop-in of huddle.conf. A UNIT is a service, "
+                   "scope or slice, transient or not, or the path of a cgroup, which may be a glob. KEY=VALUE is any "
+                   "setting of a group; those of an earlier 'manage' of the unit are dropped.\n\n"
+                   "Warns if the unit holds no processes, or if its [X-Huddle] section overrides the change.",
+    .options = {
+        { "runtime", NULL, "Make the change last only until the next boot" },
+    },
+    .examples = {
+        { "manage mariadb", "Measure mariadb.service, and place it if that pays" },
+        { "manage --runtime app.slice Policy=advise", "Only report on a slice, until the next boot" },
+        { "manage machine.slice GroupBy=children", "Treat each virtual machine on its own" },
+        { "manage '/system.slice/docker-*.scope'", "Opt in every Docker container, present or future" },
+    },
+    .run = run,
+};
+
+const Verb verb_unmanage = {
+    .name = "unmanage",
+    .arguments = "UNIT...",
+    .min_args = 1,
+    .max_args = SIZE_MAX,
+    .summary = "Opt units out",
+    .description = "Undo 'manage', at once; a unit that is placed is released. If a [Group] or a slice with "
+                   "GroupBy=children still opts the unit in, write a drop-in with Policy=off. That cannot override "
+                   "the unit's own [X-Huddle] section, and a warning says so.",
+    .options = {
+        { "runtime", NULL, "Make the change last only until the next boot" },
+    },
+    .examples = {
+        { "unmanage mariadb", "Leave mariadb.service alone from now on" },
+    },
+    .run = run,
+};

@@ -1,0 +1,24 @@
+/* The drop-ins of huddle.conf that `manage` and `unmanage` write. A candidate has at most two: a persistent one, and a
+ * runtime one that sorts after it. Both sort after any name that an administrator is likely to choose. */
+#pragma once
+
+#include "client/candidate.h"
+
+typedef struct OptIn {
+    char *paths[2];  /* indexed by `runtime` */
+    char *before[2]; /* what each held when it was opened, or NULL */
+} OptIn;
+
+/* `root` is as for config_load(), but not NULL. */
+int opt_in_open(const char *root, const Candidate *c, OptIn *ret, char **ret_error);
+void opt_in_clear(OptIn *o);
+
+/* The text of a drop-in with a [Group] for the candidate alone, holding what `layer` sets. The caller frees it. */
+char *opt_in_text(const Candidate *c, const Layer *layer);
+
+/* Replaces one of the two, or with NULL removes it. A persistent change also ends a runtime one, which would hide it.
+ */
+int opt_in_write(const OptIn *o, bool runtime, const char *text, char **ret_error);
+
+/* Puts back what they held before. */
+void opt_in_revert(const OptIn *o);
