@@ -43,4 +43,4 @@ check sha256sum --check --quiet <<<"$configuration"
 
 quickly dpkg --purge huddle
 check test ! -e /var/lib/huddle
-check test ! -e /etc/huddle/huddle.conf
+check test ! -e /etc/huddle
