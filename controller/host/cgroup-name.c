@@ -7,7 +7,7 @@
 static const char *const unit_suffixes[] = { ".slice", ".service", ".scope", ".socket", ".mount", ".swap" };
 static const char *const libvirt_prefixes[] = { "machine-qemu\\x2d", "machine-lxc\\x2d", "machine-ch\\x2d" };
 
-const char *cgroup_unit_name(const char *directory) {
+const char *slice_child_unit(const char *directory) {
     /* systemd puts an underscore before a name that could clash with a kernel file, such as cpu.slice. */
     const char *name = directory + (directory[0] == '_'), *suffix = strrchr(name, '.');
 

@@ -11,7 +11,7 @@ static inline const char *cgroup_relative(const char *path) {
 }
 
 /* The unit that a directory directly in a slice stands for, as a pointer into `directory`; or NULL. */
-const char *cgroup_unit_name(const char *directory);
+const char *slice_child_unit(const char *directory);
 
 /* The unit's name, less the number that changes each time libvirt starts a guest. The caller frees it. */
 char *unit_stable_name(const char *unit);

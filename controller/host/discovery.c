@@ -156,7 +156,7 @@ static int visit_children(Walk *w, const Node *n) {
             continue;
 
         child.path = path = xasprintf("%s/%s", n->depth > 0 ? n->path : "", entry->d_name);
-        child.unit = is_slice(n) ? cgroup_unit_name(entry->d_name) : NULL;
+        child.unit = is_slice(n) ? slice_child_unit(entry->d_name) : NULL;
         r = visit(w, &child, n);
         if (r < 0)
             return r;
