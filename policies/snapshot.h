@@ -54,3 +54,10 @@ typedef struct Snapshot {
     const double *bound_load; /* for each domain: CPUs' worth of work that cannot leave it, not counting ours */
     VECTOR(Observation) groups;
 } Snapshot;
+
+static inline void facts_clear(Facts *facts) {
+    hwloc_bitmap_free(facts->allowed_cpus);
+    hwloc_bitmap_free(facts->allowed_mems);
+    free(facts->footprint.nodes.items);
+    *facts = (Facts){ 0 };
+}

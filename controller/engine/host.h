@@ -4,14 +4,15 @@
 #include "base/json.h"
 #include "engine/operation.h"
 
-/* One opted-in cgroup. The host owns it; the engine keeps no pointer to it from one call of the engine to the next. */
+/* One opted-in cgroup. The host owns it, and may free it only together with a rise of `members_revision`. */
 typedef struct Member {
     Target target;
-    char *name;        /* stays the same across restarts: a unit's name, a virtual machine's, or else the path */
-    Settings settings; /* never Policy=off, unless `problem` is set */
-    char *problem;     /* why it cannot be managed at all, such as a bad annotation or an outer group; or NULL */
-    bool stopping;     /* its unit is on the way down or about to restart */
-    uint64_t revision; /* grows when its cpuset, its parents' or its unit's files may have changed */
+    char *name;         /* stays the same across restarts: a unit's name, a virtual machine's, or else the path */
+    Settings settings;  /* never Policy=off, unless `problem` is set */
+    uint32_t annotated; /* bit i: an annotation set row i of settings_table; a replay keeps those */
+    char *problem;      /* why it cannot be managed at all, such as a bad annotation or an outer group; or NULL */
+    bool stopping;      /* its unit is on the way down or about to restart */
+    uint64_t revision;  /* grows when its cpuset, its parents' or its unit's files may have changed */
 } Member;
 
 /* The engine keeps two kinds of files. */
@@ -53,8 +54,9 @@ typedef struct HostCalls {
 struct Host {
     const HostCalls *calls;
 
-    const char *problem;        /* why nothing can be placed here, such as the lack of cgroup v2; or NULL */
-    const char *kernel;         /* its release; verdicts lapse with it */
+    const char *problem; /* why nothing can be placed here, such as the lack of cgroup v2; or NULL */
+    const char *kernel;  /* its release; verdicts lapse with it */
+    bool simulated;
     uint64_t epoch_usec;        /* wall-clock time at now_usec == 0 */
     const Topology *topology;   /* NULL only with a problem */
     uint64_t topology_revision; /* grows when `topology` is replaced */

@@ -79,6 +79,11 @@ typedef struct Operation {
     char *obstacle; /* a clause such as "thread 812 is pinned to CPU 3" */
 } Operation;
 
+/* What our changes stick to: a unit's properties outlive its cgroup. */
+static inline const char *target_key(const Target *t) {
+    return t->unit ? t->unit : t->cgroup;
+}
+
 void target_copy(Target *to, const Target *from);
 void target_clear(Target *t);
 void control_clear(Control *c);

@@ -1,0 +1,119 @@
+#include <math.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "engine/state.h"
+#include "policies/reason.h"
+
+/* Takes over `what`. */
+static void emit(Engine *e, Group *g, State state, int level, char *what, const char *why) {
+    _cleanup_free_ char *cpus = bitmap_format(g->cpus), *mems = bitmap_format(g->mems), *message = NULL,
+                        *figures = NULL;
+    _cleanup_free_ const char **units = xcalloc(g->claims.n + 1, sizeof(*units));
+    Rates rates = engine_subject(e, g).rates;
+    size_t n = 0;
+
+    VECTOR_FOREACH(c, g->claims)
+        if ((*c)->target.unit)
+            units[n++] = (*c)->target.unit;
+    /* A group that has just gone has no members left to ask. */
+    if (g->claims.n == 0 && g->unit)
+        units[0] = g->unit;
+
+    if (!isnan(rates.remote_pki))
+        figures = xasprintf(" [remote %.2f, sharing %.2f, %.1f CPUs]", rates.remote_pki, rates.sharing_pki,
+                            g->seen.sample.cpus);
+    message = xasprintf("%s: %s: %s%s", g->name, what, why, figures ? figures : "");
+    free(what);
+
+    if (e->on_change)
+        e->on_change(e->userdata, &(Change){ e->now_usec - e->epoch_usec, level, g->name, units, state, cpus, mems,
+                                             rates, message });
+}
+
+/* ", CPUs all -> 0-3", or nothing if they are the same. */
+static char *describe_move(const char *noun, hwloc_const_bitmap_t from, hwloc_const_bitmap_t to) {
+    _cleanup_free_ char *old = bitmap_format(from), *new = bitmap_format(to);
+
+    return bitmap_equal(from, to) ? xstrdup("")
+                                  : xasprintf(", %s %s -> %s", noun, from ? old : "all", to ? new : "all");
+}
+
+static char *describe(const Group *g, State state, hwloc_const_bitmap_t old_cpus, hwloc_const_bitmap_t old_mems,
+                      const char *sequel) {
+    _cleanup_free_ char *cpus = describe_move("CPUs", old_cpus, g->cpus),
+                        *mems = describe_move("nodes", old_mems, g->mems);
+
+    return xasprintf("%s%s%s%s", state_names[state], cpus, mems, sequel);
+}
+
+static char *describe_sequel(const Engine *e, const Decision *before, const Decision *now) {
+    _cleanup_free_ char *set = NULL;
+
+    if (now->state == STATE_ADVISED) {
+        set = bitmap_format(e->snapshot.topology->domains.items[now->domain].cpus);
+        return xasprintf(", would move to CPUs %s", set);
+    }
+    if (now->memory == MEMORY_MOVE && before->memory != MEMORY_MOVE) {
+        set = bitmap_format(e->snapshot.topology->domains.items[now->domain].mems);
+        return xasprintf(", moving its pages to node %s", set);
+    }
+    return xstrdup("");
+}
+
+/* A free group may hover between two states all day. Only news is worth more than a debug line. */
+static int level_of_news(Group *g) {
+    const Decision *d = &g->history.decision;
+    uint64_t news;
+
+    if (d->state != STATE_ADVISED && d->state != STATE_SKIPPED && d->rule != RULE_NO_ROOM)
+        return LOG_DEBUG;
+
+    news = hash_text(((uint64_t) d->rule << 32) + (uint64_t) (d->domain + 1), g->seen.obstacle ? g->seen.obstacle : "");
+    if (news == g->announced)
+        return LOG_DEBUG;
+    g->announced = news;
+    return d->state == STATE_SKIPPED ? LOG_NOTICE : LOG_INFO;
+}
+
+void announce_decision(Engine *e, Group *g, const Decision *before, hwloc_const_bitmap_t old_cpus,
+                       hwloc_const_bitmap_t old_mems) {
+    const Decision *now = &g->history.decision;
+    bool staying = decision_has_stay(now) || decision_has_stay(before);
+    _cleanup_free_ char *why = NULL, *sequel = NULL;
+    int level = staying ? LOG_INFO : level_of_news(g);
+    Subject subject;
+
+    if (now->state == before->state && bitmap_equal(old_cpus, g->cpus) && bitmap_equal(old_mems, g->mems) &&
+        (staying ? (now->memory != MEMORY_MOVE || before->memory == MEMORY_MOVE) &&
+                       (now->rule != RULE_PARTNER_OUTSIDE || before->rule == now->rule)
+                 : level == LOG_DEBUG))
+        return;
+
+    if (now->state != before->state)
+        g->state_usec = e->now_usec;
+    g->moves += !bitmap_equal(old_cpus, g->cpus);
+    if (staying)
+        (void) level_of_news(g);
+
+    subject = engine_subject(e, g);
+    why = reason_why(&subject);
+    sequel = describe_sequel(e, before, now);
+    emit(e, g, now->state, level, describe(g, now->state, old_cpus, old_mems, sequel), why);
+}
+
+void announce_release(Engine *e, Group *g, State state, const char *why) {
+    _cleanup_bitmap_ hwloc_bitmap_t cpus = TAKE_PTR(g->cpus), mems = TAKE_PTR(g->mems);
+
+    if (!cpus)
+        return;
+    g->moves++;
+    emit(e, g, state, LOG_INFO, describe(g, state, cpus, mems, ""), why);
+}
+
+void announce_unbinding(Engine *e, Group *g, const char *why) {
+    _cleanup_bitmap_ hwloc_bitmap_t mems = TAKE_PTR(g->mems);
+    State state = g->history.decision.state;
+
+    emit(e, g, state, LOG_NOTICE, describe(g, state, g->cpus, mems, ""), why);
+}

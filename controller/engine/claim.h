@@ -1,0 +1,62 @@
+/* Brings one cgroup's cpuset to what is wanted, or back, one operation at a time: look, record, change, look again. */
+#pragma once
+
+#include "engine/host.h"
+#include "engine/undo.h"
+
+typedef struct Claim {
+    Target target;  /* the member's, or else the record's */
+    Member *member; /* NULL once that has gone */
+    uint64_t revision;
+
+    hwloc_bitmap_t wanted[N_RESOURCES]; /* NULL for free */
+    UndoRecord record;
+    bool stored; /* there may be a file */
+
+    Operation *op;     /* in flight */
+    Operation *unbind; /* in flight beside it */
+    Operation *look;   /* the finished OPERATION_READ that the next step goes by */
+    bool must_look;
+    unsigned steps;    /* since it was last at rest */
+    unsigned failures; /* likewise */
+    uint64_t retry_usec;
+
+    /* After a conflict or a failure it is freed, and left alone for a time that grows with each. */
+    char *trouble;
+    uint64_t trouble_until_usec;
+    unsigned strikes;
+    unsigned displacements; /* recent times that we have had to set our value again */
+    uint64_t displaced_usec;
+
+    hwloc_bitmap_t widest_mems; /* what the guard writes */
+} Claim;
+
+Claim *claim_new(const Target *target);
+void claim_free(Claim *c);
+
+/* Takes over a record that an earlier run left. */
+Claim *claim_from_record(UndoRecord *record);
+
+/* `set` is copied; NULL frees the resource. */
+void claim_want(Claim *c, Resource r, hwloc_const_bitmap_t set);
+
+/* Takes in finished operations and starts the next. */
+void claim_advance(Claim *c, Host *host, uint64_t now_usec);
+
+/* Widens cpuset.mems at once, and then frees it the orderly way. */
+void claim_unbind(Claim *c, Host *host);
+
+/* Whether a resource is as wanted, and that has been read back. */
+bool claim_in_force(const Claim *c, Resource r);
+
+/* What Huddle has confined it to, or NULL. */
+hwloc_const_bitmap_t claim_confinement(const Claim *c, Resource r);
+
+/* Whether nothing of ours remains, on the host or in flight. */
+bool claim_is_clean(const Claim *c);
+
+/* Why the cgroup must be left alone for now, or NULL. */
+const char *claim_obstacle(const Claim *c, uint64_t now_usec);
+
+/* What a resource's Control allows a group to be given. The caller frees it. */
+hwloc_bitmap_t control_allowed(const Control *c, hwloc_const_bitmap_t restriction);

@@ -1,0 +1,131 @@
+#include "engine/group.h"
+#include "policies/decide.h"
+
+static void drop_aim(Group *g) {
+    bitmap_assign(&g->cpus, NULL);
+    bitmap_assign(&g->mems, NULL);
+}
+
+Group *group_new(const char *name) {
+    Group *g = xcalloc(1, sizeof(*g));
+
+    g->name = xstrdup(name);
+    g->history = HISTORY_NEW;
+    g->seen = (Observation){ g->name, &g->settings, &g->facts, .sample = sample_unknown() };
+    return g;
+}
+
+void group_free(Group *g) {
+    if (!g)
+        return;
+
+    VECTOR_FOREACH(op, g->errand_ops)
+        operation_free(*op);
+    free(g->errand_ops.items);
+    free(g->claims.items);
+    free(g->obstacle);
+    free(g->shown_obstacle);
+    free(g->unit);
+    free(g->name);
+    facts_clear(&g->facts);
+    drop_aim(g);
+    free(g);
+}
+
+static void forget_facts(Group *g) {
+    facts_clear(&g->facts);
+    string_replace(&g->obstacle, NULL);
+    g->errand_void = true;
+}
+
+void group_restart(Group *g) {
+    history_restart(&g->history);
+    forget_facts(g);
+    drop_aim(g);
+    g->generation++;
+    g->seen = (Observation){ g->name, &g->settings, &g->facts, .sample = sample_unknown() };
+}
+
+static const char *find_obstacle(const Group *g, const Host *host, uint64_t now_usec) {
+    VECTOR_FOREACH(c, g->claims) {
+        const char *obstacle = (*c)->member->problem ? (*c)->member->problem : claim_obstacle(*c, now_usec);
+
+        if (obstacle)
+            return obstacle;
+    }
+    return host->problem;
+}
+
+bool group_in_force(const Group *g, Resource r) {
+    VECTOR_FOREACH(c, g->claims)
+        if (!claim_in_force(*c, r) || !bitmap_equal((*c)->wanted[r], r == RESOURCE_CPUS ? g->cpus : g->mems))
+            return false;
+    return true;
+}
+
+void group_observe(Group *g, Host *host, bool held, uint64_t host_usec, uint64_t now_usec) {
+    const char *obstacle = find_obstacle(g, host, now_usec);
+    Sample total = sample_unknown();
+
+    for (size_t i = 0; i < g->claims.n; i++) {
+        Claim *c = g->claims.items[i];
+        Sample s = c->member->problem
+                       ? sample_unknown()
+                       : host->calls->sample(host, c->member, !undo_record_is_empty(&c->record), host_usec);
+
+        if (i == 0)
+            total = s;
+        else
+            sample_add(&total, &s);
+    }
+
+    /* Whatever got in the way may have changed what the group is allowed. */
+    if (obstacle)
+        forget_facts(g);
+    else if (total.frozen && !g->cpus)
+        obstacle = "it is frozen";
+
+    /* The snapshot is consulted until the next one, and a claim's trouble may not last that long. */
+    if (!streq_ptr(g->seen.obstacle, obstacle ? obstacle : g->obstacle)) {
+        string_replace(&g->shown_obstacle, xstrdup(obstacle ? obstacle : g->obstacle));
+        g->seen.obstacle = g->shown_obstacle;
+    }
+    g->seen.sample = total;
+    g->seen.held = held;
+    g->seen.cpus_settled = g->was_in_force && group_in_force(g, RESOURCE_CPUS);
+    g->seen.pages_moved = g->pages_moved;
+}
+
+/* Nodes without CPUs stay allowed: nothing is gained by taking them away. */
+static hwloc_bitmap_t binding(const Group *g, const Topology *t, const Domain *d) {
+    hwloc_bitmap_t mems = bitmap_dup(d->mems);
+
+    hwloc_bitmap_or(mems, mems, t->cpuless_mems);
+    hwloc_bitmap_and(mems, mems, g->facts.allowed_mems);
+    return mems;
+}
+
+void group_aim(Group *g, const Topology *t, uint64_t now_usec) {
+    const Decision *decision = &g->history.decision;
+    const Domain *d;
+
+    if (!decision->confine)
+        return;
+
+    d = &t->domains.items[decision->domain];
+    g->cpus = bitmap_intersection(d->cpus, g->facts.allowed_cpus);
+    if (decision->memory == MEMORY_BOUND && now_usec >= g->unbound_until_usec)
+        g->mems = binding(g, t, d);
+}
+
+void group_direct(Group *g, uint64_t now_usec) {
+    bool blocked = false;
+
+    VECTOR_FOREACH(c, g->claims)
+        blocked |= claim_obstacle(*c, now_usec) != NULL;
+
+    VECTOR_FOREACH(c, g->claims) {
+        claim_want(*c, RESOURCE_CPUS, blocked ? NULL : g->cpus);
+        claim_want(*c, RESOURCE_MEMS, blocked ? NULL : g->mems);
+    }
+}

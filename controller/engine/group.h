@@ -1,0 +1,61 @@
+/* A group: the cgroups that are measured and placed as one, under a stable name. It outlives them, for its verdict. */
+#pragma once
+
+#include "engine/claim.h"
+#include "policies/subject.h"
+
+typedef enum Errand {
+    ERRAND_NONE,
+    ERRAND_INSPECT,
+    ERRAND_MOVE_PAGES,
+    ERRAND_LOCATE_PAGES
+} Errand;
+
+typedef struct Group {
+    char *name;
+    VECTOR(Claim *) claims; /* of its members, ordered by name; none while it is away */
+    char *unit;             /* of its first member, or the last that was; may be NULL */
+    uint64_t roll;          /* sums up who its members are */
+    uint64_t seen_usec;     /* when it last had any */
+    unsigned generation;    /* grows when its history is changed other than by the policies */
+
+    Settings settings;
+    History history;
+    Decision previous; /* the one before history.decision */
+    Observation seen;  /* as in the latest snapshot */
+    Facts facts;
+    char *obstacle;       /* found along with the facts */
+    char *shown_obstacle; /* what seen.obstacle points at */
+
+    Errand errand;
+    VECTOR(Operation *) errand_ops;
+    bool errand_void; /* what they find is of no use any more */
+    bool pages_moved;
+    bool inspection_asked; /* by the latest decision, and not begun yet */
+
+    hwloc_bitmap_t cpus, mems; /* what it should be confined to, or NULL */
+    bool was_in_force;         /* `cpus` were, at the end of the last step */
+    uint64_t unbound_until_usec;
+
+    uint64_t state_usec; /* when its state last changed */
+    uint64_t moves;
+    uint64_t announced; /* sums up the last thing said of it while it was free */
+} Group;
+
+Group *group_new(const char *name);
+void group_free(Group *g);
+
+/* Its members have changed, or the topology has: whatever it had, it starts out free. */
+void group_restart(Group *g);
+
+/* Samples the members and fills g->seen. `host_usec` is the same moment on the host's own clock. */
+void group_observe(Group *g, Host *host, bool held, uint64_t host_usec, uint64_t now_usec);
+
+/* Turns its latest decision into g->cpus and g->mems, which must be NULL. */
+void group_aim(Group *g, const Topology *t, uint64_t now_usec);
+
+/* Passes those on to its claims, or frees them all if any must be left alone. */
+void group_direct(Group *g, uint64_t now_usec);
+
+/* Whether every member has that resource as it should be. */
+bool group_in_force(const Group *g, Resource r);

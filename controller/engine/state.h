@@ -1,0 +1,77 @@
+/* The inside of an Engine, and the parts that work on it. Not for use outside this directory. */
+#pragma once
+
+#include "engine/engine.h"
+#include "engine/group.h"
+
+/* A recording under way. */
+typedef struct Recorder {
+    RecordHandler handler;
+    void *userdata;
+    json_t *frame; /* being built */
+    json_t *known; /* what earlier frames have said, and need not repeat; NULL before the first */
+} Recorder;
+
+struct Engine {
+    Host *host;
+    Limits limits;
+    ChangeHandler on_change;
+    void *userdata;
+    bool in_charge, stopping;
+
+    uint64_t epoch_usec; /* added to the driver's time, so that verdicts and holds keep their dates over a restart */
+    uint64_t now_usec;
+
+    VECTOR(Claim *) claims; /* ordered by target_key() */
+    VECTOR(Group *) groups; /* ordered by name, present or not */
+    VECTOR(Group *) present;
+    bool roster_known;
+    uint64_t members_revision;
+    bool suspect; /* an undo record was lost, so any member may carry an override of ours */
+
+    bool topology_known;
+    uint64_t topology_revision, fingerprint;
+
+    Snapshot snapshot; /* the latest; its groups match `present` only during a step */
+    VECTOR(History *) histories;
+    HostMemory memory;
+    HostMemory guarded; /* at the guard's previous look */
+    uint64_t guarded_usec;
+
+    json_t *holds; /* from a name, or "" for all, to the end of its hold */
+    uint64_t verdicts_digest;
+    VECTOR(Recorder) recorders;
+};
+
+/* roster.c: who is there. Matches claims and groups to the host's members and topology, if those have changed. */
+void roster_update(Engine *e);
+void roster_prune(Engine *e);
+Group *roster_group(Engine *e, const char *name);      /* made if need be */
+Group *roster_find(const Engine *e, const char *name); /* a present one, by its own name or a member's */
+void roster_add_claim(Engine *e, Claim *c);
+
+/* verdicts.c: verdicts across restarts. */
+void verdicts_load(Engine *e);
+void verdicts_save(Engine *e); /* if any has changed */
+
+/* holds.c: the off switch. */
+void holds_load(Engine *e);
+bool holds_cover(const Engine *e, const Group *g); /* with NULL: whether all groups are held */
+
+/* announce.c: the log. Both are called after the change; `before` is the decision from before it. */
+void announce_decision(Engine *e, Group *g, const Decision *before, hwloc_const_bitmap_t old_cpus,
+                       hwloc_const_bitmap_t old_mems);
+void announce_release(Engine *e, Group *g, State state, const char *why); /* also drops its aim */
+void announce_unbinding(Engine *e, Group *g, const char *why);
+
+/* recorder.c: a frame holds the snapshot as the policies got it, and then their decisions. */
+void recorder_begin_frame(Engine *e);
+void recorder_end_frame(Engine *e);
+void recorder_clear(Recorder *r);
+
+/* engine.c */
+void engine_apply(Engine *e);
+
+static inline Subject engine_subject(const Engine *e, Group *g) {
+    return subject_of(&e->snapshot, &g->seen, &g->history);
+}

@@ -1,0 +1,81 @@
+#include "base/log.h"
+#include "base/text.h"
+#include "engine/codec.h"
+#include "engine/shelf.h"
+#include "engine/state.h"
+
+#define VERDICTS_FILE "verdicts.json"
+#define VERDICTS_VERSION 1
+
+static uint64_t digest(const Engine *e) {
+    uint64_t sum = 0;
+
+    VECTOR_FOREACH(g, e->groups)
+        if ((*g)->history.verdict.outcome != OUTCOME_NONE)
+            sum += (*g)->history.verdict.until_usec;
+    return sum;
+}
+
+static const char *kernel(const Engine *e) {
+    return e->host->kernel ? e->host->kernel : "";
+}
+
+static int read_verdicts(const json_t *document, void *userdata, char **ret_error) {
+    Engine *e = userdata;
+    _cleanup_json_ json_t *running = json_text(kernel(e));
+    const json_t *item;
+    size_t i;
+
+    if (!json_equal(json_object_get(document, "kernel"), running) ||
+        (uint64_t) json_integer_value(json_object_get(document, "topology")) != e->fingerprint) {
+        log_info("The kernel or the topology has changed, so earlier verdicts have lapsed.");
+        return 0;
+    }
+
+    json_array_foreach(json_object_get(document, "verdicts"), i, item) {
+        _cleanup_free_ char *name = NULL;
+        Verdict v = { 0 };
+        Group *g;
+
+        if (json_to_bytes(json_object_get(item, "name"), &name) < 0 || !name ||
+            codec_decode(verdict_fields, item, &v) < 0)
+            return error_set(ret_error, -EBADMSG, "verdict %zu cannot be read", i + 1);
+
+        /* The clock may have been set back since. */
+        v.at_usec = MIN(v.at_usec, e->now_usec);
+        v.until_usec = CLAMP(v.until_usec, v.at_usec, e->now_usec + VERDICT_LONGEST_USEC);
+        g = roster_group(e, name);
+        g->history.verdict = v;
+        g->seen_usec = MAX(g->seen_usec, MIN(v.until_usec, e->now_usec));
+    }
+    return 0;
+}
+
+void verdicts_load(Engine *e) {
+    (void) shelf_load(e->host, SHELF_PERSISTENT, VERDICTS_FILE, VERDICTS_VERSION, read_verdicts, e);
+    e->verdicts_digest = digest(e);
+}
+
+void verdicts_save(Engine *e) {
+    json_t *list;
+    int r;
+
+    if (!e->in_charge || digest(e) == e->verdicts_digest)
+        return;
+    e->verdicts_digest = digest(e);
+
+    list = json_array();
+    VECTOR_FOREACH(g, e->groups)
+        if ((*g)->history.verdict.outcome != OUTCOME_NONE) {
+            json_t *item = json_pack("{so}", "name", json_bytes((*g)->name));
+
+            json_object_update_new(item, codec_encode(verdict_fields, &(*g)->history.verdict));
+            json_array_append_new(list, item);
+        }
+
+    r = shelf_save(e->host, SHELF_PERSISTENT, VERDICTS_FILE,
+                   json_pack("{si so sI so}", "version", VERDICTS_VERSION, "kernel", json_text(kernel(e)), "topology",
+                             (json_int_t) e->fingerprint, "verdicts", list));
+    if (r < 0)
+        (void) log_warning_errno(r, "Cannot store the verdicts, so a restart may repeat some trials: %m");
+}
