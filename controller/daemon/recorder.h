@@ -18,6 +18,7 @@ int recorder_new(sd_event *event, int fd, size_t max_backlog, RecorderEnded on_e
 void recorder_free(Recorder *recorder);
 DEFINE_CLEANUP(Recorder *, recorder_free)
 
-/* A RecordHandler. -ENOBUFS once the reader is `max_backlog` bytes behind: it then still gets every earlier line,
+/* A RecordHandler, whose `userdata` is the recorder.
+ * -ENOBUFS once the reader is `max_backlog` bytes behind: it then still gets every earlier line,
  * whole, and no later one. */
-int recorder_add(void *recorder, const char *line);
+int recorder_add(void *userdata, const char *line);
