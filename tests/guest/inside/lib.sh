@@ -109,7 +109,8 @@ start_huddled() { quickly systemctl start huddled.service; }
 
 # start_service NAME SLICE [SYSTEMD-RUN OPTION...] COMMAND...: NAME.service, which prints to $work/NAME.out.
 start_service() {
-    systemd-run --quiet --collect --unit="$1" --slice="$2" --property="StandardOutput=truncate:$work/$1.out" "${@:3}"
+    systemd-run --quiet --collect --unit="$1" --slice="$2" --property="StandardOutput=truncate:$work/$1.out" \
+        --property=StandardError=journal "${@:3}"
 }
 
 # start_workload NAME SLICE ARGUMENT...: see workload.c. Returns once it has reported its first second.
@@ -194,7 +195,7 @@ pages_on() {
     find_cgroup "$1"
     mapfile -t pids < <(cat "$cgroup"/{,*/,*/*/}cgroup.procs)
     pids=("${pids[@]/#//proc/}")
-    share=$(awk -v node="N$2" '/anon=|file=\/dev\/zero/ {
+    share=$(awk -v node="N$2" '!/file=/ || /file=\/dev\/zero/ {
             for (i = 3; i <= NF; i++)
                 if (split($i, field, "=") == 2 && field[1] ~ /^N[0-9]+$/) { all += field[2]; on[field[1]] += field[2] }
         } END { print int(100 * on[node] / all) }' "${pids[@]/%//numa_maps}")

@@ -15,8 +15,8 @@ epyc_cpu+=,la57=off,topoext=on,xlevel=0x8000001e,x-force-features=on
 # machine_arguments HOST JOB: sets $machine to QEMU's arguments and $cmdline to the kernel's.
 machine_arguments() {
     local host=$1 job=$2 cpu=Skylake-Server sockets=2 dies=1 node size
-    cmdline='console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests no_timer_check init_on_alloc=0'
-    cmdline+=' systemd.unit=job.service'
+    cmdline='console=ttyS0 quiet oops=panic panic=-1 mitigations=off cryptomgr.notests no_timer_check'
+    cmdline+=' init_on_alloc=0 systemd.unit=job.service'
     case $host in
     epyc) cpu=$epyc_cpu dies=2 ;;
     onesocket) sockets=1 ;;
@@ -60,3 +60,14 @@ start_guest() {
         -kernel "${vmlinux:?}" -initrd "${initrd:?}" -append "$cmdline" </dev/null &>"$job/qemu.log" &
     qemu_pid=$!
 }
+
+stop_guest() {
+    [[ ${qemu_pid:-} ]] || return 0
+    kill "$qemu_pid" 2>/dev/null || true
+    wait "$qemu_pid" || true
+    qemu_pid=
+}
+
+# emulator_crashed JOB: when Linux patches its own code, QEMU 7.2 now and then goes on running a translation of the
+# breakpoint that stood there meanwhile. The kernel dies of it, through no fault of what is being tested.
+emulator_crashed() { grep -qs 'int3: 0000 \[#' "$1/console"; }
