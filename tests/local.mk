@@ -5,3 +5,5 @@ include tests/unit/local.mk
 include tests/system/local.mk
 include tests/guest/local.mk
 include tests/fuzz/local.mk
+
+EXTRA_DIST += tests/cross

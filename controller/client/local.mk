@@ -27,5 +27,7 @@ libhuddle_a_SOURCES += controller/client/release.c
 
 # Checking the host
 libhuddle_a_SOURCES += controller/client/topology.c controller/client/topology.h
+libhuddle_a_SOURCES += controller/client/doctor.c controller/client/doctor.h
+libhuddle_a_SOURCES += controller/client/calibrate.c controller/client/calibrate.h
 
 # Tuning away from production

@@ -15,7 +15,7 @@ static const Option options[] = {
     { "Set", "Cycles", &type_string, OPTION_FIELD(EventSet, specs[EVENT_CYCLES]), .fallback = "cycles" },
     { "Set", "RemoteRFO", &type_string, OPTION_FIELD(EventSet, specs[EVENT_REMOTE_RFO]) },
     { "Set", "RemoteRead", &type_string, OPTION_FIELD(EventSet, specs[EVENT_REMOTE_READ]) },
-    { "Set", "Local", &type_string, OPTION_FIELD(EventSet, specs[EVENT_LOCAL]) },
+    { "Set", "LocalSharing", &type_string, OPTION_FIELD(EventSet, specs[EVENT_LOCAL]) },
     { "Set", "Exact", &type_boolean, OPTION_FIELD(EventSet, exact), .fallback = "no" },
     { "Set", "Boundary", &type_enum, OPTION_FIELD(EventSet, boundary), OPTION_NAMES(boundary_names),
       .fallback = "socket" },

@@ -8,13 +8,13 @@
 #define HEX_DIGITS "0123456789abcdefABCDEF"
 
 const char *const event_keys[N_EVENTS] = {
-    [EVENT_INSTRUCTIONS] = "Instructions", [EVENT_CYCLES] = "Cycles", [EVENT_REMOTE_RFO] = "RemoteRFO",
-    [EVENT_REMOTE_READ] = "RemoteRead",    [EVENT_LOCAL] = "Local",
+    [EVENT_INSTRUCTIONS] = "Instructions", [EVENT_CYCLES] = "Cycles",      [EVENT_REMOTE_RFO] = "RemoteRFO",
+    [EVENT_REMOTE_READ] = "RemoteRead",    [EVENT_LOCAL] = "LocalSharing",
 };
 
 const char *const event_names[N_EVENTS] = {
-    [EVENT_INSTRUCTIONS] = "instructions", [EVENT_CYCLES] = "cycles", [EVENT_REMOTE_RFO] = "remote_rfo",
-    [EVENT_REMOTE_READ] = "remote_read",   [EVENT_LOCAL] = "local",
+    [EVENT_INSTRUCTIONS] = "instructions", [EVENT_CYCLES] = "cycles",       [EVENT_REMOTE_RFO] = "remote_rfo",
+    [EVENT_REMOTE_READ] = "remote_read",   [EVENT_LOCAL] = "local_sharing",
 };
 
 /* A name, a code or both. */

@@ -5,7 +5,7 @@
 
 #include "policies/sample.h"
 
-/* The keys of [Events] and of the event table: Instructions, Cycles, RemoteRFO, RemoteRead, Local. */
+/* The keys of [Events] and of the event table: Instructions, Cycles, RemoteRFO, RemoteRead, LocalSharing. */
 extern const char *const event_keys[N_EVENTS];
 
 /* The same roles as JSON keys. */

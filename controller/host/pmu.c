@@ -65,7 +65,7 @@ static int encode_role(const Search *s, const char *spec, struct perf_event_attr
         return r;
     /* A kernel that does not know the CPU would take the event, ignore config1 and count something else. */
     if (ret->type == PERF_TYPE_RAW && ret->config1 != 0 && !s->has_offcore)
-        return error_set(ret_error, -EOPNOTSUPP, "this kernel has no offcore response events for this CPU");
+        return error_set(ret_error, -EMEDIUMTYPE, "this kernel has no offcore response events for this CPU");
     return 0;
 }
 
@@ -154,15 +154,16 @@ static bool try_roles(Search *s, const Candidate *c, unsigned roles) {
     return r == 0;
 }
 
-/* The best part of a candidate that runs and has one of the `needed` roles, or 0. */
-static unsigned fit(Search *s, const Candidate *c, unsigned needed) {
+/* The best part of a candidate that runs, and has every role of `all_of` and one of `any_of`; or 0. */
+static unsigned fit(Search *s, const Candidate *c, unsigned all_of, unsigned any_of) {
     for (unsigned step = 0; step < 1U << ELEMENTSOF(shed_order); step++) {
-        unsigned shed = 0;
+        unsigned shed = 0, kept;
 
         for (size_t i = 0; i < ELEMENTSOF(shed_order); i++)
             shed |= step & (1U << i) ? ROLE(shed_order[i]) : 0;
-        if ((shed & ~c->roles) == 0 && (c->roles & ~shed & needed) != 0 && try_roles(s, c, c->roles & ~shed))
-            return c->roles & ~shed;
+        kept = c->roles & ~shed;
+        if ((shed & c->roles) == shed && (kept & all_of) == all_of && (kept & any_of) != 0 && try_roles(s, c, kept))
+            return kept;
     }
     return 0;
 }
@@ -185,9 +186,9 @@ static char *describe(const Candidate *c, unsigned roles, Rung rung) {
     char *text;
 
     if (rung == RUNG_NONE)
-        return xstrdup("Counting nothing, so only Policy=always and trials judged by ProgressFile= can work");
+        return xstrdup("Counting nothing");
     if (rung == RUNG_TRIALS)
-        return xstrdup("Counting instructions but no sharing, so only trials can tell whether a move pays");
+        return xstrdup("Counting instructions but no sharing");
 
     if (rung != RUNG_EXACT && (!c->set->counts || (c->overridden & REMOTE_ROLES)))
         text =
@@ -202,6 +203,12 @@ static char *describe(const Candidate *c, unsigned roles, Rung rung) {
 }
 
 static void adopt(const Search *s, const Candidate *c, unsigned roles) {
+    static const char *const consequences[N_RUNGS] = {
+        [RUNG_EXACT] = "",
+        [RUNG_PROXY] = "",
+        [RUNG_TRIALS] = " Only trials can tell whether a move pays.",
+        [RUNG_NONE] = " Only Policy=always and trials judged by ProgressFile= can work.",
+    };
     _cleanup_free_ char *counting = NULL;
     Pmu *pmu = s->pmu;
 
@@ -225,20 +232,35 @@ static void adopt(const Search *s, const Candidate *c, unsigned roles) {
     }
 
     counting = describe(c, roles, pmu->rung);
-    pmu->reason = s->obstacle ? xasprintf("%s: %s.", counting, s->obstacle) : xasprintf("%s.", counting);
+    pmu->reason = xasprintf("%s%s%s.%s", counting, s->obstacle ? ": " : "", s->obstacle ? s->obstacle : "",
+                            consequences[pmu->rung]);
 }
 
-static bool try_set(Search *s, const EventSet *set) {
-    Candidate c = candidate_make(s, set, ~0U);
-    /* Should its RFO event fail, a set makes way for the next, whose thresholds are meant for what is left. */
-    bool needs_rfo = set->specs[EVENT_REMOTE_RFO] && !strcaseeq(c.specs[EVENT_REMOTE_RFO], EVENT_SPEC_NONE);
-    unsigned roles = 0;
+/* Rather than go without this event, a set makes way for the next, which has stand-ins and thresholds to match. */
+static unsigned indispensable(const Candidate *c, bool last) {
+    Event e = c->set->specs[EVENT_REMOTE_RFO] ? EVENT_REMOTE_RFO : EVENT_LOCAL;
 
-    if (c.roles & ROLE(EVENT_INSTRUCTIONS))
-        roles = fit(s, &c, needs_rfo ? ROLE(EVENT_REMOTE_RFO) : REMOTE_ROLES);
+    return !last && c->specs[e] && !strcaseeq(c->specs[e], EVENT_SPEC_NONE) ? ROLE(e) : 0;
+}
+
+static bool try_set(Search *s, const EventSet *set, bool last) {
+    Candidate c = candidate_make(s, set, ~0U);
+    unsigned roles = fit(s, &c, ROLE(EVENT_INSTRUCTIONS) | indispensable(&c, last), REMOTE_ROLES);
+
     if (roles)
         adopt(s, &c, roles);
     return roles != 0;
+}
+
+static bool try_table(Search *s, const EventTable *table) {
+    size_t left = 0;
+
+    VECTOR_FOREACH(set, *table)
+        left += event_set_matches(set, s->pmu->identity);
+    VECTOR_FOREACH(set, *table)
+        if (event_set_matches(set, s->pmu->identity) && try_set(s, set, --left == 0))
+            return true;
+    return false;
 }
 
 /* `best` is the first set for this CPU, or a blank one. Its boundary holds even where nothing can be counted. */
@@ -251,18 +273,17 @@ static void descend(Search *s, const EventTable *table, const EventSet *best, co
         return;
     }
 
-    VECTOR_FOREACH(set, *table)
-        if (event_set_matches(set, s->pmu->identity) && try_set(s, set))
-            return;
+    if (try_table(s, table))
+        return;
     if (table_problem) {
-        if (try_set(s, best))
+        if (try_set(s, best, true))
             return;
-        note_obstacle(s, -ENOENT, xstrdup(table_problem));
+        note_obstacle(s, -ENOKEY, xstrdup(table_problem));
     }
 
     note_obstacle(s, -ECANCELED, xstrdup("[Events] leaves no remote event"));
     basic = candidate_make(s, best, ~SHARING_ROLES);
-    adopt(s, &basic, basic.roles & alone.roles ? fit(s, &basic, alone.roles) : 0);
+    adopt(s, &basic, fit(s, &basic, alone.roles, alone.roles));
 }
 
 Pmu *pmu_open(const PmuOptions *options) {

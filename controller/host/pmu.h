@@ -34,8 +34,15 @@ typedef struct Pmu {
     char *cpu;      /* the table's name for it, or else its identity */
     char *identity; /* such as "GenuineIntel-6-55-4" */
     char *reason;   /* why this rung and no higher one, in full sentences */
-    int error;      /* why a better set was passed over, as a negative errno; 0 if none was */
     bool overridden;
+
+    /* Why a better set was passed over; 0 if none was. An error of perf_event_open() or event_encode(), or:
+     *     -EBUSY        it opened and never ran, which may pass when a rival lets go of the counters
+     *     -ENODATA      it ran and counted nothing
+     *     -EMEDIUMTYPE  the kernel has no offcore events for this CPU
+     *     -ENOKEY       the table is unusable, or lacks this CPU
+     *     -ECANCELED    [Events] says "none" */
+    int error;
 
     char *specs[N_EVENTS];                  /* as the table or [Events] spells them; NULL if not counted */
     struct perf_event_attr attrs[N_EVENTS]; /* valid where signal.counted */

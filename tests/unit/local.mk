@@ -1,6 +1,11 @@
 # tests/unit/test-NAME is built from test-NAME.c alone, so a new test is one line here.
 unit_tests =
 unit_tests += tests/unit/test-base
+unit_tests += tests/unit/test-calibrate
+unit_tests += tests/unit/test-counters
+unit_tests += tests/unit/test-doctor
+unit_tests += tests/unit/test-events
+unit_tests += tests/unit/test-pmu
 unit_tests += tests/unit/test-executor
 unit_tests += tests/unit/test-inspect
 unit_tests += tests/unit/test-daemon
@@ -11,6 +16,7 @@ unit_tests += tests/unit/test-topology
 if HAVE_CMOCKA
 check_LIBRARIES += libtest.a
 libtest_a_SOURCES = tests/unit/test.c tests/unit/test.h
+libtest_a_SOURCES += tests/unit/fake-perf.c tests/unit/fake-perf.h
 libtest_a_SOURCES += tests/unit/mock-systemd.c tests/unit/mock-systemd.h tests/unit/rig.c tests/unit/rig.h
 check_PROGRAMS += $(unit_tests)
 TESTS += $(unit_tests)

@@ -1,0 +1,181 @@
+#include <math.h>
+#include <sched.h>
+#include <sys/utsname.h>
+
+#include "client/calibrate.h"
+#include "client/progress.h"
+#include "client/table.h"
+#include "config/config.h"
+#include "host/calibration.h"
+#include "host/machine.h"
+
+static const char *experiment_title(const char *name) {
+    ARRAY_FOREACH(plan, experiment_plans)
+        if (streq(plan->name, name))
+            return plan->title;
+    return name;
+}
+
+static void add_count(Table *t, const json_t *event) {
+    const json_t *ok = json_object_get(event, "ok");
+    double count = field_figure(event, "per_access");
+
+    if (isnan(count))
+        table_add(t, COLOR_NONE, "-");
+    else if (json_is_boolean(ok))
+        table_add(t, json_is_true(ok) ? COLOR_GREEN : COLOR_RED, "%.2f %s", count, json_is_true(ok) ? "ok" : "WRONG");
+    else
+        table_add(t, COLOR_NONE, "%.2f", count);
+}
+
+static void render_experiments(const Output *out, const json_t *experiments) {
+    static const Column columns[] = {
+        { "EXPERIMENT", FIT_KEEP, false }, { "CPUS", FIT_OPTIONAL, false },    { "NS", FIT_KEEP, true },
+        { "REMOTE RFO", FIT_KEEP, false }, { "REMOTE READ", FIT_KEEP, false }, { "LOCAL SHARING", FIT_KEEP, false },
+    };
+    _cleanup_(table_freep) Table *t = table_new(columns, ELEMENTSOF(columns));
+    const json_t *experiment;
+    size_t i;
+
+    json_array_foreach(experiments, i, experiment) {
+        const json_t *cpus = json_object_get(experiment, "cpus");
+
+        table_add(t, COLOR_NONE, "%s", experiment_title(field_text(experiment, "name")));
+        table_add(t, COLOR_NONE, "%g, %g", json_to_figure(json_array_get(cpus, 0)),
+                  json_to_figure(json_array_get(cpus, 1)));
+        table_add(t, COLOR_NONE, "%.0f", field_figure(experiment, "access_ns"));
+        for (Event e = EVENT_REMOTE_RFO; e <= EVENT_LOCAL; e++)
+            add_count(t, json_object_get(json_object_get(experiment, "events"), event_names[e]));
+    }
+    fputc('\n', out->file);
+    table_print(t, out);
+    fputc('\n', out->file);
+    output_paragraph(out, 0, "Times and events are for each access.");
+}
+
+static void render_thresholds(const Output *out, const json_t *thresholds) {
+    output_heading(out, "The counters agree.");
+    if (json_is_true(json_object_get(thresholds, "limited")))
+        output_paragraph(out, 0,
+                         "The latency is far from what is usual for this CPU, so the thresholds follow it only in "
+                         "part. Is the host busy, or emulated?");
+    output_paragraph(out, 0,
+                     "For thresholds that suit this host, save this as %s/50-calibrated.conf and reload huddled:",
+                     config_dropin_directory(false));
+    fprintf(out->file, "\n%s", field_text(thresholds, "drop_in"));
+}
+
+void calibrate_render(const Output *out, const json_t *document) {
+    const json_t *counters = json_object_get(document, "counters"), *problem;
+    const json_t *experiments = json_object_get(document, "experiments");
+    const char *distance;
+    json_t *latency;
+    size_t i;
+
+    output_paragraph(out, 0, "%s, rung \"%s\". %s", field_text(counters, "cpu"), field_text(counters, "rung"),
+                     field_text(counters, "reason"));
+    if (json_array_size(experiments) > 0)
+        render_experiments(out, experiments);
+    json_object_foreach(json_object_get(document, "latency_ns"), distance, latency)
+        if (json_is_number(latency))
+            output_paragraph(out, 0, "A transfer %s %s domains costs %.0f ns.", distance,
+                             field_text(counters, "boundary"), json_to_figure(latency));
+
+    if (json_is_true(json_object_get(document, "ok"))) {
+        render_thresholds(out, json_object_get(document, "thresholds"));
+        return;
+    }
+
+    output_heading(out, "Calibration failed.");
+    json_array_foreach(json_object_get(document, "problems"), i, problem) {
+        fputs("- ", out->file);
+        output_wrap(out, 2, json_string_value(problem));
+    }
+    fputc('\n', out->file);
+    output_paragraph(out, 0,
+                     "Run 'huddlectl doctor' to check the host. [Events] in huddle.conf(5) replaces a wrong event; if "
+                     "it is one of Huddle's own, please send us the output of 'huddlectl calibrate --json'.");
+}
+
+static hwloc_bitmap_t allowed_cpus(void) {
+    size_t size = CPU_ALLOC_SIZE(BITMAP_ID_LIMIT);
+    _cleanup_free_ cpu_set_t *set = xcalloc(1, size);
+    hwloc_bitmap_t cpus = bitmap_new();
+
+    if (sched_getaffinity(0, size, set) == 0)
+        for (unsigned cpu = 0; cpu < BITMAP_ID_LIMIT; cpu++)
+            if (CPU_ISSET_S(cpu, size, set))
+                hwloc_bitmap_set(cpus, cpu);
+    return cpus;
+}
+
+static int run_experiments(const Pmu *pmu, const BounceCpus *cpus, Bounce results[static N_EXPERIMENTS]) {
+    for (Experiment x = 0; x < N_EXPERIMENTS; x++) {
+        int partner = experiment_partner(x, cpus), r;
+
+        if (partner < 0)
+            continue;
+
+        progress_show("Bouncing cache lines", (double) x / N_EXPERIMENTS);
+        r = bounce_run(pmu, cpus->observer, partner, experiment_plans[x].access, &results[x]);
+        progress_clear();
+        if (r == -ETIMEDOUT)
+            return log_error_errno(r, "CPUs %d and %d are too busy to calibrate on; choose others with taskset(1).",
+                                   cpus->observer, partner);
+        if (r < 0)
+            return log_error_errno(r, "Cannot bounce lines between CPUs %d and %d: %m.", cpus->observer, partner);
+    }
+    return 0;
+}
+
+static int run(const Invocation *call) {
+    _cleanup_bitmap_ hwloc_bitmap_t allowed = allowed_cpus();
+    _cleanup_(topology_freep) Topology *topology = NULL;
+    _cleanup_(config_freep) Config *config = NULL;
+    _cleanup_(pmu_freep) Pmu *pmu = NULL;
+    _cleanup_json_ json_t *document = NULL;
+    _cleanup_free_ char *error = NULL;
+    Bounce results[N_EXPERIMENTS] = { 0 };
+    PmuOptions options = { 0 };
+    struct utsname system = { 0 };
+    BounceCpus cpus;
+    int r;
+
+    r = config_load(NULL, invocation_option(call, "config"), &config, &error);
+    if (r < 0)
+        return log_error_errno(r, "%s", error);
+    r = machine_load("/", &topology, &error);
+    if (r < 0)
+        return log_error_errno(r, "Cannot load the topology: %s.", error);
+
+    memcpy(options.overrides, config->events, sizeof(options.overrides));
+    pmu = pmu_open(&options);
+    cpus = bounce_choose_cpus(topology, pmu->signal.boundary, allowed);
+    r = run_experiments(pmu, &cpus, results);
+    if (r < 0)
+        return r;
+
+    document = calibration_judge(pmu, &cpus, results);
+    (void) uname(&system);
+    (void) json_object_set_new(document, "kernel", json_text(system.release));
+    output_document(call, document, calibrate_render);
+    return json_is_true(json_object_get(document, "ok")) ? 0 : -EPROTO;
+}
+
+const Verb verb_calibrate = {
+    .name = "calibrate",
+    .summary = "Check that the counters tell the truth",
+    .description = "Bounce cache lines a known number of times, within a domain and across domains, with private "
+                   "writes as the control. Show what a transfer costs, whether each event counted what it should, and "
+                   "thresholds for this host as a drop-in. Fails if the counters disagree.\n\n"
+                   "Keeps two CPUs busy, usually for under a second and for 20 at most. Needs root but no daemon, and "
+                   "changes nothing.",
+    .options = {
+        { "config", "FILE", "Take [Events] from FILE in place of the usual files" },
+    },
+    .examples = {
+        { "calibrate --config events.conf", "Try out event codes for a new CPU" },
+        { "calibrate --json", "Write the report that we ask for about a new CPU" },
+    },
+    .run = run,
+};

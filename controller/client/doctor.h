@@ -1,0 +1,6 @@
+#pragma once
+
+#include "client/output.h"
+
+/* Shows what checkup_run() gives. */
+void doctor_render(const Output *out, const json_t *document);
