@@ -23,7 +23,7 @@ libhuddle_a_SOURCES += controller/client/configuration.c controller/client/confi
 libhuddle_a_SOURCES += controller/client/manage.c controller/client/opt-in.c controller/client/opt-in.h
 
 # Taking over by hand
-libhuddle_a_SOURCES += controller/client/release.c
+libhuddle_a_SOURCES += controller/client/release.c controller/client/restore.c
 
 # Checking the host
 libhuddle_a_SOURCES += controller/client/topology.c controller/client/topology.h

@@ -1,3 +1,6 @@
+sbin_PROGRAMS += huddled
+huddled_SOURCES = controller/daemon/huddled.c
+
 libhuddle_a_SOURCES += \
 	controller/daemon/announce.c controller/daemon/announce.h \
 	controller/daemon/bus-api.h \
