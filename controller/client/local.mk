@@ -16,6 +16,7 @@ libhuddle_a_SOURCES += \
 libhuddle_a_SOURCES += controller/client/status.c controller/client/status.h
 libhuddle_a_SOURCES += controller/client/top.c controller/client/top-view.c controller/client/top-view.h
 libhuddle_a_SOURCES += controller/client/explain.c controller/client/explain-text.c controller/client/explain-text.h
+libhuddle_a_SOURCES += controller/client/survey.c controller/client/survey-tally.c controller/client/survey.h
 
 # Choosing what to manage
 libhuddle_a_SOURCES += controller/client/candidate.c controller/client/candidate.h

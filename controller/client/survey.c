@@ -1,0 +1,227 @@
+#include <fcntl.h>
+#include <math.h>
+
+#include "base/clock.h"
+#include "base/fileio.h"
+#include "client/progress.h"
+#include "client/survey.h"
+#include "client/table.h"
+#include "config/value.h"
+#include "host/linux.h"
+#include "host/systemd.h"
+
+#define DEFAULT_USEC (5 * USEC_PER_SEC)
+#define SHORTEST_USEC USEC_PER_SEC
+#define LONGEST_USEC USEC_PER_HOUR
+
+/* A service that wakes up is counted from the round after, so even a short survey has a few. */
+#define MIN_ROUNDS 4
+
+#define REDRAW_USEC (100 * USEC_PER_MSEC)
+
+/* Of the guesses that we make without counters. */
+#define MAX_GUESSES 3
+
+static bool flag(const json_t *object, const char *key) {
+    return json_is_true(json_object_get(object, key));
+}
+
+static void render_table(const Output *out, const json_t *groups) {
+    static const Column columns[] = {
+        { "SERVICE", FIT_NAME, false },  { "CPUS", FIT_KEEP, true }, { "RFO/KI", FIT_KEEP, true },
+        { "REMOTE/KI", FIT_KEEP, true }, { "LOST", FIT_KEEP, true }, { "FITS", FIT_KEEP, false },
+    };
+    _cleanup_(table_freep) Table *t = table_new(columns, ELEMENTSOF(columns));
+    const json_t *g;
+    size_t i;
+
+    json_array_foreach(groups, i, g) {
+        Color color = flag(g, "candidate") ? COLOR_YELLOW : COLOR_NONE;
+        const char *fits = flag(g, "fits") ? "yes" : "no";
+
+        table_add(t, color, "%s", field_text(g, "name"));
+        table_add(t, COLOR_NONE, "%s", format_figure(field_figure(g, "busy_cpus")).text);
+        table_add(t, COLOR_NONE, "%s", format_figure(field_figure(g, "rfo_pki")).text);
+        table_add(t, COLOR_NONE, "%s", format_figure(field_figure(g, "remote_pki")).text);
+        table_add(t, color, "%s", format_percent(field_figure(g, "cycles_lost")).text);
+        table_add(t, COLOR_NONE, "%s", json_is_null(json_object_get(g, "fits")) ? "-" : fits);
+    }
+    table_print(t, out);
+}
+
+/* One thread shares nothing with itself. */
+static bool is_guess(const json_t *group) {
+    return flag(group, "fits") && field_figure(group, "busy_cpus") > 1;
+}
+
+static bool is_candidate(const json_t *group) {
+    return flag(group, "candidate");
+}
+
+static size_t render_commands(const Output *out, const json_t *groups, bool (*chosen)(const json_t *), size_t limit,
+                              const char *introduction) {
+    const json_t *g;
+    size_t i, n = 0;
+
+    json_array_foreach(groups, i, g) {
+        if (!chosen(g) || n == limit)
+            continue;
+        if (n++ == 0) {
+            fputc('\n', out->file);
+            output_paragraph(out, 0, "%s", introduction);
+        }
+        /* Never wrapped, so that it can be pasted. */
+        fprintf(out->file, "  %s\n", field_text(g, "command"));
+    }
+    return n;
+}
+
+static void render_measured(const Output *out, const json_t *groups) {
+    const json_t *g;
+    size_t i;
+
+    output_paragraph(out, 0,
+                     "RFO/KI counts writes that fetched a cache line from another domain, per 1,000 instructions; "
+                     "REMOTE/KI adds such reads. LOST is an estimate of the share of cycles that they cost. FITS says "
+                     "whether one domain has room for the load.");
+    json_array_foreach(groups, i, g)
+        if (field_text(g, "counters_problem")[0] != '\0')
+            output_paragraph(out, 0, "No reading for %s: %s.", field_text(g, "name"),
+                             field_text(g, "counters_problem"));
+
+    if (render_commands(out, groups, is_candidate, SIZE_MAX, "These may gain from one domain. To opt them in:") > 0)
+        return;
+    fputc('\n', out->file);
+    output_paragraph(out, 0, "No service was seen to be busy, above ConsolidateAbove=%g and small enough to fit.",
+                     field_figure(json_array_get(groups, 0), "consolidate_above"));
+}
+
+static void render_unmeasured(const Output *out, const json_t *document) {
+    output_paragraph(out, 0, "Traffic between domains could not be measured, so services are ranked by CPU use. %s",
+                     field_text(json_object_get(document, "counters"), "reason"));
+    (void) render_commands(out, json_object_get(document, "groups"), is_guess, MAX_GUESSES,
+                           "These run on several CPUs and would fit one domain. Once they are opted in, "
+                           "`huddlectl explain` says what a trial needs:");
+}
+
+void survey_render(const Output *out, const json_t *document) {
+    const json_t *groups = json_object_get(document, "groups");
+    const char *problem = field_text(document, "problem");
+    double measured = field_figure(document, "measured");
+
+    if (json_array_size(groups) > 0) {
+        render_table(out, groups);
+        fputc('\n', out->file);
+    } else if (measured > 0)
+        output_paragraph(out, 0,
+                         "No service was busy, of %.0f watched for %.0f s. Run the survey under the usual load.",
+                         measured, field_figure(document, "span_sec"));
+    else if (problem[0] == '\0')
+        output_paragraph(out, 0, "This host has no service with a cgroup of its own.");
+
+    if (problem[0] != '\0')
+        output_paragraph(out, 0, "%s", problem);
+    else if (json_array_size(groups) > 0 && flag(document, "sees_remote"))
+        render_measured(out, groups);
+    else if (json_array_size(groups) > 0)
+        render_unmeasured(out, document);
+}
+
+static void wait_until(uint64_t until_usec, uint64_t start_usec, uint64_t span_usec) {
+    for (uint64_t now_usec; (now_usec = clock_usec(CLOCK_MONOTONIC)) < until_usec;) {
+        progress_show("Measuring", (double) (now_usec - start_usec) / (double) span_usec);
+        (void) usleep((useconds_t) MIN(until_usec - now_usec, REDRAW_USEC));
+    }
+}
+
+static void measure(Survey *survey, const Host *host, uint64_t span_usec) {
+    uint64_t n_rounds = MAX(span_usec / USEC_PER_SEC, MIN_ROUNDS), start_usec;
+
+    survey_round(survey, clock_usec(CLOCK_MONOTONIC));
+    if (host->members.n == 0)
+        return;
+
+    /* Opening the counters took a while on a large host. */
+    start_usec = clock_usec(CLOCK_MONOTONIC);
+    for (uint64_t round = 1; round <= n_rounds; round++) {
+        wait_until(start_usec + span_usec * round / n_rounds, start_usec, span_usec);
+        survey_round(survey, clock_usec(CLOCK_MONOTONIC));
+    }
+    progress_clear();
+}
+
+static int parse_span(const Invocation *call, uint64_t *ret) {
+    const char *text = invocation_option(call, "for");
+    _cleanup_free_ char *error = NULL;
+
+    *ret = DEFAULT_USEC;
+    if (text && value_parse_duration(text, ret, &error) < 0)
+        return usage_error(call, "--for: %s.", error);
+    if (*ret < SHORTEST_USEC || *ret > LONGEST_USEC)
+        return usage_error(call, "--for must be between %s and %s.", format_duration(SHORTEST_USEC).text,
+                           format_duration(LONGEST_USEC).text);
+    return 0;
+}
+
+static int load_config(const char *root, Config **ret, char **ret_error) {
+    _cleanup_close_ int root_fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    int r;
+
+    r = config_load(streq(root, "/") ? NULL : root, NULL, ret, ret_error);
+    if (r < 0)
+        return r;
+
+    config_survey(*ret);
+    /* Other service managers give each service a cgroup at the top. */
+    if (!systemd_is_running(root_fd))
+        VECTOR_PUSH((*ret)->groups.items[0].match, xstrdup("/*"));
+    return 0;
+}
+
+static int run(const Invocation *call) {
+    const char *root = getenv("HUDDLE_ROOT") ?: "/";
+    _cleanup_(sd_event_unrefp) sd_event *event = NULL;
+    _cleanup_(config_freep) Config *config = NULL;
+    _cleanup_(linux_host_freep) Host *host = NULL;
+    _cleanup_(survey_freep) Survey *survey = NULL;
+    _cleanup_json_ json_t *document = NULL;
+    _cleanup_free_ char *error = NULL;
+    uint64_t span_usec = 0;
+    int r;
+
+    r = parse_span(call, &span_usec);
+    if (r < 0)
+        return r;
+
+    r = sd_event_new(&event);
+    if (r < 0)
+        return log_error_errno(r, "Cannot make an event loop: %m.");
+
+    r = load_config(root, &config, &error);
+    if (r >= 0)
+        r = linux_host_new(event, root, config, &host, &error);
+    if (r < 0)
+        return log_error_errno(r, "Cannot survey this host: %s", error);
+
+    survey = survey_new(host);
+    measure(survey, host, span_usec);
+    document = survey_document(survey);
+    output_document(call, document, survey_render);
+    return host->problem && host->members.n == 0 ? -EOPNOTSUPP : 0;
+}
+
+const Verb verb_survey = {
+    .name = "survey",
+    .summary = "Rank busy services by what crossing sockets costs",
+    .description = "Measure every service and scope for some seconds, and rank the busy ones by the share of their "
+                   "cycles that goes to fetching cache lines from other sockets. Needs no daemon and changes "
+                   "nothing.\n\nThe hardware counters need root. Without them, services are ranked by CPU use.",
+    .options = {
+        { "for", "TIME", "Measure for TIME rather than 5s" },
+    },
+    .examples = {
+        { "survey", "Find the services that are worth opting in" },
+        { "survey --for 1min --json", "Measure for longer, and print the ranking as JSON" },
+    },
+    .run = run,
+};
