@@ -225,9 +225,9 @@ static void tend_counters(Sampler *s, int dir_fd, const Settings *settings, cons
     /* An idle member without counters would make all of its Together= group unknown. */
     if (sample->cpus >= MIN(ACTIVE_CPUS, settings->min_busy_cpus) || settings->together[0] != '\0')
         s->wanted_until_usec = now_usec + IDLE_USEC;
-    /* Not waiting to see whether a newcomer is busy gives a reading one interval sooner. */
-    else if (plenty && !s->last.populated)
-        s->wanted_until_usec = now_usec + 1;
+    /* Not waiting to see whether it is busy gives a reading one interval sooner. */
+    else if (plenty && (!s->last.populated || isnan(sample->cpus)))
+        s->wanted_until_usec = MAX(s->wanted_until_usec, now_usec + 1);
 
     if (!sample->populated || now_usec >= s->wanted_until_usec) {
         sampler_close_counters(s);

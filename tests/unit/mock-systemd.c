@@ -114,6 +114,8 @@ static int on_call(sd_bus_message *call, void *userdata, _unused_ sd_bus_error *
         return 0;
     if (sd_bus_message_is_method_call(call, NULL, "Hello"))
         return sd_bus_reply_method_return(call, "s", ":1.1");
+    if (sd_bus_message_is_method_call(call, NULL, "AddMatch") || sd_bus_message_is_method_call(call, NULL, "Subscribe"))
+        return sd_bus_reply_method_return(call, "");
 
     m->calls++;
     if (m->hang_ups > 0) {
@@ -148,6 +150,12 @@ static void *serve(void *userdata) {
     MockSystemd *m = userdata;
 
     while (!m->quitting) {
+        MockAction action = m->action;
+
+        if (action) {
+            action(m, m->argument);
+            m->action = NULL;
+        }
         accept_peer(m);
         VECTOR_FOREACH(bus, m->peers)
             while (sd_bus_process(*bus, NULL) > 0) {
@@ -160,6 +168,13 @@ static void *serve(void *userdata) {
         (void) usleep(USEC_PER_MSEC);
     }
     return NULL;
+}
+
+void mock_systemd_act(MockSystemd *m, MockAction action, const void *argument) {
+    m->argument = argument;
+    m->action = action;
+    while (m->action)
+        (void) usleep(USEC_PER_MSEC);
 }
 
 MockSystemd *mock_systemd_new(const char *root) {

@@ -8,7 +8,10 @@
 
 #include "base/vector.h"
 
-typedef struct MockSystemd {
+typedef struct MockSystemd MockSystemd;
+typedef void (*MockAction)(MockSystemd *m, const void *argument);
+
+struct MockSystemd {
     /* Lines of "UNIT PROPERTY SIGNATURE VALUE"; the last for a property counts, and any other is unknown. A unit with
      * the property "Gone" cannot be loaded, and one with "Denied" cannot be changed. */
     Strings properties;
@@ -18,16 +21,21 @@ typedef struct MockSystemd {
     /* Realises a cgroup. Like systemd, the mock does so after it has replied. */
     void (*realise)(const char *root, const char *unit, const char *property, const char *list);
 
+    _Atomic(MockAction) action;
+    const void *argument;
     char *root, *due[3];
     int listen_fd;
     atomic_bool quitting;
     pthread_t thread;
     VECTOR(sd_bus *) peers;
-} MockSystemd;
+};
 
 MockSystemd *mock_systemd_new(const char *root);
 void mock_systemd_free(MockSystemd *m);
 DEFINE_CLEANUP(MockSystemd *, mock_systemd_free)
+
+/* Runs `action` on the mock's thread, where it may use every field and send signals to `peers`, and waits for it. */
+void mock_systemd_act(MockSystemd *m, MockAction action, const void *argument);
 
 /* Adds lines to `properties`. */
 void mock_systemd_add(MockSystemd *m, const char *lines);

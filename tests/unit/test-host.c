@@ -1,0 +1,436 @@
+/* The real host on scratch trees, without systemd. */
+#include <math.h>
+#include <sys/inotify.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "base/fileio.h"
+#include "host/cgroup-name.h"
+#include "host/discovery.h"
+#include "host/linux.h"
+#include "tests/unit/fixture-host.h"
+
+#define EVERY_APP "[Group apps]\nMatch=/apps/*\nPolicy=auto\n"
+
+typedef struct Rig {
+    char *root;
+    sd_event *event;
+    Config *config;
+    Host *host;
+    uint64_t now_usec;
+} Rig;
+
+static bool watches_exhausted;
+
+/* In place of libc's, since the real limit is the whole machine's. */
+int inotify_add_watch(int fd, const char *name, uint32_t mask) {
+    errno = ENOSPC;
+    return watches_exhausted ? -1 : (int) syscall(SYS_inotify_add_watch, fd, name, mask);
+}
+
+static int setup(void **state) {
+    Rig *r = *state = xcalloc(1, sizeof(*r));
+
+    r->root = fixture_machine();
+    watches_exhausted = false;
+    return MIN(sd_event_new(&r->event), 0);
+}
+
+static int teardown(void **state) {
+    _cleanup_free_ Rig *r = *state;
+
+    linux_host_free(r->host);
+    config_freep(&r->config);
+    sd_event_unref(r->event);
+    scratch_removep(&r->root);
+    return 0;
+}
+
+static void step(Rig *r) {
+    r->now_usec += USEC_PER_SEC;
+    r->host->calls->refresh(r->host, r->now_usec);
+}
+
+static void configure(Rig *r, const char *text) {
+    _cleanup_(config_freep) Config *old = r->config;
+    char *error = NULL;
+
+    assert_int_equal(config_parse("test.conf", text, strlen(text), &r->config, &error), 0);
+    assert_int_equal(r->host ? linux_host_set_config(r->host, r->config, &error)
+                             : linux_host_new(r->event, r->root, r->config, &r->host, &error),
+                     0);
+    step(r);
+}
+
+static Member *member(const Rig *r, const char *name) {
+    VECTOR_FOREACH(m, r->host->members)
+        if (streq((*m)->name, name))
+            return *m;
+    return NULL;
+}
+
+static void assert_discovery_problem(const Rig *r, const char *part) {
+    _cleanup_json_ json_t *keys = r->host->calls->describe(r->host, NULL, false);
+    const char *problem = json_string_value(json_object_get(keys, "discovery_problem"));
+
+    if (part)
+        assert_contains(problem, part);
+    else
+        assert_null(problem);
+}
+
+static void test_unit_names(_unused_ void **state) {
+    static const struct {
+        const char *directory, *unit, *stable;
+    } cases[] = {
+        { "app.service", "app.service", "app.service" },
+        { "_cpu.slice", "cpu.slice", "cpu.slice" },
+        { "__a.scope", "_a.scope", "_a.scope" },
+        { "pg@15-main.service", "pg@15-main.service", "pg@15-main.service" },
+        { "machine-qemu\\x2d12\\x2ddb\\x2d1.scope", "machine-qemu\\x2d12\\x2ddb\\x2d1.scope",
+          "machine-qemu\\x2ddb\\x2d1.scope" },
+        { "machine-qemu\\x2d12.scope", "machine-qemu\\x2d12.scope", "machine-qemu\\x2d12.scope" },
+        { "pg@.service", NULL, NULL },
+        { "a b.service", NULL, NULL },
+        { "a.timer", NULL, NULL },
+        { ".slice", NULL, NULL },
+        { "docker", NULL, NULL },
+    };
+
+    ARRAY_FOREACH(c, cases) {
+        _cleanup_free_ char *stable = c->unit ? unit_stable_name(c->unit) : NULL;
+
+        assert_true(streq_ptr(slice_child_unit(c->directory), c->unit));
+        assert_true(streq_ptr(stable, c->stable));
+    }
+}
+
+static void test_no_cgroup_v2(void **state) {
+    Rig *r = *state;
+
+    fixture_cgroup(r->root, "/apps/a", 0);
+    fixture_cgroup_remove(r->root, "/cgroup.controllers");
+    configure(r, EVERY_APP);
+    assert_contains(r->host->problem, "no cgroup v2");
+    assert_int_equal(r->host->members.n, 0);
+}
+
+static void test_no_cpuset(void **state) {
+    Rig *r = *state;
+
+    fixture_cgroup_put(r->root, "", "cgroup.controllers", "cpu memory\n");
+    configure(r, EVERY_APP);
+    assert_contains(r->host->problem, "no cpuset controller");
+}
+
+static void test_topology_follows_the_machine(void **state) {
+    Rig *r = *state;
+    uint64_t revision;
+
+    fixture_cgroup(r->root, "/apps/a", 0);
+    configure(r, EVERY_APP);
+    assert_null(r->host->problem);
+    assert_bitmap(r->host->topology->mems, "4,7");
+    revision = r->host->topology_revision;
+    step(r);
+    assert_int_equal(r->host->topology_revision, revision);
+
+    scratch_put(r->root, "sys/devices/system/cpu/isolated", "3\n");
+    step(r);
+    assert_bitmap(r->host->topology->cpus, "0-2");
+    assert_true(r->host->topology_revision > revision);
+
+    scratch_put(r->root, "sys/devices/system/cpu/online", "0-1\n");
+    step(r);
+    assert_contains(r->host->problem, "single domain");
+    assert_non_null(member(r, "/apps/a"));
+
+    scratch_put(r->root, "sys/devices/system/cpu/online", "0-3\n");
+    step(r);
+    assert_null(r->host->problem);
+}
+
+static void test_memory(void **state) {
+    HostMemory memory = { 0 };
+    Rig *r = *state;
+
+    scratch_put(r->root, "sys/devices/system/node/node7/hugepages/hugepages-2048kB/nr_hugepages", "512\n");
+    scratch_put(r->root, "sys/devices/system/node/node7/hugepages/hugepages-1048576kB/nr_hugepages", "2\n");
+    configure(r, "");
+
+    for (int i = 0; i < 2; i++)
+        assert_int_equal(r->host->calls->read_memory(r->host, &memory), 0);
+    assert_int_equal(memory.n, 2);
+    assert_int_equal(memory.items[0].node, 4);
+    assert_int_equal(memory.items[0].total_bytes, 8 * GIB);
+    assert_int_equal(memory.items[0].available_bytes, 15 * MIB);
+    assert_int_equal(memory.items[1].node, 7);
+    assert_int_equal(memory.items[1].huge_bytes, 3 * GIB);
+    assert_int_equal(memory.items[1].total_bytes, 5 * GIB);
+
+    scratch_put(r->root, "sys/devices/system/node/node7/meminfo", "Node 7 MemTotal: 1 kB\n");
+    assert_int_equal(r->host->calls->read_memory(r->host, &memory), -ENODATA);
+    assert_int_equal(memory.n, 0);
+    free(memory.items);
+}
+
+static void test_members_come_and_go(void **state) {
+    Rig *r = *state;
+    uint64_t revision, id;
+
+    fixture_cgroup(r->root, "/apps/a", 0);
+    fixture_cgroup(r->root, "/other/a", 0);
+    configure(r, EVERY_APP);
+    assert_int_equal(r->host->members.n, 1);
+    assert_null(member(r, "/apps/a")->target.unit);
+    assert_null(member(r, "/apps/a")->problem);
+    id = member(r, "/apps/a")->target.id;
+
+    revision = r->host->members_revision;
+    fixture_cgroup(r->root, "/unrelated", 0);
+    step(r);
+    assert_int_equal(r->host->members_revision, revision);
+
+    fixture_cgroup_remove(r->root, "/apps/a");
+    fixture_cgroup(r->root, "/apps/a", 0);
+    step(r);
+    assert_int_not_equal(member(r, "/apps/a")->target.id, id);
+    assert_true(r->host->members_revision > revision);
+
+    fixture_cgroup_remove(r->root, "/apps/a");
+    step(r);
+    assert_int_equal(r->host->members.n, 0);
+}
+
+static void test_odd_names(void **state) {
+    static const char *const paths[] = { "/apps/a b", "/apps/\"q'", "/apps/new\nline", "/apps/\xff\\", "/apps/.dot" };
+    Rig *r = *state;
+
+    ARRAY_FOREACH(path, paths)
+        fixture_cgroup(r->root, *path, 0);
+    configure(r, "[Group apps]\nMatch=/apps\nPolicy=auto\nGroupBy=children\n");
+    assert_int_equal(r->host->members.n, ELEMENTSOF(paths));
+    ARRAY_FOREACH(path, paths)
+        assert_true(r->host->calls->sample(r->host, member(r, *path), false, r->now_usec).populated);
+}
+
+static void test_reload(void **state) {
+    _cleanup_json_ json_t *keys = NULL;
+    const char *origin = NULL;
+    uint64_t listed, revision;
+    Rig *r = *state;
+
+    fixture_cgroup(r->root, "/apps/a", 0);
+    configure(r, EVERY_APP);
+    listed = r->host->members_revision;
+    revision = member(r, "/apps/a")->revision;
+
+    configure(r, EVERY_APP);
+    assert_int_equal(r->host->members_revision, listed);
+    assert_true(member(r, "/apps/a")->revision > revision);
+
+    configure(r, EVERY_APP "DwellSec=7\n");
+    assert_true(r->host->members_revision > listed);
+    assert_int_equal(member(r, "/apps/a")->settings.dwell_usec, 7 * USEC_PER_SEC);
+    keys = r->host->calls->describe(r->host, member(r, "/apps/a"), true);
+    assert_int_equal(json_unpack(keys, "{s{s{ss}}}", "settings", "DwellSec", "origin", &origin), 0);
+    assert_string_equal(origin, "test.conf:4");
+
+    configure(r, "");
+    assert_int_equal(r->host->members.n, 0);
+}
+
+static void test_revision_follows_a_claimed_cpuset(void **state) {
+    static const char *const files[] = { "cpuset.cpus", "cpuset.mems", "cpuset.cpus.effective",
+                                         "cpuset.mems.effective" };
+    Rig *r = *state;
+    Member *m;
+
+    fixture_cgroup(r->root, "/apps/a", 0);
+    configure(r, EVERY_APP);
+    m = member(r, "/apps/a");
+    (void) r->host->calls->sample(r->host, m, true, r->now_usec);
+
+    ARRAY_FOREACH(file, files) {
+        uint64_t revision = m->revision;
+
+        (void) r->host->calls->sample(r->host, m, true, r->now_usec);
+        assert_int_equal(m->revision, revision);
+        fixture_cgroup_put(r->root, "/apps/a", *file, "1\n");
+        (void) r->host->calls->sample(r->host, m, true, r->now_usec);
+        assert_true(m->revision > revision);
+    }
+}
+
+static void test_stays_out_of_users_trees(void **state) {
+    Rig *r = *state;
+    _cleanup_free_ char *path = fixture_cgroup_path(r->root, "/apps/user");
+
+    fixture_cgroup(r->root, "/apps/user/inner", 0);
+    assert_int_equal(geteuid() == 0 ? chown(path, 1000, 1000) : chmod(path, 0777), 0);
+    configure(r, "[Group a]\nMatch=/**/inner\nPolicy=auto\n");
+    assert_int_equal(r->host->members.n, 0);
+
+    configure(r, EVERY_APP);
+    assert_null(member(r, "/apps/user")->problem);
+
+    configure(r, EVERY_APP "GroupBy=children\n");
+    assert_int_equal(r->host->members.n, 1);
+    assert_contains(member(r, "/apps/user")->problem, "other than root");
+}
+
+static void test_never_ourselves_or_the_root(void **state) {
+    _cleanup_free_ char *pid = xasprintf("%ld\n", (long) getpid());
+    Rig *r = *state;
+
+    scratch_put(r->root, "proc/self/cgroup", "1:name=old:/\n0::/apps/us\n");
+    fixture_cgroup_put(r->root, "/apps/us", "cgroup.procs", pid);
+    fixture_cgroup(r->root, "/init.scope", 0);
+    configure(r, EVERY_APP "Match=/\nMatch=/init.scope\n");
+    assert_contains(member(r, "/")->problem, "root cgroup");
+    assert_contains(member(r, "/init.scope")->problem, "service manager");
+    assert_contains(member(r, "/apps/us")->problem, "only Huddle");
+}
+
+static void test_depth_limit(void **state) {
+    _cleanup_free_ char *path = xstrdup("");
+    Rig *r = *state;
+
+    for (unsigned i = 0; i < DISCOVERY_DEPTH_LIMIT; i++)
+        string_replace(&path, xasprintf("%s/d", path));
+    fixture_cgroup(r->root, path, 0);
+    configure(r, "[Group a]\nMatch=/**/deep\nPolicy=auto\n");
+    assert_discovery_problem(r, NULL);
+
+    string_replace(&path, xasprintf("%s/deep", path));
+    fixture_cgroup(r->root, path, 0);
+    step(r);
+    assert_int_equal(r->host->members.n, 0);
+    assert_discovery_problem(r, "32 levels");
+}
+
+static void test_watches_exhausted(void **state) {
+    Rig *r = *state;
+
+    watches_exhausted = true;
+    fixture_cgroup(r->root, "/apps/a", 0);
+    configure(r, EVERY_APP);
+    assert_discovery_problem(r, "max_user_watches");
+
+    fixture_cgroup(r->root, "/apps/b", 0);
+    for (int i = 0; i < 5; i++)
+        step(r);
+    assert_non_null(member(r, "/apps/b"));
+
+    watches_exhausted = false;
+    for (int i = 0; i < 5; i++)
+        step(r);
+    assert_discovery_problem(r, NULL);
+}
+
+static void test_shelves(void **state) {
+    _cleanup_(strings_clear) Strings names = { 0 };
+    _cleanup_free_ char *text = NULL, *error = NULL;
+    Rig *r = *state;
+    const HostCalls *calls;
+
+    assert_int_equal(linux_host_new_light(r->event, r->root, &r->host, &error), 0);
+    calls = r->host->calls;
+    assert_int_equal(calls->list(r->host, SHELF_RUNTIME, &names), 0);
+    assert_int_equal(calls->load(r->host, SHELF_RUNTIME, "a", &text), -ENOENT);
+    assert_int_equal(calls->save(r->host, SHELF_RUNTIME, "a", NULL), 0);
+    assert_int_equal(calls->save(r->host, SHELF_RUNTIME, "../a", "x"), -EINVAL);
+
+    assert_int_equal(linux_host_lock(r->host, &error), 0);
+    assert_int_equal(calls->save(r->host, SHELF_RUNTIME, "a", "one"), 0);
+    assert_int_equal(calls->save(r->host, SHELF_PERSISTENT, "a", "two"), 0);
+    scratch_put(r->root, "run/huddle/.b.new", "half");
+    assert_int_equal(calls->list(r->host, SHELF_RUNTIME, &names), 0);
+    assert_int_equal(names.n, 1);
+    assert_string_equal(names.items[0], "a");
+
+    assert_int_equal(calls->save(r->host, SHELF_RUNTIME, "a", NULL), 0);
+    assert_int_equal(calls->load(r->host, SHELF_RUNTIME, "a", &text), -ENOENT);
+    assert_int_equal(calls->load(r->host, SHELF_PERSISTENT, "a", &text), 0);
+    assert_string_equal(text, "two");
+}
+
+static void test_one_writer(void **state) {
+    _cleanup_free_ char *error = NULL, *process = xasprintf("process %ld", (long) getpid());
+    Rig *r = *state;
+    Host *first = NULL;
+
+    assert_int_equal(linux_host_new_light(r->event, r->root, &first, &error), 0);
+    assert_int_equal(linux_host_new_light(r->event, r->root, &r->host, &error), 0);
+    assert_int_equal(linux_host_lock(first, &error), 0);
+    assert_int_equal(linux_host_lock(r->host, &error), -EBUSY);
+    assert_contains(error, process);
+    linux_host_free(first);
+    assert_int_equal(linux_host_lock(r->host, &error), 0);
+}
+
+static void add_apps(const Rig *r, unsigned n, bool with_files) {
+    for (unsigned i = 0; i < n; i++) {
+        _cleanup_free_ char *path = xasprintf("/apps/%u", i);
+
+        if (with_files)
+            fixture_cgroup(r->root, path, 0);
+        else
+            fixture_cgroup_put(r->root, path, "", NULL);
+    }
+}
+
+static void test_ten_thousand_groups(void **state) {
+    Rig *r = *state;
+
+    add_apps(r, 10000, false);
+    configure(r, EVERY_APP);
+    assert_int_equal(r->host->members.n, 10000);
+    assert_discovery_problem(r, NULL);
+}
+
+/* Last, since a hard limit cannot be raised again. */
+static void test_few_descriptors(void **state) {
+    Rig *r = *state;
+
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 1024, 1024 }), 0);
+    add_apps(r, 1000, true);
+    configure(r, EVERY_APP);
+    assert_int_equal(r->host->members.n, 1000);
+
+    for (int round = 0; round < 2; round++) {
+        step(r);
+        VECTOR_FOREACH(m, r->host->members)
+            assert_true(r->host->calls->sample(r->host, *m, true, r->now_usec).populated);
+    }
+    assert_int_equal(r->host->calls->save(r->host, SHELF_RUNTIME, "record", "x"), 0);
+}
+
+#define RIGGED(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_unit_names),
+        RIGGED(test_no_cgroup_v2),
+        RIGGED(test_no_cpuset),
+        RIGGED(test_topology_follows_the_machine),
+        RIGGED(test_memory),
+        RIGGED(test_members_come_and_go),
+        RIGGED(test_odd_names),
+        RIGGED(test_reload),
+        RIGGED(test_revision_follows_a_claimed_cpuset),
+        RIGGED(test_stays_out_of_users_trees),
+        RIGGED(test_never_ourselves_or_the_root),
+        RIGGED(test_depth_limit),
+        RIGGED(test_watches_exhausted),
+        RIGGED(test_shelves),
+        RIGGED(test_one_writer),
+        RIGGED(test_ten_thousand_groups),
+        RIGGED(test_few_descriptors),
+    };
+
+    /* No counters, whatever machine the test runs on. */
+    (void) setenv("HUDDLE_EVENT_TABLE", "/nonexistent", 1);
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,376 @@
+/* Sampling, ProgressFile= and the bound load, on scratch trees. */
+#include <fcntl.h>
+#include <math.h>
+#include <sched.h>
+#include <sys/stat.h>
+
+#include "base/fileio.h"
+#include "config/layer.h"
+#include "host/bound-load.h"
+#include "host/machine.h"
+#include "host/progress.h"
+#include "host/sampler.h"
+#include "tests/unit/fixture-host.h"
+
+#define SEC USEC_PER_SEC
+
+/* One event on each of four CPUs, and the cgroup. */
+#define COUNTER_FDS 5
+
+typedef struct Rig {
+    char *root;
+    Pmu pmu;
+    hwloc_bitmap_t cpus;
+    Sampling all;
+    Settings settings;
+    Target targets[2];
+    Sampler *samplers[2];
+} Rig;
+
+/* The kernel's side of the counters: on every CPU, a thousand instructions for each second of `fake_seconds`. */
+static uint64_t fake_seconds, opened_seconds[64];
+static int fake_error, n_events_open, n_events_ever;
+
+static int fake_open(_unused_ const struct perf_event_attr *attr, _unused_ int pid, _unused_ int cpu,
+                     _unused_ int group_fd, _unused_ unsigned long flags) {
+    if (fake_error < 0)
+        return fake_error;
+
+    assert_true(n_events_ever < (int) ELEMENTSOF(opened_seconds));
+    opened_seconds[n_events_ever] = fake_seconds;
+    n_events_open++;
+    return n_events_ever++;
+}
+
+static int fake_enable(_unused_ int fd) {
+    return 0;
+}
+
+static ssize_t fake_read(int fd, void *buffer, size_t size) {
+    uint64_t seconds = fake_seconds - opened_seconds[fd];
+    const uint64_t words[] = { 1, seconds * SEC * 1000, seconds * SEC * 1000, seconds * 1000 };
+
+    assert_true(size >= sizeof(words));
+    memcpy(buffer, words, sizeof(words));
+    return sizeof(words);
+}
+
+static void fake_close(_unused_ int fd) {
+    n_events_open--;
+}
+
+static int setup(void **state) {
+    static const PerfCalls perf = { fake_open, fake_enable, fake_read, fake_close };
+    Rig *r = *state = xcalloc(1, sizeof(*r));
+
+    fake_error = n_events_ever = 0;
+    fake_seconds = 0;
+    r->root = fixture_machine();
+    r->pmu = (Pmu){ .rung = RUNG_TRIALS, .signal.counted[EVENT_INSTRUCTIONS] = true, .perf = &perf };
+    r->cpus = test_bitmap("0-3");
+    r->settings = settings_default();
+    r->all = (Sampling){ .pmu = &r->pmu, .cpus = r->cpus, .interval_usec = SEC, .fd_budget = 1000 };
+    r->all.root_fd = open(r->root, O_PATH | O_CLOEXEC);
+    r->all.cgroup_fd = openat(r->all.root_fd, "sys/fs/cgroup", O_PATH | O_CLOEXEC);
+
+    for (size_t i = 0; i < ELEMENTSOF(r->targets); i++) {
+        struct stat st;
+
+        r->targets[i].cgroup = xasprintf("/top/middle/%zu", i);
+        fixture_cgroup(r->root, r->targets[i].cgroup, 0);
+        assert_int_equal(fstatat(r->all.cgroup_fd, r->targets[i].cgroup + 1, &st, 0), 0);
+        r->targets[i].id = st.st_ino;
+        r->samplers[i] = sampler_new(&r->all, &r->targets[i]);
+    }
+    return 0;
+}
+
+static int teardown(void **state) {
+    _cleanup_free_ Rig *r = *state;
+
+    for (size_t i = 0; i < ELEMENTSOF(r->targets); i++) {
+        sampler_free(r->samplers[i]);
+        target_clear(&r->targets[i]);
+    }
+    assert_int_equal(r->all.n_counter_fds + r->all.n_file_fds, 0);
+    assert_int_equal(n_events_open, 0);
+    sampling_next_round(&r->all);
+    closep(&r->all.root_fd);
+    closep(&r->all.cgroup_fd);
+    hwloc_bitmap_free(r->cpus);
+    scratch_removep(&r->root);
+    return 0;
+}
+
+static Sample sample_at(Rig *r, size_t i, uint64_t seconds) {
+    fake_seconds = seconds;
+    sampling_next_round(&r->all);
+    return sampler_read(r->samplers[i], &r->settings, seconds * SEC);
+}
+
+static Sample busy_at(Rig *r, size_t i, uint64_t seconds) {
+    fixture_cgroup(r->root, r->targets[i].cgroup, seconds * SEC);
+    return sample_at(r, i, seconds);
+}
+
+static void put(const Rig *r, const char *file, const char *text) {
+    fixture_cgroup_put(r->root, r->targets[0].cgroup, file, text);
+}
+
+static void test_figures(void **state) {
+    Rig *r = *state;
+    Sample s;
+
+    put(r, "cpu.pressure", "some avg10=0.00 total=100\nfull avg10=0.00 total=7\n");
+    s = sample_at(r, 0, 1);
+    assert_true(s.span_usec == 0 && isnan(s.cpus) && isinf(s.cpu_limit) && s.populated && !s.frozen);
+
+    put(r, "cpu.stat", "usage_usec 6000000\nnr_throttled 3\nthrottled_usec 200000\n");
+    put(r, "cpu.pressure", "some avg10=0.00 total=500100\nfull avg10=0.00 total=9\n");
+    put(r, "cgroup.events", "populated 1\nfrozen 1\n");
+    put(r, "cpu.max", "800000 100000\n");
+    fixture_cgroup_put(r->root, "/top/middle", "cpu.max", "max 100000\n");
+    fixture_cgroup_put(r->root, "/top", "cpu.max", "175000 50000\n");
+    s = sample_at(r, 0, 3);
+    assert_int_equal(s.span_usec, 2 * SEC);
+    assert_near(s.cpus, 3, 1e-9);
+    assert_near(s.throttled, 0.1, 1e-9);
+    assert_near(s.pressure, 0.25, 1e-9);
+    assert_near(s.cpu_limit, 3.5, 1e-9);
+    assert_near(s.events[EVENT_INSTRUCTIONS], 4000, 1e-6);
+    assert_true(s.frozen && isnan(s.progress) && isnan(s.events[EVENT_CYCLES]));
+    assert_null(sampler_counters_problem(r->samplers[0]));
+}
+
+static void test_without_psi(void **state) {
+    (void) busy_at(*state, 0, 1);
+    assert_true(isnan(busy_at(*state, 0, 2).pressure));
+}
+
+static void test_gaps_are_unknown(void **state) {
+    Rig *r = *state;
+    Sample s;
+
+    (void) busy_at(r, 0, 1);
+    s = busy_at(r, 0, 40);
+    assert_true(s.span_usec == 0 && isnan(s.cpus) && isnan(s.events[EVENT_INSTRUCTIONS]));
+    assert_near(busy_at(r, 0, 41).events[EVENT_INSTRUCTIONS], 4000, 1e-6);
+
+    r->all.era++;
+    assert_true(isnan(busy_at(r, 0, 42).cpus));
+    assert_near(busy_at(r, 0, 43).cpus, 1, 1e-9);
+}
+
+static void test_recreated_cgroup(void **state) {
+    Rig *r = *state;
+
+    (void) busy_at(r, 0, 1);
+    fixture_cgroup_remove(r->root, r->targets[0].cgroup);
+    assert_true(isnan(busy_at(r, 0, 2).cpus));
+    assert_int_equal(n_events_open, 0);
+}
+
+static void test_counters_only_where_they_count(void **state) {
+    Rig *r = *state;
+
+    put(r, "cgroup.events", "populated 0\n");
+    (void) sample_at(r, 0, 1);
+    assert_int_equal(n_events_open, 0);
+
+    (void) busy_at(r, 0, 2);
+    for (uint64_t t = 3; t < 62; t++)
+        (void) sample_at(r, 0, t);
+    assert_int_equal(n_events_open, 4);
+    (void) sample_at(r, 0, 62);
+    assert_int_equal(n_events_open, 0);
+    assert_contains(sampler_counters_problem(r->samplers[0]), "idle");
+
+    (void) snprintf(r->settings.together, sizeof(r->settings.together), "web");
+    (void) sample_at(r, 0, 63);
+    assert_int_equal(n_events_open, 4);
+}
+
+static void test_descriptor_budget(void **state) {
+    Rig *r = *state;
+
+    r->all.fd_budget = 2 * COUNTER_FDS - 1;
+    for (uint64_t t = 1; t <= 3; t++) {
+        assert_int_equal(isnan(busy_at(r, 0, t).events[EVENT_INSTRUCTIONS]) != 0, t < 3);
+        assert_true(isnan(busy_at(r, 1, t).events[EVENT_INSTRUCTIONS]));
+    }
+    assert_contains(sampler_counters_problem(r->samplers[1]), "LimitNOFILE=");
+
+    fixture_cgroup_remove(r->root, r->targets[0].cgroup);
+    (void) sample_at(r, 0, 4);
+    (void) busy_at(r, 1, 4);
+    assert_near(busy_at(r, 1, 5).events[EVENT_INSTRUCTIONS], 4000, 1e-6);
+}
+
+static void test_refused_counters_are_tried_again(void **state) {
+    Rig *r = *state;
+    Sample s;
+
+    fake_error = -EACCES;
+    (void) busy_at(r, 0, 1);
+    fake_error = 0;
+    assert_near(busy_at(r, 0, 2).cpus, 1, 1e-9);
+    assert_contains(sampler_counters_problem(r->samplers[0]), strerror(EACCES));
+    for (uint64_t t = 3; t <= 12; t++)
+        s = busy_at(r, 0, t);
+    assert_near(s.events[EVENT_INSTRUCTIONS], 4000, 1e-6);
+}
+
+static void test_progress_text(_unused_ void **state) {
+    static const struct {
+        const char *text;
+        int result;
+    } cases[] = {
+        { "42", 0 },        { " 042\r\n", 0 },  { "\n", -ENODATA },  { "-42", -EINVAL },
+        { "4.2", -EINVAL }, { "4 2", -EINVAL }, { "0x2a", -EINVAL }, { "18446744073709551616", -ERANGE },
+    };
+    uint64_t count = 0;
+
+    ARRAY_FOREACH(c, cases) {
+        assert_int_equal(progress_parse(c->text, strlen(c->text), &count), c->result);
+        assert_int_equal(count, 42);
+    }
+    assert_int_equal(progress_parse("4\0002", 3, &count), -EINVAL);
+}
+
+static void test_progress_rate(void **state) {
+    /* One row a second. Without text the file stays as it is. */
+    static const struct {
+        const char *text;
+        long mtime_msec;
+        double rate;
+    } steps[] = {
+        { "0", 0, NAN },      { NULL, 0, NAN },     { "125", 1250, 100 }, { NULL, 0, 100 },
+        { "250", 2500, 100 }, { "", 3000, NAN },    { "550", 4000, 200 }, { "6", 5000, NAN },
+        { "700", 6000, NAN }, { "800", 7000, 100 }, { NULL, 0, 100 },     { NULL, 0, 100 },
+        { NULL, 0, 100 },     { NULL, 0, 0 },       { "900", 12000, 20 }, { "950", 12000, 50 },
+    };
+    const Rig *r = *state;
+    uint64_t now_usec = 0;
+    Progress p = { 0 };
+
+    ARRAY_FOREACH(step, steps) {
+        struct timespec t = { 1000 + step->mtime_msec / 1000, step->mtime_msec % 1000 * 1000000 };
+        double rate;
+
+        if (step->text) {
+            scratch_put(r->root, "run/app/count", step->text);
+            assert_int_equal(utimensat(r->all.root_fd, "run/app/count", (struct timespec[]){ t, t }, 0), 0);
+        }
+        rate = progress_read(&p, r->all.root_fd, "/run/app/count", now_usec += SEC);
+        if (isnan(step->rate))
+            assert_true(isnan(rate) && p.problem);
+        else
+            assert_near(rate, step->rate, 1e-9);
+    }
+}
+
+static void test_progress_file_is_not_trusted(void **state) {
+    static const struct {
+        const char *path, *problem;
+    } cases[] = {
+        { "/run/fifo", "not a regular file" }, { "/run", "not a regular file" },  { "/", "not a regular file" },
+        { "/run/link", "symbolic link" },      { "/via/count", "symbolic link" }, { "/run/huge", "too large" },
+        { "/run/words", "decimal number" },    { "/run/none", "does not exist" }, { "/run/count/x", "does not exist" },
+    };
+    const Rig *r = *state;
+    int root_fd = r->all.root_fd;
+    _cleanup_close_ int fd = -1;
+
+    scratch_put(r->root, "run/count", "1\n");
+    scratch_put(r->root, "run/words", "secret\n");
+    assert_int_equal(mkfifoat(root_fd, "run/fifo", 0600), 0);
+    assert_int_equal(symlinkat("count", root_fd, "run/link"), 0);
+    assert_int_equal(symlinkat("run", root_fd, "via"), 0);
+    fd = openat(root_fd, "run/huge", O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    assert_int_equal(ftruncate(fd, (off_t) GIB), 0);
+
+    ARRAY_FOREACH(c, cases) {
+        Progress p = { 0 };
+
+        assert_true(isnan(progress_read(&p, root_fd, c->path, SEC)));
+        assert_contains(p.problem, c->problem);
+    }
+}
+
+static void put_own_task(const Rig *r, const char *file, const char *text) {
+    _cleanup_free_ char *path = xasprintf("proc/1/task/%ld/%s", (long) getpid(), file);
+
+    scratch_put(r->root, path, text);
+}
+
+static void test_thread_scan(void **state) {
+    _cleanup_(thread_scan_clear) ThreadScan scan = { 0 };
+    _cleanup_(strings_clear) Strings claimed = { 0 };
+    _cleanup_bitmap_ hwloc_bitmap_t cpus = test_bitmap("0-9000");
+    uint64_t tick_usec = SEC / (uint64_t) sysconf(_SC_CLK_TCK);
+    const Rig *r = *state;
+
+    /* On a machine of that many CPUs, this thread is confined. */
+    put_own_task(r, "stat", "7 (a) R 1 (b) S 1 2 3 4 5 6 7 8 9 10 30 12 0 0 20 0 1 0 500 0\n");
+    put_own_task(r, "cgroup", "0::/app/worker\n");
+    VECTOR_PUSH(claimed, xstrdup("/ap"));
+    assert_int_equal(thread_scan(r->all.root_fd, cpus, &claimed, SEC, &scan), 0);
+    assert_int_equal(scan.threads.n, 1);
+    assert_int_equal(scan.threads.items[0].cpu_usec, 42 * tick_usec);
+    assert_int_equal(scan.threads.items[0].started_usec, 500 * tick_usec);
+
+    VECTOR_PUSH(claimed, xstrdup("/app"));
+    thread_scan_clear(&scan);
+    assert_int_equal(thread_scan(r->all.root_fd, cpus, &claimed, SEC, &scan), 0);
+    assert_int_equal(scan.threads.n, 0);
+
+    /* On a machine of only the CPU that it runs on, it is free. */
+    hwloc_bitmap_only(cpus, (unsigned) sched_getcpu());
+    assert_int_equal(thread_scan(r->all.root_fd, cpus, &(Strings){ 0 }, SEC, &scan), 0);
+    assert_int_equal(scan.threads.n, 0);
+}
+
+static void test_bound_load(_unused_ void **state) {
+    _cleanup_(thread_scan_clear) ThreadScan before = { .at_usec = 10 * SEC }, after = { .at_usec = 12 * SEC };
+    _cleanup_(topology_freep) Topology *t = NULL;
+    _cleanup_bitmap_ hwloc_bitmap_t first = test_bitmap("0-1");
+    _cleanup_free_ double *load = NULL;
+    char *error = NULL;
+
+    assert_int_equal(machine_load_input("pack:2 [numa] core:2 pu:1", &t, &error), 0);
+    VECTOR_PUSH(after.affinities, test_bitmap("1"));
+    VECTOR_PUSH(after.affinities, test_bitmap("1-2"));
+    VECTOR_PUSH(after.affinities, test_bitmap("2-3"));
+    VECTOR_PUSH(before.threads, (ConfinedThread){ 1, SEC, 5 * SEC, 0 });
+    VECTOR_PUSH(before.threads, (ConfinedThread){ 2, SEC, 0, 0 });
+    VECTOR_PUSH(before.threads, (ConfinedThread){ 3, SEC, 8 * SEC, 0 });
+    VECTOR_PUSH(after.threads, (ConfinedThread){ 1, SEC, 7 * SEC, 0 });
+    VECTOR_PUSH(after.threads, (ConfinedThread){ 2, SEC, 2 * SEC, 1 });  /* straddles the sockets */
+    VECTOR_PUSH(after.threads, (ConfinedThread){ 3, 11 * SEC, SEC, 2 }); /* a new thread with an old id */
+    VECTOR_PUSH(after.threads, (ConfinedThread){ 4, SEC, 9 * SEC, 2 });  /* confined only just now */
+
+    load = thread_scan_load(&before, &after, t);
+    for (size_t d = 0; d < t->domains.n; d++)
+        assert_near(load[d], bitmap_equal(t->domains.items[d].cpus, first) ? 1 : 0.5, 1e-9);
+}
+
+#define RIGGED(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_bound_load),
+        cmocka_unit_test(test_progress_text),
+        RIGGED(test_figures),
+        RIGGED(test_without_psi),
+        RIGGED(test_gaps_are_unknown),
+        RIGGED(test_recreated_cgroup),
+        RIGGED(test_counters_only_where_they_count),
+        RIGGED(test_descriptor_budget),
+        RIGGED(test_refused_counters_are_tried_again),
+        RIGGED(test_progress_rate),
+        RIGGED(test_progress_file_is_not_trusted),
+        RIGGED(test_thread_scan),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
