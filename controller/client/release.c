@@ -54,14 +54,22 @@ static int request(const Invocation *call, sd_bus *bus, const char *argument, ui
     return 0;
 }
 
+static int check_nothing_holds_all(sd_bus *bus) {
+    _cleanup_json_ json_t *status = NULL;
+    int r;
+
+    r = connection_get_status(bus, &status);
+    if (r < 0)
+        return r;
+    if (json_is_true(json_object_get(status, "held")))
+        return log_error_errno(-EBUSY, "'release --all' is in force, and ends only as a whole: 'huddlectl resume'.");
+    return 0;
+}
+
 static int request_all(const Invocation *call, uint64_t for_usec) {
     _cleanup_bus_ sd_bus *bus = NULL;
     int r, result = 0;
 
-    /* On the bus it would mean every group, and here it is likely a script's unset variable. */
-    VECTOR_FOREACH(argument, call->args)
-        if (**argument == '\0')
-            return usage_error(call, "The name of a group cannot be empty.");
     if (invocation_option(call, "all") && call->args.n > 0)
         return usage_error(call, "Give either names or --all, not both.");
 
@@ -72,6 +80,10 @@ static int request_all(const Invocation *call, uint64_t for_usec) {
 
     if (call->args.n == 0)
         return request(call, bus, "", for_usec);
+
+    r = for_usec == RESUME ? check_nothing_holds_all(bus) : 0;
+    if (r < 0)
+        return r;
 
     /* One mistyped name must not keep the others confined. */
     VECTOR_FOREACH(argument, call->args) {

@@ -120,7 +120,7 @@ static int method_release(sd_bus_message *call, void *userdata, sd_bus_error *er
     if (r == -ENOENT)
         return sd_bus_error_setf(error, HUDDLE_ERROR_NO_SUCH_GROUP, "Huddle manages no group named %s.", name);
     if (r < 0)
-        return sd_bus_error_set_errnof(error, r, "Cannot store the hold: %m");
+        return sd_bus_error_set_errnof(error, r, "The hold will end with the daemon, since it cannot be stored: %m");
 
     log_info("Holding %s free %s%s.", *name ? name : "all groups", for_usec == UINT64_MAX ? "until resumed" : "for ",
              for_usec == UINT64_MAX ? "" : format_duration(for_usec).text);
@@ -169,9 +169,10 @@ static int method_resume(sd_bus_message *call, void *userdata, sd_bus_error *err
     r = engine_resume(bus->manager->engine, *name ? name : NULL);
     manager_wake(bus->manager);
     if (r == -ENOENT && *name)
-        return sd_bus_error_setf(error, HUDDLE_ERROR_NOT_HELD, "There is no hold on %s by name.", name);
+        return sd_bus_error_setf(error, HUDDLE_ERROR_NOT_HELD, "There is no hold on %s.", name);
     if (r < 0 && r != -ENOENT)
-        return sd_bus_error_set_errnof(error, r, "Cannot store the end of the hold: %m");
+        return sd_bus_error_set_errnof(error, r,
+                                       "The hold will return at the next start, since its end cannot be stored: %m");
 
     if (r >= 0)
         log_info("Resuming %s.", *name ? name : "all groups");

@@ -12,6 +12,7 @@ bus='' daemon=''
 clean_up() {
     local status=$? pid
     for pid in $(jobs -p); do kill -KILL "$pid" 2>/dev/null || true; done
+    wait 2>/dev/null
     ((status == 0)) || tail -n 40 "$scratch"/*.log >&2
     rm -rf "$scratch"
 }

@@ -1,8 +1,9 @@
 # The built programs and the installed files, tested from outside with the system's own tools.
 system_tests =
+system_tests += tests/system/test-huddled.sh
 system_tests += tests/system/test-rules.sh
 system_tests += tests/system/test-unit.sh
 
 TESTS += $(system_tests)
-EXTRA_DIST += $(system_tests) tests/system/lib.sh tests/system/rules.yml
+EXTRA_DIST += $(system_tests) tests/system/fixture.sh tests/system/lib.sh tests/system/rules.yml
 EXTRA_DIST += tests/package

@@ -26,8 +26,8 @@ test_command_line() {
 
     expect 2 'or give --all' huddlectl release
     expect 2 'not both' huddlectl release --all /app
-    expect 2 'cannot be empty' huddlectl release ''
-    expect 2 'cannot be empty' huddlectl resume ''
+    expect 2 'is empty' huddlectl release ''
+    expect 2 'is empty' huddlectl resume ''
     expect 2 "--for.*soon" huddlectl release --all --for soon
     expect 2 'more than 0' huddlectl release --all --for 0
     expect 3 'not running' huddlectl release --all
@@ -94,6 +94,7 @@ test_release_and_resume() {
     expect 0 'Every group is free' huddlectl release --all
     is_free /app /web
     status_is .held
+    expect 1 'only as a whole' huddlectl resume /app
     huddlectl resume
     huddlectl resume
     eventually is_placed /app /web
@@ -207,7 +208,7 @@ test_only_root_changes() {
         expect 1 denied as_nobody busctl call "${object[@]}" Reload
         expect 1 denied as_nobody busctl call "${object[@]}" Release st '' 1000000
         expect 1 denied as_nobody busctl call "${object[@]}" Resume s ''
-        expect 1 denied as_nobody busctl call "${object[@]}" Record h 1
+        expect 1 denied as_nobody busctl call "${object[@]}" Record
         expect 1 'denied|not permitted' as_nobody busctl set-property "${log_control[@]}" LogLevel s debug
         stop_daemon
     done
