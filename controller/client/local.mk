@@ -32,3 +32,4 @@ libhuddle_a_SOURCES += controller/client/doctor.c controller/client/doctor.h
 libhuddle_a_SOURCES += controller/client/calibrate.c controller/client/calibrate.h
 
 # Tuning away from production
+libhuddle_a_SOURCES += controller/client/record.c controller/client/replay.c

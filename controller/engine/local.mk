@@ -6,6 +6,7 @@ libhuddle_a_SOURCES += \
 	controller/engine/group.c controller/engine/group.h \
 	controller/engine/operation.c controller/engine/operation.h \
 	controller/engine/recording.c controller/engine/recording.h \
+	controller/engine/replay.c controller/engine/replay.h \
 	controller/engine/shelf.c controller/engine/shelf.h \
 	controller/engine/undo.c controller/engine/undo.h \
 	controller/engine/announce.c \

@@ -166,6 +166,7 @@ static bool read_group(Recording *r, const json_t *json) {
         return false;
 
     g->restarted = json_object_get(json, "history");
+    g->new_settings = annotated || json_object_get(json, "settings");
     if (g->restarted || r->frame.new_topology)
         g->history = HISTORY_NEW;
     if (annotated)

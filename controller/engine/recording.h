@@ -14,6 +14,7 @@ typedef struct RecordedGroup {
     char *cgroup;
     Settings settings;
     uint32_t annotated; /* as in Member */
+    bool new_settings;  /* either may have changed with this frame */
     Facts facts;
     char *obstacle;
 

@@ -38,13 +38,20 @@ Group *roster_group(Engine *e, const char *name) {
     return e->groups.items[low] = group_new(name);
 }
 
+/* People know a name as it is printed. */
+static bool is_called(const char *raw, const char *name) {
+    _cleanup_free_ char *printed = raw ? text_escape(raw) : NULL;
+
+    return streq_ptr(raw, name) || streq_ptr(printed, name);
+}
+
 Group *roster_find(const Engine *e, const char *name) {
     VECTOR_FOREACH(g, e->present) {
-        if (streq((*g)->name, name))
+        if (is_called((*g)->name, name))
             return *g;
         VECTOR_FOREACH(c, (*g)->claims)
-            if (streq((*c)->member->name, name) || streq((*c)->target.cgroup, name) ||
-                streq_ptr((*c)->target.unit, name))
+            if (is_called((*c)->member->name, name) || is_called((*c)->target.cgroup, name) ||
+                is_called((*c)->target.unit, name))
                 return *g;
     }
     return NULL;

@@ -1,0 +1,246 @@
+#include <math.h>
+
+#include "base/fileio.h"
+#include "client/table.h"
+#include "engine/replay.h"
+
+#define MOST_SWEEP_VALUES 64U
+
+/* One pass over the recording. */
+typedef struct Run {
+    char *value; /* of the swept key, or NULL */
+    Layer forced;
+    Replay *replay;
+} Run;
+
+typedef VECTOR(Run) Runs;
+
+static void runs_clear(Runs *runs) {
+    VECTOR_FOREACH(r, *runs) {
+        replay_free(r->replay);
+        layer_clear(&r->forced);
+        free(r->value);
+    }
+    free(runs->items);
+}
+
+/* `sweep` is "KEY=VALUE,VALUE,...". Returns the key's row. */
+static int parse_sweep(const Invocation *call, const char *sweep, Runs *runs) {
+    _cleanup_free_ char *key = xstrdup(sweep), *error = NULL;
+    char *values = strchr(key, '=');
+    int row;
+
+    if (!values)
+        return usage_error(call, "--sweep takes a threshold and its values, as in ConsolidateAbove=0.1,0.25,0.5.");
+    *values++ = '\0';
+    row = option_find(&settings_table, "Thresholds", key, &error);
+    if (row < 0)
+        return usage_error(call, "--sweep: %s.", error);
+
+    while (values) {
+        Run *run = VECTOR_PUSH(*runs, (Run){ .value = xstrdup(strsep(&values, ",")) });
+
+        if (run->value[0] == '\0' || runs->n > MOST_SWEEP_VALUES)
+            return usage_error(call, "--sweep takes from 1 to %u values, with a comma between each two.",
+                               MOST_SWEEP_VALUES);
+        if (option_parse(&settings_table.options[row], run->value, &run->forced.settings, &error) < 0)
+            return usage_error(call, "--sweep: %s.", error);
+        run->forced.origins[row] = xstrdup("--sweep");
+    }
+    return row;
+}
+
+static int load_config(const char *file, const Recording *recording, Config **ret) {
+    const json_t *counters = json_object_get(recording_header(recording), "counters");
+    _cleanup_(config_freep) Config *config = NULL;
+    _cleanup_free_ char *error = NULL;
+    int r;
+
+    r = config_load(NULL, file, &config, &error);
+    if (r >= 0)
+        r = config_set_cpu(config, field_figure(counters, "consolidate_above"), field_figure(counters, "release_below"),
+                           "the recorded CPU's default", &error);
+    if (r < 0)
+        return log_error_errno(r, "%s.", error);
+
+    *ret = TAKE_PTR(config);
+    return 0;
+}
+
+static int play(Recording *recording, const Runs *runs, char **ret_error) {
+    const Frame *frame;
+    int r;
+
+    while ((r = recording_next(recording, &frame, ret_error)) > 0)
+        VECTOR_FOREACH(run, *runs) {
+            r = replay_step(run->replay, frame, ret_error);
+            if (r < 0)
+                return r;
+        }
+    return r;
+}
+
+static ShortText format_seconds(double seconds) {
+    return format_duration((uint64_t) llround(seconds) * USEC_PER_SEC);
+}
+
+static void add_course(Table *t, const json_t *course, double untold_sec) {
+    table_add(t, COLOR_NONE, "%s", field_text(course, "state"));
+    table_add(t, COLOR_NONE, "%g", field_figure(course, "trials"));
+    table_add(t, COLOR_NONE, "%g", field_figure(course, "moves"));
+    table_add(t, COLOR_NONE, "%s", format_seconds(field_figure(course, "placed_sec")).text);
+    table_add(t, untold_sec > 0 ? COLOR_YELLOW : COLOR_NONE, "%s",
+              untold_sec > 0 ? format_seconds(untold_sec).text : "-");
+}
+
+/* For each group, what was recorded and then what each of `results` came to. Returns whether anything is untold. */
+static bool render_groups(const Output *out, const json_t *results) {
+    static const Column columns[] = {
+        { "GROUP", FIT_NAME, false }, { "SETTINGS", FIT_KEEP, false }, { "ENDS", FIT_KEEP, false },
+        { "TRIALS", FIT_KEEP, true }, { "MOVES", FIT_OPTIONAL, true }, { "PLACED", FIT_KEEP, true },
+        { "UNTOLD", FIT_KEEP, true },
+    };
+    _cleanup_(table_freep) Table *t = table_new(columns, ELEMENTSOF(columns));
+    const json_t *group, *result;
+    bool untold = false;
+    size_t i, j;
+
+    json_array_foreach(json_object_get(json_array_get(results, 0), "groups"), i, group) {
+        table_add(t, COLOR_NONE, "%s", field_text(group, "name"));
+        table_add(t, COLOR_DIM, "recorded");
+        add_course(t, json_object_get(group, "recorded"), 0);
+
+        json_array_foreach(results, j, result) {
+            const json_t *same = json_array_get(json_object_get(result, "groups"), i);
+
+            table_add(t, COLOR_NONE, "%s", "");
+            table_add(t, COLOR_NONE, "%s", json_object_get(result, "value") ? field_text(result, "value") : "replayed");
+            add_course(t, json_object_get(same, "replayed"), field_figure(same, "untold_sec"));
+            untold |= field_figure(same, "untold_sec") > 0;
+        }
+    }
+    table_print(t, out);
+    return untold;
+}
+
+static void render_timeline(const Output *out, const json_t *timeline) {
+    static const Column columns[] = {
+        { "TIME", FIT_KEEP, true }, { "GROUP", FIT_CUT, false }, { "STATE", FIT_KEEP, false },
+        { "CPUS", FIT_CUT, false }, { "WHY", FIT_WRAP, false },
+    };
+    _cleanup_(table_freep) Table *t = table_new(columns, ELEMENTSOF(columns));
+    const json_t *event;
+    size_t i;
+
+    json_array_foreach(timeline, i, event) {
+        table_add(t, COLOR_NONE, "%s", format_seconds(field_figure(event, "at_sec")).text);
+        table_add(t, COLOR_NONE, "%s", field_text(event, "name"));
+        table_add(t, json_is_true(json_object_get(event, "as_recorded")) ? COLOR_NONE : COLOR_CYAN, "%s",
+                  field_text(event, "state"));
+        table_add(t, COLOR_NONE, "%s", field_text(event, "cpus")[0] ? field_text(event, "cpus") : "all");
+        table_add(t, COLOR_NONE, "%s", field_text(event, "reason"));
+    }
+    if (json_array_size(timeline) > 0) {
+        table_print(t, out);
+        fputc('\n', out->file);
+    }
+}
+
+static void render(const Output *out, const json_t *document) {
+    json_t *sweep = json_object_get(document, "sweep");
+    _cleanup_json_ json_t *results = sweep ? json_incref(sweep) : json_pack("[O]", document);
+    const json_t *first = json_array_get(results, 0);
+    bool untold;
+
+    if (sweep)
+        output_paragraph(out, 0, "Each group's rows are for the values of %s=.\n", field_text(document, "key"));
+    else
+        render_timeline(out, json_object_get(document, "timeline"));
+    untold = render_groups(out, results);
+
+    fputc('\n', out->file);
+    output_paragraph(out, 0, "Replayed %s%s in %g intervals.%s",
+                     format_seconds(field_figure(first, "duration_sec")).text,
+                     json_is_true(json_object_get(document, "simulated")) ? " of a simulation" : "",
+                     field_figure(first, "intervals"),
+                     json_is_true(json_object_get(document, "identical")) ? " Every decision is as recorded." : "");
+    if (untold)
+        output_paragraph(out, 0,
+                         "UNTOLD is time for which the recording cannot tell what would have happened, because the "
+                         "group was really free while the replay has it placed, or the reverse. A trial gets no "
+                         "verdict in such time.");
+}
+
+static json_t *sweep_document(const Runs *runs, const char *key) {
+    json_t *results = json_array();
+
+    VECTOR_FOREACH(run, *runs) {
+        json_t *result = json_pack("{so}", "value", json_text(run->value));
+
+        json_object_update_new(result, replay_result(run->replay));
+        json_array_append_new(results, result);
+    }
+    return json_pack("{ss so}", "key", key, "sweep", results);
+}
+
+static int run(const Invocation *call) {
+    const char *path = call->args.items[0], *sweep = invocation_option(call, "sweep"),
+               *file = invocation_option(call, "config");
+    _cleanup_(fclosep) FILE *f = NULL;
+    _cleanup_(config_freep) Config *config = NULL;
+    _cleanup_(recording_freep) Recording *recording = NULL;
+    _cleanup_(runs_clear) Runs runs = { 0 };
+    _cleanup_json_ json_t *document = NULL;
+    _cleanup_free_ char *error = NULL;
+    int row = 0, r;
+
+    if (sweep)
+        row = parse_sweep(call, sweep, &runs);
+    else
+        VECTOR_PUSH(runs, (Run){ 0 });
+    if (row < 0)
+        return row;
+
+    if (!streq(path, "-") && !(f = fopen(path, "re")))
+        return log_error_errno(-errno, "Cannot read %s: %m", path);
+    r = recording_open(f ? f : stdin, &recording, &error);
+    if (r < 0)
+        return log_error_errno(r, "%s: %s.", path, error);
+    r = file ? load_config(file, recording, &config) : 0;
+    if (r < 0)
+        return r;
+
+    VECTOR_FOREACH(each, runs)
+        each->replay = replay_new(config, sweep ? &each->forced : NULL);
+    r = play(recording, &runs, &error);
+    if (r < 0)
+        return log_error_errno(r, "%s: %s.", path, error);
+    if (recording_was_cut(recording))
+        log_warning("%s is cut off. Replayed it up to the cut.", path);
+
+    document = sweep ? sweep_document(&runs, settings_table.options[row].key) : replay_result(runs.items[0].replay);
+    json_object_set_new(document, "cut", json_boolean(recording_was_cut(recording)));
+    json_object_set_new(document, "simulated",
+                        json_boolean(json_is_true(json_object_get(recording_header(recording), "simulated"))));
+    output_document(call, document, render);
+    return 0;
+}
+
+const Verb verb_replay = {
+    .name = "replay",
+    .arguments = "FILE",
+    .min_args = 1,
+    .max_args = 1,
+    .summary = "Decide again on a recording, with other settings",
+    .description = "Run the decision rules over a recording, or with '-' over standard input, and compare the outcome "
+                   "with what the daemon did. With no option they agree exactly. Needs neither the daemon nor root.",
+    .options = {
+        { "config", "FILE", "Take thresholds from FILE; annotations still beat it" },
+        { "sweep", "KEY=VALUES", "Replay once for each value of a threshold, for all groups" },
+    },
+    .examples = {
+        { "replay monday.rec --config new.conf", "See what a new configuration would have done" },
+        { "replay monday.rec --sweep ConsolidateAbove=0.1,0.25,1", "Compare three thresholds" },
+    },
+    .run = run,
+};
