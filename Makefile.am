@@ -30,6 +30,7 @@ include controller/engine/local.mk
 include controller/sim/local.mk
 include controller/daemon/local.mk
 include controller/client/local.mk
+include completion/local.mk
 include etc/local.mk
 include units/local.mk
 include docs/local.mk

@@ -9,6 +9,9 @@
 static void print_clause(const Output *out, const char *clause) {
     _cleanup_free_ char *sentence = format_sentence(clause);
 
+    /* A first word that is not all letters may be a unit's or a file's name. */
+    if (sentence[strspn(sentence, "abcdefghijklmnopqrstuvwxyz")] == ' ')
+        sentence[0] = (char) toupper((unsigned char) sentence[0]);
     output_paragraph(out, INDENT, "%s", sentence);
 }
 
@@ -108,6 +111,20 @@ static void render_rates(const Output *out, const json_t *status, const json_t *
         output_paragraph(out, INDENT, "About this host's counters: %s", caveat);
 }
 
+static void render_problems(const Output *out, const json_t *group) {
+    static const char *const problems[][2] = {
+        { "counters_problem", "Its counters cannot be read" },
+        { "progress_problem", "Its ProgressFile= gives no reading" },
+    };
+
+    ARRAY_FOREACH(problem, problems) {
+        _cleanup_free_ char *cause = format_sentence(field_text(group, (*problem)[0]));
+
+        if (cause[0] != '\0')
+            output_paragraph(out, INDENT, "%s: %s", (*problem)[1], cause);
+    }
+}
+
 static void render_verdict(const Output *out, const json_t *gain) {
     double uncertainty = field_figure(gain, "uncertainty");
     bool measured = streq(field_text(gain, "source"), "measured");
@@ -161,6 +178,7 @@ static void render_group(const Output *out, const json_t *status, const json_t *
     render_load(out, group);
     if (!json_is_false(json_object_get(group, "populated")))
         render_rates(out, status, group);
+    render_problems(out, group);
 
     if (json_is_object(json_object_get(group, "gain")))
         render_verdict(out, json_object_get(group, "gain"));

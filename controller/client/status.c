@@ -44,15 +44,18 @@ char *status_count_states(const json_t *status) {
 
 bool status_render_notices(const Output *out, const json_t *status) {
     _cleanup_free_ char *problem = format_sentence(field_text(status, "problem"));
+    _cleanup_free_ char *missing = format_sentence(field_text(status, "discovery_problem"));
     bool advising = streq(field_text(status, "mode"), "advise"), held = json_is_true(json_object_get(status, "held"));
 
     if (problem[0] != '\0')
         output_paragraph(out, 0, "Nothing can be placed on this host: %s", problem);
+    if (missing[0] != '\0')
+        output_paragraph(out, 0, "Some groups may be missing: %s", missing);
     if (advising)
         output_paragraph(out, 0, "Huddle only advises and moves nothing (Mode=advise or --dry-run).");
     if (held)
         output_paragraph(out, 0, "All groups are held free. 'huddlectl resume' ends that.");
-    return problem[0] != '\0' || advising || held;
+    return problem[0] != '\0' || missing[0] != '\0' || advising || held;
 }
 
 static void add_rate(Table *t, double rate, double threshold, Color color) {

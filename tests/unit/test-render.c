@@ -230,6 +230,8 @@ static void test_explain(_unused_ void **state) {
         { "{'remote_pki': 2, 'cycles_lost': 0.3}", "estimated 30% of its cycles", "A move should" },
         { "{'remote_pki': null, 'sharing_pki': null, 'gain': null}", "no reading", "ConsolidateAbove" },
         { "{'populated': false}", "holds no processes", "1,000" },
+        { "{'progress_problem': 'it is empty'}", "ProgressFile= gives no reading: it is empty.", "counters" },
+        { "{'reason': 'it is idle', 'next': 'db.service grows'}", "  It is idle.\n", "Db" },
         { "{'fits': false}", "more than any domain", "nan" },
         { "{'members': [{'cgroup': '/a'}, {'cgroup': '/b'}]}", "as one:\n    /a\n    /b\n", "Its cgroup" },
     };
