@@ -29,7 +29,6 @@ typedef struct Job {
     BoundLoad *owner;
     int root_fd;
     hwloc_bitmap_t cpus;
-    Strings claimed;
     bool twice; /* there is no recent scan to compare with */
     ThreadScan first, scan;
     uint64_t cost_usec;
@@ -41,12 +40,15 @@ struct BoundLoad {
     bool running;
     uint64_t period_usec, next_usec;
     ThreadScan before, after;
+    Strings excluded; /* from the scan under way */
 };
 
 void thread_scan_clear(ThreadScan *scan) {
-    VECTOR_FOREACH(affinity, scan->affinities)
-        hwloc_bitmap_free(*affinity);
-    free(scan->affinities.items);
+    VECTOR_FOREACH(pen, scan->pens) {
+        hwloc_bitmap_free(pen->affinity);
+        free(pen->cgroup);
+    }
+    free(scan->pens.items);
     free(scan->threads.items);
     *scan = (ThreadScan){ 0 };
 }
@@ -82,30 +84,26 @@ static int read_times(int task_fd, ConfinedThread *thread) {
     return -EINVAL;
 }
 
-static bool is_claimed(int task_fd, const char *tid, const Strings *claimed) {
-    _cleanup_free_ char *path = claimed->n > 0 ? cgroup_of_task(task_fd, tid) : NULL;
+/* Takes `cgroup` over. */
+static size_t add_pen(ThreadScan *scan, hwloc_const_bitmap_t affinity, char *cgroup) {
+    const Pen *last = scan->pens.n > 0 ? &scan->pens.items[scan->pens.n - 1] : NULL;
 
-    VECTOR_FOREACH(cgroup, *claimed) {
-        const char *rest = path ? startswith(path, *cgroup) : NULL;
+    if (last && hwloc_bitmap_isequal(last->affinity, affinity) && streq_ptr(last->cgroup, cgroup))
+        free(cgroup);
+    else
+        VECTOR_PUSH(scan->pens, (Pen){ .affinity = bitmap_dup(affinity), .cgroup = cgroup });
+    return scan->pens.n - 1;
+}
 
-        if (rest && (*rest == '\0' || *rest == '/'))
-            return true;
+void thread_scan_exclude(ThreadScan *scan, const char *cgroup) {
+    VECTOR_FOREACH(pen, scan->pens) {
+        const char *rest = pen->cgroup ? startswith(pen->cgroup, cgroup) : NULL;
+
+        pen->excluded |= rest && (*rest == '\0' || *rest == '/');
     }
-    return false;
 }
 
-/* Many threads share few affinities. */
-static size_t intern_affinity(ThreadScan *scan, hwloc_const_bitmap_t affinity) {
-    for (size_t i = scan->affinities.n; i-- > 0;)
-        if (hwloc_bitmap_isequal(scan->affinities.items[i], affinity))
-            return i;
-
-    VECTOR_PUSH(scan->affinities, bitmap_dup(affinity));
-    return scan->affinities.n - 1;
-}
-
-static void scan_process(ThreadScan *scan, int proc_fd, const char *pid, hwloc_const_bitmap_t cpus,
-                         const Strings *claimed) {
+static void scan_process(ThreadScan *scan, int proc_fd, const char *pid, hwloc_const_bitmap_t cpus) {
     _cleanup_free_ char *path = xasprintf("%s/task", pid);
     _cleanup_(closedirp) DIR *tasks = opendir_at(proc_fd, path);
     _cleanup_bitmap_ hwloc_bitmap_t affinity = bitmap_new();
@@ -118,11 +116,10 @@ static void scan_process(ThreadScan *scan, int proc_fd, const char *pid, hwloc_c
             continue;
 
         hwloc_bitmap_and(affinity, affinity, cpus);
-        if (hwloc_bitmap_iszero(affinity) || is_claimed(dirfd(tasks), entry->d_name, claimed) ||
-            read_times(dirfd(tasks), &thread) < 0)
+        if (hwloc_bitmap_iszero(affinity) || read_times(dirfd(tasks), &thread) < 0)
             continue;
 
-        thread.affinity = intern_affinity(scan, affinity);
+        thread.pen = add_pen(scan, affinity, cgroup_of_task(dirfd(tasks), entry->d_name));
         VECTOR_PUSH(scan->threads, thread);
     }
 }
@@ -131,7 +128,7 @@ static int compare_threads(const void *a, const void *b) {
     return ((const ConfinedThread *) a)->tid - ((const ConfinedThread *) b)->tid;
 }
 
-int thread_scan(int root_fd, hwloc_const_bitmap_t cpus, const Strings *claimed, uint64_t now_usec, ThreadScan *ret) {
+int thread_scan(int root_fd, hwloc_const_bitmap_t cpus, uint64_t now_usec, ThreadScan *ret) {
     _cleanup_(closedirp) DIR *proc = opendir_at(root_fd, "proc");
     ThreadScan scan = { .at_usec = now_usec };
 
@@ -140,7 +137,7 @@ int thread_scan(int root_fd, hwloc_const_bitmap_t cpus, const Strings *claimed, 
 
     for (const struct dirent *entry; (entry = readdir(proc));)
         if (entry->d_name[0] >= '1' && entry->d_name[0] <= '9')
-            scan_process(&scan, dirfd(proc), entry->d_name, cpus, claimed);
+            scan_process(&scan, dirfd(proc), entry->d_name, cpus);
 
     VECTOR_SORT(scan.threads, compare_threads);
     *ret = scan;
@@ -159,15 +156,15 @@ static uint64_t time_used_since(const ThreadScan *before, const ConfinedThread *
 }
 
 double *thread_scan_load(const ThreadScan *before, const ThreadScan *after, const Topology *t) {
-    _cleanup_free_ uint64_t *used_usec = xcalloc(after->affinities.n + 1, sizeof(*used_usec));
+    _cleanup_free_ uint64_t *used_usec = xcalloc(after->pens.n + 1, sizeof(*used_usec));
     double *load = xcalloc(t->domains.n + 1, sizeof(*load));
 
     VECTOR_FOREACH(thread, after->threads)
-        used_usec[thread->affinity] += time_used_since(before, thread);
+        used_usec[thread->pen] += time_used_since(before, thread);
 
-    for (size_t a = 0; a < after->affinities.n; a++)
-        for (size_t d = 0; used_usec[a] > 0 && d < t->domains.n; d++)
-            if (hwloc_bitmap_isincluded(after->affinities.items[a], t->domains.items[d].cpus))
+    for (size_t a = 0; a < after->pens.n; a++)
+        for (size_t d = 0; used_usec[a] > 0 && !after->pens.items[a].excluded && d < t->domains.n; d++)
+            if (hwloc_bitmap_isincluded(after->pens.items[a].affinity, t->domains.items[d].cpus))
                 load[d] += (double) used_usec[a] / (double) (after->at_usec - before->at_usec);
     return load;
 }
@@ -178,14 +175,14 @@ static int job_run(void *userdata) {
     int r;
 
     if (job->twice) {
-        r = thread_scan(job->root_fd, job->cpus, &job->claimed, clock_usec(CLOCK_BOOTTIME), &job->first);
+        r = thread_scan(job->root_fd, job->cpus, clock_usec(CLOCK_BOOTTIME), &job->first);
         if (r < 0)
             return r;
         (void) usleep(FIRST_SPAN_USEC);
     }
 
     start_usec = clock_usec(CLOCK_THREAD_CPUTIME_ID);
-    r = thread_scan(job->root_fd, job->cpus, &job->claimed, clock_usec(CLOCK_BOOTTIME), &job->scan);
+    r = thread_scan(job->root_fd, job->cpus, clock_usec(CLOCK_BOOTTIME), &job->scan);
     job->cost_usec = clock_usec(CLOCK_THREAD_CPUTIME_ID) - start_usec;
     return r;
 }
@@ -202,6 +199,8 @@ static void job_finish(void *userdata, int result) {
         *earlier = (ThreadScan){ 0 };
         thread_scan_clear(&b->after);
         b->after = job->scan;
+        VECTOR_FOREACH(cgroup, b->excluded)
+            thread_scan_exclude(&b->after, *cgroup);
         b->period_usec = MAX(PERIOD_USEC, COST_DIVISOR * job->cost_usec);
     } else if (result != -ECANCELED)
         (void) log_debug_errno(result, "Cannot look for confined threads: %m");
@@ -210,7 +209,7 @@ static void job_finish(void *userdata, int result) {
     b->next_usec = clock_usec(CLOCK_BOOTTIME) + b->period_usec;
     thread_scan_clear(&job->first);
     hwloc_bitmap_free(job->cpus);
-    strings_clear(&job->claimed);
+    strings_clear(&b->excluded);
 }
 
 static bool is_recent(const BoundLoad *b) {
@@ -221,18 +220,23 @@ bool bound_load_due(const BoundLoad *b) {
     return !b->running && clock_usec(CLOCK_BOOTTIME) >= b->next_usec;
 }
 
-void bound_load_start(BoundLoad *b, const Topology *t, Strings claimed) {
+void bound_load_start(BoundLoad *b, const Topology *t) {
     Job *job = xcalloc(1, sizeof(*job));
 
     *job = (Job){
         .owner = b,
         .root_fd = b->root_fd,
         .cpus = bitmap_dup(t->cpus),
-        .claimed = claimed,
         .twice = !is_recent(b),
     };
     b->running = true;
     worker_submit(b->worker, job_run, job_finish, job);
+}
+
+void bound_load_exclude(BoundLoad *b, const char *cgroup) {
+    thread_scan_exclude(&b->after, cgroup);
+    if (b->running)
+        VECTOR_PUSH(b->excluded, xstrdup(cgroup));
 }
 
 double *bound_load_get(const BoundLoad *b, const Topology *t) {

@@ -10,19 +10,29 @@ typedef struct ConfinedThread {
     pid_t tid;
     uint64_t started_usec; /* CLOCK_BOOTTIME */
     uint64_t cpu_usec;
-    size_t affinity; /* an index into ThreadScan.affinities */
+    size_t pen; /* an index into ThreadScan.pens */
 } ConfinedThread;
+
+/* What a run of threads has in common. */
+typedef struct Pen {
+    hwloc_bitmap_t affinity;
+    char *cgroup;
+    bool excluded;
+} Pen;
 
 typedef struct ThreadScan {
     uint64_t at_usec;               /* CLOCK_BOOTTIME; 0 for no scan */
     VECTOR(ConfinedThread) threads; /* by id */
-    VECTOR(hwloc_bitmap_t) affinities;
+    VECTOR(Pen) pens;
 } ThreadScan;
 
 void thread_scan_clear(ThreadScan *scan);
 
-/* Finds the threads that may run on some of `cpus` but not all, outside the cgroups in `claimed`. */
-int thread_scan(int root_fd, hwloc_const_bitmap_t cpus, const Strings *claimed, uint64_t now_usec, ThreadScan *ret);
+/* Finds the threads that may run on some of `cpus` but not all. */
+int thread_scan(int root_fd, hwloc_const_bitmap_t cpus, uint64_t now_usec, ThreadScan *ret);
+
+/* Has the threads in and below a cgroup count for nothing. */
+void thread_scan_exclude(ThreadScan *scan, const char *cgroup);
 
 /* Busy CPUs for each domain between two scans. The caller frees it. */
 double *thread_scan_load(const ThreadScan *before, const ThreadScan *after, const Topology *t);
@@ -36,8 +46,10 @@ void bound_load_free(BoundLoad *b);
 /* Whether to call bound_load_start(). */
 bool bound_load_due(const BoundLoad *b);
 
-/* Takes `claimed` over. */
-void bound_load_start(BoundLoad *b, const Topology *t, Strings claimed);
+void bound_load_start(BoundLoad *b, const Topology *t);
+
+/* Leaves a cgroup out of the latest scan and the one under way. */
+void bound_load_exclude(BoundLoad *b, const char *cgroup);
 
 /* The latest load of each of the topology's domains, or NULL if none is recent. The caller frees it. */
 double *bound_load_get(const BoundLoad *b, const Topology *t);

@@ -22,6 +22,7 @@ typedef struct Node {
     bool known;     /* its annotation is, and those of its ancestors */
     bool delegated; /* systemd leaves the tree alone from here down */
     Resolution resolution;
+    uint32_t annotated; /* as in Member */
 } Node;
 
 void found_clear(Found *f) {
@@ -96,14 +97,32 @@ static void add_found(Walk *w, const Node *n) {
         .target = { .cgroup = xstrdup(n->path), .unit = xstrdup(n->unit), .id = n->st.st_ino },
         .name = n->unit ? unit_stable_name(n->unit) : xstrdup(n->path),
         .settings = f.layer.settings,
+        .annotated = n->annotated,
         .problem = xstrdup(refusal(w, n)),
         .stopping = n->phase == UNIT_STOPPING,
     };
     VECTOR_PUSH(w->findings.found, f);
 }
 
+/* An origin names a file and a line, so it tells whose setting won. */
+static uint32_t find_annotated(const Node *n, const Annotation *annotation, const Node *parent) {
+    uint32_t bits = 0;
+
+    for (Setting s = 0; s < N_SETTINGS; s++) {
+        const char *origin = n->resolution.layer.origins[s];
+        bool own = annotation && streq_ptr(origin, annotation->layer.origins[s]);
+        bool inherited =
+            parent && (parent->annotated & 1U << s) && streq_ptr(origin, parent->resolution.layer.origins[s]);
+
+        if (origin && (own || inherited))
+            bits |= 1U << s;
+    }
+    return bits;
+}
+
 static void resolve(Walk *w, Node *n, const Node *parent) {
     const Discovery *d = w->d;
+    const Annotation *annotation = NULL;
     const UnitFacts *facts = NULL;
 
     n->known = !parent || parent->known;
@@ -114,15 +133,18 @@ static void resolve(Walk *w, Node *n, const Node *parent) {
         n->known &= facts != NULL;
     }
     if (facts) {
+        annotation = facts->annotation;
         n->phase = facts->phase;
         n->delegated = facts->delegated;
     }
 
-    if (n->known)
-        n->resolution =
-            resolve_cgroup(d->config, n->path, facts ? facts->annotation : NULL, parent ? &parent->resolution : NULL);
-    else
+    if (!n->known) {
         w->findings.waiting = true;
+        return;
+    }
+
+    n->resolution = resolve_cgroup(d->config, n->path, annotation, parent ? &parent->resolution : NULL);
+    n->annotated = find_annotated(n, annotation, parent);
 }
 
 static int visit(Walk *w, Node *n, const Node *parent);

@@ -220,6 +220,17 @@ static void refresh_pmu(LinuxHost *h) {
     h->dirty = true;
 }
 
+/* We hear of a claim an interval late, by when a scan may have found its threads confined. The figures are corrected
+ * in place, since the engine may already point at them. */
+static void correct_bound_load(LinuxHost *h, const Member *claimed) {
+    _cleanup_free_ double *loads = NULL;
+
+    bound_load_exclude(h->bound_load, claimed->target.cgroup);
+    loads = h->loads ? bound_load_get(h->bound_load, h->host.topology) : NULL;
+    if (loads)
+        memcpy(h->loads, loads, h->host.topology->domains.n * sizeof(*loads));
+}
+
 static void refresh(Host *host, uint64_t now_usec) {
     LinuxHost *h = linux_host(host);
 
@@ -237,17 +248,20 @@ static void refresh(Host *host, uint64_t now_usec) {
 }
 
 static Sample sample(Host *host, Member *member, bool claimed, uint64_t now_usec) {
+    LinuxHost *h = linux_host(host);
     LinuxMember *m = linux_member(member);
 
     if (!m->sampler)
         return sample_unknown();
 
+    if (claimed && !m->claimed)
+        correct_bound_load(h, member);
     m->claimed = claimed;
     if (claimed && sampler_cpuset_changed(m->sampler))
         member->revision++;
 
     /* A walk, or the members before this one, may have taken a good part of the interval. */
-    now_usec += clock_usec(CLOCK_MONOTONIC) - linux_host(host)->refreshed_usec;
+    now_usec += clock_usec(CLOCK_MONOTONIC) - h->refreshed_usec;
     return sampler_read(m->sampler, &member->settings, now_usec);
 }
 
@@ -319,15 +333,14 @@ static void on_unit_phase(void *userdata, const char *unit, UnitPhase phase) {
 /* The engine asks for the bound load after the refresh. Starting here has it ready for the next one. */
 static int on_after_events(_unused_ sd_event_source *source, void *userdata) {
     LinuxHost *h = userdata;
-    Strings claimed = { 0 };
 
     if (!h->host.bound_load_wanted || h->host.problem || !bound_load_due(h->bound_load))
         return 0;
 
+    bound_load_start(h->bound_load, h->host.topology);
     VECTOR_FOREACH(member, h->host.members)
         if (linux_member(*member)->claimed)
-            VECTOR_PUSH(claimed, xstrdup((*member)->target.cgroup));
-    bound_load_start(h->bound_load, h->host.topology, claimed);
+            bound_load_exclude(h->bound_load, (*member)->target.cgroup);
     return 0;
 }
 

@@ -33,6 +33,7 @@ static bool member_update(LinuxMember *m, Found *f, Sampling *sampling) {
     string_replace(&m->member.name, TAKE_PTR(f->member.name));
     string_replace(&m->member.problem, TAKE_PTR(f->member.problem));
     m->member.settings = f->member.settings;
+    m->member.annotated = f->member.annotated;
     m->member.stopping = f->member.stopping;
     layer_clear(&m->layer);
     m->layer = f->layer;

@@ -305,7 +305,6 @@ static void put_own_task(const Rig *r, const char *file, const char *text) {
 
 static void test_thread_scan(void **state) {
     _cleanup_(thread_scan_clear) ThreadScan scan = { 0 };
-    _cleanup_(strings_clear) Strings claimed = { 0 };
     _cleanup_bitmap_ hwloc_bitmap_t cpus = test_bitmap("0-9000");
     uint64_t tick_usec = SEC / (uint64_t) sysconf(_SC_CLK_TCK);
     const Rig *r = *state;
@@ -313,20 +312,20 @@ static void test_thread_scan(void **state) {
     /* On a machine of that many CPUs, this thread is confined. */
     put_own_task(r, "stat", "7 (a) R 1 (b) S 1 2 3 4 5 6 7 8 9 10 30 12 0 0 20 0 1 0 500 0\n");
     put_own_task(r, "cgroup", "0::/app/worker\n");
-    VECTOR_PUSH(claimed, xstrdup("/ap"));
-    assert_int_equal(thread_scan(r->all.root_fd, cpus, &claimed, SEC, &scan), 0);
+    assert_int_equal(thread_scan(r->all.root_fd, cpus, SEC, &scan), 0);
     assert_int_equal(scan.threads.n, 1);
     assert_int_equal(scan.threads.items[0].cpu_usec, 42 * tick_usec);
     assert_int_equal(scan.threads.items[0].started_usec, 500 * tick_usec);
 
-    VECTOR_PUSH(claimed, xstrdup("/app"));
+    thread_scan_exclude(&scan, "/ap");
+    assert_false(scan.pens.items[0].excluded);
+    thread_scan_exclude(&scan, "/app");
+    assert_true(scan.pens.items[0].excluded);
     thread_scan_clear(&scan);
-    assert_int_equal(thread_scan(r->all.root_fd, cpus, &claimed, SEC, &scan), 0);
-    assert_int_equal(scan.threads.n, 0);
 
     /* On a machine of only the CPU that it runs on, it is free. */
     hwloc_bitmap_only(cpus, (unsigned) sched_getcpu());
-    assert_int_equal(thread_scan(r->all.root_fd, cpus, &(Strings){ 0 }, SEC, &scan), 0);
+    assert_int_equal(thread_scan(r->all.root_fd, cpus, SEC, &scan), 0);
     assert_int_equal(scan.threads.n, 0);
 }
 
@@ -338,9 +337,10 @@ static void test_bound_load(_unused_ void **state) {
     char *error = NULL;
 
     assert_int_equal(machine_load_input("pack:2 [numa] core:2 pu:1", &t, &error), 0);
-    VECTOR_PUSH(after.affinities, test_bitmap("1"));
-    VECTOR_PUSH(after.affinities, test_bitmap("1-2"));
-    VECTOR_PUSH(after.affinities, test_bitmap("2-3"));
+    VECTOR_PUSH(after.pens, (Pen){ .affinity = test_bitmap("1") });
+    VECTOR_PUSH(after.pens, (Pen){ .affinity = test_bitmap("1-2") });
+    VECTOR_PUSH(after.pens, (Pen){ .affinity = test_bitmap("2-3") });
+    VECTOR_PUSH(after.pens, (Pen){ .affinity = test_bitmap("0"), .excluded = true });
     VECTOR_PUSH(before.threads, (ConfinedThread){ 1, SEC, 5 * SEC, 0 });
     VECTOR_PUSH(before.threads, (ConfinedThread){ 2, SEC, 0, 0 });
     VECTOR_PUSH(before.threads, (ConfinedThread){ 3, SEC, 8 * SEC, 0 });
@@ -348,6 +348,7 @@ static void test_bound_load(_unused_ void **state) {
     VECTOR_PUSH(after.threads, (ConfinedThread){ 2, SEC, 2 * SEC, 1 });  /* straddles the sockets */
     VECTOR_PUSH(after.threads, (ConfinedThread){ 3, 11 * SEC, SEC, 2 }); /* a new thread with an old id */
     VECTOR_PUSH(after.threads, (ConfinedThread){ 4, SEC, 9 * SEC, 2 });  /* confined only just now */
+    VECTOR_PUSH(after.threads, (ConfinedThread){ 5, 11 * SEC, SEC, 3 });
 
     load = thread_scan_load(&before, &after, t);
     for (size_t d = 0; d < t->domains.n; d++)

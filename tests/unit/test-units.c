@@ -197,8 +197,9 @@ static void test_guests_keep_their_names(void **state) {
     add_unit(r, "/machine.slice", AUTO "GroupBy=children\n");
     add_unit(r, "/machine.slice/machine-qemu\\x2d1\\x2ddb.scope", "");
     add_unit(r, "/machine.slice/machine-qemu\\x2d2\\x2ddb.scope", "");
-    start_and_settle(r, "");
+    start_and_settle(r, "[Thresholds]\nDwellSec=9\n");
     assert_int_equal(r->host->members.n, 2);
+    assert_int_equal(member(r, name)->annotated, 1U << SETTING_POLICY);
     assert_string_not_equal(r->host->members.items[0]->name, r->host->members.items[1]->name);
 
     fixture_cgroup_remove(r->root, member(r, name)->target.cgroup);
