@@ -33,6 +33,7 @@ typedef enum PropertyType {
     PROPERTY_LIMITS,  /* Numbers, which is appended to: those of a list of devices, such as IOReadIOPSMax= */
 } PropertyType;
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the order is that of the tables which fill it. */
 typedef struct Property {
     const char *name;
     PropertyType type;

@@ -105,6 +105,14 @@ configure() {
     printf '%s\n' "$@" >/etc/huddle/huddle.conf.d/scenario.conf
 }
 
+# define_service UNIT [LINE...]: a service that sleeps.
+define_service() { printf '%s\n' '[Service]' 'ExecStart=sleep infinity' "${@:2}" >"/etc/systemd/system/$1"; }
+
+# place_always GLOB...: configures Huddle to place these cgroups at once, and to look five times a second.
+place_always() {
+    configure '[Controller]' IntervalSec=200ms MaxTrials=32 '[Group scenario]' "${@/#/Match=}" Policy=always
+}
+
 start_huddled() { quickly systemctl start huddled.service; }
 
 # start_service NAME SLICE [SYSTEMD-RUN OPTION...] COMMAND...: NAME.service, which prints to $work/NAME.out.
@@ -210,6 +218,23 @@ no_leftovers() {
     ((${#files[@]} == 0))
 }
 
+# all COMMAND GROUP...: COMMAND GROUP succeeds for each.
+all() {
+    local group
+    for group in "${@:2}"; do "$1" "$group" || { seen="$group: ${seen:-}" && return 1; }; done
+}
+
+# settings_of UNIT...: prints all that an exact undo must bring back: effective sets, properties and drop-ins.
+settings_of() {
+    local unit
+    for unit; do read_cpuset "$unit" && echo "$unit: $seen"; done
+    systemctl show --property=Id,AllowedCPUs,AllowedMemoryNodes "$@"
+    { grep -rs '' /{etc,run}/systemd/system.control /run/systemd/transient/*.d || true; } | sort
+}
+
+# settings_are TEXT UNIT...: settings_of prints TEXT.
+settings_are() { seen=$(diff <(echo "$1") <(settings_of "${@:2}")); }
+
 ## What Huddle says. These start processes, so wait for the cpuset first where that is possible.
 ## jq is there too, but takes seconds to start under the model.
 
@@ -227,6 +252,9 @@ status_matches() {
 
 # has_state NAME STATE: STATE may be several, as in 'trial|placed'.
 has_state() { status_matches "$1" state "^($2)\$"; }
+
+# is_skipped NAME PATTERN: with a reason that matches the extended regular expression.
+is_skipped() { status_matches "$1" reason "$2" && has_state "$1" skipped; }
 
 # status_number NAME KEY COMPARISON: the field is a number for which a comparison such as '> 0.25' holds.
 status_number() { status_matches "$1" "$2" '^-?[0-9]' && is_true "$seen $3"; }

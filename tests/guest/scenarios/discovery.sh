@@ -1,9 +1,6 @@
 # shellcheck shell=bash
 # Which cgroups become groups. Policy=always places at once, so a placement shows that a group was found.
 
-# define_service UNIT [LINE...]: a service that sleeps.
-define_service() { printf '%s\n' '[Service]' 'ExecStart=sleep infinity' "${@:2}" >"/etc/systemd/system/$1"; }
-
 scenario annotations_are_found host=nopmu kernels=6.1
 test_annotations_are_found() {
     local unit

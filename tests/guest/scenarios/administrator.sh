@@ -1,0 +1,109 @@
+# shellcheck shell=bash
+# The administrator wins: a placement stays inside their settings, and gives way to their changes.
+
+# cpus_match GROUP PATTERN
+cpus_match() { read_cpuset "$1" && [[ ${cpus:?} =~ ^($2)$ ]]; }
+
+scenario settings_bound_the_move_and_come_back host=nopmu
+test_settings_bound_the_move_and_come_back() {
+    local before unit units=(t-{file,runtime,persistent,transient,nodes,child}.service)
+    define_service t-file.service AllowedCPUs=1-6
+    define_service t-runtime.service AllowedCPUs=0-1
+    define_service t-persistent.service
+    define_service t-nodes.service AllowedMemoryNodes=1
+    define_service t-child.service Slice=narrow.slice
+    drop_in narrow.slice cpus '[Slice]' AllowedCPUs=3,5-7
+    systemctl start t-{file,runtime,persistent,nodes,child}.service
+    start_service t-transient system.slice --property=AllowedCPUs=1-6 sleep infinity
+    systemctl set-property --runtime t-runtime.service AllowedCPUs=1-6
+    systemctl set-property t-persistent.service AllowedCPUs=1-6
+    before=$(settings_of "${units[@]}")
+
+    place_always '/*/t-*.service'
+    start_huddled
+    for unit in "${units[@]:0:4}"; do wait_for 30 cpus_match "$unit" '1-3|4-6'; done
+    wait_for 30 cpus_match t-child.service '3|5-7'
+    wait_for 30 on_one_socket t-nodes.service
+    check has_mems t-nodes.service 1
+
+    systemctl stop huddled.service
+    check settings_are "$before" "${units[@]}"
+    systemctl daemon-reload
+    check settings_are "$before" "${units[@]}"
+}
+
+scenario changes_while_placed_win host=nopmu kernels=6.1
+test_changes_while_placed_win() {
+    local unit other changed=(t-{runtime,persistent,file,override}.service) units
+    units=("${changed[@]}" t-{nodes,weight,reverted}.service)
+    for unit in "${units[@]}"; do define_service "$unit"; done
+    systemctl start "${units[@]}"
+    place_always '/*/t-*.service'
+    start_huddled
+    wait_for 60 all is_bound "${units[@]}"
+
+    on_one_socket t-nodes.service
+    other=$((1 - ${socket:?}))
+    systemctl set-property --runtime t-nodes.service AllowedMemoryNodes=$other
+    systemctl set-property --runtime t-runtime.service AllowedCPUs=3-4
+    systemctl set-property t-persistent.service AllowedCPUs=3-4
+    systemctl set-property --runtime t-weight.service CPUWeight=50
+    define_service t-file.service AllowedCPUs=3-4
+    drop_in t-override.service override '[Service]' AllowedCPUs=3-4
+    systemctl revert t-reverted.service # which also reloads
+    for unit in "${changed[@]}"; do wait_for 30 cpus_match "$unit" '3|4|3-4'; done
+    holds_for 2 has_mems t-nodes.service $other
+
+    systemctl stop huddled.service
+    for _ in now 'after a reload'; do
+        for unit in "${changed[@]}"; do check has_cpus "$unit" 3-4; done
+        check has_cpus t-nodes.service "${all_cpus:?}"
+        check has_mems t-nodes.service $other
+        check is_free t-weight.service t-reverted.service
+        check is_file /sys/fs/cgroup/system.slice/t-weight.service/cpu.weight 50
+        check not grep -rs huddled /run/systemd/system.control
+        systemctl daemon-reload
+    done
+}
+
+scenario rival_writer_is_left_alone host=nopmu kernels=6.1
+test_rival_writer_is_left_alone() {
+    local file=/sys/fs/cgroup/app.slice/cpuset.cpus
+    start_service app app.slice sleep infinity
+    start_service sibling sibling.slice --property=AllowedCPUs=1-6 sleep infinity # keeps the controller on
+    place_always /app.slice
+    start_huddled
+    wait_for 30 is_bound app.slice
+
+    while echo 2-5 >$file; do nap 2; done &
+    wait_for 60 is_skipped app.slice 'another|else'
+    wait_for 5 is_file $file 2-5
+    holds_for 4 is_file $file 2-5
+    check no_leftovers
+}
+
+scenario off_switch host=nopmu kernels=6.1
+test_off_switch() {
+    local nobody=(setpriv --reuid=65534 --regid=65534 --clear-groups)
+    start_service a a.slice sleep infinity
+    start_service b b.slice sleep infinity
+    place_always /a.slice /b.slice
+    start_huddled
+    wait_for 30 all is_bound a.slice b.slice
+    check prints a.slice "${nobody[@]}" huddlectl status
+    check not "${nobody[@]}" huddlectl release --all
+
+    huddlectl release a.slice
+    check is_free a.slice
+    check is_bound b.slice
+    systemctl restart huddled.service
+    wait_for 30 is_bound b.slice
+    check has_state a.slice held
+    check is_free a.slice
+
+    huddlectl release --all
+    check is_free a.slice b.slice
+    check no_leftovers
+    huddlectl resume
+    wait_for 30 all is_bound a.slice b.slice
+}
