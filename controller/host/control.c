@@ -107,9 +107,27 @@ static int set_cgroup(const Site *site, Operation *op) {
     return write_file(site, op, op->resource);
 }
 
+static bool unit_is_unloaded(const Site *site, const char *unit) {
+    _cleanup_free_ char *error = NULL;
+
+    return systemd_call(site->systemd, "GetUnit", NULL, &error, "s", unit) == -ENOENT;
+}
+
+/* Setting a property makes systemd create the unit's cgroup, which for a stopped unit nobody would remove. But of a
+ * unit that is not loaded there is nothing except files, so it will do to change ours. Asking afterwards covers a unit
+ * that is loaded at just that moment. */
+static bool set_stopped_unit(const Site *site, const Operation *op) {
+    return !target_present(site, &op->target) &&
+           override_rewrite(site->root_fd, op->target.unit, op->resource, op->value) > 0 &&
+           unit_is_unloaded(site, op->target.unit);
+}
+
 static int set_unit(const Site *site, Operation *op) {
     const char *unit = op->target.unit;
     int r;
+
+    if (set_stopped_unit(site, op))
+        return 0;
 
     r = systemd_set_bitmap(site->systemd, unit, override_properties[op->resource], op->value, &op->error);
     if (r == -ENOENT) {

@@ -78,10 +78,18 @@ static int override_replace(int root_fd, const char *unit, Resource resource, co
     return 0;
 }
 
-int override_stamp(int root_fd, const char *unit, Resource resource, hwloc_const_bitmap_t value) {
-    _cleanup_free_ char *text = NULL, *list = bitmap_format(value), *stamped = NULL;
-    _cleanup_bitmap_ hwloc_bitmap_t given = bitmap_new();
+static int write_stamped(int root_fd, const char *unit, Resource resource, hwloc_const_bitmap_t value) {
     const char *property = override_properties[resource];
+    _cleanup_free_ char *list = bitmap_format(value), *text = NULL;
+
+    /* systemd 249 writes no empty assignment first, so a reload would add the unit's own list to ours. */
+    text = xasprintf(STAMP "[%s]\n%s=\n%s=%s\n", systemd_unit_section(unit), property, property, list);
+    return override_replace(root_fd, unit, resource, text);
+}
+
+int override_stamp(int root_fd, const char *unit, Resource resource, hwloc_const_bitmap_t value) {
+    _cleanup_bitmap_ hwloc_bitmap_t given = bitmap_new();
+    _cleanup_free_ char *text = NULL;
     int r;
 
     r = override_read(root_fd, unit, resource, &text);
@@ -89,12 +97,19 @@ int override_stamp(int root_fd, const char *unit, Resource resource, hwloc_const
         return r;
 
     apply_text(given, unit, resource, text);
-    if (!bitmap_equal(given, value))
-        return 0;
+    return bitmap_equal(given, value) ? write_stamped(root_fd, unit, resource, value) : 0;
+}
 
-    /* systemd 249 writes no empty assignment first, so a reload would add the unit's own list to ours. */
-    stamped = xasprintf(STAMP "[%s]\n%s=\n%s=%s\n", systemd_unit_section(unit), property, property, list);
-    return override_replace(root_fd, unit, resource, stamped);
+int override_rewrite(int root_fd, const char *unit, Resource resource, hwloc_const_bitmap_t value) {
+    _cleanup_free_ char *text = NULL;
+    int r;
+
+    r = override_read(root_fd, unit, resource, &text);
+    if (r < 0 || !override_is_stamped(text))
+        return r;
+
+    r = write_stamped(root_fd, unit, resource, value);
+    return r < 0 ? r : true;
 }
 
 int override_put(int root_fd, const char *unit, Resource resource, const char *text) {

@@ -13,6 +13,9 @@ bool override_is_stamped(const char *text);
 /* Marks the override as Huddle's, if it gives exactly `value`. Any other is the administrator's, and stays so. */
 int override_stamp(int root_fd, const char *unit, Resource resource, hwloc_const_bitmap_t value);
 
+/* Makes a stamped override give `value`, behind systemd's back. Returns whether there was one. */
+int override_rewrite(int root_fd, const char *unit, Resource resource, hwloc_const_bitmap_t value);
+
 /* Replaces a stamped override with `text`, or with NULL removes it. Leaves any other alone, and makes none where there
  * is none: the administrator has overwritten or reverted ours, or it has ended with its transient unit. */
 int override_put(int root_fd, const char *unit, Resource resource, const char *text);

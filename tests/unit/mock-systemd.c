@@ -107,6 +107,16 @@ static int set_property(MockSystemd *m, sd_bus_message *call) {
     return sd_bus_reply_method_return(call, "");
 }
 
+static int get_unit(const MockSystemd *m, sd_bus_message *call) {
+    const char *unit;
+
+    if (sd_bus_message_read(call, "s", &unit) < 0)
+        return -EINVAL;
+    if (lookup(m, unit, "Unloaded"))
+        return sd_bus_reply_method_errorf(call, "org.freedesktop.systemd1.NoSuchUnit", "Unit %s not loaded.", unit);
+    return sd_bus_reply_method_return(call, "o", "/");
+}
+
 static int on_call(sd_bus_message *call, void *userdata, _unused_ sd_bus_error *error) {
     MockSystemd *m = userdata;
 
@@ -127,6 +137,8 @@ static int on_call(sd_bus_message *call, void *userdata, _unused_ sd_bus_error *
         return 1;
     if (sd_bus_message_is_method_call(call, NULL, "Get"))
         return get_property(m, call);
+    if (sd_bus_message_is_method_call(call, NULL, "GetUnit"))
+        return get_unit(m, call);
     if (sd_bus_message_is_method_call(call, NULL, "SetUnitProperties"))
         return set_property(m, call);
     return 0; /* sd-bus answers Ping itself */

@@ -13,7 +13,7 @@ typedef void (*MockAction)(MockSystemd *m, const void *argument);
 
 struct MockSystemd {
     /* Lines of "UNIT PROPERTY SIGNATURE VALUE"; the last for a property counts, and any other is unknown. A unit with
-     * the property "Gone" cannot be loaded, and one with "Denied" cannot be changed. */
+     * the property "Gone" cannot be loaded, one with "Unloaded" is not, and one with "Denied" cannot be changed. */
     Strings properties;
     atomic_int hang_ups; /* drop the connection at this many of the next calls */
     atomic_bool silent;  /* answer nothing */

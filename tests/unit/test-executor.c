@@ -153,6 +153,20 @@ static void test_set_unit(_unused_ void **state) {
     }
 }
 
+static void test_stopped_unit_is_not_loaded_to_be_set(_unused_ void **state) {
+    for (int loaded = 0; loaded <= 1; loaded++) {
+        _cleanup_(rig_freep) Rig *rig = rig_new();
+        _cleanup_operation_ Operation *op = set_operation(rig, "/system.slice/web.service", "0-15");
+
+        rig_put(rig, OVERRIDE "=" OURS);
+        mock_systemd_add(rig->systemd, loaded ? "" : "web.service Unloaded b yes");
+
+        assert_int_equal(rig_run(rig, op), 0);
+        rig_assert_file(rig, OVERRIDE, STAMP RESET("0-15"));
+        assert_int_equal(rig->systemd->calls > 1, loaded);
+    }
+}
+
 static void test_long_lists_stay_exact(_unused_ void **state) {
     _cleanup_(rig_freep) Rig *rig = rig_new();
     _cleanup_operation_ Operation *op = set_operation(rig, WEB, "");
@@ -316,6 +330,7 @@ int main(void) {
         cmocka_unit_test(test_read_sets),
         cmocka_unit_test(test_read_claims_only_the_pending_value),
         cmocka_unit_test(test_set_unit),
+        cmocka_unit_test(test_stopped_unit_is_not_loaded_to_be_set),
         cmocka_unit_test(test_long_lists_stay_exact),
         cmocka_unit_test(test_put_override),
         cmocka_unit_test(test_set_without_systemd),

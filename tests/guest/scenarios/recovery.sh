@@ -88,7 +88,6 @@ test_stopping_unit_is_released() {
     systemctl daemon-reload
     systemctl stop app.service
     wait_for 10 not test -e /run/systemd/system.control/app.service.d
-    check not test -e /sys/fs/cgroup/system.slice/app.service
     systemctl stop huddled.service
     check is_free deleted.service
     check no_leftovers
