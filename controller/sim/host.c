@@ -1,0 +1,217 @@
+#include <math.h>
+
+#include "sim/host.h"
+
+#define BOUND_LOAD_AGE_USEC (5 * USEC_PER_SEC)
+#define WALL_CLOCK_USEC (20000 * USEC_PER_DAY)
+
+static bool is_member(const SimHost *h, size_t i) {
+    const Workload *w = &h->world->scenario->workloads.items[i];
+
+    return h->world->units.items[i].id != 0 && (w->settings.policy != POLICY_OFF || w->problem);
+}
+
+/* A cgroup that is made again is a new member. */
+static bool follow_unit(SimHost *h, size_t i) {
+    const Workload *w = &h->world->scenario->workloads.items[i];
+    const Unit *u = &h->world->units.items[i];
+    Watch *watch = &h->watches[i];
+    bool changed = watch->listed != is_member(h, i) || (watch->listed && watch->member.target.id != u->id);
+
+    if (changed) {
+        watch->listed = is_member(h, i);
+        watch->sampled = watch->claimed = false;
+        watch->member = (Member){
+            .target = { .cgroup = w->cgroup, .unit = u->kind == UNIT_NONE ? NULL : w->name, .id = u->id },
+            .name = w->name,
+            .settings = w->settings,
+            .problem = w->problem,
+        };
+    }
+    watch->member.revision = u->revision;
+    watch->member.stopping = h->world->processes[i].stopping;
+    return changed;
+}
+
+static void refresh_members(SimHost *h) {
+    bool changed = false;
+
+    if (h->units_revision == h->world->units.revision)
+        return;
+    h->units_revision = h->world->units.revision;
+
+    h->host.members.n = 0;
+    for (size_t i = 0; i < h->world->units.n; i++) {
+        changed |= follow_unit(h, i);
+        if (h->watches[i].listed)
+            VECTOR_PUSH(h->host.members, &h->watches[i].member);
+    }
+    h->host.members_revision += changed;
+}
+
+static void refresh_bound_load(SimHost *h) {
+    if (!h->host.bound_load_wanted) {
+        h->host.bound_load = NULL;
+        return;
+    }
+    if (h->host.bound_load && h->now_usec < h->bound_load_usec + BOUND_LOAD_AGE_USEC)
+        return;
+
+    memset(h->bound_load, 0, h->topology->domains.n * sizeof(double));
+    for (size_t i = 0; i < h->world->units.n; i++) {
+        const Job *job = &h->world->model->jobs[i];
+
+        if ((h->watches[i].listed && h->watches[i].claimed) || hwloc_bitmap_isequal(job->pool->set, h->topology->cpus))
+            continue;
+        for (size_t d = 0; d < h->topology->domains.n; d++)
+            if (hwloc_bitmap_isincluded(job->pool->set, h->topology->domains.items[d].cpus))
+                h->bound_load[d] += job->rate.cpus;
+    }
+    h->host.bound_load = h->bound_load;
+    h->bound_load_usec = h->now_usec;
+}
+
+static void refresh_topology(SimHost *h) {
+    if (h->host.topology_revision == h->world->topology_revision)
+        return;
+    topology_free(h->topology);
+    h->host.topology = h->topology = topology_without(h->world->topology, NULL);
+    h->host.topology_revision = h->world->topology_revision;
+    h->host.bound_load = NULL;
+}
+
+static void refresh(Host *host, _unused_ uint64_t now_usec) {
+    SimHost *h = (SimHost *) host;
+
+    refresh_topology(h);
+    refresh_members(h);
+    refresh_bound_load(h);
+}
+
+/* Scaling up a counter that ran for part of the time guesses at the rest. */
+static double counter_error(const SimHost *h, size_t i, double counted) {
+    double factor;
+
+    if (counted >= 1)
+        return 1;
+    if (counted <= 0)
+        return NAN;
+    factor = 1 + h->world->scenario->noise * sqrt(1 - counted) *
+                     demand_noise(h->world->scenario, i, STREAM_MULTIPLEXING, h->now_usec);
+    return MAX(factor, 0.1);
+}
+
+static Sample sample(Host *host, Member *member, bool claimed, _unused_ uint64_t now_usec) {
+    SimHost *h = (SimHost *) host;
+    Watch *watch = (Watch *) member;
+    size_t i = (size_t) (watch - h->watches);
+    const Phase *phase = h->world->model->jobs[i].demand.phase;
+    const Usage *now = &h->world->processes[i].total, *then = &watch->sampled_total;
+    Sample s = sample_unknown();
+
+    s.populated = h->world->units.items[i].populated;
+    s.frozen = phase->frozen;
+    if (phase->cpu_quota > 0)
+        s.cpu_limit = phase->cpu_quota;
+
+    if (watch->sampled && h->now_usec > watch->sampled_usec) {
+        double per_sec = 1 / usec_to_sec(h->now_usec - watch->sampled_usec), error = counter_error(h, i, phase->counted);
+
+        s.span_usec = h->now_usec - watch->sampled_usec;
+        s.cpus = (now->cpus - then->cpus) * per_sec;
+        s.pressure = (now->pressure - then->pressure) * per_sec;
+        s.throttled = (now->throttled - then->throttled) * per_sec;
+        for (Event e = 0; e < N_EVENTS; e++)
+            if (host->signal.counted[e])
+                s.events[e] = (now->events[e] - then->events[e]) * per_sec * error;
+        if (member->settings.progress_file[0])
+            s.progress = (now->work - then->work) * per_sec;
+    }
+
+    watch->claimed = claimed;
+    watch->sampled = true;
+    watch->sampled_usec = h->now_usec;
+    watch->sampled_total = *now;
+    return s;
+}
+
+static int read_memory(Host *host, HostMemory *memory) {
+    const Memory *m = &((SimHost *) host)->world->memory;
+
+    memory->n = 0;
+    for (unsigned n = 0; n < m->layout->n_nodes; n++)
+        VECTOR_PUSH(*memory, (NodeMemory){ .node = m->layout->nodes[n].id,
+                                           .total_bytes = (uint64_t) m->total[n],
+                                           .available_bytes = (uint64_t) CLAMP(m->total[n] - m->used[n], 0, m->total[n]),
+                                           .huge_bytes = (uint64_t) m->huge[n] });
+    return 0;
+}
+
+static const HostCalls calls = {
+    .refresh = refresh,
+    .sample = sample,
+    .read_memory = read_memory,
+    .submit = sim_host_submit,
+    .save = sim_host_save,
+    .load = sim_host_load,
+    .list = sim_host_list,
+};
+
+SimHost *sim_host_new(World *w) {
+    SimHost *h = xcalloc(1, sizeof(*h));
+
+    *h = (SimHost){
+        .host = { .calls = &calls,
+                  .kernel = h->kernel,
+                  .epoch_usec = WALL_CLOCK_USEC,
+                  .signal = model_signal(w->scenario) },
+        .world = w,
+        .kernel = "simulated",
+        .watches = xcalloc(w->units.n, sizeof(Watch)),
+        .bound_load = xcalloc(w->topology->domains.n + 1, sizeof(double)),
+    };
+    refresh_topology(h);
+    return h;
+}
+
+void sim_host_free(SimHost *h) {
+    if (!h)
+        return;
+
+    ARRAY_FOREACH(shelf, h->shelves) {
+        VECTOR_FOREACH(file, *shelf) {
+            free(file->name);
+            free(file->text);
+        }
+        free(shelf->items);
+    }
+    topology_free(h->topology);
+    free(h->host.members.items);
+    free(h->watches);
+    free(h->bound_load);
+    free(h->pending.items);
+    free(h->faults.items);
+    free(h);
+}
+
+void sim_host_detach(SimHost *h) {
+    h->pending.n = 0;
+    h->crashed = false;
+    h->host.bound_load_wanted = false;
+    for (size_t i = 0; i < h->world->units.n; i++) {
+        h->watches[i].sampled = h->watches[i].claimed = false;
+        h->world->processes[i].moving_pages = false;
+    }
+}
+
+void sim_host_dispatch(SimHost *h) {
+    bool wake = h->pending.n > 0 && sim_host_finish_due(h);
+
+    for (size_t i = 0; h->units_revision != h->world->units.revision && i < h->world->units.n; i++)
+        if (h->watches[i].listed && h->world->processes[i].stopping && !h->watches[i].member.stopping) {
+            h->watches[i].member.stopping = true;
+            wake = true;
+        }
+    if (wake && h->host.wake)
+        h->host.wake(h->host.userdata);
+}

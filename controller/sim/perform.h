@@ -1,0 +1,13 @@
+/* What each Operation does to the modelled world. When it does so is the business of sim/host.c. */
+#pragma once
+
+#include "sim/world.h"
+
+/* The workload that a target names, or SIZE_MAX. */
+size_t perform_find(const World *w, const Target *target);
+
+/* Carries out anything but a page move, and fills in the results. `cut_short` leaves an override unstamped. */
+void perform_operation(World *w, Operation *op, bool cut_short);
+
+/* Moves some seconds' worth of pages. True when the operation is over. */
+bool perform_page_move(World *w, Operation *op, double seconds);

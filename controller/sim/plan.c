@@ -1,0 +1,301 @@
+#include "sim/plan.h"
+#include "sim/score.h"
+
+#define FREE 0 /* the first option */
+#define MOMENTS 4
+#define PASSES_MAX 4
+#define WORTHWHILE 1e-4 /* of the host's score */
+
+/* One workload's part in the plan. */
+typedef struct Slot {
+    size_t option;
+    bool pages_follow;
+    const Pool *base; /* the world's pool, from which `pools` were cut */
+    Pool **pools;     /* for each option; NULL where it would have no CPU */
+    Demand moments[MOMENTS];
+    Tally unplaced;
+} Slot;
+
+struct Plan {
+    const World *world;
+    Model *model;
+    uint64_t topology_revision;
+    VECTOR(const Domain *) options; /* NULL, then each domain that differs from the machine and from the others */
+    uint64_t *option_nodes;
+    Slot *slots;
+    Tally *tallies;
+    size_t n;
+    bool searched;
+};
+
+static bool is_new_option(const Plan *p, const Domain *d) {
+    VECTOR_FOREACH(option, p->options)
+        if (hwloc_bitmap_isequal(*option ? (*option)->cpus : p->world->scenario->topology->cpus, d->cpus))
+            return false;
+    return true;
+}
+
+Plan *plan_new(const World *w) {
+    Plan *p = xcalloc(1, sizeof(*p));
+
+    *p = (Plan){ .world = w, .model = model_new(w->scenario), .topology_revision = 1, .n = w->units.n };
+    VECTOR_PUSH(p->options, NULL);
+    VECTOR_FOREACH(d, w->scenario->topology->domains)
+        if (is_new_option(p, d))
+            VECTOR_PUSH(p->options, d);
+
+    p->option_nodes = xcalloc(p->options.n, sizeof(uint64_t));
+    for (size_t o = 1; o < p->options.n; o++)
+        p->option_nodes[o] = layout_node_bits(p->model->layout, p->options.items[o]->mems);
+    p->tallies = xcalloc(p->n, sizeof(Tally));
+    p->slots = xcalloc(p->n, sizeof(Slot));
+    for (size_t i = 0; i < p->n; i++)
+        p->slots[i].pools = xcalloc(p->options.n, sizeof(Pool *));
+    return p;
+}
+
+void plan_free(Plan *p) {
+    if (!p)
+        return;
+
+    for (size_t i = 0; i < p->n; i++)
+        free(p->slots[i].pools);
+    free(p->slots);
+    free(p->tallies);
+    free(p->option_nodes);
+    free(p->options.items);
+    model_free(p->model);
+    free(p);
+}
+
+static const Workload *workload(const Plan *p, size_t i) {
+    return &p->world->scenario->workloads.items[i];
+}
+
+static bool is_movable(const Workload *w) {
+    return w->settings.policy != POLICY_OFF && !w->problem && !w->obstacle && !w->affinity;
+}
+
+static void cut_pools(Plan *p, size_t i) {
+    Slot *slot = &p->slots[i];
+
+    slot->base = p->world->model->jobs[i].pool;
+    slot->pools[FREE] = scheduler_pool(&p->model->scheduler, slot->base->set);
+    for (size_t o = 1; o < p->options.n && is_movable(workload(p, i)); o++) {
+        _cleanup_bitmap_ hwloc_bitmap_t cpus = bitmap_intersection(slot->base->set, p->options.items[o]->cpus);
+
+        slot->pools[o] = hwloc_bitmap_iszero(cpus) ? NULL : scheduler_pool(&p->model->scheduler, cpus);
+    }
+}
+
+/* Gives a job the CPUs and memory that the plan has for it. */
+static void bind_job(Plan *p, size_t i) {
+    Slot *slot = &p->slots[i];
+    Job *job = &p->model->jobs[i];
+    uint64_t nodes = slot->pages_follow && slot->pools[slot->option] ? p->option_nodes[slot->option] : 0;
+    double share = nodes != 0 ? 1.0 / __builtin_popcountll(nodes) : 0;
+
+    job->pool = slot->pools[slot->option] ? slot->pools[slot->option] : slot->pools[FREE];
+    for (unsigned n = 0; n < p->model->layout->n_nodes; n++)
+        job->memory[n] = nodes != 0 ? share * node_bit(nodes, n) : p->world->model->jobs[i].memory[n];
+}
+
+static void follow_world(Plan *p) {
+    if (p->topology_revision != p->world->topology_revision) {
+        p->topology_revision = p->world->topology_revision;
+        layout_set_online(p->model->layout, p->world->topology);
+        scheduler_recount(&p->model->scheduler);
+    }
+    for (size_t i = 0; i < p->n; i++) {
+        if (p->slots[i].base != p->world->model->jobs[i].pool)
+            cut_pools(p, i);
+        bind_job(p, i);
+    }
+}
+
+static bool pages_may_follow(const Plan *p, size_t i, size_t option) {
+    const Workload *w = workload(p, i);
+    const Memory *memory = &p->world->memory;
+    uint64_t nodes = p->option_nodes[option];
+    double bytes = (double) p->slots[i].moments[0].phase->memory_bytes, room = 0, outside = bytes;
+
+    if (w->settings.memory_placement == MEMORY_NONE || w->huge_bytes > 0 || nodes == 0 ||
+        (p->world->units.items[i].id != 0 && (nodes & ~p->world->processes[i].mems) != 0))
+        return false;
+
+    for (unsigned n = 0; n < p->model->layout->n_nodes; n++) {
+        if (!node_bit(nodes, n))
+            continue;
+        outside -= bytes * p->world->model->jobs[i].memory[n];
+        room += memory->total[n];
+        for (size_t j = 0; j < p->n; j++)
+            room -= j == i ? 0 : p->world->processes[j].bytes * p->model->jobs[j].memory[n];
+    }
+    return bytes <= room && outside <= (double) w->settings.memory_move_max_bytes;
+}
+
+static void choose(Plan *p, size_t group, size_t option) {
+    for (size_t i = group; i < p->n; i++) {
+        if (workload(p, i)->group == group) {
+            p->slots[i].option = option;
+            p->slots[i].pages_follow = pages_may_follow(p, i, option);
+            bind_job(p, i);
+        }
+        if (!workload(p, group)->settings.together[0])
+            break;
+    }
+}
+
+/* The load at some moments of the coming epoch stands for all of it. */
+static void look_ahead(Plan *p) {
+    for (size_t i = 0; i < p->n; i++)
+        for (uint64_t k = 0; k < MOMENTS; k++)
+            p->slots[i].moments[k] =
+                demand_at(p->world->scenario, i, p->world->now_usec + (2 * k + 1) * EPOCH_USEC / MOMENTS / 2);
+    follow_world(p);
+}
+
+static double nominal_cpus(const Plan *p, size_t group) {
+    double cpus = 0;
+
+    for (size_t i = group; i < p->n; i++)
+        if (workload(p, i)->group == group) {
+            const Phase *phase = workload(p, i)->phases.items;
+
+            cpus += workload(p, i)->kind == WORKLOAD_FIXED_RATE ? phase->load : (double) phase->threads;
+        }
+    return cpus;
+}
+
+static size_t emptiest_option(const Plan *p, size_t group, const double *loads) {
+    size_t best = FREE;
+
+    for (DomainKind kind = DOMAIN_SOCKET; kind <= DOMAIN_L3 && best == FREE; kind++)
+        for (size_t o = 1; o < p->options.n; o++)
+            if (p->options.items[o]->kind == kind && p->slots[group].pools[o] &&
+                (best == FREE || loads[o] < loads[best]))
+                best = o;
+    return best;
+}
+
+void plan_pin_everything(Plan *p) {
+    _cleanup_free_ double *loads = xcalloc(p->options.n, sizeof(double)), *sizes = xcalloc(p->n, sizeof(double));
+
+    look_ahead(p);
+    for (size_t i = 0; i < p->n; i++)
+        sizes[i] = workload(p, i)->group == i && is_movable(workload(p, i)) ? nominal_cpus(p, i) : -1;
+
+    for (;;) {
+        size_t largest = 0, option;
+
+        for (size_t i = 1; i < p->n; i++)
+            if (sizes[i] > sizes[largest])
+                largest = i;
+        if (sizes[largest] < 0)
+            return;
+        option = emptiest_option(p, largest, loads);
+        choose(p, largest, option);
+        loads[option] += sizes[largest];
+        sizes[largest] = -1;
+    }
+}
+
+static void try_out(Plan *p) {
+    memset(p->tallies, 0, p->n * sizeof(Tally));
+    for (size_t k = 0; k < MOMENTS; k++) {
+        for (size_t i = 0; i < p->n; i++)
+            p->model->jobs[i].demand = p->slots[i].moments[k];
+        model_solve(p->model);
+        for (size_t i = 0; i < p->n; i++) {
+            p->tallies[i].work += p->model->jobs[i].rate.work;
+            p->tallies[i].cpu_sec += p->model->jobs[i].rate.cpus;
+        }
+    }
+}
+
+static double evaluate(Plan *p) {
+    double score = 0;
+
+    try_out(p);
+    for (size_t i = 0; i < p->n; i++)
+        score += p->slots[i].unplaced.cpu_sec * score_ratio(workload(p, i), &p->tallies[i], &p->slots[i].unplaced);
+    return score;
+}
+
+static void measure_unplaced(Plan *p) {
+    for (size_t i = 0; i < p->n; i++) {
+        p->model->jobs[i].pool = p->slots[i].pools[FREE];
+        memcpy(p->model->jobs[i].memory, p->world->model->jobs[i].memory, sizeof(p->model->jobs[i].memory));
+    }
+    try_out(p);
+    for (size_t i = 0; i < p->n; i++) {
+        p->slots[i].unplaced = p->tallies[i];
+        bind_job(p, i);
+    }
+}
+
+/* True if the group moved. */
+static bool improve_group(Plan *p, size_t group, double *score) {
+    size_t before = p->slots[group].option, best = before;
+
+    for (size_t o = 0; o < p->options.n; o++) {
+        double candidate;
+
+        if (o == before || !p->slots[group].pools[o])
+            continue;
+        choose(p, group, o);
+        candidate = evaluate(p);
+        if (candidate > *score * (1 + WORTHWHILE)) {
+            *score = candidate;
+            best = o;
+        }
+    }
+    choose(p, group, best);
+    return best != before;
+}
+
+static double climb(Plan *p) {
+    double score = evaluate(p);
+    size_t settled = 0;
+
+    for (size_t turn = 0; turn < PASSES_MAX * p->n && settled < p->n; turn++) {
+        size_t i = turn % p->n;
+        bool candidate = workload(p, i)->group == i && is_movable(workload(p, i)) && p->slots[i].unplaced.cpu_sec > 0;
+
+        settled = candidate && improve_group(p, i, &score) ? 1 : settled + 1;
+    }
+    return score;
+}
+
+void plan_search(Plan *p) {
+    double score;
+
+    look_ahead(p);
+    measure_unplaced(p);
+    score = climb(p);
+    if (p->searched)
+        return;
+
+    /* Later epochs start from the plan before. The first starts from both ends, since either may be a dead end. */
+    _cleanup_free_ size_t *options = xcalloc(p->n, sizeof(size_t));
+    p->searched = true;
+    for (size_t i = 0; i < p->n; i++)
+        options[i] = p->slots[i].option;
+    plan_pin_everything(p);
+    if (climb(p) < score)
+        for (size_t i = 0; i < p->n; i++)
+            if (workload(p, i)->group == i)
+                choose(p, i, options[i]);
+}
+
+void plan_run(Plan *p, Tally *tallies, double seconds) {
+    follow_world(p);
+    for (size_t i = 0; i < p->n; i++)
+        p->model->jobs[i].demand = p->world->model->jobs[i].demand;
+    model_solve(p->model);
+    model_commit(p->model);
+    for (size_t i = 0; i < p->n; i++) {
+        tallies[i].work += p->model->jobs[i].rate.work * seconds;
+        tallies[i].cpu_sec += p->model->jobs[i].rate.cpus * seconds;
+    }
+}

@@ -1,0 +1,139 @@
+/* A scenario: a machine, what runs on it, and what happens to it. docs/simulator.md describes the file. */
+#pragma once
+
+#include "config/config.h"
+#include "policies/topology.h"
+
+/* The model's step, and the span over which runs are scored and the best placement is sought. */
+#define TICK_USEC USEC_PER_SEC
+#define EPOCH_USEC USEC_PER_MINUTE
+
+#define SCENARIO_WORKLOADS_LIMIT 4096U
+#define SCENARIO_SECTIONS_LIMIT 16384U
+#define SCENARIO_WORK_LIMIT 1e8 /* workloads times ticks */
+
+typedef enum Processor {
+    PROCESSOR_INTEL,
+    PROCESSOR_EPYC,
+    N_PROCESSORS,
+} Processor;
+
+typedef enum WorkloadKind {
+    WORKLOAD_CLOSED_LOOP,
+    WORKLOAD_FIXED_RATE,
+    WORKLOAD_SPINNING,
+    WORKLOAD_IDLE_POLLING,
+    WORKLOAD_BANDWIDTH_BOUND,
+    N_WORKLOAD_KINDS,
+} WorkloadKind;
+
+typedef enum UnitKind {
+    UNIT_SERVICE,
+    UNIT_SLICE, /* keeps its cgroup while nothing runs in it */
+    UNIT_SCOPE, /* transient: its settings end with it */
+    UNIT_NONE,  /* a plain cgroup */
+} UnitKind;
+
+/* What a workload does from some time on. Rates are per 1,000 instructions. */
+typedef struct Phase {
+    uint64_t at_usec;
+    uint64_t threads;
+    double load; /* CPUs' worth of requests, for the kinds that serve a fixed rate */
+    double sharing, partner_sharing, read_share, stall;
+    double misses, crowded_misses, private_share;
+    uint64_t memory_bytes, growth_bytes;
+    double cpu_quota; /* in CPUs; 0 for none */
+    double counted;   /* the share of the time for which its counters run */
+    bool frozen;
+    double burst;
+    uint64_t burst_usec, burst_every_usec;
+} Phase;
+
+typedef struct Workload {
+    char *name;
+    char *cgroup;
+    UnitKind unit_kind;
+    WorkloadKind kind;
+    VECTOR(Phase) phases; /* by time; the first is at 0 */
+    uint64_t start_usec, run_usec, every_usec;
+    uint64_t turnover_usec;
+    uint64_t huge_bytes;
+    char partners[64];
+    char *obstacle;
+    hwloc_bitmap_t affinity, allowed_cpus, allowed_mems, starting_nodes; /* NULL if not given */
+
+    Layer layer;       /* Huddle's own keys, as if in its unit's annotation */
+    Settings settings; /* the outcome of those and the configuration */
+    char *problem;
+    size_t group;         /* the first workload with its Together= name, or itself */
+    size_t first_partner; /* the same for Partners= */
+} Workload;
+
+typedef enum Action {
+    ACTION_NONE,
+    ACTION_SET_RUNTIME,
+    ACTION_SET_PERSISTENT,
+    ACTION_EDIT_UNIT,
+    ACTION_ADD_DROPIN,
+    ACTION_WRITE_CPUSET,
+    ACTION_RESTART_UNIT,
+    ACTION_RELOAD,
+    ACTION_OFFLINE,
+    ACTION_ONLINE,
+    ACTION_RESTART_DAEMON,
+    ACTION_KILL_DAEMON,
+    ACTION_CHANGE_KERNEL,
+    ACTION_RELEASE,
+    ACTION_RESUME,
+    N_ACTIONS,
+} Action;
+
+/* An [Event] section. */
+typedef struct Incident {
+    uint64_t at_usec, every_usec, for_usec;
+    Action action;
+    size_t workload;           /* SIZE_MAX if it names none */
+    hwloc_bitmap_t cpus, mems; /* NULL if not given */
+} Incident;
+
+typedef struct Scenario {
+    char *topology_input;
+    Topology *topology; /* with every CPU online, less the isolated ones */
+    Processor processor;
+    bool counters;
+    uint64_t node_bytes, bandwidth_bytes, page_move_bytes;
+    double smt_yield, noise, drift;
+    uint64_t spread_usec, warm_up_usec, latency_usec, duration_usec;
+    uint64_t seed;
+    hwloc_bitmap_t parent_cpus, parent_mems, isolated_cpus, partition_cpus; /* NULL if not given */
+
+    VECTOR(Workload) workloads;
+    VECTOR(Incident) incidents;
+    Config *config;
+} Scenario;
+
+/* What `huddlectl simulate` runs without an argument. */
+extern const char scenario_example[];
+
+extern const char *const action_names[N_ACTIONS];
+
+/* `file` names the text in messages, and a Topology= file is looked for beside it. */
+int scenario_parse(const char *file, const char *text, size_t size, Scenario **ret, char **ret_error);
+int scenario_load(const char *path, Scenario **ret, char **ret_error);
+
+void scenario_free(Scenario *s);
+DEFINE_CLEANUP(Scenario *, scenario_free)
+
+/* Takes over a configuration, in place of the scenario's own [Controller] and [Thresholds]. */
+int scenario_configure(Scenario *s, Config *config, char **ret_error);
+
+/* The index of a workload, or SIZE_MAX. */
+size_t scenario_find(const Scenario *s, const char *name);
+
+static inline size_t scenario_epochs(const Scenario *s) {
+    return (s->duration_usec + EPOCH_USEC - 1) / EPOCH_USEC;
+}
+
+static inline bool workload_has_fixed_rate(const Workload *w) {
+    return w->kind == WORKLOAD_FIXED_RATE || w->kind == WORKLOAD_IDLE_POLLING;
+}

@@ -1,0 +1,34 @@
+/* Compares a run with other ways to place the same workloads. docs/simulator.md defines the measures. */
+#pragma once
+
+#include "sim/world.h"
+
+typedef enum Strategy {
+    STRATEGY_NONE,
+    STRATEGY_PIN,
+    STRATEGY_HUDDLE,
+    STRATEGY_BEST,
+    N_STRATEGIES,
+} Strategy;
+
+/* Gains are against no placement: 0.25 for 25% better. */
+typedef struct WorkloadScore {
+    double cpus; /* what it used on average with no placement */
+    double gain[N_STRATEGIES];
+} WorkloadScore;
+
+typedef struct Score {
+    double gain[N_STRATEGIES];
+    WorkloadScore *workloads;
+    size_t epochs_beyond_search; /* in which Huddle did clearly better than the search */
+} Score;
+
+/* How well a workload did in an epoch, against no placement: 1 for no difference. */
+double score_ratio(const Workload *w, const Tally *tally, const Tally *unplaced);
+
+/* Runs the scenario without Huddle, and compares. `huddle` is a world that has run to the scenario's end. */
+Score score_compare(const World *huddle);
+void score_clear(Score *score);
+
+/* Huddle's gain as a share of the best; NaN if there was next to nothing to gain. */
+double score_share(const Score *score);

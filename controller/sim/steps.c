@@ -1,0 +1,138 @@
+/* The steps by which the engine changes the modelled host, operations and saves, and the faults that strike them. */
+#include "sim/host.h"
+#include "sim/perform.h"
+
+#define NO_FAULT N_FAULT_KINDS
+
+static FaultKind next_step(SimHost *h) {
+    h->steps++;
+    VECTOR_FOREACH(fault, h->faults)
+        if (fault->step == h->steps) {
+            h->crashed = fault->kind >= FAULT_CRASH_BEFORE;
+            return fault->kind;
+        }
+    return NO_FAULT;
+}
+
+static bool strikes_before(FaultKind fault) {
+    return fault == FAULT_FAIL_BEFORE || fault == FAULT_CRASH_BEFORE;
+}
+
+static ShelfFile *find_file(SimHost *h, Shelf shelf, const char *name) {
+    VECTOR_FOREACH(file, h->shelves[shelf])
+        if (streq(file->name, name))
+            return file;
+    return NULL;
+}
+
+int sim_host_save(Host *host, Shelf shelf, const char *name, const char *text) {
+    SimHost *h = (SimHost *) host;
+    ShelfFile *file = find_file(h, shelf, name);
+    FaultKind fault;
+
+    if (h->crashed)
+        return 0;
+    if (strchr(name, '/') || strlen(name) > 250)
+        return -EINVAL;
+    fault = next_step(h);
+    if (strikes_before(fault) || (h->disk_full && text))
+        return h->crashed ? 0 : -ENOSPC;
+
+    if (file && text)
+        string_replace(&file->text, xstrdup(text));
+    else if (text)
+        VECTOR_PUSH(h->shelves[shelf], (ShelfFile){ .name = xstrdup(name), .text = xstrdup(text) });
+    else if (file) {
+        free(file->name);
+        free(file->text);
+        VECTOR_REMOVE(h->shelves[shelf], (size_t) (file - h->shelves[shelf].items));
+    }
+    return fault == NO_FAULT || h->crashed ? 0 : -EIO;
+}
+
+int sim_host_load(Host *host, Shelf shelf, const char *name, char **ret) {
+    const ShelfFile *file = find_file((SimHost *) host, shelf, name);
+
+    if (!file)
+        return -ENOENT;
+    *ret = xstrdup(file->text);
+    return 0;
+}
+
+int sim_host_list(Host *host, Shelf shelf, Strings *ret) {
+    Strings names = { 0 };
+
+    VECTOR_FOREACH(file, ((SimHost *) host)->shelves[shelf])
+        VECTOR_PUSH(names, xstrdup(file->name));
+    *ret = names;
+    return 0;
+}
+
+static void perform_counting_moves(SimHost *h, Operation *op, bool cut_short) {
+    size_t i = op->kind == OPERATION_SET ? perform_find(h->world, &op->target) : SIZE_MAX;
+    const Unit *u = i == SIZE_MAX ? NULL : &h->world->units.items[i];
+    _cleanup_bitmap_ hwloc_bitmap_t before = u ? bitmap_dup(u->knobs[RESOURCE_CPUS].effective) : NULL;
+
+    perform_operation(h->world, op, cut_short);
+    if (u && u->populated && !bitmap_equal(before, u->knobs[RESOURCE_CPUS].effective))
+        h->watches[i].moves++;
+}
+
+/* True once the operation is done. */
+static bool advance(SimHost *h, Pending *p) {
+    Operation *op = p->op;
+    FaultKind fault = p->begun ? NO_FAULT : next_step(h);
+
+    if (!p->begun && op->kind != OPERATION_READ && op->kind != OPERATION_INSPECT)
+        h->writes++;
+
+    if (op->kind == OPERATION_MOVE_PAGES && fault == NO_FAULT) {
+        bool over = perform_page_move(h->world, op, p->begun ? usec_to_sec(TICK_USEC) : 0);
+
+        *p = (Pending){ .op = op, .begun = true, .due_usec = h->now_usec + TICK_USEC };
+        if (!over)
+            return false;
+    } else if (!strikes_before(fault))
+        perform_counting_moves(h, op, fault == FAULT_FAIL_MIDWAY || fault == FAULT_CRASH_MIDWAY);
+
+    if (h->crashed)
+        return false;
+    if (fault != NO_FAULT)
+        op->result = error_set(&op->error, -ETIMEDOUT, "systemd did not answer");
+    op->done = true;
+    return true;
+}
+
+void sim_host_submit(Host *host, Operation *op) {
+    SimHost *h = (SimHost *) host;
+    uint64_t latency_usec = h->world->scenario->latency_usec;
+    Pending p = { .op = op, .due_usec = h->now_usec + latency_usec };
+
+    if (op->kind == OPERATION_UNBIND)
+        p.due_usec = h->now_usec + MIN(latency_usec, USEC_PER_MSEC);
+    else if (op->kind != OPERATION_INSPECT && op->kind != OPERATION_MOVE_PAGES)
+        p.due_usec = h->systemd_free_usec = MAX(h->now_usec, h->systemd_free_usec) + latency_usec;
+
+    if (h->crashed || p.due_usec > h->now_usec || !advance(h, &p))
+        VECTOR_PUSH(h->pending, p);
+}
+
+uint64_t sim_host_next_usec(const SimHost *h) {
+    uint64_t next = UINT64_MAX;
+
+    VECTOR_FOREACH(p, h->pending)
+        next = MIN(next, p->due_usec);
+    return next;
+}
+
+bool sim_host_finish_due(SimHost *h) {
+    bool any = false;
+
+    for (size_t i = 0; i < h->pending.n && !h->crashed;)
+        if (h->pending.items[i].due_usec <= h->now_usec && advance(h, &h->pending.items[i])) {
+            VECTOR_REMOVE(h->pending, i);
+            any = true;
+        } else
+            i++;
+    return any;
+}
