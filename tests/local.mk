@@ -7,3 +7,4 @@ include tests/guest/local.mk
 include tests/fuzz/local.mk
 
 EXTRA_DIST += tests/cross
+include tests/bench/local.mk

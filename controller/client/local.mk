@@ -33,3 +33,4 @@ libhuddle_a_SOURCES += controller/client/calibrate.c controller/client/calibrate
 
 # Tuning away from production
 libhuddle_a_SOURCES += controller/client/record.c controller/client/replay.c
+libhuddle_a_SOURCES += controller/client/simulate.c

@@ -115,7 +115,8 @@ static Sample sample(Host *host, Member *member, bool claimed, _unused_ uint64_t
         s.cpu_limit = phase->cpu_quota;
 
     if (watch->sampled && h->now_usec > watch->sampled_usec) {
-        double per_sec = 1 / usec_to_sec(h->now_usec - watch->sampled_usec), error = counter_error(h, i, phase->counted);
+        double per_sec = 1 / usec_to_sec(h->now_usec - watch->sampled_usec),
+               error = counter_error(h, i, phase->counted);
 
         s.span_usec = h->now_usec - watch->sampled_usec;
         s.cpus = (now->cpus - then->cpus) * per_sec;
@@ -140,10 +141,11 @@ static int read_memory(Host *host, HostMemory *memory) {
 
     memory->n = 0;
     for (unsigned n = 0; n < m->layout->n_nodes; n++)
-        VECTOR_PUSH(*memory, (NodeMemory){ .node = m->layout->nodes[n].id,
-                                           .total_bytes = (uint64_t) m->total[n],
-                                           .available_bytes = (uint64_t) CLAMP(m->total[n] - m->used[n], 0, m->total[n]),
-                                           .huge_bytes = (uint64_t) m->huge[n] });
+        VECTOR_PUSH(*memory,
+                    (NodeMemory){ .node = m->layout->nodes[n].id,
+                                  .total_bytes = (uint64_t) m->total[n],
+                                  .available_bytes = (uint64_t) CLAMP(m->total[n] - m->used[n], 0, m->total[n]),
+                                  .huge_bytes = (uint64_t) m->huge[n] });
     return 0;
 }
 

@@ -72,7 +72,8 @@ static double quota(const Job *job) {
 static double wanted_threads(const Workload *w, const Job *job) {
     double threads = job->demand.threads;
 
-    return w->kind == WORKLOAD_FIXED_RATE ? MIN(threads, job->demand.load * job->appetite / job->demand.speed) : threads;
+    return w->kind == WORKLOAD_FIXED_RATE ? MIN(threads, job->demand.load * job->appetite / job->demand.speed)
+                                          : threads;
 }
 
 static void schedule(Model *m) {

@@ -14,11 +14,11 @@ static bool is_alive(const Unit *u, const Target *target) {
 static void stamp_if_pending(Knob *k, hwloc_const_bitmap_t pending) {
     _cleanup_bitmap_ hwloc_bitmap_t value = NULL;
 
-    if (!pending || !k->override || override_is_stamped(k->override))
+    if (!pending || !k->override || dropin_is_stamped(k->override))
         return;
-    value = override_value(k->override);
+    value = dropin_value(k->override);
     if (hwloc_bitmap_isequal(value, pending))
-        override_stamp(&k->override);
+        dropin_stamp(&k->override);
 }
 
 static void read_control(World *w, Unit *u, Operation *op, Resource r) {
@@ -38,7 +38,7 @@ static void read_control(World *w, Unit *u, Operation *op, Resource r) {
 
     stamp_if_pending(k, op->pending[r]);
     c->override = xstrdup(k->override);
-    c->override_ours = override_is_stamped(k->override);
+    c->override_ours = dropin_is_stamped(k->override);
     c->declared = knob_declared(k, c->override_ours ? op->saved[r] : k->override);
 }
 
@@ -73,7 +73,7 @@ static void set(World *w, Unit *u, Operation *op, bool cut_short) {
     if (u && u->kind != UNIT_NONE && unit_exists(u)) {
         unit_set_property(&w->units, u, op->resource, op->value, false);
         if (!cut_short)
-            override_stamp(&u->knobs[op->resource].override);
+            dropin_stamp(&u->knobs[op->resource].override);
     } else if (is_alive(u, &op->target))
         unit_write_file(&w->units, u, op->resource, op->value);
 

@@ -117,7 +117,8 @@ int scenario_check(Scenario *s, const char *file, char **ret_error) {
     if (s->workloads.n == 0)
         return error_set(ret_error, -EINVAL, "there is no [Workload NAME] section");
     if ((double) (s->workloads.n + s->incidents.n) * usec_to_sec(s->duration_usec) > SCENARIO_WORK_LIMIT)
-        return error_set(ret_error, -E2BIG, "workloads and events times the seconds of DurationSec= may be %.0f at most",
+        return error_set(ret_error, -E2BIG,
+                         "workloads and events times the seconds of DurationSec= may be %.0f at most",
                          SCENARIO_WORK_LIMIT);
 
     r = load_topology(s, file, ret_error);

@@ -7,24 +7,24 @@ static const char *const property_names[N_RESOURCES] = {
     [RESOURCE_MEMS] = "AllowedMemoryNodes",
 };
 
-hwloc_bitmap_t override_value(const char *override) {
+hwloc_bitmap_t dropin_value(const char *override) {
     const char *equals = strrchr(override, '=');
     hwloc_bitmap_t value;
 
     return equals && bitmap_parse(equals + 1, &value) >= 0 ? value : bitmap_new();
 }
 
-bool override_is_stamped(const char *override) {
+bool dropin_is_stamped(const char *override) {
     return override && startswith(override, STAMP);
 }
 
-void override_stamp(char **override) {
+void dropin_stamp(char **override) {
     string_replace(override, xasprintf(STAMP "%s", *override));
 }
 
 hwloc_bitmap_t knob_declared(const Knob *k, const char *override) {
     hwloc_bitmap_t value = k->persistent ? bitmap_dup(k->persistent)
-                           : override    ? override_value(override)
+                           : override    ? dropin_value(override)
                                          : bitmap_dup(k->fragment);
 
     hwloc_bitmap_or(value, value, k->addition);

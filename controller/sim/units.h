@@ -55,6 +55,6 @@ void units_reload(Units *units);
 hwloc_bitmap_t knob_declared(const Knob *k, const char *override);
 
 /* The set that an override gives. The caller frees it. */
-hwloc_bitmap_t override_value(const char *override);
-bool override_is_stamped(const char *override);
-void override_stamp(char **override);
+hwloc_bitmap_t dropin_value(const char *override);
+bool dropin_is_stamped(const char *override);
+void dropin_stamp(char **override);

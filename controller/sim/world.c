@@ -85,7 +85,7 @@ static void start_process(World *w, size_t i, uint64_t run) {
         unit_start(&w->units, unit);
     unit->populated = true;
     p->run = run;
-    p->confined_starts += override_is_stamped(unit->knobs[RESOURCE_CPUS].override);
+    p->confined_starts += dropin_is_stamped(unit->knobs[RESOURCE_CPUS].override);
     follow_cpuset(w, i);
     job->former = NULL;
     job->runnable = 0;
@@ -129,8 +129,8 @@ static void grow_process(World *w, size_t i, double seconds) {
 
     follow_cpuset(w, i);
     node_weights(w, i, weights);
-    missing = memory_allocate(&w->memory, &p->pages, MIN(wanted, (double) phase->growth_bytes * seconds), weights,
-                              p->mems);
+    missing =
+        memory_allocate(&w->memory, &p->pages, MIN(wanted, (double) phase->growth_bytes * seconds), weights, p->mems);
     /* A host that is full altogether is the scenario's doing: the workload then just stops growing. */
     if (missing > 0 && memory_allocate(&w->memory, &p->pages, missing, weights, UINT64_MAX) < missing) {
         p->oom_kills++;
