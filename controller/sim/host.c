@@ -11,6 +11,15 @@ static bool is_member(const SimHost *h, size_t i) {
     return h->world->units.items[i].id != 0 && (w->settings.policy != POLICY_OFF || w->problem);
 }
 
+static uint32_t annotated_keys(const Workload *w) {
+    uint32_t keys = 0;
+
+    for (Setting k = 0; k < N_SETTINGS; k++)
+        if (w->layer.origins[k])
+            keys |= UINT32_C(1) << k;
+    return keys;
+}
+
 /* A cgroup that is made again is a new member. */
 static bool follow_unit(SimHost *h, size_t i) {
     const Workload *w = &h->world->scenario->workloads.items[i];
@@ -26,6 +35,7 @@ static bool follow_unit(SimHost *h, size_t i) {
             .name = w->name,
             .settings = w->settings,
             .problem = w->problem,
+            .annotated = annotated_keys(w),
         };
     }
     watch->member.revision = u->revision;
@@ -165,6 +175,7 @@ SimHost *sim_host_new(World *w) {
     *h = (SimHost){
         .host = { .calls = &calls,
                   .kernel = h->kernel,
+                  .simulated = true,
                   .epoch_usec = WALL_CLOCK_USEC,
                   .signal = model_signal(w->scenario) },
         .world = w,
