@@ -100,20 +100,20 @@ int config_check(const Config *config, bool defaults_known, char **ret_error) {
     return 0;
 }
 
-int config_set_cpu(Config *config, double consolidate_above, double release_below, const char *origin,
-                   char **ret_error) {
+static void set_default(double *field, char **origin, double value, const char *cpu) {
+    if (isnan(value) || value == *field)
+        return;
+    *field = value;
+    *origin = xasprintf("default for %s", cpu);
+}
+
+int config_set_cpu(Config *config, double consolidate_above, double release_below, const char *cpu, char **ret_error) {
     Layer *layer = &config->defaults;
 
     layer_clear(layer);
     layer->settings = settings_default();
-    if (!isnan(consolidate_above)) {
-        layer->settings.consolidate_above = consolidate_above;
-        layer->origins[SETTING_CONSOLIDATE_ABOVE] = xstrdup(origin);
-    }
-    if (!isnan(release_below)) {
-        layer->settings.release_below = release_below;
-        layer->origins[SETTING_RELEASE_BELOW] = xstrdup(origin);
-    }
+    set_default(&layer->settings.consolidate_above, &layer->origins[SETTING_CONSOLIDATE_ABOVE], consolidate_above, cpu);
+    set_default(&layer->settings.release_below, &layer->origins[SETTING_RELEASE_BELOW], release_below, cpu);
     return config_check(config, true, ret_error);
 }
 

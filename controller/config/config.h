@@ -50,9 +50,8 @@ int config_parse(const char *file, const char *text, size_t size, Config **ret, 
 
 /* Sets this CPU's own default thresholds, NaN where it has none, and then fails if ReleaseBelow= is not below
  * ConsolidateAbove= in [Thresholds] or some [Group]. Loading can check that only where files set both. The
- * configuration stays usable after a failure: the groups concerned are refused. `origin` is for people. */
-int config_set_cpu(Config *config, double consolidate_above, double release_below, const char *origin,
-                   char **ret_error);
+ * configuration stays usable after a failure: the groups concerned are refused. `cpu` is its name. */
+int config_set_cpu(Config *config, double consolidate_above, double release_below, const char *cpu, char **ret_error);
 
 /* The check that both of these end with. */
 int config_check(const Config *config, bool defaults_known, char **ret_error);

@@ -68,6 +68,19 @@ bool glob_reaches_below(const char *glob, const char *path) {
     return false;
 }
 
+/* Any of these could be a cgroup's name, but none is likely to be. Brackets, as in "[,]", get one through. */
+static bool looks_like_list(const char *name) {
+    static const char *const suffixes[] = { ".service", ".slice", ".scope" };
+
+    ARRAY_FOREACH(suffix, suffixes) {
+        const char *found = strstr(name, *suffix);
+
+        if (found && strspn(found + strlen(*suffix), " \t,;:|") > 0)
+            return true;
+    }
+    return strchr(" \t,;", name[strlen(name) - 1]) || (strchr(name, '{') && strchr(name, ','));
+}
+
 static int check_component(const char *text, const char *p, char **ret_error) {
     char name[NAME_MAX + 1];
 
@@ -75,7 +88,12 @@ static int check_component(const char *text, const char *p, char **ret_error) {
         return error_set(ret_error, -EINVAL, "\"%.64s...\" has a component longer than %d bytes.", text, NAME_MAX);
     if (streq(name, ".") || streq(name, ".."))
         return error_set(ret_error, -EINVAL, "\"%.64s\" has a \"%s\" in it. Write the plain path.", text, name);
-    if (strchr(" \t,;", name[strlen(name) - 1]) || (strchr(name, '{') && strchr(name, ',')))
+    if (strchr(name, '#') && !strstr(name, "[#]"))
+        return error_set(ret_error, -EINVAL,
+                         "\"%.64s\" has a \"#\". A comment needs a blank before it, outside any quotes; the character "
+                         "itself is [#].",
+                         text);
+    if (looks_like_list(name))
         return error_set(ret_error, -EINVAL, "\"%.64s\" looks like a list. Repeat the key, with one glob on each line.",
                          text);
     if (strstr(name, "**") && !streq(name, "**"))

@@ -32,14 +32,18 @@ static const Unit size_units[] = {
 static int reject(const char *text, const char *expected, char **ret_error) {
     const char *comma = strchr(text, ',');
 
-    if (comma && isdigit((unsigned char) comma[1]))
-        return error_set(ret_error, -EINVAL,
-                         "\"%.64s\" has a comma. Write decimals with a point, as in 0.25, and thousands without a "
-                         "separator.",
-                         text);
     if (strpbrk(text, "#;"))
-        return error_set(ret_error, -EINVAL, "\"%.64s\" is not %s. A comment needs a blank before its \"%c\".", text,
-                         expected, *strpbrk(text, "#;"));
+        return error_set(ret_error, -EINVAL,
+                         "\"%.64s\" is not %s. A comment needs a blank before it, outside any quotes.", text, expected);
+    if (comma && isdigit((unsigned char) comma[1]))
+        return error_set(
+            ret_error, -EINVAL,
+            "\"%.64s\" has a comma. Write decimals with a point, as in 0.25, and thousands without a separator.", text);
+    for (const char *p = text; *p; p++)
+        if (!isascii(*p))
+            return error_set(ret_error, -EINVAL,
+                             "\"%.64s\" is not %s. It has characters that are not ASCII; type it anew.", text,
+                             expected);
     return error_set(ret_error, -EINVAL, "\"%.64s\" is not %s.", text, expected);
 }
 
