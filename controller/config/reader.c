@@ -246,7 +246,8 @@ static int reader_run(Reader *r, const char *file, const char *text, size_t size
     if (size >= 2 && (memcmp(text, "\xff\xfe", 2) == 0 || memcmp(text, "\xfe\xff", 2) == 0))
         return error_set(r->error, -EINVAL, "%s:1: The file is in UTF-16 or UTF-32. Save it as UTF-8.", file);
 
-    r->line = line = xcalloc(size + 1, 1);
+    line = xcalloc(size + 1, 1);
+    r->line = line;
     r->next = text;
     r->end = text + size;
     r->entry.file = file;

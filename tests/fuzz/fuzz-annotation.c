@@ -5,12 +5,12 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     _cleanup_(config_freep) Config *config = config_new();
     _cleanup_(annotation_freep) Annotation *annotation = NULL;
-    _cleanup_(resolution_clear) Resolution unit = { 0 }, child = { 0 };
+    _cleanup_(resolution_clear) Resolution unit = { 0 };
     _cleanup_(strings_clear) Strings values = { 0 };
 
     annotation_parse(&annotation, "a.slice", (const char *) data, size);
     unit = resolve_cgroup(config, "/a.slice", annotation, NULL);
-    child = resolve_cgroup(config, "/a.slice/b.service", NULL, &unit);
+    _cleanup_(resolution_clear) Resolution child = resolve_cgroup(config, "/a.slice/b.service", NULL, &unit);
 
     if (!annotation)
         assert(unit.role == ROLE_NONE);

@@ -1,6 +1,7 @@
 # The built programs and the installed files, tested from outside with the system's own tools.
 system_tests =
 system_tests += tests/system/test-huddled.sh
+system_tests += tests/system/test-config.sh
 system_tests += tests/system/test-rules.sh
 system_tests += tests/system/test-unit.sh
 

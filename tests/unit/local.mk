@@ -2,20 +2,25 @@
 unit_tests =
 unit_tests += tests/unit/test-base
 unit_tests += tests/unit/test-calibrate
+unit_tests += tests/unit/test-candidate
+unit_tests += tests/unit/test-command-line
+unit_tests += tests/unit/test-config
 unit_tests += tests/unit/test-counters
+unit_tests += tests/unit/test-daemon
 unit_tests += tests/unit/test-doctor
 unit_tests += tests/unit/test-events
-unit_tests += tests/unit/test-pmu
+unit_tests += tests/unit/test-executor
 unit_tests += tests/unit/test-host
+unit_tests += tests/unit/test-inspect
+unit_tests += tests/unit/test-pmu
+unit_tests += tests/unit/test-reader
+unit_tests += tests/unit/test-render
+unit_tests += tests/unit/test-resolve
 unit_tests += tests/unit/test-sampler
 unit_tests += tests/unit/test-survey
-unit_tests += tests/unit/test-units
-unit_tests += tests/unit/test-executor
-unit_tests += tests/unit/test-inspect
-unit_tests += tests/unit/test-daemon
-unit_tests += tests/unit/test-command-line
-unit_tests += tests/unit/test-render
 unit_tests += tests/unit/test-topology
+unit_tests += tests/unit/test-units
+unit_tests += tests/unit/test-value
 
 if HAVE_CMOCKA
 check_LIBRARIES += libtest.a
