@@ -21,6 +21,7 @@ unit_tests += tests/unit/test-survey
 unit_tests += tests/unit/test-topology
 unit_tests += tests/unit/test-units
 unit_tests += tests/unit/test-value
+unit_tests += tests/unit/test-policies
 
 if HAVE_CMOCKA
 check_LIBRARIES += libtest.a
