@@ -10,7 +10,7 @@
 /* Enough lines that handing over the turn adds only a percent or two, and few enough to stay in a core's own cache. */
 #define LINES 128U
 #define MAX_ROUNDS 4000U
-#define BUDGET_USEC (2 * USEC_PER_SEC)
+#define BUDGET_USEC USEC_PER_SEC
 #define LIMIT_USEC (4 * USEC_PER_SEC)
 
 /* A line that a prefetcher fetched is not counted. Prefetchers stay within a page, so each line gets its own; the

@@ -28,5 +28,5 @@ typedef struct Bounce {
 
 BounceCpus bounce_choose_cpus(const Topology *t, DomainKind boundary, hwloc_const_bitmap_t allowed);
 
-/* Takes about two seconds at most, and -ETIMEDOUT after four if a CPU is too busy to take its turn. */
+/* Takes about a second at most, and -ETIMEDOUT after four if a CPU is too busy to take its turn. */
 int bounce_run(const Pmu *pmu, int observer, int partner, Access access, Bounce *ret);
