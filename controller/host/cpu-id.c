@@ -59,7 +59,7 @@ CpuId cpu_id_read(int root_fd) {
 
     if (!file)
         return id;
-    fd = -1; /* the stream owns it */
+    (void) TAKE_FD(fd); /* the stream owns it */
 
     /* A blank line ends the first CPU. The kernel is slow to describe them all. */
     while (getline(&line, &size, file) > 1)

@@ -130,7 +130,7 @@ int event_encode(const char *spec, struct perf_event_attr *ret, char **ret_error
     r = spelling_parse(spec, &s, ret_error);
     if (r < 0)
         return r;
-    if (!s.has_code)
+    if (s.name && !s.has_code)
         return encode_name(s.name, ret, ret_error);
 
     /* libpfm also knows the kernel's number for the PMU. But some of its encodings are wrong, so the code decides. */
