@@ -70,7 +70,7 @@ static void render_load(const Output *out, const json_t *group) {
 
     if (isnan(busy))
         output_paragraph(out, INDENT, "Its CPU use is not known.");
-    else if (isnan(pressure))
+    else if (!(pressure >= 0.0005))
         output_paragraph(out, INDENT, "It keeps %.1f CPUs busy.", busy);
     else
         output_paragraph(out, INDENT, "It keeps %.1f CPUs busy, and waits for one %s of the time.", busy,
@@ -78,6 +78,13 @@ static void render_load(const Output *out, const json_t *group) {
     if (!isnan(demand) && json_is_boolean(fits))
         output_paragraph(out, INDENT, "Its recent peak of %.1f CPUs %s.", demand,
                          json_is_true(fits) ? "fits one domain" : "is more than any domain has room for");
+}
+
+static void render_problem(const Output *out, const char *effect, const char *problem) {
+    _cleanup_free_ char *cause = format_sentence(problem);
+
+    if (cause[0] != '\0')
+        output_paragraph(out, INDENT, "%s: %s", effect, cause);
 }
 
 static const char *compare(double rate, double threshold) {
@@ -108,21 +115,9 @@ static void render_rates(const Output *out, const json_t *status, const json_t *
         output_paragraph(out, INDENT, "Its sharing at any distance is %s, which is %s ReleaseBelow=%g.",
                          format_figure(sharing).text, compare(sharing, below), below);
     if (caveat[0] != '\0' && !json_is_true(json_object_get(counters, "exact")))
-        output_paragraph(out, INDENT, "About this host's counters: %s", caveat);
-}
-
-static void render_problems(const Output *out, const json_t *group) {
-    static const char *const problems[][2] = {
-        { "counters_problem", "Its counters cannot be read" },
-        { "progress_problem", "Its ProgressFile= gives no reading" },
-    };
-
-    ARRAY_FOREACH(problem, problems) {
-        _cleanup_free_ char *cause = format_sentence(field_text(group, (*problem)[0]));
-
-        if (cause[0] != '\0')
-            output_paragraph(out, INDENT, "%s: %s", (*problem)[1], cause);
-    }
+        output_paragraph(out, INDENT, "%s", caveat);
+    if (!streq(field_text(counters, "rung"), "none"))
+        render_problem(out, "Its counters cannot be read", field_text(group, "counters_problem"));
 }
 
 static void render_verdict(const Output *out, const json_t *gain) {
@@ -153,13 +148,13 @@ static void render_settings(const Output *out, json_t *settings) {
 
         if (!streq(origin, "default")) {
             table_add(t, COLOR_NONE, "%*s%s=%s", INDENT, "", key, value);
-            table_add(t, COLOR_NONE, "from %s", origin);
+            table_add(t, COLOR_NONE, "%s", origin);
         } else if (value[0] != '\0')
             string_replace(&defaults,
                            xasprintf("%s%s %s=%s", defaults ? defaults : "", defaults ? "," : "", key, value));
     }
 
-    output_heading(out, "Settings");
+    output_heading(out, "Settings, and where they came from");
     table_print(t, out);
     if (defaults)
         output_paragraph(out, INDENT, "By default:%s", defaults);
@@ -178,7 +173,7 @@ static void render_group(const Output *out, const json_t *status, const json_t *
     render_load(out, group);
     if (!json_is_false(json_object_get(group, "populated")))
         render_rates(out, status, group);
-    render_problems(out, group);
+    render_problem(out, "Its ProgressFile= gives no reading", field_text(group, "progress_problem"));
 
     if (json_is_object(json_object_get(group, "gain")))
         render_verdict(out, json_object_get(group, "gain"));

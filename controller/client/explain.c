@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "client/configuration.h"
 #include "client/connection.h"
 #include "client/explain-text.h"
 
@@ -21,7 +22,7 @@ static char *find_cgroup(sd_bus *bus, const char *name) {
     _cleanup_free_ char *path = NULL, *load_state = NULL, *cgroup = NULL;
 
     if (name[0] == '/') {
-        path = xasprintf("/sys/fs/cgroup%s/cgroup.procs", name);
+        path = xasprintf("%s/sys/fs/cgroup%s/cgroup.procs", configuration_root(), name);
         return access(path, F_OK) == 0 ? text_escape(name) : NULL;
     }
 

@@ -153,6 +153,7 @@ static void render_obstacles(const Output *out, const json_t *groups) {
     i = 0;
     json_object_foreach(by_reason, reason, same) {
         const char *name = field_text(json_array_get(same, 0), "name");
+        _cleanup_free_ char *sentence = format_sentence(reason);
 
         if (i++ == 0)
             fputc('\n', out->file);
@@ -161,9 +162,9 @@ static void render_obstacles(const Output *out, const json_t *groups) {
             break;
         }
         if (json_array_size(same) > 1)
-            output_paragraph(out, 0, "%s and %zu more: %s", name, json_array_size(same) - 1, reason);
+            output_paragraph(out, 0, "%s and %zu more: %s", name, json_array_size(same) - 1, sentence);
         else
-            output_paragraph(out, 0, "%s: %s", name, reason);
+            output_paragraph(out, 0, "%s: %s", name, sentence);
     }
 }
 

@@ -223,7 +223,7 @@ static void test_explain(_unused_ void **state) {
           "nan" },
         { "{}", "Why (rule 'proven')\n  It gained.\n", "RFOs" },
         { "{}", "What would change this\n  Less sharing.\n", ".." },
-        { "{}", "  Policy=auto  from /etc/a.conf:2\n  By default: DwellSec=1min\n", "nan" },
+        { "{}", "  Policy=auto  /etc/a.conf:2\n  By default: DwellSec=1min\n", "nan" },
         { "{}", "estimated gain was +42% (give or take 3.0%) in throughput, and the move was kept", "undone" },
         { "{'gain': {'value': -0.1, 'source': 'measured'}}", "measured gain was -10% in throughput", "kept" },
         { "{'cpus': '', 'remote_pki': 2, 'rfo_pki': 1.5}", "would choose CPUs 0-1", "confines" },
