@@ -34,3 +34,10 @@ libhuddle_a_SOURCES += controller/client/calibrate.c controller/client/calibrate
 # Tuning away from production
 libhuddle_a_SOURCES += controller/client/record.c controller/client/replay.c
 libhuddle_a_SOURCES += controller/client/simulate.c
+libhuddle_a_SOURCES += \
+	controller/client/chart.c controller/client/chart.h \
+	controller/client/report.c \
+	controller/client/report-input.c controller/client/report-input.h \
+	controller/client/report-page.c controller/client/report-page.h \
+	controller/client/report-scenario.c \
+	controller/client/timeline.c controller/client/timeline.h

@@ -4,28 +4,28 @@
 #include "client/output.h"
 #include "client/progress.h"
 
-static bool shown;
+static int shown_percent = -1;
 
 void progress_show(const char *label, double done) {
     static const char full[] = "##############################";
     double share = done > 0 ? MIN(done, 1) : 0;
-    int columns = OUTPUT_COLUMNS, width;
+    int percent = (int) (100 * share), columns = OUTPUT_COLUMNS, width;
     struct winsize size;
 
-    if (!terminal_is_capable(STDERR_FILENO))
+    if (percent == shown_percent || !terminal_is_capable(STDERR_FILENO))
         return;
     if (ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0)
         columns = size.ws_col;
 
     /* A line that wraps could not be drawn over. Brackets, the percentage and a spare column take nine. */
     width = MIN((int) strlen(full), columns / 3);
-    fprintf(stderr, "\r%.*s [%-*.*s] %3.0f%%\033[K", MAX(columns - width - 9, 0), label, width, (int) (share * width),
-            full, 100 * share);
-    shown = true;
+    fprintf(stderr, "\r%.*s [%-*.*s] %3d%%\033[K", MAX(columns - width - 9, 0), label, width, (int) (share * width),
+            full, percent);
+    shown_percent = percent;
 }
 
 void progress_clear(void) {
-    if (shown)
+    if (shown_percent >= 0)
         fputs("\r\033[K", stderr);
-    shown = false;
+    shown_percent = -1;
 }

@@ -23,7 +23,7 @@ const char *invocation_option(const Invocation *call, const char *name) {
         if (streq_ptr(call->verb->options[i].name, name))
             return call->values[i];
 
-    assert(!"the verb does not declare this option");
+    assert(false && "the verb does not declare this option");
     return NULL;
 }
 

@@ -1,0 +1,91 @@
+/* What happened to each group during a recording, in bounded memory however long that is. */
+#pragma once
+
+#include "base/json.h"
+#include "policies/decision.h"
+
+/* When a recording outgrows these, neighbours are merged in pairs. */
+#define TIMELINE_BUCKETS 512U
+
+/* A group keeps its first verdicts and changes and its last ones, this many of each in all. */
+#define TIMELINE_NOTES 40U
+
+typedef enum Curve {
+    CURVE_SHARING,
+    CURVE_RELEASE_BELOW,
+    CURVE_REMOTE,
+    CURVE_CONSOLIDATE_ABOVE,
+    CURVE_RFO,
+    CURVE_PROGRESS,     /* per second */
+    CURVE_INSTRUCTIONS, /* per second */
+    CURVE_BUSY_CPUS,
+    N_CURVES,
+} Curve;
+
+/* One group in one interval. */
+typedef struct Moment {
+    const char *name;
+    double figures[N_CURVES]; /* NaN if unknown */
+    State state;
+    const char *cpus;   /* what it is confined to, or "" */
+    const char *reason; /* needed only where `state` or `cpus` change, or with a verdict */
+    json_t *gain;       /* its last verdict, as in the status document; or NULL */
+} Moment;
+
+/* The extremes of a stretch of time. Merging keeps them, so that no peak is lost. */
+typedef struct Range {
+    float low, high;
+    bool known;
+    bool falling; /* `high` came first */
+} Range;
+
+typedef struct Bucket {
+    Range ranges[N_CURVES];
+    bool present;
+    State state;      /* the most notable of the stretch */
+    const char *cpus; /* in that state; the trace's */
+} Bucket;
+
+typedef struct Note {
+    uint64_t at_usec; /* since the start */
+    State state;
+    const char *cpus; /* the trace's */
+    char *reason;
+    json_t *gain; /* a verdict that was reached just then, or NULL */
+} Note;
+
+typedef struct Trace {
+    char *name;
+    Bucket buckets[TIMELINE_BUCKETS];
+    Strings places;
+    VECTOR(Note) notes;
+    size_t dropped_notes; /* from the middle of `notes` */
+    State state;          /* the last */
+    const char *cpus;
+    json_t *gain;
+    uint64_t moves;
+} Trace;
+
+typedef struct Timeline {
+    VECTOR(Trace *) traces;
+    json_t *index;        /* from a name to its place in `traces` */
+    uint64_t bucket_usec; /* 0 before the first step */
+    uint64_t now_usec;    /* since the start */
+    uint64_t previous_usec, interval_usec, slack_usec;
+    uint64_t steps;
+} Timeline;
+
+void timeline_clear(Timeline *t);
+
+/* Starts an interval, to which timeline_add() then adds groups. A time that runs backwards counts as the last one. */
+void timeline_step(Timeline *t, uint64_t since_start_usec, uint64_t interval_usec);
+void timeline_add(Timeline *t, const Moment *m);
+
+/* How many buckets are in use. */
+size_t timeline_length(const Timeline *t);
+
+/* The highest figure of a curve; NaN if it has none. */
+double trace_peak(const Trace *trace, Curve curve);
+
+/* Higher for a state that a merged bucket should rather show. */
+int state_notability(State state);
