@@ -232,8 +232,10 @@ settings_of() {
     { grep -rs '' /{etc,run}/systemd/system.control /run/systemd/transient/*.d || true; } | sort
 }
 
-# settings_are TEXT UNIT...: settings_of prints TEXT.
-settings_are() { seen=$(diff <(echo "$1") <(settings_of "${@:2}")); }
+note_settings() { noted=$(settings_of "$@"); }
+
+# settings_are_back UNIT...: as they were at note_settings.
+settings_are_back() { seen=$(diff <(echo "$noted") <(settings_of "$@")); }
 
 ## What Huddle says. These start processes, so wait for the cpuset first where that is possible.
 ## jq is there too, but takes seconds to start under the model.

@@ -6,7 +6,7 @@ cpus_match() { read_cpuset "$1" && [[ ${cpus:?} =~ ^($2)$ ]]; }
 
 scenario settings_bound_the_move_and_come_back host=nopmu
 test_settings_bound_the_move_and_come_back() {
-    local before unit units=(t-{file,runtime,persistent,transient,nodes,child}.service)
+    local unit units=(t-{file,runtime,persistent,transient,nodes,child}.service)
     define_service t-file.service AllowedCPUs=1-6
     define_service t-runtime.service AllowedCPUs=0-1
     define_service t-persistent.service
@@ -17,7 +17,7 @@ test_settings_bound_the_move_and_come_back() {
     start_service t-transient system.slice --property=AllowedCPUs=1-6 sleep infinity
     systemctl set-property --runtime t-runtime.service AllowedCPUs=1-6
     systemctl set-property t-persistent.service AllowedCPUs=1-6
-    before=$(settings_of "${units[@]}")
+    note_settings "${units[@]}"
 
     place_always '/*/t-*.service'
     start_huddled
@@ -27,9 +27,9 @@ test_settings_bound_the_move_and_come_back() {
     check has_mems t-nodes.service 1
 
     systemctl stop huddled.service
-    check settings_are "$before" "${units[@]}"
+    check settings_are_back "${units[@]}"
     systemctl daemon-reload
-    check settings_are "$before" "${units[@]}"
+    check settings_are_back "${units[@]}"
 }
 
 scenario changes_while_placed_win host=nopmu kernels=6.1

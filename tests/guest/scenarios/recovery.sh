@@ -3,7 +3,7 @@
 
 units=(t-{plain,runtime,transient}.service app.slice)
 
-# Sets $before. The administrator's AllowedCPUs= keep the controller on, so that an undo cannot lean on its going.
+# The administrator's AllowedCPUs= keep the controller on, so that an undo cannot lean on its going.
 start_groups() {
     define_service t-plain.service
     define_service t-runtime.service
@@ -12,7 +12,7 @@ start_groups() {
     start_service t-transient system.slice sleep infinity
     systemctl set-property --runtime t-runtime.service AllowedCPUs=0-7 AllowedMemoryNodes=0-1
     place_always '/*/t-*.service' /app.slice
-    before=$(settings_of "${units[@]}")
+    note_settings "${units[@]}"
 }
 
 run_daemon() {
@@ -29,7 +29,7 @@ stop_daemon() { kill "$daemon" && wait "$daemon"; }
 
 no_records() { seen=$(find /run/huddle -type f ! -name lock) && [[ ! $seen ]]; }
 
-all_is_undone() { settings_are "$before" "${units[@]}" && no_records; }
+all_is_undone() { settings_are_back "${units[@]}" && no_records; }
 
 scenario kill_is_undone host=nopmu
 test_kill_is_undone() {
@@ -106,7 +106,7 @@ test_short_of_resources() {
     echo full >/run/huddle/filler
     start_huddled
     wait_for 30 status_matches app.slice reason 'No space'
-    check settings_are "$before" "${units[@]}"
+    check settings_are_back "${units[@]}"
     systemctl stop huddled.service
     rm /run/huddle/filler
     mount -o remount,size=1M /run/huddle
