@@ -163,12 +163,12 @@ char *reason_next(const Subject *g) {
     case RULE_OBSTACLE:
         return xstrdup("it is considered again once that is no longer so");
     case RULE_HELD:
-        return xstrdup("`huddlectl resume` ends the hold");
+        return xstrdup("'huddlectl resume' ends the hold");
     case RULE_EMPTY:
     case RULE_IDLE:
         return xasprintf("it is considered once it uses %g CPUs", settings->min_busy_cpus);
     case RULE_NO_READING:
-        return xstrdup("`huddlectl doctor` checks the counters; ProgressFile= and Policy=always need none");
+        return xstrdup("'huddlectl doctor' checks the counters; ProgressFile= and Policy=always need none");
     case RULE_NO_DOMAIN:
         return xstrdup("a wider AllowedCPUs= or another Domain= would give it a choice");
     case RULE_NO_ROOM:

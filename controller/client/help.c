@@ -43,18 +43,24 @@ static char *synopsis(const Verb *verb) {
     return verb->arguments ? xasprintf("%s %s", verb->name, verb->arguments) : xstrdup(verb->name);
 }
 
+static void print_summary(const Output *out, const Verb *verb) {
+    _cleanup_free_ char *term = synopsis(verb);
+
+    print_entry(out, term, verb->summary);
+}
+
 static void print_overview(const Output *out) {
     fputs("huddlectl [OPTIONS...] COMMAND ...\n\n", out->file);
     output_paragraph(out, 0,
                      "Inspect and steer Huddle, which moves a service onto one socket when its threads share memory, "
                      "and keeps it there if that pays.");
 
-    output_heading(out, "Commands:");
-    for (const Verb *const *verb = verbs; *verb; verb++) {
-        _cleanup_free_ char *term = synopsis(*verb);
+#define SECTION(title) output_heading(out, title);
+#define VERB(name) print_summary(out, &verb_##name);
+#include "client/verbs.def"
+#undef VERB
+#undef SECTION
 
-        print_entry(out, term, (*verb)->summary);
-    }
     print_options(out, NULL);
     print_examples(out, first_steps, ELEMENTSOF(first_steps));
     fputs("\nSee 'huddlectl COMMAND --help' and huddlectl(1) for details.\n", out->file);

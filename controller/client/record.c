@@ -113,7 +113,7 @@ static int run(const Invocation *call) {
     int r;
 
     if (duration && value_parse_duration(duration, &c.for_usec, &error) < 0)
-        return usage_error(call, "--for: %s.", error);
+        return usage_error(call, "--for: %s", error);
     if (duration && c.for_usec == 0)
         return usage_error(call, "--for must be longer than 0s.");
     if (!path && isatty(STDOUT_FILENO))

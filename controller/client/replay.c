@@ -35,7 +35,7 @@ static int parse_sweep(const Invocation *call, const char *sweep, Runs *runs) {
     *values++ = '\0';
     row = option_find(&settings_table, "Thresholds", key, &error);
     if (row < 0)
-        return usage_error(call, "--sweep: %s.", error);
+        return usage_error(call, "--sweep: %s", error);
 
     while (values) {
         Run *run = VECTOR_PUSH(*runs, (Run){ .value = xstrdup(strsep(&values, ",")) });
@@ -44,7 +44,7 @@ static int parse_sweep(const Invocation *call, const char *sweep, Runs *runs) {
             return usage_error(call, "--sweep takes from 1 to %u values, with a comma between each two.",
                                MOST_SWEEP_VALUES);
         if (option_parse(&settings_table.options[row], run->value, &run->forced.settings, &error) < 0)
-            return usage_error(call, "--sweep: %s.", error);
+            return usage_error(call, "--sweep: %s", error);
         run->forced.origins[row] = xstrdup("--sweep");
     }
     return row;

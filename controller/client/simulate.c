@@ -117,7 +117,7 @@ static void add_gains(Table *t, const json_t *gains) {
 
 static void render_comparison(const Output *out, const json_t *document) {
     static const Column columns[] = {
-        { "WORKLOAD", FIT_NAME, false }, { "STATE", FIT_KEEP, false },  { "CPUS", FIT_OPTIONAL, true },
+        { "WORKLOAD", FIT_NAME, false }, { "STATE", FIT_KEEP, false },  { "BUSY", FIT_OPTIONAL, true },
         { "MOVES", FIT_OPTIONAL, true }, { "PIN ALL", FIT_KEEP, true }, { "HUDDLE", FIT_KEEP, true },
         { "HINDSIGHT", FIT_KEEP, true },
     };
@@ -182,7 +182,7 @@ static int load(const Invocation *call, Scenario **ret) {
     if (r < 0)
         return log_error_errno(r, "%s", error);
     if (seed && value_parse_count(seed, &s->seed, &error) < 0)
-        return usage_error(call, "--seed: %s.", error);
+        return usage_error(call, "--seed: %s", error);
 
     *ret = TAKE_PTR(s);
     return 0;

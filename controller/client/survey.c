@@ -28,8 +28,8 @@ static bool flag(const json_t *object, const char *key) {
 
 static void render_table(const Output *out, const json_t *groups) {
     static const Column columns[] = {
-        { "SERVICE", FIT_NAME, false },  { "CPUS", FIT_KEEP, true }, { "RFO/KI", FIT_KEEP, true },
-        { "REMOTE/KI", FIT_KEEP, true }, { "LOST", FIT_KEEP, true }, { "FITS", FIT_KEEP, false },
+        { "SERVICE", FIT_NAME, false }, { "BUSY", FIT_KEEP, true }, { "RFO", FIT_KEEP, true },
+        { "REMOTE", FIT_KEEP, true },   { "LOST", FIT_KEEP, true }, { "FITS", FIT_KEEP, false },
     };
     _cleanup_(table_freep) Table *t = table_new(columns, ELEMENTSOF(columns));
     const json_t *g;
@@ -81,8 +81,8 @@ static void render_measured(const Output *out, const json_t *groups) {
     size_t i;
 
     output_paragraph(out, 0,
-                     "RFO/KI counts writes that fetched a cache line from another domain, per 1,000 instructions; "
-                     "REMOTE/KI adds such reads. LOST is an estimate of the share of cycles that they cost. FITS says "
+                     "RFO counts writes that fetched a cache line from another domain, per 1,000 instructions; "
+                     "REMOTE adds such reads. LOST is an estimate of the share of cycles that they cost. FITS says "
                      "whether one domain has room for the load.");
     json_array_foreach(groups, i, g)
         if (field_text(g, "counters_problem")[0] != '\0')
@@ -101,7 +101,7 @@ static void render_unmeasured(const Output *out, const json_t *document) {
                      field_text(json_object_get(document, "counters"), "reason"));
     (void) render_commands(out, json_object_get(document, "groups"), is_guess, MAX_GUESSES,
                            "These run on several CPUs and would fit one domain. Once they are opted in, "
-                           "`huddlectl explain` says what a trial needs:");
+                           "'huddlectl explain' says what a trial needs:");
 }
 
 void survey_render(const Output *out, const json_t *document) {
@@ -156,7 +156,7 @@ static int parse_span(const Invocation *call, uint64_t *ret) {
 
     *ret = DEFAULT_USEC;
     if (text && value_parse_duration(text, ret, &error) < 0)
-        return usage_error(call, "--for: %s.", error);
+        return usage_error(call, "--for: %s", error);
     if (*ret < SHORTEST_USEC || *ret > LONGEST_USEC)
         return usage_error(call, "--for must be between %s and %s.", format_duration(SHORTEST_USEC).text,
                            format_duration(LONGEST_USEC).text);

@@ -5,7 +5,9 @@
 
 const Verb *const verbs[] = {
 #define VERB(name) &verb_##name,
+#define SECTION(title)
 #include "client/verbs.def"
+#undef SECTION
 #undef VERB
     NULL,
 };
@@ -36,7 +38,8 @@ int usage_error(const Invocation *call, const char *format, ...) {
     n = vasprintf(&message, format, args);
     va_end(args);
 
-    log_error("%s", (char *) allocated(n < 0 ? NULL : message));
+    message = allocated(n < 0 ? NULL : message);
+    log_error("%s%s", message, endswith(message, ".") || endswith(message, "?") ? "" : ".");
     log_error("Try 'huddlectl %s%s--help'.", call->verb ? call->verb->name : "", call->verb ? " " : "");
     return ERROR_USAGE;
 }

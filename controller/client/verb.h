@@ -53,7 +53,7 @@ struct Invocation {
 /* The value of one of the verb's options: "" for a flag that was given, NULL for any option that was not. */
 const char *invocation_option(const Invocation *call, const char *name);
 
-/* Logs a sentence and where to find help. Returns ERROR_USAGE. */
+/* Logs a sentence, with a full stop if it has none, and where to find help. Returns ERROR_USAGE. */
 int usage_error(const Invocation *call, const char *format, ...) _printf_(2, 3);
 
 /* "app.service" for "app", as with systemctl. A name that has a unit's suffix stays, and so does a cgroup's path.
@@ -61,7 +61,9 @@ int usage_error(const Invocation *call, const char *format, ...) _printf_(2, 3);
 char *unit_name_complete(const char *name);
 
 #define VERB(name) extern const Verb verb_##name;
+#define SECTION(title)
 #include "client/verbs.def"
+#undef SECTION
 #undef VERB
 
 /* In the order of the help. NULL-terminated. */

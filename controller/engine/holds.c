@@ -55,7 +55,7 @@ void holds_load(Engine *e) {
         return;
 
     /* An off switch must not fail into "on". */
-    log_warning("Holding every group free until `huddlectl resume`, since it is unknown which were held.");
+    log_warning("Holding every group free until 'huddlectl resume', since it is unknown which were held.");
     json_object_set_new(e->holds, ALL_GROUPS, json_null());
     if (r == -EBADMSG)
         (void) save(e);

@@ -77,7 +77,7 @@ int recording_open(FILE *file, Recording **ret, char **ret_error) {
     if (error < 0 && error != -EBADMSG)
         return error;
     if (!streq_ptr(json_string_value(json_object_get(r->header, "format")), RECORDING_FORMAT))
-        return error_set(ret_error, -EMEDIUMTYPE, "this is not a recording made by `huddlectl record`");
+        return error_set(ret_error, -EMEDIUMTYPE, "this is not a recording made by 'huddlectl record'");
 
     version = json_integer_value(json_object_get(r->header, "version"));
     if (version != RECORDING_VERSION)

@@ -150,7 +150,7 @@ int machine_load_input(const char *input, Topology **ret, char **ret_error) {
         if (hwloc_topology_set_xml(machine, input) < 0 || hwloc_topology_load(machine) < 0)
             return error_set(ret_error, -EINVAL,
                              "%s is not a topology that hwloc " HWLOC_VERSION " can read; write one with "
-                             "`lstopo FILE.xml`, adding `--export-xml-flags v2` under hwloc 3",
+                             "'lstopo FILE.xml', adding '--export-xml-flags v2' under hwloc 3",
                              input);
     } else if (hwloc_topology_set_synthetic(machine, input) < 0 || hwloc_topology_load(machine) < 0)
         return error_set(ret_error, -EINVAL,

@@ -33,7 +33,7 @@ zsh_options() {
     awk -v verb="$1)" '/^local -a common=/ || $1 == verb { on = 1 } on; /^\)|;;$/ { on = 0 }' "$zsh_file"
 }
 
-verbs=$(huddlectl --help | sed -n '/^Commands:/,/^$/ s/^  \([a-z]\+\).*/\1/p' | words)
+verbs=$(huddlectl --help | sed -n '/^Commands for/,/^$/ s/^  \([a-z]\+\).*/\1/p' | words)
 [[ $verbs == *status* ]] || fail "the help lists no commands"
 same "the man page" "$(man_section COMMANDS | sed -n 's/^\*\([a-z]\+\)\*.*/\1/p' | words)" "$verbs"
 same "bash's completion" "$(offered '' | words)" "$verbs"

@@ -140,9 +140,9 @@ static void test_without_terminal(_unused_ void **state) {
     static const Case cases[] = {
         { "huddlectl --version", DAEMON_NO_BUS, 0, "huddlectl " PACKAGE_VERSION "\n", NULL },
         { "huddlectl explain --version", DAEMON_NO_BUS, 0, PACKAGE_VERSION, NULL },
-        { "huddlectl -h", DAEMON_NO_BUS, 0, "Commands:", "\033" },
-        { "huddlectl --help topology", DAEMON_NO_BUS, 0, "--input MACHINE", "Commands:" },
-        { "huddlectl help explain", DAEMON_NO_BUS, 0, "explain UNIT", "Commands:" },
+        { "huddlectl -h", DAEMON_NO_BUS, 0, "Commands for", "\033" },
+        { "huddlectl --help topology", DAEMON_NO_BUS, 0, "--input MACHINE", "Commands for" },
+        { "huddlectl help explain", DAEMON_NO_BUS, 0, "explain UNIT", "Commands for" },
         { "huddlectl stat", DAEMON_NO_BUS, 2, "Unknown command 'stat'", NULL },
         { "huddlectl --frob top", DAEMON_NO_BUS, 2, "Unknown option '--frob'.\nTry 'huddlectl top --help'", NULL },
         { "huddlectl -x 2>/dev/null", DAEMON_NO_BUS, 2, "", "x" },
