@@ -76,7 +76,7 @@ static json_t *make_document(const Run *run) {
         (void) json_array_append_new(workloads,
                                      json_pack("{so ss? sI sI sf so}", "name", json_text(w->name), "state",
                                                managed ? state_names[sim->tracks[i].state] : NULL, "moves",
-                                               (json_int_t) sim->host->watches[i].moves, "oom_kills",
+                                               (json_int_t) sim->host->probes[i].moves, "oom_kills",
                                                (json_int_t) sim->world->processes[i].oom_kills, "busy_cpus",
                                                score.workloads[i].cpus, "gain", gains_json(score.workloads[i].gain)));
     }

@@ -24,13 +24,13 @@ static uint32_t annotated_keys(const Workload *w) {
 static bool follow_unit(SimHost *h, size_t i) {
     const Workload *w = &h->world->scenario->workloads.items[i];
     const Unit *u = &h->world->units.items[i];
-    Watch *watch = &h->watches[i];
-    bool changed = watch->listed != is_member(h, i) || (watch->listed && watch->member.target.id != u->id);
+    Probe *probe = &h->probes[i];
+    bool changed = probe->listed != is_member(h, i) || (probe->listed && probe->member.target.id != u->id);
 
     if (changed) {
-        watch->listed = is_member(h, i);
-        watch->sampled = watch->claimed = false;
-        watch->member = (Member){
+        probe->listed = is_member(h, i);
+        probe->sampled = probe->claimed = false;
+        probe->member = (Member){
             .target = { .cgroup = w->cgroup, .unit = u->kind == UNIT_NONE ? NULL : w->name, .id = u->id },
             .name = w->name,
             .settings = w->settings,
@@ -38,8 +38,8 @@ static bool follow_unit(SimHost *h, size_t i) {
             .annotated = annotated_keys(w),
         };
     }
-    watch->member.revision = u->revision;
-    watch->member.stopping = h->world->processes[i].stopping;
+    probe->member.revision = u->revision;
+    probe->member.stopping = h->world->processes[i].stopping;
     return changed;
 }
 
@@ -53,8 +53,8 @@ static void refresh_members(SimHost *h) {
     h->host.members.n = 0;
     for (size_t i = 0; i < h->world->units.n; i++) {
         changed |= follow_unit(h, i);
-        if (h->watches[i].listed)
-            VECTOR_PUSH(h->host.members, &h->watches[i].member);
+        if (h->probes[i].listed)
+            VECTOR_PUSH(h->host.members, &h->probes[i].member);
     }
     h->host.members_revision += changed;
 }
@@ -71,7 +71,7 @@ static void refresh_bound_load(SimHost *h) {
     for (size_t i = 0; i < h->world->units.n; i++) {
         const Job *job = &h->world->model->jobs[i];
 
-        if ((h->watches[i].listed && h->watches[i].claimed) || hwloc_bitmap_isequal(job->pool->set, h->topology->cpus))
+        if ((h->probes[i].listed && h->probes[i].claimed) || hwloc_bitmap_isequal(job->pool->set, h->topology->cpus))
             continue;
         for (size_t d = 0; d < h->topology->domains.n; d++)
             if (hwloc_bitmap_isincluded(job->pool->set, h->topology->domains.items[d].cpus))
@@ -113,10 +113,10 @@ static double counter_error(const SimHost *h, size_t i, double counted) {
 
 static Sample sample(Host *host, Member *member, bool claimed, _unused_ uint64_t now_usec) {
     SimHost *h = (SimHost *) host;
-    Watch *watch = (Watch *) member;
-    size_t i = (size_t) (watch - h->watches);
+    Probe *probe = (Probe *) member;
+    size_t i = (size_t) (probe - h->probes);
     const Phase *phase = h->world->model->jobs[i].demand.phase;
-    const Usage *now = &h->world->processes[i].total, *then = &watch->sampled_total;
+    const Usage *now = &h->world->processes[i].total, *then = &probe->sampled_total;
     Sample s = sample_unknown();
 
     s.populated = h->world->units.items[i].populated;
@@ -124,11 +124,11 @@ static Sample sample(Host *host, Member *member, bool claimed, _unused_ uint64_t
     if (phase->cpu_quota > 0)
         s.cpu_limit = phase->cpu_quota;
 
-    if (watch->sampled && h->now_usec > watch->sampled_usec) {
-        double per_sec = 1 / usec_to_sec(h->now_usec - watch->sampled_usec),
+    if (probe->sampled && h->now_usec > probe->sampled_usec) {
+        double per_sec = 1 / usec_to_sec(h->now_usec - probe->sampled_usec),
                error = counter_error(h, i, phase->counted);
 
-        s.span_usec = h->now_usec - watch->sampled_usec;
+        s.span_usec = h->now_usec - probe->sampled_usec;
         s.cpus = (now->cpus - then->cpus) * per_sec;
         s.pressure = (now->pressure - then->pressure) * per_sec;
         s.throttled = (now->throttled - then->throttled) * per_sec;
@@ -139,10 +139,10 @@ static Sample sample(Host *host, Member *member, bool claimed, _unused_ uint64_t
             s.progress = (now->work - then->work) * per_sec;
     }
 
-    watch->claimed = claimed;
-    watch->sampled = true;
-    watch->sampled_usec = h->now_usec;
-    watch->sampled_total = *now;
+    probe->claimed = claimed;
+    probe->sampled = true;
+    probe->sampled_usec = h->now_usec;
+    probe->sampled_total = *now;
     return s;
 }
 
@@ -180,7 +180,7 @@ SimHost *sim_host_new(World *w) {
                   .signal = model_signal(w->scenario) },
         .world = w,
         .kernel = "simulated",
-        .watches = xcalloc(w->units.n, sizeof(Watch)),
+        .probes = xcalloc(w->units.n, sizeof(Probe)),
         .bound_load = xcalloc(w->topology->domains.n + 1, sizeof(double)),
     };
     refresh_topology(h);
@@ -200,7 +200,7 @@ void sim_host_free(SimHost *h) {
     }
     topology_free(h->topology);
     free(h->host.members.items);
-    free(h->watches);
+    free(h->probes);
     free(h->bound_load);
     free(h->pending.items);
     free(h->faults.items);
@@ -212,7 +212,7 @@ void sim_host_detach(SimHost *h) {
     h->crashed = false;
     h->host.bound_load_wanted = false;
     for (size_t i = 0; i < h->world->units.n; i++) {
-        h->watches[i].sampled = h->watches[i].claimed = false;
+        h->probes[i].sampled = h->probes[i].claimed = false;
         h->world->processes[i].moving_pages = false;
     }
 }
@@ -221,8 +221,8 @@ void sim_host_dispatch(SimHost *h) {
     bool wake = h->pending.n > 0 && sim_host_finish_due(h);
 
     for (size_t i = 0; h->units_revision != h->world->units.revision && i < h->world->units.n; i++)
-        if (h->watches[i].listed && h->world->processes[i].stopping && !h->watches[i].member.stopping) {
-            h->watches[i].member.stopping = true;
+        if (h->probes[i].listed && h->world->processes[i].stopping && !h->probes[i].member.stopping) {
+            h->probes[i].member.stopping = true;
             wake = true;
         }
     if (wake && h->host.wake)

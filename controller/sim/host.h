@@ -35,20 +35,20 @@ typedef struct Pending {
 } Pending;
 
 /* What the host knows about one workload. */
-typedef struct Watch {
+typedef struct Probe {
     Member member; /* first, so that the engine's pointer leads here */
     bool listed, claimed, sampled;
     uint64_t sampled_usec;
     Usage sampled_total;
     unsigned moves; /* how often the engine has changed the CPUs of its running tasks */
-} Watch;
+} Probe;
 
 typedef struct SimHost {
     Host host; /* first, likewise */
     World *world;
     uint64_t now_usec; /* the scenario's time; its driver keeps it current */
     char kernel[32];
-    Watch *watches;
+    Probe *probes;
     uint64_t units_revision;
     Topology *topology;
     double *bound_load;

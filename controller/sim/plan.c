@@ -13,7 +13,7 @@ typedef struct Slot {
     const Pool *base; /* the world's pool, from which `pools` were cut */
     Pool **pools;     /* for each option; NULL where it would have no CPU */
     Demand moments[MOMENTS];
-    Tally unplaced;
+    Yield unplaced;
 } Slot;
 
 struct Plan {
@@ -23,7 +23,7 @@ struct Plan {
     VECTOR(const Domain *) options; /* NULL, then each domain that differs from the machine and from the others */
     uint64_t *option_nodes;
     Slot *slots;
-    Tally *tallies;
+    Yield *yields;
     size_t n;
     bool searched;
 };
@@ -47,7 +47,7 @@ Plan *plan_new(const World *w) {
     p->option_nodes = xcalloc(p->options.n, sizeof(uint64_t));
     for (size_t o = 1; o < p->options.n; o++)
         p->option_nodes[o] = layout_node_bits(p->model->layout, p->options.items[o]->mems);
-    p->tallies = xcalloc(p->n, sizeof(Tally));
+    p->yields = xcalloc(p->n, sizeof(Yield));
     p->slots = xcalloc(p->n, sizeof(Slot));
     for (size_t i = 0; i < p->n; i++)
         p->slots[i].pools = xcalloc(p->options.n, sizeof(Pool *));
@@ -61,7 +61,7 @@ void plan_free(Plan *p) {
     for (size_t i = 0; i < p->n; i++)
         free(p->slots[i].pools);
     free(p->slots);
-    free(p->tallies);
+    free(p->yields);
     free(p->option_nodes);
     free(p->options.items);
     model_free(p->model);
@@ -201,14 +201,14 @@ void plan_pin_everything(Plan *p) {
 }
 
 static void try_out(Plan *p) {
-    memset(p->tallies, 0, p->n * sizeof(Tally));
+    memset(p->yields, 0, p->n * sizeof(Yield));
     for (size_t k = 0; k < MOMENTS; k++) {
         for (size_t i = 0; i < p->n; i++)
             p->model->jobs[i].demand = p->slots[i].moments[k];
         model_solve(p->model);
         for (size_t i = 0; i < p->n; i++) {
-            p->tallies[i].work += p->model->jobs[i].rate.work;
-            p->tallies[i].cpu_sec += p->model->jobs[i].rate.cpus;
+            p->yields[i].work += p->model->jobs[i].rate.work;
+            p->yields[i].cpu_sec += p->model->jobs[i].rate.cpus;
         }
     }
 }
@@ -218,7 +218,7 @@ static double evaluate(Plan *p) {
 
     try_out(p);
     for (size_t i = 0; i < p->n; i++)
-        score += p->slots[i].unplaced.cpu_sec * score_ratio(workload(p, i), &p->tallies[i], &p->slots[i].unplaced);
+        score += p->slots[i].unplaced.cpu_sec * score_ratio(workload(p, i), &p->yields[i], &p->slots[i].unplaced);
     return score;
 }
 
@@ -229,7 +229,7 @@ static void measure_unplaced(Plan *p) {
     }
     try_out(p);
     for (size_t i = 0; i < p->n; i++) {
-        p->slots[i].unplaced = p->tallies[i];
+        p->slots[i].unplaced = p->yields[i];
         bind_job(p, i);
     }
 }
@@ -288,14 +288,14 @@ void plan_search(Plan *p) {
                 choose(p, i, options[i]);
 }
 
-void plan_run(Plan *p, Tally *tallies, double seconds) {
+void plan_run(Plan *p, Yield *yields, double seconds) {
     follow_world(p);
     for (size_t i = 0; i < p->n; i++)
         p->model->jobs[i].demand = p->world->model->jobs[i].demand;
     model_solve(p->model);
     model_commit(p->model);
     for (size_t i = 0; i < p->n; i++) {
-        tallies[i].work += p->model->jobs[i].rate.work * seconds;
-        tallies[i].cpu_sec += p->model->jobs[i].rate.cpus * seconds;
+        yields[i].work += p->model->jobs[i].rate.work * seconds;
+        yields[i].cpu_sec += p->model->jobs[i].rate.cpus * seconds;
     }
 }

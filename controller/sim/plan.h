@@ -18,5 +18,5 @@ void plan_pin_everything(Plan *p);
 /* Looks ahead at the epoch that starts now, and improves the plan one group at a time until none gains from a move. */
 void plan_search(Plan *p);
 
-/* Runs the tick that the world has just run, and adds it to the tallies of its epoch. */
-void plan_run(Plan *p, Tally *tallies, double seconds);
+/* Runs the tick that the world has just run, and adds it to the yields of its epoch. */
+void plan_run(Plan *p, Yield *yields, double seconds);

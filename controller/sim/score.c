@@ -5,40 +5,40 @@
 
 #define SERVED 0.99 /* of the requests that it serves with no placement */
 
-double score_ratio(const Workload *w, const Tally *tally, const Tally *unplaced) {
+double score_ratio(const Workload *w, const Yield *yield, const Yield *unplaced) {
     double work;
 
     if (unplaced->work <= 0)
         return 1;
-    work = tally->work / unplaced->work;
+    work = yield->work / unplaced->work;
 
     /* Saving CPU time is no excuse for dropping requests. */
-    return workload_has_fixed_rate(w) && work >= SERVED ? work * unplaced->cpu_sec / tally->cpu_sec : work;
+    return workload_has_fixed_rate(w) && work >= SERVED ? work * unplaced->cpu_sec / yield->cpu_sec : work;
 }
 
 /* CPU seconds' worth gained in one epoch. */
-static double gained(const Scenario *s, size_t i, const Tally *tallies, const Tally *unplaced) {
-    return unplaced[i].cpu_sec * (score_ratio(&s->workloads.items[i], &tallies[i], &unplaced[i]) - 1);
+static double gained(const Scenario *s, size_t i, const Yield *yields, const Yield *unplaced) {
+    return unplaced[i].cpu_sec * (score_ratio(&s->workloads.items[i], &yields[i], &unplaced[i]) - 1);
 }
 
-static void add_epoch(const Scenario *s, const Tally *tallies[N_STRATEGIES], Score *score) {
+static void add_epoch(const Scenario *s, const Yield *yields[N_STRATEGIES], Score *score) {
     double totals[N_STRATEGIES] = { 0 }, cpu_sec = 0;
-    const Tally *unplaced = tallies[STRATEGY_NONE];
+    const Yield *unplaced = yields[STRATEGY_NONE];
     Strategy best = STRATEGY_NONE;
 
     for (Strategy k = 0; k < N_STRATEGIES; k++) {
         for (size_t i = 0; i < s->workloads.n; i++)
-            totals[k] += gained(s, i, tallies[k], unplaced);
+            totals[k] += gained(s, i, yields[k], unplaced);
         if (totals[k] > totals[best])
             best = k;
     }
-    tallies[STRATEGY_BEST] = tallies[best];
+    yields[STRATEGY_BEST] = yields[best];
 
     for (size_t i = 0; i < s->workloads.n; i++) {
         cpu_sec += unplaced[i].cpu_sec;
         score->workloads[i].cpus += unplaced[i].cpu_sec;
         for (Strategy k = 0; k < N_STRATEGIES; k++)
-            score->workloads[i].gain[k] += gained(s, i, tallies[k], unplaced);
+            score->workloads[i].gain[k] += gained(s, i, yields[k], unplaced);
     }
     score->epochs_beyond_search += totals[STRATEGY_HUDDLE] > totals[STRATEGY_BEST] + 0.01 * cpu_sec;
 }
@@ -64,13 +64,13 @@ Score score_compare(const World *huddle) {
     size_t n = s->workloads.n;
     _cleanup_(world_freep) World *world = world_new(s);
     _cleanup_(plan_freep) Plan *pin = plan_new(world), *search = plan_new(world);
-    _cleanup_free_ Tally *tallies = xcalloc(2 * n, sizeof(Tally));
+    _cleanup_free_ Yield *yields = xcalloc(2 * n, sizeof(Yield));
     Score score = { .workloads = xcalloc(n, sizeof(WorkloadScore)) };
 
     for (size_t epoch = 0; epoch < scenario_epochs(s); epoch++) {
         uint64_t end_usec = MIN((epoch + 1) * EPOCH_USEC, s->duration_usec);
 
-        memset(tallies, 0, 2 * n * sizeof(Tally));
+        memset(yields, 0, 2 * n * sizeof(Yield));
         while (world->now_usec < end_usec) {
             uint64_t span_usec = MIN(TICK_USEC, end_usec - world->now_usec);
 
@@ -80,10 +80,10 @@ Score score_compare(const World *huddle) {
             if (world->now_usec % EPOCH_USEC == 0)
                 plan_search(search);
             world_run(world, world->now_usec + span_usec);
-            plan_run(pin, tallies, usec_to_sec(span_usec));
-            plan_run(search, tallies + n, usec_to_sec(span_usec));
+            plan_run(pin, yields, usec_to_sec(span_usec));
+            plan_run(search, yields + n, usec_to_sec(span_usec));
         }
-        add_epoch(s, (const Tally *[]){ world->tallies + epoch * n, tallies, huddle->tallies + epoch * n, tallies + n },
+        add_epoch(s, (const Yield *[]){ world->yields + epoch * n, yields, huddle->yields + epoch * n, yields + n },
                   &score);
     }
     normalise(s, &score);

@@ -24,7 +24,7 @@ typedef struct Score {
 } Score;
 
 /* How well a workload did in an epoch, against no placement: 1 for no difference. */
-double score_ratio(const Workload *w, const Tally *tally, const Tally *unplaced);
+double score_ratio(const Workload *w, const Yield *yield, const Yield *unplaced);
 
 /* Runs the scenario without Huddle, and compares. `huddle` is a world that has run to the scenario's end. */
 Score score_compare(const World *huddle);

@@ -125,7 +125,7 @@ static void begin_tick(Simulation *sim) {
         Track *track = &sim->tracks[i];
 
         if (track->verdict_usec == NEVER || sim->now_usec <= track->verdict_usec + VERDICT_MOVE_USEC)
-            track->moves_to_verdict = sim->host->watches[i].moves;
+            track->moves_to_verdict = sim->host->probes[i].moves;
     }
 }
 
@@ -134,7 +134,7 @@ unsigned simulation_later_moves(const Simulation *sim, size_t workload) {
 
     if (track->verdict_usec == NEVER || sim->now_usec <= track->verdict_usec + VERDICT_MOVE_USEC)
         return 0;
-    return sim->host->watches[workload].moves - track->moves_to_verdict;
+    return sim->host->probes[workload].moves - track->moves_to_verdict;
 }
 
 static void serve_daemon(Simulation *sim) {
@@ -209,18 +209,4 @@ bool simulation_shut_down(Simulation *sim) {
     start_daemon(sim);
     stop_and_wait(sim);
     return sim->host->shelves[SHELF_RUNTIME].n == 0;
-}
-
-int simulation_record(const char *path, RecordHandler handler, void *userdata, char **ret_error) {
-    _cleanup_(scenario_freep) Scenario *s = NULL;
-    int r = scenario_load(path, &s, ret_error);
-
-    if (r < 0)
-        return r;
-
-    _cleanup_(simulation_freep) Simulation *sim = simulation_new(s);
-    sim->on_record = handler;
-    sim->userdata = userdata;
-    simulation_run(sim, s->duration_usec);
-    return 0;
 }

@@ -8,7 +8,7 @@
 typedef struct Track {
     State state;
     uint64_t verdict_usec;     /* when it was first placed or rejected; UINT64_MAX before that */
-    unsigned moves_to_verdict; /* Watch.moves up to and including that verdict's own */
+    unsigned moves_to_verdict; /* Probe.moves up to and including that verdict's own */
 } Track;
 
 typedef struct Simulation {
@@ -47,6 +47,3 @@ bool simulation_shut_down(Simulation *sim);
 
 /* Moves since its first verdict; 0 without one. */
 unsigned simulation_later_moves(const Simulation *sim, size_t workload);
-
-/* Loads a scenario file and runs it to its end for the sake of a recording. */
-int simulation_record(const char *path, RecordHandler handler, void *userdata, char **ret_error);

@@ -74,8 +74,12 @@ static void perform_counting_moves(SimHost *h, Operation *op, bool cut_short) {
     _cleanup_bitmap_ hwloc_bitmap_t before = u ? bitmap_dup(u->knobs[RESOURCE_CPUS].effective) : NULL;
 
     perform_operation(h->world, op, cut_short);
-    if (u && u->populated && !bitmap_equal(before, u->knobs[RESOURCE_CPUS].effective))
-        h->watches[i].moves++;
+    if (!u)
+        return;
+    /* Bound load may be counted before the next sample says so. */
+    h->probes[i].claimed = true;
+    if (u->populated && !bitmap_equal(before, u->knobs[RESOURCE_CPUS].effective))
+        h->probes[i].moves++;
 }
 
 /* True once the operation is done. */

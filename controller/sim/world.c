@@ -150,7 +150,7 @@ void world_grow(World *w, uint64_t until_usec) {
 
 static void account(World *w, size_t i, uint64_t span_usec) {
     const Scenario *s = w->scenario;
-    Tally *tally = &w->tallies[MIN(w->now_usec / EPOCH_USEC, scenario_epochs(s)) * w->units.n + i];
+    Yield *yield = &w->yields[MIN(w->now_usec / EPOCH_USEC, scenario_epochs(s)) * w->units.n + i];
     Process *p = &w->processes[i];
     Job *job = &w->model->jobs[i];
     double seconds = usec_to_sec(span_usec);
@@ -161,8 +161,8 @@ static void account(World *w, size_t i, uint64_t span_usec) {
     p->total.work += job->rate.work * seconds;
     for (Event e = 0; e < N_EVENTS; e++)
         p->total.events[e] += job->rate.events[e] * seconds;
-    tally->work += job->rate.work * seconds;
-    tally->cpu_sec += job->rate.cpus * seconds;
+    yield->work += job->rate.work * seconds;
+    yield->cpu_sec += job->rate.cpus * seconds;
 
     p->cold = fade(p->cold, span_usec, s->warm_up_usec);
     if (job->former) {
@@ -334,7 +334,7 @@ World *world_new(const Scenario *s) {
         .offline = bitmap_new(),
         .model = model_new(s),
         .processes = xcalloc(n, sizeof(Process)),
-        .tallies = xcalloc((scenario_epochs(s) + 1) * n, sizeof(Tally)), /* the last is for any time after the end */
+        .yields = xcalloc((scenario_epochs(s) + 1) * n, sizeof(Yield)), /* the last is for any time after the end */
         .incident_usec = xcalloc(s->incidents.n + 1, sizeof(uint64_t)),
     };
     units_init(&w->units, s);
@@ -364,7 +364,7 @@ void world_free(World *w) {
     topology_free(w->topology);
     hwloc_bitmap_free(w->offline);
     free(w->processes);
-    free(w->tallies);
+    free(w->yields);
     free(w->incident_usec);
     free(w);
 }

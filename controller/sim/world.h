@@ -7,9 +7,9 @@
 #include "sim/units.h"
 
 /* What a workload got done in one epoch. */
-typedef struct Tally {
+typedef struct Yield {
     double work, cpu_sec;
-} Tally;
+} Yield;
 
 /* The tasks of one workload. */
 typedef struct Process {
@@ -42,7 +42,7 @@ typedef struct World {
     Model *model;
     Memory memory;
     Process *processes;
-    Tally *tallies; /* epoch after epoch, one for each workload */
+    Yield *yields; /* epoch after epoch, one for each workload */
 
     uint64_t *incident_usec;     /* when each is next due */
     IncidentHandler on_incident; /* told of each after it has happened; may be NULL */

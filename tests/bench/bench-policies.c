@@ -57,7 +57,7 @@ static void print_cases(const char *title, Cases *cases) {
 static void count_workload(Totals *t, uint64_t seed, const Simulation *sim, const Score *score, size_t i) {
     const Workload *w = &sim->scenario->workloads.items[i];
     const double *gain = score->workloads[i].gain;
-    bool moved = sim->host->watches[i].moves > 0, slower_2 = gain[STRATEGY_HUDDLE] < -0.02,
+    bool moved = sim->host->probes[i].moves > 0, slower_2 = gain[STRATEGY_HUDDLE] < -0.02,
          slower_5 = gain[STRATEGY_HUDDLE] < -0.05;
     unsigned moves = simulation_later_moves(sim, i);
 
@@ -76,7 +76,7 @@ static void count_workload(Totals *t, uint64_t seed, const Simulation *sim, cons
                                                  100 * gain[STRATEGY_HUDDLE],
                                                  w->settings.policy == POLICY_OFF ? "unmanaged"
                                                                                   : state_names[sim->tracks[i].state],
-                                                 sim->host->watches[i].moves) });
+                                                 sim->host->probes[i].moves) });
 
     if (!host_is_steady(seed) || w->group != i || sim->tracks[i].verdict_usec == UINT64_MAX)
         return;

@@ -1,6 +1,10 @@
 # tests/unit/test-NAME is built from test-NAME.c alone, so a new test is one line here.
 unit_tests =
 unit_tests += tests/unit/test-base
+unit_tests += tests/unit/test-faults
+unit_tests += tests/unit/test-long-runs
+unit_tests += tests/unit/test-model
+unit_tests += tests/unit/test-scenarios
 unit_tests += tests/unit/test-calibrate
 unit_tests += tests/unit/test-candidate
 unit_tests += tests/unit/test-command-line
@@ -33,6 +37,7 @@ unit_tests += tests/unit/test-policies
 if HAVE_CMOCKA
 check_LIBRARIES += libtest.a
 libtest_a_SOURCES = tests/unit/test.c tests/unit/test.h
+libtest_a_SOURCES += tests/bench/hosts.c tests/bench/hosts.h
 libtest_a_SOURCES += tests/unit/fake-perf.c tests/unit/fake-perf.h
 libtest_a_SOURCES += tests/unit/fixture-host.c tests/unit/fixture-host.h
 libtest_a_SOURCES += tests/unit/mock-systemd.c tests/unit/mock-systemd.h tests/unit/rig.c tests/unit/rig.h

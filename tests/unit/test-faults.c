@@ -1,0 +1,293 @@
+/* Crashes the daemon at every step, and fails every operation and save in turn, on the modelled host. A twin of that
+ * host sees the same administrator but no Huddle, and in the end the two must agree. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/log.h"
+#include "sim/simulation.h"
+#include "test.h"
+
+#define RUN_SEC 24U
+#define RECOVERY_STEPS 12U
+#define RANDOM_RUNS 1000U
+
+static const char host_text[] = "[Host]\n"
+                                "Topology=pack:2 l3:1 group:2 [numa] core:4 pu:1\n"
+                                "DurationSec=1min\n"
+                                "Noise=0\n"
+                                "[Thresholds]\n"
+                                "SustainSec=1s\n";
+
+#define PLACED "Domain=socket\nThreads=2\nMemory=64M\nSharing=4\n"
+#define ALWAYS PLACED "Policy=always\n"
+#define SIBLING "[Workload sibling.service]\nPolicy=off\nThreads=1\nAllowedCPUs=0-1\n"
+#define RELEASE "[Event]\nAtSec=8s\nDo=release\n"
+
+/* Each is placed, bound and released. */
+static const char *const subjects[] = {
+    "[Workload a.service]\n" ALWAYS RELEASE,
+    "[Workload a.service]\n" ALWAYS SIBLING RELEASE,
+    "[Workload a.service]\n" ALWAYS "AllowedCPUs=2-13\nAllowedMemoryNodes=0-2\n" SIBLING RELEASE,
+    "[Workload a.slice]\n" ALWAYS "[Event a.slice]\nDo=set-runtime\nCPUs=1-14\nMemoryNodes=1-3\n" SIBLING RELEASE,
+    "[Workload a.scope]\n" ALWAYS "RunSec=8s\n" SIBLING,
+    "[Workload a.service]\n" ALWAYS "[Event a.service]\nAtSec=8s\nDo=restart-unit\n" SIBLING,
+    "[Workload /plain]\n" ALWAYS RELEASE,
+    "[Workload /plain]\n" ALWAYS "AllowedCPUs=2-13\nRunSec=8s\nEverySec=10s\n",
+};
+
+static const char crowd[] = "[Workload a.service]\n" ALWAYS "[Workload b.slice]\n" PLACED "AllowedCPUs=2-13\n"
+                            "[Workload c.scope]\n" ALWAYS "RunSec=9s\nEverySec=11s\n"
+                            "[Workload /d]\n" ALWAYS "[Workload e.service]\n" ALWAYS "Together=pair\n"
+                            "[Workload f.service]\n" ALWAYS "Together=pair\n";
+
+/* No cut of these to a socket equals another, since Huddle cannot tell its own value from the same one set by hand. */
+static const char *const admin_cpus[] = { "1-14", "3-12", "5-6", "0,7,9,15", "" };
+static const char *const admin_mems[] = { "0-2", "1-3", "0,3" };
+
+typedef struct Rig {
+    Simulation *sim;
+    World *twin;
+    char *story; /* what was done, for the message */
+} Rig;
+
+static unsigned total_runs, total_crashes;
+
+static void rig_clear(Rig *rig) {
+    simulation_free(rig->sim);
+    world_free(rig->twin);
+    free(rig->story);
+}
+
+static Rig rig_new(const Scenario *s) {
+    total_runs++;
+    return (Rig){ simulation_new(s), world_new(s), xstrdup("") };
+}
+
+static void rig_add_fault(Rig *rig, uint64_t step, FaultKind kind) {
+    VECTOR_PUSH(rig->sim->host->faults, (Fault){ step, kind });
+    string_replace(&rig->story, xasprintf("%s fault %u at step %" PRIu64 ";", rig->story, kind, step));
+}
+
+/* Brings the twin to the simulation's tick. */
+static void catch_up(Rig *rig) {
+    while (rig->twin->now_usec + TICK_USEC <= rig->sim->now_usec) {
+        world_run(rig->twin, rig->twin->now_usec + TICK_USEC);
+        world_turn(rig->twin);
+    }
+}
+
+static bool knobs_agree(const Unit *unit, const Knob *k, const Knob *twin, hwloc_const_bitmap_t all) {
+    hwloc_const_bitmap_t meant = hwloc_bitmap_iszero(twin->live) ? all : twin->live;
+
+    /* The twin may be stuck with a mask that the kernel refused to empty. Being free of that is no harm. */
+    if (!bitmap_equal(k->effective, twin->effective) && !bitmap_equal(k->effective, meant))
+        return false;
+    /* The kernel refuses to empty a busy plain cgroup's file too, so there the widest set has to do. */
+    if (unit->kind == UNIT_NONE)
+        return bitmap_equal(k->live, twin->live) || bitmap_equal(k->live, meant);
+    return bitmap_equal(k->live, twin->live) && streq_ptr(k->override, twin->override);
+}
+
+static void print_knob(const char *title, const Knob *k) {
+    _cleanup_free_ char *live = bitmap_format(k->live), *effective = bitmap_format(k->effective);
+
+    print_error("    %s: property '%s', effective '%s', override '%s'\n", title, live, effective,
+                k->override ? strrchr(k->override, '=') + 1 : "none");
+}
+
+/* Stops the daemon, restores until that works, and compares. */
+static bool ends_clean(Rig *rig, const char *label) {
+    const World *world = rig->sim->world;
+    bool clean = false;
+
+    for (size_t i = 0; !clean && i <= rig->sim->host->faults.n; i++)
+        clean = simulation_shut_down(rig->sim);
+    catch_up(rig);
+    total_crashes += rig->sim->crashes;
+    if (!clean)
+        print_error("%s:%s a record is left\n", label, rig->story);
+
+    for (size_t i = 0; i < world->units.n; i++)
+        for (Resource r = 0; r < N_RESOURCES; r++) {
+            const Unit *unit = &world->units.items[i];
+            const Knob *twin = &rig->twin->units.items[i].knobs[r];
+
+            if (knobs_agree(unit, &unit->knobs[r], twin, world->units.inherited[r]))
+                continue;
+            print_error("%s:%s %s of %s differ\n", label, rig->story, resource_names[r],
+                        world->scenario->workloads.items[i].name);
+            print_knob("found", &unit->knobs[r]);
+            print_knob("expected", twin);
+            clean = false;
+        }
+    return clean;
+}
+
+static Scenario *parse(const char *text) {
+    _cleanup_free_ char *whole = xasprintf("%s%s", host_text, text), *error = NULL;
+    Scenario *s = NULL;
+
+    if (scenario_parse("test", whole, strlen(whole), &s, &error) < 0)
+        fail_msg("%s", error);
+    return allocated(s);
+}
+
+/* A step of 0 is no fault. */
+static bool survives(const Scenario *s, const char *label, Fault first, Fault second, uint64_t *ret_steps) {
+    _cleanup_(rig_clear) Rig rig = rig_new(s);
+    bool clean;
+
+    rig_add_fault(&rig, first.step, first.kind);
+    rig_add_fault(&rig, second.step, second.kind);
+    world_turn(rig.twin);
+    simulation_run(rig.sim, 7 * USEC_PER_SEC);
+    if (first.step == 0)
+        ARRAY_FOREACH(knob, rig.sim->world->units.items[0].knobs)
+            assert_false(bitmap_equal(knob->effective,
+                                      rig.twin->units.items[0].knobs[knob - rig.sim->world->units.items[0].knobs].effective));
+    simulation_run(rig.sim, 12 * USEC_PER_SEC);
+    clean = ends_clean(&rig, label);
+    if (ret_steps)
+        *ret_steps = rig.sim->host->steps;
+    return clean;
+}
+
+static unsigned sweep(size_t subject, bool twice) {
+    _cleanup_(scenario_freep) Scenario *s = parse(subjects[subject]);
+    _cleanup_free_ char *label = xasprintf("subject %zu", subject);
+    unsigned failures = 0;
+    uint64_t steps;
+
+    assert_true(survives(s, label, (Fault){ 0 }, (Fault){ 0 }, &steps));
+    for (uint64_t step = 1; step <= steps; step++) {
+        for (FaultKind kind = 0; !twice && kind < N_FAULT_KINDS; kind++)
+            failures += !survives(s, label, (Fault){ step, kind }, (Fault){ 0 }, NULL);
+        for (uint64_t later = 1; twice && later <= RECOVERY_STEPS; later++)
+            failures += !survives(s, label, (Fault){ step, FAULT_CRASH_MIDWAY },
+                                  (Fault){ step + later, (FaultKind) (FAULT_CRASH_BEFORE + (step + later) % 3) }, NULL);
+    }
+    return failures;
+}
+
+static void test_every_step(_unused_ void **state) {
+    unsigned failures = 0;
+
+    for (size_t i = 0; i < ELEMENTSOF(subjects); i++)
+        failures += sweep(i, false);
+    assert_int_equal(failures, 0);
+}
+
+static void test_crash_during_recovery(_unused_ void **state) {
+    unsigned failures = 0;
+
+    for (size_t i = 0; i < ELEMENTSOF(subjects); i++)
+        failures += sweep(i, true);
+    assert_int_equal(failures, 0);
+}
+
+static Incident random_incident(const Scenario *s, uint64_t *seed) {
+    static const Action actions[] = { ACTION_SET_RUNTIME,  ACTION_SET_PERSISTENT, ACTION_EDIT_UNIT, ACTION_ADD_DROPIN,
+                                      ACTION_RESTART_UNIT, ACTION_RELOAD,         ACTION_RELEASE,   ACTION_RESUME,
+                                      ACTION_KILL_DAEMON,  ACTION_RESTART_DAEMON };
+    Incident incident = { .action = actions[test_random(seed, ELEMENTSOF(actions))] };
+    bool plain;
+
+    incident.workload = test_random(seed, s->workloads.n);
+    incident.for_usec = (1 + test_random(seed, 5)) * USEC_PER_SEC;
+    if (incident.action > ACTION_WRITE_CPUSET)
+        return incident;
+
+    plain = s->workloads.items[incident.workload].unit_kind == UNIT_NONE;
+    if (plain)
+        incident.action = ACTION_WRITE_CPUSET;
+    if (test_random(seed, 3) == 0)
+        incident.mems = test_bitmap(admin_mems[test_random(seed, ELEMENTSOF(admin_mems))]);
+    else
+        incident.cpus = test_bitmap(admin_cpus[test_random(seed, ELEMENTSOF(admin_cpus) - plain)]);
+    return incident;
+}
+
+static void administer(Rig *rig, uint64_t *seed) {
+    Incident incident = random_incident(rig->sim->scenario, seed);
+    _cleanup_free_ char *set = bitmap_format(incident.cpus ? incident.cpus : incident.mems);
+
+    /* The last step of a release empties the property. Doing the same by hand while that is in doubt looks just alike. */
+    if (incident.action == ACTION_SET_RUNTIME && !*set && !rig->sim->engine)
+        incident.action = ACTION_SET_PERSISTENT;
+
+    catch_up(rig);
+    world_act(rig->sim->world, &incident);
+    rig->twin->memory_usec = rig->sim->world->memory_usec;
+    world_act(rig->twin, &incident);
+    string_replace(&rig->story,
+                   xasprintf("%s %" PRIu64 "s %s %s %s%s;", rig->story, rig->sim->now_usec / USEC_PER_SEC,
+                             action_names[incident.action], rig->sim->scenario->workloads.items[incident.workload].name,
+                             incident.mems ? "nodes " : "", set));
+    hwloc_bitmap_free(incident.cpus);
+    hwloc_bitmap_free(incident.mems);
+}
+
+static bool survives_seed(Scenario *s, uint64_t seed) {
+    _cleanup_free_ char *label = xasprintf("seed %" PRIu64, seed);
+
+    s->latency_usec = test_random(&seed, 4) * 5 * USEC_PER_MSEC;
+
+    _cleanup_(rig_clear) Rig rig = rig_new(s);
+    rig.sim->restart_usec = test_random(&seed, 4) * USEC_PER_SEC;
+    for (uint64_t n = test_random(&seed, 5), step = 0; n > 0; n--) {
+        step += 1 + test_random(&seed, 60);
+        rig_add_fault(&rig, step, (FaultKind) test_random(&seed, N_FAULT_KINDS));
+    }
+
+    world_turn(rig.twin);
+    for (uint64_t sec = 1; sec <= RUN_SEC; sec++) {
+        simulation_run(rig.sim, sec * USEC_PER_SEC - 1);
+        /* Nothing can save a change that falls between Huddle's look and its write: systemd has no compare-and-set. */
+        if (test_random(&seed, 4) == 0 && rig.sim->host->pending.n == 0)
+            administer(&rig, &seed);
+    }
+    return ends_clean(&rig, label);
+}
+
+static void test_with_administrator(_unused_ void **state) {
+    _cleanup_(scenario_freep) Scenario *s = parse(crowd);
+    const char *runs = getenv("SEEDS");
+    unsigned failures = 0;
+
+    for (uint64_t seed = 1; seed <= (runs ? strtoull(runs, NULL, 10) : RANDOM_RUNS); seed++)
+        failures += !survives_seed(s, seed);
+    assert_int_equal(failures, 0);
+}
+
+static void test_full_disk(_unused_ void **state) {
+    _cleanup_(scenario_freep) Scenario *s = parse("[Workload a.service]\n" ALWAYS);
+    _cleanup_(rig_clear) Rig rig = rig_new(s);
+
+    /* No record, no move. */
+    world_turn(rig.twin);
+    rig.sim->host->disk_full = true;
+    simulation_run(rig.sim, 20 * USEC_PER_SEC);
+    assert_int_equal(rig.sim->host->writes, 0);
+
+    /* But the way back stays open. */
+    rig.sim->host->disk_full = false;
+    simulation_run(rig.sim, 5 * USEC_PER_MINUTE);
+    assert_int_equal(rig.sim->tracks[0].state, STATE_PLACED);
+    rig.sim->host->disk_full = true;
+    assert_true(ends_clean(&rig, "full disk"));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_every_step),
+        cmocka_unit_test(test_crash_during_recovery),
+        cmocka_unit_test(test_with_administrator),
+        cmocka_unit_test(test_full_disk),
+    };
+    int r;
+
+    log_set_level(LOG_CRIT);
+    r = cmocka_run_group_tests(tests, NULL, NULL);
+    printf("%u runs, %u crashes\n", total_runs, total_crashes);
+    return r;
+}
