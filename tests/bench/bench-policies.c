@@ -35,6 +35,7 @@ typedef struct Totals {
     size_t workloads, slower_2, slower_5, managed, managed_2, managed_5, best_2, pin_2;
     size_t judged, later_moves, restless;
     Cases missed, harmed, moved;
+    json_t *missed_by_rule;
 } Totals;
 
 static int compare_cases(const void *a, const void *b) {
@@ -87,6 +88,27 @@ static void count_workload(Totals *t, uint64_t seed, const Simulation *sim, cons
         VECTOR_PUSH(t->moved, (Case){ moves, xasprintf("seed %-4" PRIu64 " %-28s %u moves", seed, w->name, moves) });
 }
 
+/* Books what each workload fell short by under the rule that last decided for it. */
+static void blame(Totals *t, const Simulation *sim, const Score *score) {
+    const Scenario *s = sim->scenario;
+    double cpus = 0;
+
+    for (size_t i = 0; i < s->workloads.n; i++)
+        cpus += score->workloads[i].cpus;
+    VECTOR_FOREACH(w, s->workloads) {
+        const WorkloadScore *own = &score->workloads[w - s->workloads.items];
+        _cleanup_json_ json_t *status =
+            engine_status(sim->engine, w->settings.together[0] ? w->settings.together : w->name);
+        const char *rule =
+            json_string_value(json_object_get(json_array_get(json_object_get(status, "groups"), 0), "rule"));
+        double missed = (own->gain[STRATEGY_BEST] - own->gain[STRATEGY_HUDDLE]) * own->cpus / cpus;
+
+        rule = rule ? rule : w->settings.policy == POLICY_OFF ? "(unmanaged)" : "(not running)";
+        (void) json_object_set_new(t->missed_by_rule, rule,
+                                   json_real(json_real_value(json_object_get(t->missed_by_rule, rule)) + missed));
+    }
+}
+
 static int configure(Scenario *s, const char *path) {
     _cleanup_free_ char *error = NULL;
     Config *config;
@@ -114,6 +136,7 @@ static int run_host(Totals *t, uint64_t seed, const char *config_path) {
         t->gain[s->processor][k] += score.gain[k];
     for (size_t i = 0; i < s->workloads.n; i++)
         count_workload(t, seed, sim, &score, i);
+    blame(t, sim, &score);
     VECTOR_PUSH(t->missed, (Case){ score.gain[STRATEGY_BEST] - score.gain[STRATEGY_HUDDLE],
                                    xasprintf("seed %-4" PRIu64 " %+.1f%% of %+.1f%% on %s", seed,
                                              100 * score.gain[STRATEGY_HUDDLE], 100 * score.gain[STRATEGY_BEST],
@@ -179,8 +202,21 @@ static void print_measures(const Totals *t) {
     printf("OOM kills                             %zu\n", t->oom_kills);
 }
 
+static void print_blame(const Totals *t) {
+    double best = t->gain[PROCESSOR_INTEL][STRATEGY_BEST] + t->gain[PROCESSOR_EPYC][STRATEGY_BEST];
+    Cases cases = { 0 };
+    const char *rule;
+    json_t *missed;
+
+    json_object_foreach(t->missed_by_rule, rule, missed)
+        VECTOR_PUSH(cases, (Case){ json_real_value(missed),
+                                   xasprintf("%-16s %.1f%%", rule, percent(json_real_value(missed), best)) });
+    print_cases("Share of the best gain missed, by the rule that applied at the end", &cases);
+}
+
 static int run(uint64_t first, uint64_t hosts, const char *config_path) {
-    Totals totals = { 0 };
+    _cleanup_json_ json_t *missed_by_rule = json_object();
+    Totals totals = { .missed_by_rule = missed_by_rule };
 
     for (uint64_t i = 0; i < hosts; i++)
         if (run_host(&totals, first + i, config_path) < 0)
@@ -188,6 +224,7 @@ static int run(uint64_t first, uint64_t hosts, const char *config_path) {
 
     print_measures(&totals);
     print_speed();
+    print_blame(&totals);
     print_cases("Most gain missed", &totals.missed);
     print_cases("Most slowed", &totals.harmed);
     print_cases("Most moved", &totals.moved);

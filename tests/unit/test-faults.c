@@ -143,8 +143,9 @@ static bool survives(const Scenario *s, const char *label, Fault first, Fault se
     simulation_run(rig.sim, 7 * USEC_PER_SEC);
     if (first.step == 0)
         ARRAY_FOREACH(knob, rig.sim->world->units.items[0].knobs)
-            assert_false(bitmap_equal(knob->effective,
-                                      rig.twin->units.items[0].knobs[knob - rig.sim->world->units.items[0].knobs].effective));
+            assert_false(
+                bitmap_equal(knob->effective,
+                             rig.twin->units.items[0].knobs[knob - rig.sim->world->units.items[0].knobs].effective));
     simulation_run(rig.sim, 12 * USEC_PER_SEC);
     clean = ends_clean(&rig, label);
     if (ret_steps)
@@ -211,7 +212,8 @@ static void administer(Rig *rig, uint64_t *seed) {
     Incident incident = random_incident(rig->sim->scenario, seed);
     _cleanup_free_ char *set = bitmap_format(incident.cpus ? incident.cpus : incident.mems);
 
-    /* The last step of a release empties the property. Doing the same by hand while that is in doubt looks just alike. */
+    /* The last step of a release empties the property. Doing the same by hand while that is in doubt looks just alike.
+     */
     if (incident.action == ACTION_SET_RUNTIME && !*set && !rig->sim->engine)
         incident.action = ACTION_SET_PERSISTENT;
 

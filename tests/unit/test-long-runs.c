@@ -41,19 +41,20 @@ static size_t live_bytes(void) {
 }
 
 static void test_day_of_churn(_unused_ void **state) {
-    static const char text[] = "[Host]\nDurationSec=24h\nDrift=30%\n"
-                               "[Controller]\nIntervalSec=2s\n"
-                               "[Workload job.service]\nSharing=4\nThreads=3\nRunSec=40s\nEverySec=1min\n"
-                               "[Workload run.scope]\nPolicy=always\nThreads=2\nRunSec=10s\nEverySec=20s\n"
-                               "[Workload /plain]\nPolicy=always\nThreads=2\nRunSec=25s\nEverySec=30s\n"
-                               "[Workload web.service]\nSharing=3\nThreads=2\nTogether=shop\nBurst=8\n"
-                               "[Workload php.service]\nSharing=3\nThreads=2\nTogether=shop\nRunSec=4min\nEverySec=5min\n"
-                               "[Workload none.service]\nSharing=3\nThreads=2\nStall=0\n"
-                               "[Event web.service]\nEverySec=10min\nDo=set-runtime\nCPUs=1-30\n"
-                               "[Event job.service]\nAtSec=10s\nEverySec=15min\nDo=release\nForSec=1min\n"
-                               "[Event]\nEverySec=3min\nDo=daemon-reload\n"
-                               "[Event]\nAtSec=20min\nEverySec=1h\nDo=offline\nCPUs=30-31\n"
-                               "[Event]\nAtSec=40min\nEverySec=1h\nDo=online\nCPUs=30-31\n";
+    static const char text[] =
+        "[Host]\nDurationSec=24h\nDrift=30%\n"
+        "[Controller]\nIntervalSec=2s\n"
+        "[Workload job.service]\nSharing=4\nThreads=3\nRunSec=40s\nEverySec=1min\n"
+        "[Workload run.scope]\nPolicy=always\nThreads=2\nRunSec=10s\nEverySec=20s\n"
+        "[Workload /plain]\nPolicy=always\nThreads=2\nRunSec=25s\nEverySec=30s\n"
+        "[Workload web.service]\nSharing=3\nThreads=2\nTogether=shop\nBurst=8\n"
+        "[Workload php.service]\nSharing=3\nThreads=2\nTogether=shop\nRunSec=4min\nEverySec=5min\n"
+        "[Workload none.service]\nSharing=3\nThreads=2\nStall=0\n"
+        "[Event web.service]\nEverySec=10min\nDo=set-runtime\nCPUs=1-30\n"
+        "[Event job.service]\nAtSec=10s\nEverySec=15min\nDo=release\nForSec=1min\n"
+        "[Event]\nEverySec=3min\nDo=daemon-reload\n"
+        "[Event]\nAtSec=20min\nEverySec=1h\nDo=offline\nCPUs=30-31\n"
+        "[Event]\nAtSec=40min\nEverySec=1h\nDo=online\nCPUs=30-31\n";
     _cleanup_(scenario_freep) Scenario *s = NULL;
     _cleanup_free_ char *error = NULL;
     size_t early;

@@ -69,10 +69,10 @@ static void test_refusals(_unused_ void **state) {
 }
 
 static void test_values(_unused_ void **state) {
-    _cleanup_(scenario_freep) Scenario *s =
-        parse("\xef\xbb\xbf[ thresholds ]\r\nmingain = 5% ; why\r\n[workload a.service]\r\n\tTHREADS=\"6\"\r\n"
-              "  Sharing = 2\r\n[Phase a.service]\r\nAtSec=1min 30s\r\nThreads=9\r\n[Workload b.slice]\r\nMinGain=7%\r\n"
-              "Policy=off");
+    _cleanup_(scenario_freep) Scenario *s = parse(
+        "\xef\xbb\xbf[ thresholds ]\r\nmingain = 5% ; why\r\n[workload a.service]\r\n\tTHREADS=\"6\"\r\n"
+        "  Sharing = 2\r\n[Phase a.service]\r\nAtSec=1min 30s\r\nThreads=9\r\n[Workload b.slice]\r\nMinGain=7%\r\n"
+        "Policy=off");
     const Workload *a = &s->workloads.items[0], *b = &s->workloads.items[1];
 
     assert_int_equal(a->phases.items[0].threads, 6);
@@ -104,12 +104,14 @@ static void test_physics(_unused_ void **state) {
         { NO_SMT A PURE "Kind=idle-polling\n", 4, 666, 0, 0 },
         { QUIET A "Misses=3\nAllowedCPUs=0-15\nStartingNodes=0\nTurnoverSec=0\n", 4, 333 + 90, 0, 0 },
         { QUIET A "Misses=3\nAllowedCPUs=0-15\nStartingNodes=1\nTurnoverSec=0\n", 4, 333 + 145, 0, 0 },
-        { QUIET "Bandwidth=10G\n" A PURE "Kind=bandwidth-bound\nAllowedCPUs=0-15\n", 4, 4e9 * 40 * 64 / (10.0 * GIB), 0, 0 },
+        { QUIET "Bandwidth=10G\n" A PURE "Kind=bandwidth-bound\nAllowedCPUs=0-15\n", 4, 4e9 * 40 * 64 / (10.0 * GIB), 0,
+          0 },
         { EPYC A PURE "Sharing=2\nAllowedCPUs=0-3\n", 4, 333 + 2 * 23, 0, 0 },
         { EPYC A PURE "Sharing=2\nAllowedCPUs=0-7\nStartingNodes=0\n", 4, 333 + 23 + 108, 1, 0 },
         { EPYC A PURE "Sharing=2\nAllowedCPUs=0-7\nStartingNodes=1\n", 4, 333 + 23 + 200, 1, 0 },
         { QUIET A PURE "Partners=p\nPartnerSharing=2\nAllowedCPUs=0-15\n[Workload b.service]\nPartners=p\n"
-                       "AllowedCPUs=16-31\n", 4, 333 + 2 * 134, 2, 0 },
+                       "AllowedCPUs=16-31\n",
+          4, 333 + 2 * 134, 2, 0 },
         /* A free group makes way for a confined one, and so ends up on one socket. */
         { NO_SMT A PURE "Sharing=2\n[Workload b.service]\nThreads=8\nAllowedCPUs=0-7\n", 4, 333 + 2 * 47, 0, 0 },
     };
@@ -122,7 +124,8 @@ static void test_physics(_unused_ void **state) {
         run_until(w, 3);
         assert_near(rate->cpus, c->cpus, 0.01);
         assert_near(rate->cpus * 1e9 / rate->work, c->nsec, 1);
-        assert_near((rate->events[EVENT_REMOTE_RFO] + rate->events[EVENT_REMOTE_READ]) / rate->work, c->remote_pki, 0.01);
+        assert_near((rate->events[EVENT_REMOTE_RFO] + rate->events[EVENT_REMOTE_READ]) / rate->work, c->remote_pki,
+                    0.01);
         assert_near(rate->pressure, c->pressure, 0.01);
     }
 }
@@ -261,11 +264,16 @@ static void test_damage(_unused_ void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_refusals),       cmocka_unit_test(test_values),
-        cmocka_unit_test(test_physics),        cmocka_unit_test(test_slow_spreading),
-        cmocka_unit_test(test_oom_only_when_bound), cmocka_unit_test(test_systemd),
-        cmocka_unit_test(test_score),          cmocka_unit_test(test_noise),
-        cmocka_unit_test(test_conservation),   cmocka_unit_test(test_damage),
+        cmocka_unit_test(test_refusals),
+        cmocka_unit_test(test_values),
+        cmocka_unit_test(test_physics),
+        cmocka_unit_test(test_slow_spreading),
+        cmocka_unit_test(test_oom_only_when_bound),
+        cmocka_unit_test(test_systemd),
+        cmocka_unit_test(test_score),
+        cmocka_unit_test(test_noise),
+        cmocka_unit_test(test_conservation),
+        cmocka_unit_test(test_damage),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
