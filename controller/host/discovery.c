@@ -177,7 +177,8 @@ static int visit_children(Walk *w, const Node *n) {
         if (fstatat(dirfd(dir), entry->d_name, &child.st, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISDIR(child.st.st_mode))
             continue;
 
-        child.path = path = xasprintf("%s/%s", n->depth > 0 ? n->path : "", entry->d_name);
+        path = xasprintf("%s/%s", n->depth > 0 ? n->path : "", entry->d_name);
+        child.path = path;
         child.unit = is_slice(n) ? slice_child_unit(entry->d_name) : NULL;
         r = visit(w, &child, n);
         if (r < 0)

@@ -53,13 +53,14 @@ static void step(Rig *r) {
 }
 
 static void configure(Rig *r, const char *text) {
-    _cleanup_(config_freep) Config *old = r->config;
+    Config *old = r->config;
     char *error = NULL;
 
     assert_int_equal(config_parse("test.conf", text, strlen(text), &r->config, &error), 0);
     assert_int_equal(r->host ? linux_host_set_config(r->host, r->config, &error)
                              : linux_host_new(r->event, r->root, r->config, &r->host, &error),
                      0);
+    config_freep(&old);
     step(r);
 }
 

@@ -44,7 +44,7 @@ static char *run_survey(bool counters, const char *problem, json_t **ret_documen
     _cleanup_(topology_freep) Topology *topology = NULL;
     _cleanup_(survey_freep) Survey *survey = NULL;
     Host host = { .calls = &calls, .problem = problem, .signal.event_cycles = 200 };
-    Member members[ELEMENTSOF(services)];
+    _cleanup_free_ Member *members = xcalloc(ELEMENTSOF(services), sizeof(*members));
     Output out = { .columns = OUTPUT_COLUMNS };
     char *text = NULL;
     size_t size = 0;
