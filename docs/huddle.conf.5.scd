@@ -177,6 +177,12 @@ order. A section with no name cannot be amended.
 	absolute, has no symbolic link and is at most 255 bytes long. With
 	GroupBy=children, set it on each child. Default: empty.
 
+	The file holds at most 64 bytes. Update it about once a second, best by
+	renaming a new file over it: the rate is taken between its modification
+	times. A count that goes back is ignored, and a file that is not updated for
+	three of its usual periods counts as no work. *progress_problem* in
+	*huddlectl status --json* says why a file gives no reading.
+
 # ANNOTATIONS
 
 A service, scope or slice takes the keys of a [Group], except *Match=* and
@@ -212,6 +218,10 @@ still beats them.
 
 A file, a unit file included, may have 4 MiB. There may be 10,000 drop-ins,
 10,000 [Group] sections and 50,000 globs. More is an error.
+
+The daemon looks at up to 200,000 cgroups, 32 levels deep, and lists up to
+20,000 groups. It logs a warning at any of these limits. It never looks inside a
+cgroup that a user other than root can write to.
 
 # EXAMPLES
 
