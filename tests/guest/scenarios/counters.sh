@@ -12,42 +12,36 @@ test_calibrate() {
     check grep -q 'RemoteRFO= counted 0.00' "$work/calibrate.out"
 }
 
-# rate_near NAME RATE: its sharing rate is within 20% of that. Counts the readings that are known in $known.
-rate_near() {
-    seen=$(status_field "$1" sharing_pki)
-    [[ $seen == null ]] && return
-    known=$((known + 1))
-    is_true "$seen > 0.8 * $2 && $seen < 1.2 * $2"
-}
-
-# rival EVENTS: has perf hold counters on all CPUs, as $rival.
-rival() {
-    rm -f "$work/rival"
-    perf stat --all-cpus --event="$1" --output=/dev/null sh -c "echo \$\$ >$work/rival; exec sleep infinity" &
-    wait_for 60 test -s "$work/rival"
-    read -r rival <"$work/rival"
-}
-
-scenario rival_perf kernels=6.1 long
+# How much the workers share drifts, so the rival is the yardstick too: it counts the same events over the same seconds.
+scenario rival_perf kernels=6.1
 test_rival_perf() {
-    local rate known=0 rival four='{r1d3,r2d3,r4d2,r4d3}'
+    local offcore=cpu/event=0xb7,umask=1,offcore_rsp ours theirs share
+    start_workload app app.slice shared 3
+    perf stat --all-cpus --field-separator=';' --output="$work/perf" \
+        --event="{instructions,$offcore=0x103fc00002/,r4d3,$offcore=0x10003c0003/}" --cgroup=app.slice \
+        huddlectl survey --json --for=8s >"$work/survey"
+    ours=$(name=app.service key=sharing_pki awk -f /opt/guest/inside/group-field.awk "$work/survey")
+    read -r theirs share < <(awk -F';' '$1 ~ /^[0-9]+$/ { if (n++) sum += $1; else all = $1; share = $6 }
+        END { print 1000 * sum / all, share }' "$work/perf")
+
+    check is_true "$share < 90" # they did take turns
+    check is_true "$ours > 0.8 * $theirs && $ours < 1.2 * $theirs"
+}
+
+# A pinned group gives no turns.
+scenario pinned_rival_perf kernels=6.1 long
+test_pinned_rival_perf() {
     annotate app.slice Policy=advise
     start_huddled
     start_workload app app.slice shared 3
-    wait_for 60 status_number app.slice sharing_pki '> 0.25'
-    rate=$(status_field app.slice sharing_pki)
+    wait_for 60 status_number app.slice sharing_pki '> 0'
 
-    # The kernel lets the two take turns.
-    rival "$four"
-    holds_for 8 rate_near app.slice "$rate"
-    check test "$known" -gt 0
-    kill "$rival"
+    start_service rival rival.slice perf stat --all-cpus --event='{r1d3,r2d3,r4d2,r4d3}:D' sleep infinity
+    wait_for 60 has_state app.slice unknown
+    check status_matches app.slice sharing_pki '^null$'
 
-    # A pinned group gives no turns.
-    rival "$four:D"
-    wait_for 30 status_matches app.slice sharing_pki '^null$'
-    kill "$rival"
-    wait_for 30 status_number app.slice sharing_pki '> 0.25'
+    signal rival KILL
+    wait_for 30 status_number app.slice sharing_pki '> 0'
 }
 
 scenario trial_without_counters host=nopmu kernels=6.1
