@@ -1,5 +1,6 @@
 #include <sched.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "host/affinity.h"
 
@@ -14,6 +15,7 @@ typedef struct Affinity {
 struct Affinities {
     Strings cgroups;
     VECTOR(Affinity) threads;
+    uint64_t good_until_usec;
 };
 
 static hwloc_bitmap_t affinity_get(pid_t tid) {
@@ -63,15 +65,37 @@ static void save_cgroup(Affinities *a, int root_fd, const char *cgroup, hwloc_co
     }
 }
 
-Affinities *affinities_save(int root_fd, const char *cgroup) {
-    _cleanup_bitmap_ hwloc_bitmap_t isolated = cpuset_system_list(root_fd, "cpu/isolated");
-    Affinities *a = xcalloc(1, sizeof(*a));
+Affinities *affinities_new(void) {
+    return xcalloc(1, sizeof(Affinities));
+}
 
+static void affinities_clear(Affinities *a) {
+    VECTOR_FOREACH(t, a->threads)
+        hwloc_bitmap_free(t->cpus);
+    free(a->threads.items);
+    strings_clear(&a->cgroups);
+    *a = (Affinities){ 0 };
+}
+
+void affinities_save(Affinities *a, int root_fd, const char *cgroup) {
+    _cleanup_bitmap_ hwloc_bitmap_t isolated = cpuset_system_list(root_fd, "cpu/isolated");
+
+    affinities_clear(a);
     (void) cpuset_subtree(root_fd, cgroup, &a->cgroups);
     VECTOR_FOREACH(path, a->cgroups)
         if (!streq(*path, "/")) /* whose cpuset never changes */
             save_cgroup(a, root_fd, *path, isolated);
-    return a;
+}
+
+void affinities_save_host(Affinities *a, int root_fd) {
+    uint64_t began_usec = clock_usec(CLOCK_MONOTONIC), ended_usec;
+
+    if (began_usec < a->good_until_usec)
+        return;
+
+    affinities_save(a, root_fd, "/");
+    ended_usec = clock_usec(CLOCK_MONOTONIC);
+    a->good_until_usec = ended_usec + 5 * (ended_usec - began_usec);
 }
 
 void affinities_restore(const Affinities *a, int root_fd) {
@@ -106,9 +130,6 @@ void affinities_free(Affinities *a) {
     if (!a)
         return;
 
-    VECTOR_FOREACH(t, a->threads)
-        hwloc_bitmap_free(t->cpus);
-    free(a->threads.items);
-    strings_clear(&a->cgroups);
+    affinities_clear(a);
     free(a);
 }

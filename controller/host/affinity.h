@@ -9,8 +9,14 @@
 
 typedef struct Affinities Affinities;
 
-/* Notes the affinities of the threads in and below a cgroup. */
-Affinities *affinities_save(int root_fd, const char *cgroup);
+Affinities *affinities_new(void);
+
+/* Notes the affinities of the threads in and below a cgroup, in place of any earlier notes. */
+void affinities_save(Affinities *a, int root_fd, const char *cgroup);
+
+/* The same for the whole host, but in a burst of changes notes serve for five times as long as they took to make.
+ * Otherwise freeing a thousand groups would walk a thousand cgroups for each. */
+void affinities_save_host(Affinities *a, int root_fd);
 
 /* Gives its affinity back to each thread that has lost it since, as far as its cgroup now allows. */
 void affinities_restore(const Affinities *a, int root_fd);

@@ -142,20 +142,29 @@ static int set_unit(const Site *site, Operation *op) {
     return r < 0 ? error_set(&op->error, r, "the drop-in of %s cannot be marked as Huddle's: %m", unit) : 0;
 }
 
-/* The cgroup below which threads may lose their affinity. The controller may be switched on or off at any level. */
-static const char *reach(const Site *site, const Operation *op) {
-    bool enabled = cpuset_listed(site->root_fd, op->target.cgroup, "cgroup.controllers");
+/* How many of a cgroup's ancestors pass the cpuset controller on. */
+static unsigned enabled_levels(int root_fd, const char *cgroup) {
+    _cleanup_free_ char *parent = cpuset_parent(cgroup);
 
-    return enabled && !hwloc_bitmap_iszero(op->value) ? op->target.cgroup : "/";
+    return parent ? cpuset_listed(root_fd, parent, "cgroup.subtree_control") + enabled_levels(root_fd, parent) : 0;
 }
 
 int perform_set(const Site *site, Operation *op) {
-    _cleanup_(affinities_freep) Affinities *affinities = affinities_save(site->root_fd, reach(site, op));
+    _cleanup_(affinities_freep) Affinities *members = affinities_new();
     const Target *t = &op->target;
+    unsigned levels = enabled_levels(site->root_fd, t->cgroup);
+    bool may_switch = hwloc_bitmap_iszero(op->value) || !cpuset_listed(site->root_fd, t->cgroup, "cgroup.controllers");
     int r;
 
+    if (may_switch)
+        affinities_save_host(site->bystanders, site->root_fd);
+    affinities_save(members, site->root_fd, t->cgroup);
+
     r = t->unit ? set_unit(site, op) : set_cgroup(site, op);
-    affinities_restore(affinities, site->root_fd);
+
+    affinities_restore(members, site->root_fd);
+    if (may_switch && enabled_levels(site->root_fd, t->cgroup) != levels)
+        affinities_restore(site->bystanders, site->root_fd);
 
     op->effective = target_present(site, t) ? cpuset_effective(site->root_fd, t->cgroup, op->resource) : bitmap_new();
     return r;

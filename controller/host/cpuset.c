@@ -91,12 +91,19 @@ static void list_children(int root_fd, const char *cgroup, Strings *children) {
             VECTOR_PUSH(*children, xasprintf("%s/%s", streq(cgroup, "/") ? "" : cgroup, entry->d_name));
 }
 
+/* Spares a look at each of what may be thousands of children. */
+static bool may_hold_partitions(int root_fd, const char *cgroup) {
+    _cleanup_free_ char *exclusive = cpuset_attribute(root_fd, cgroup, "cpuset.cpus.exclusive");
+
+    return streq(cgroup, "/") || cpuset_is_partition(root_fd, cgroup) || (exclusive && *exclusive);
+}
+
 hwloc_bitmap_t cpuset_widest(int root_fd, const char *cgroup, Resource resource) {
     hwloc_bitmap_t widest = cpuset_system_list(root_fd, resource == RESOURCE_CPUS ? "cpu/possible" : "node/possible");
     _cleanup_free_ char *parent = cpuset_parent(cgroup);
     _cleanup_(strings_clear) Strings siblings = { 0 };
 
-    if (resource == RESOURCE_CPUS && parent)
+    if (resource == RESOURCE_CPUS && parent && may_hold_partitions(root_fd, parent))
         list_children(root_fd, parent, &siblings);
 
     /* A mask that so much as names a CPU of a sibling's partition is refused, or from 6.1 voids the partition. */

@@ -61,7 +61,7 @@ int executor_new(sd_event *event, const char *root, OperationHandler on_done, vo
 
         if (r < 0)
             return r;
-        e->lanes[lane].site = (Site){ e->root_fd, systemd_new() };
+        e->lanes[lane].site = (Site){ e->root_fd, systemd_new(), affinities_new() };
     }
 
     *ret = TAKE_PTR(e);
@@ -82,6 +82,7 @@ void executor_free(Executor *e) {
             systemd_cancel(lane->site.systemd);
             worker_free(lane->worker);
             systemd_free(lane->site.systemd);
+            affinities_free(lane->site.bystanders);
         }
 
     closep(&e->root_fd);

@@ -3,12 +3,14 @@
 #pragma once
 
 #include "engine/operation.h"
+#include "host/affinity.h"
 #include "host/systemd.h"
 
 /* What one thread works with. */
 typedef struct Site {
     int root_fd;
     Systemd *systemd;
+    Affinities *bystanders;
 } Site;
 
 /* control.c */

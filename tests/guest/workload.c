@@ -37,6 +37,7 @@ static const char usage[] = "Usage: workload shared|private|readers|spin WORKERS
                             "  --hold=MB          fill this much memory first\n"
                             "  --hold-nodes=MASK  spread it over these nodes (3 is 0 and 1), leaving no policy\n"
                             "  --huge             take it from the pool of huge pages\n"
+                            "  --twice            share it with a second process\n"
                             "  --grow-workers=N   on SIGUSR2, grow to N workers\n"
                             "  --grow-memory=MB   on SIGUSR2, grow to this much memory, as fast as memset can\n"
                             "SIGUSR1 switches between the shared table and private ones.";
@@ -53,7 +54,7 @@ typedef struct {
 typedef struct {
     const char *mode, *progress;
     unsigned long workers, rate, hold_mb, hold_nodes, grow_workers, grow_mb;
-    bool huge;
+    bool huge, twice;
 } Options;
 
 static uint64_t now_nsec(void) {
@@ -118,7 +119,7 @@ static void start_workers(Shared *s, const Options *o, unsigned long first, unsi
 }
 
 static char *map_memory(unsigned long mb, int flags) {
-    char *p = mmap(NULL, mb << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
+    char *p = mmap(NULL, mb << 20, PROT_READ | PROT_WRITE, MAP_ANONYMOUS | flags, -1, 0);
 
     if (p == MAP_FAILED)
         err(EXIT_FAILURE, "cannot map %lu MB", mb);
@@ -129,9 +130,17 @@ static char *map_memory(unsigned long mb, int flags) {
 static void hold_memory(const Options *o) {
     if (o->hold_nodes && syscall(SYS_set_mempolicy, MPOL_INTERLEAVE, &o->hold_nodes, sizeof(long) * CHAR_BIT) < 0)
         err(EXIT_FAILURE, "cannot use the nodes of mask %lu", o->hold_nodes);
-    (void) map_memory(o->hold_mb, MAP_POPULATE | (o->huge ? MAP_HUGETLB : 0));
+    char *held =
+        map_memory(o->hold_mb, MAP_POPULATE | (o->huge ? MAP_HUGETLB : 0) | (o->twice ? MAP_SHARED : MAP_PRIVATE));
     if (o->hold_nodes)
         (void) syscall(SYS_set_mempolicy, MPOL_DEFAULT, NULL, 0);
+
+    if (o->twice && fork() == 0) {
+        (void) prctl(PR_SET_PDEATHSIG, SIGKILL);
+        (void) mlock(held, o->hold_mb << 20); /* which maps it here too */
+        for (;;)
+            (void) pause();
+    }
 }
 
 static void write_progress(const char *path, uint64_t total) {
@@ -148,7 +157,7 @@ static void grow(Shared *s, Options *o) {
     if (o->grow_workers > o->workers)
         o->workers = o->grow_workers;
     if (o->grow_mb > o->hold_mb) {
-        memset(map_memory(o->grow_mb - o->hold_mb, 0), 1, (o->grow_mb - o->hold_mb) << 20);
+        memset(map_memory(o->grow_mb - o->hold_mb, MAP_PRIVATE), 1, (o->grow_mb - o->hold_mb) << 20);
         o->hold_mb = o->grow_mb;
         warnx("grown to %lu MB", o->hold_mb);
     }
@@ -196,6 +205,7 @@ static Options parse_arguments(int argc, char **argv) {
         { "hold", required_argument, NULL, 'm' },
         { "hold-nodes", required_argument, NULL, 'n' },
         { "huge", no_argument, NULL, 'h' },
+        { "twice", no_argument, NULL, 't' },
         { "grow-workers", required_argument, NULL, 'W' },
         { "grow-memory", required_argument, NULL, 'M' },
         { 0 },
@@ -213,6 +223,8 @@ static Options parse_arguments(int argc, char **argv) {
             o.hold_nodes = number(optarg, INT_MAX);
         else if (c == 'h')
             o.huge = true;
+        else if (c == 't')
+            o.twice = true;
         else if (c == 'W')
             o.grow_workers = number(optarg, MAX_WORKERS);
         else if (c == 'M')

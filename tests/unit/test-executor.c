@@ -77,6 +77,7 @@ static void test_read_sets(_unused_ void **state) {
             RIG_SLICE "cpuset.cpus.effective=0-5|" RIG_SERVICE "cpuset.cpus=1-2,7|" RIG_SERVICE
                       "cpuset.cpus.effective=1-2|" RIG_SLICE "rt/cpuset.cpus.partition=isolated|" RIG_SLICE
                       "rt/cpuset.cpus=6-7|" RIG_SLICE "db/cpuset.cpus.partition=member|" RIG_SLICE "db/cpuset.cpus=3");
+    rig_put(rig, RIG_SLICE "cpuset.cpus.partition=root");
     mock_systemd_add(rig->systemd, "web.service AllowedCPUs ay 1-2,7,1919");
 
     assert_int_equal(rig_run(rig, op), 0);
@@ -306,13 +307,13 @@ static void test_affinities(_unused_ void **state) {
         _cleanup_(scratch_removep) char *root = scratch_new();
         _cleanup_close_ int root_fd = open(root, O_PATH | O_CLOEXEC);
         _cleanup_free_ char *threads = xasprintf("0\n%d\n", getpid());
-        _cleanup_(affinities_freep) Affinities *saved = NULL;
+        _cleanup_(affinities_freep) Affinities *saved = affinities_new();
 
         scratch_put(root, "sys/devices/system/cpu/isolated", lists[c->isolated]);
         scratch_put(root, RIG_SERVICE "cgroup.threads", threads);
         scratch_put(root, RIG_SLICE "cpuset.cpus.effective", lists[c->allowed_before]);
         assert_int_equal(sched_setaffinity(0, sizeof(cpu_set_t), &sets[c->before]), 0);
-        saved = affinities_save(root_fd, "/");
+        affinities_save_host(saved, root_fd);
 
         scratch_put(root, RIG_SLICE "cpuset.cpus.effective", lists[3]);
         assert_int_equal(sched_setaffinity(0, sizeof(cpu_set_t), &sets[3]), 0);

@@ -52,7 +52,7 @@ scenario pages_move_without_binding host=nopmu
 test_pages_move_without_binding() {
     echo 4 >/sys/devices/system/node/node1/hugepages/hugepages-2048kB/nr_hugepages
     start_holder huge --hold=8 --huge
-    start_holder large --hold=300 --hold-nodes=3
+    start_holder large --hold=200 --hold-nodes=3 --twice
     start_holder capped --hold=64 --hold-nodes=3
     configure '[Controller]' IntervalSec=200ms '[Group all]' Match=/{huge,large,capped}.slice Policy=always \
         '[Group large]' Match=/large.slice MemoryPlacement=migrate '[Group capped]' Match=/capped.slice MemoryMoveMax=8M
