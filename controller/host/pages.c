@@ -70,7 +70,8 @@ static int move_batch(Move *m, pid_t pid, uintptr_t start, size_t n) {
 /* Counts *wrong down, so as to stop at the last wrong page of what may be terabytes of reserved addresses. */
 static int move_range(Move *m, pid_t pid, uintptr_t start, uintptr_t end, uint64_t *wrong) {
     while (start<end && * wrong> 0) {
-        size_t n = MIN((end - start) / m->page_bytes, BATCH_PAGES);
+        /* Aligned, so that a transparent huge page is counted in the batch that moves it. */
+        size_t n = MIN((end - start) / m->page_bytes, BATCH_PAGES - start / m->page_bytes % BATCH_PAGES);
         int r = m->op->cancelled ? -ECANCELED : move_batch(m, pid, start, n);
 
         if (r < 0)

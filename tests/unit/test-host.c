@@ -152,6 +152,27 @@ static void test_topology_follows_the_machine(void **state) {
     assert_null(r->host->problem);
 }
 
+static void test_memory_hotplug(void **state) {
+    static const struct {
+        const char *total, *has_memory, *second_socket;
+    } steps[] = { { "8388608", "4,7", "7" }, { "0", "4", "" }, { "4194304", "4,7", "7" } };
+    Rig *r = *state;
+
+    fixture_cgroup(r->root, "/apps/a", 0);
+    configure(r, EVERY_APP);
+    ARRAY_FOREACH(s, steps) {
+        _cleanup_free_ char *meminfo = xasprintf("Node 7 MemTotal: %s kB\n", s->total);
+
+        scratch_put(r->root, "sys/devices/system/node/node7/meminfo", meminfo);
+        scratch_put(r->root, "sys/devices/system/node/has_memory", s->has_memory);
+        step(r);
+        assert_bitmap(r->host->topology->mems, s->has_memory);
+        VECTOR_FOREACH(d, r->host->topology->domains)
+            if (!hwloc_bitmap_isset(d->cpus, 0))
+                assert_bitmap(d->mems, s->second_socket);
+    }
+}
+
 static void test_memory(void **state) {
     HostMemory memory = { 0 };
     Rig *r = *state;
@@ -417,6 +438,7 @@ int main(void) {
         RIGGED(test_no_cpuset),
         RIGGED(test_topology_follows_the_machine),
         RIGGED(test_memory),
+        RIGGED(test_memory_hotplug),
         RIGGED(test_members_come_and_go),
         RIGGED(test_odd_names),
         RIGGED(test_reload),
