@@ -5,53 +5,52 @@
 #include "client/chart.h"
 #include "client/report-page.h"
 
-static const char *const style[] = {
-    ":root{color-scheme:light dark;--page:#fff;--ink:#1c2128;--faint:#59636e;--rule:#d8dee4;--remote:#d9600a;",
-    "--sharing:#1f6fd0;--rfo:#8a1c7c;--good:#1a7f37;--shade:#1a7f3718;--idle:#eef1f4;--watching:#d0d7de;",
-    "--trial:#b79cf2;--placed:#7fd497;--advised:#96cdf7;--rejected:#f7b0aa;--stuck:#f0d47a}",
-    "@media(prefers-color-scheme:dark){:root{--page:#11151b;--ink:#e6edf3;--faint:#9aa5b1;--rule:#303842;",
-    "--remote:#ff9d4d;--sharing:#62aaff;--rfo:#f0a6e8;--good:#56d364;--shade:#56d3641c;--idle:#1d232b;",
-    "--watching:#39424d;--trial:#6e47c2;--placed:#1f7338;--advised:#1d5c99;--rejected:#96332e;--stuck:#7a5d0c}}",
-    "body{margin:0 auto;max-width:66rem;padding:1.5rem 1rem 4rem;background:var(--page);color:var(--ink);",
-    "font:15px/1.45 system-ui,sans-serif;font-variant-numeric:tabular-nums;print-color-adjust:exact}",
-    "h1{font-size:1.6rem;margin:0}h2{font-size:1.15rem;margin:0 0 .7rem}h1,h2,p,a{overflow-wrap:anywhere}",
+static const char style[] =
+    ":root{color-scheme:light dark;--page:#fff;--ink:#1c2128;--faint:#59636e;--rule:#d8dee4;--remote:#d9600a;"
+    "--sharing:#1f6fd0;--rfo:#8a1c7c;--good:#1a7f37;--shade:#1a7f3718;--idle:#eef1f4;--watching:#d0d7de;"
+    "--trial:#b79cf2;--placed:#7fd497;--advised:#96cdf7;--rejected:#f7b0aa;--stuck:#f0d47a}"
+    "@media(prefers-color-scheme:dark){:root{--page:#11151b;--ink:#e6edf3;--faint:#9aa5b1;--rule:#303842;"
+    "--remote:#ff9d4d;--sharing:#62aaff;--rfo:#f0a6e8;--good:#56d364;--shade:#56d3641c;--idle:#1d232b;"
+    "--watching:#39424d;--trial:#6e47c2;--placed:#1f7338;--advised:#1d5c99;--rejected:#96332e;--stuck:#7a5d0c}}"
+    "body{margin:0 auto;max-width:66rem;padding:1.5rem 1rem 4rem;background:var(--page);color:var(--ink);"
+    "font:15px/1.45 system-ui,sans-serif;font-variant-numeric:tabular-nums;print-color-adjust:exact}"
+    "h1{font-size:1.6rem;margin:0}h2{font-size:1.15rem;margin:0 0 .7rem}h1,h2,p,a{overflow-wrap:anywhere}"
     "p{margin:.4rem "
-    "0;color:var(--faint)}a{color:var(--sharing);text-decoration:none}a:hover{text-decoration:underline}",
-    "h2 a{float:right;font-size:.8rem;font-weight:400}",
-    "section{margin-top:2rem;padding-top:1.2rem;border-top:1px solid var(--rule);break-inside:avoid}",
-    "table{width:100%;border-collapse:collapse;margin-top:1rem;font-size:.9rem}",
-    "th{text-align:left;color:var(--faint);font-weight:500;white-space:nowrap}",
-    "th,td{padding:.25rem .9rem .25rem 0;border-bottom:1px solid var(--rule)}tr>:last-child{padding-right:0}",
-    ".overview th{position:sticky;top:0;background:var(--page);z-index:1}.bar{width:34%}.bar .states{height:.9rem}",
-    ".name{width:36%;max-width:0;overflow:hidden;text-overflow:ellipsis;white-space:nowrap}",
-    ".notes td{vertical-align:baseline}.notes td:last-child{width:100%}",
-    ".n{text-align:right;white-space:nowrap}.kept{color:var(--good);font-weight:600}",
-    ".tag{padding:.1rem .5rem;border-radius:.7rem;font-size:.8rem;font-weight:500;color:var(--ink);white-space:nowrap}",
-    "h1 .tag,h2 .tag{vertical-align:.15em}",
-    ".idle{background:var(--idle)}.watching{background:var(--watching)}.trial{background:var(--trial)}",
-    ".placed{background:var(--placed)}.advised{background:var(--advised)}.rejected{background:var(--rejected)}",
-    ".held,.skipped,.unknown,.simulated{background:var(--stuck)}.free{opacity:.45}",
+    "0;color:var(--faint)}a{color:var(--sharing);text-decoration:none}a:hover{text-decoration:underline}"
+    "h2 a{float:right;font-size:.8rem;font-weight:400}"
+    "section{margin-top:2rem;padding-top:1.2rem;border-top:1px solid var(--rule);break-inside:avoid}"
+    "table{width:100%;border-collapse:collapse;margin-top:1rem;font-size:.9rem}"
+    "th{text-align:left;color:var(--faint);font-weight:500;white-space:nowrap}"
+    "th,td{padding:.25rem .9rem .25rem 0;border-bottom:1px solid var(--rule)}tr>:last-child{padding-right:0}"
+    ".overview th{position:sticky;top:0;background:var(--page);z-index:1}.bar{width:34%}.bar .states{height:.9rem}"
+    ".name{width:36%;max-width:0;overflow:hidden;text-overflow:ellipsis;white-space:nowrap}"
+    ".notes td{vertical-align:baseline}.notes td:last-child{width:100%}"
+    ".n{text-align:right;white-space:nowrap}.kept{color:var(--good);font-weight:600}"
+    ".tag{padding:.1rem .5rem;border-radius:.7rem;font-size:.8rem;font-weight:500;color:var(--ink);white-space:nowrap}"
+    "h1 .tag,h2 .tag{vertical-align:.15em}"
+    ".idle{background:var(--idle)}.watching{background:var(--watching)}.trial{background:var(--trial)}"
+    ".placed{background:var(--placed)}.advised{background:var(--advised)}.rejected{background:var(--rejected)}"
+    ".held,.skipped,.unknown,.simulated{background:var(--stuck)}.free{opacity:.45}"
     ".charts{margin-left:3rem}.caption{font-size:.85rem;margin:1rem 0 .6rem}.caption "
-    "b{color:var(--ink);font-weight:600}",
-    ".key{margin-left:1rem;white-space:nowrap;display:inline-block}",
-    ".key:before{content:'';display:inline-block;width:1.3rem;margin-right:.35rem;vertical-align:.25em;",
-    "border-top:2px solid var(--line)}.key.limit:before{border-top-style:dashed}",
-    ".remote{--line:var(--remote)}.sharing{--line:var(--sharing)}.rfo{--line:var(--rfo)}.work{--line:var(--ink)}",
-    ".states{display:flex;height:1.5rem;border-radius:3px;overflow:hidden;font-size:.78rem;line-height:1.5rem}",
+    "b{color:var(--ink);font-weight:600}"
+    ".key{margin-left:1rem;white-space:nowrap;display:inline-block}"
+    ".key:before{content:'';display:inline-block;width:1.3rem;margin-right:.35rem;vertical-align:.25em;"
+    "border-top:2px solid var(--line)}.key.limit:before{border-top-style:dashed}"
+    ".remote{--line:var(--remote)}.sharing{--line:var(--sharing)}.rfo{--line:var(--rfo)}.work{--line:var(--ink)}"
+    ".states{display:flex;height:1.5rem;border-radius:3px;overflow:hidden;font-size:.78rem;line-height:1.5rem}"
     ".states div{min-width:0;overflow:hidden;white-space:nowrap;text-overflow:ellipsis}.states "
-    "span{padding-left:.4rem}",
-    ".plot{position:relative;height:5.5rem}.rates{height:9rem}",
-    ".plot svg{position:absolute;width:100%;height:100%;overflow:visible}",
-    "path{fill:none;stroke:var(--line);stroke-width:1.3;stroke-linejoin:round;vector-effect:non-scaling-stroke}",
+    "span{padding-left:.4rem}"
+    ".plot{position:relative;height:5.5rem}.rates{height:9rem}"
+    ".plot svg{position:absolute;width:100%;height:100%;overflow:visible}"
+    "path{fill:none;stroke:var(--line);stroke-width:1.3;stroke-linejoin:round;vector-effect:non-scaling-stroke}"
     "path.limit{stroke-dasharray:6 "
-    "4;stroke-width:1.2}path.rfo{stroke-width:.9}path.sharing:not(.limit){stroke-width:2}",
-    "path.shade{fill:var(--shade);stroke:none}",
+    "4;stroke-width:1.2}path.rfo{stroke-width:.9}path.sharing:not(.limit){stroke-width:2}"
+    "path.shade{fill:var(--shade);stroke:none}"
     ".tick{position:absolute;width:100%;border-top:1px solid "
-    "var(--rule)}.tick,.axis{font-size:.75rem;color:var(--faint)}",
-    ".tick span{position:absolute;right:100%;top:-.75em;padding-right:.4rem}",
-    ".axis{position:relative;height:1.2rem;margin-top:.3rem}.axis span{position:absolute;transform:translateX(-50%)}",
-    "@media(max-width:40rem){.wide{display:none}}",
-};
+    "var(--rule)}.tick,.axis{font-size:.75rem;color:var(--faint)}"
+    ".tick span{position:absolute;right:100%;top:-.75em;padding-right:.4rem}"
+    ".axis{position:relative;height:1.2rem;margin-top:.3rem}.axis span{position:absolute;transform:translateX(-50%)}"
+    "@media(max-width:40rem){.wide{display:none}}";
 
 static int interest(const Trace *trace) {
     int most = 0;
@@ -96,10 +95,7 @@ static void write_head(FILE *f, const ReportSource *source) {
         "<meta http-equiv=Content-Security-Policy content=\"default-src 'none'; style-src 'unsafe-inline'\">\n<title>",
         f);
     html_text(f, source->name);
-    fprintf(f, "%s - Huddle</title>\n<style>\n", source->simulated ? " (simulated)" : "");
-    ARRAY_FOREACH(line, style)
-        fprintf(f, "%s\n", *line);
-    fputs("</style>\n", f);
+    fprintf(f, "%s - Huddle</title>\n<style>%s</style>\n", source->simulated ? " (simulated)" : "", style);
 }
 
 static void write_introduction(FILE *f, const ReportSource *source, const Timeline *t) {

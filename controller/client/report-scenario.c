@@ -22,7 +22,10 @@ static int on_line(void *userdata, const char *line) {
 static void record_simulation(const Scenario *scenario, Tape *tape) {
     _cleanup_(simulation_freep) Simulation *sim = simulation_new(scenario);
     uint64_t interval_usec = scenario->config->limits.interval_usec;
+    int level = log_get_level();
 
+    /* What a simulated daemon logs would read as news of this machine. */
+    log_set_level(LOG_CRIT);
     sim->on_record = on_line;
     sim->userdata = tape;
     for (uint64_t usec = 0; usec <= scenario->duration_usec; usec += interval_usec) {
@@ -39,6 +42,7 @@ static void record_simulation(const Scenario *scenario, Tape *tape) {
         }
     }
     progress_clear();
+    log_set_level(level);
 }
 
 int report_run_scenario(const Scenario *scenario, ReportSource *source, Timeline *t, char **ret_error) {

@@ -109,13 +109,21 @@ static void test_names_are_escaped(_unused_ void **state) {
 }
 
 static void test_scenario(_unused_ void **state) {
+    static const char text[] = "[Host]\nTopology=pack:2 [numa] l3:1 core:16 pu:2\nDurationSec=5min\n"
+                               "[Workload db.service]\nThreads=8\nSharing=3\n"
+                               "[Event]\nAtSec=3min\nDo=kill-huddled\nForSec=1min\n";
     _cleanup_(scenario_freep) Scenario *scenario = NULL;
     _cleanup_(timeline_clear) Timeline t = { 0 };
     _cleanup_free_ char *error = NULL, *page = NULL;
     ReportSource source = { .name = "example" };
 
-    assert_int_equal(scenario_parse("example", scenario_example, strlen(scenario_example), &scenario, &error), 0);
+    assert_int_equal(scenario_parse("example", text, strlen(text), &scenario, &error), 0);
     assert_int_equal(report_run_scenario(scenario, &source, &t, &error), 0);
+
+    /* The daemon's absence is a gap, not the end. */
+    assert_false(t.traces.items[0]->buckets[210].present);
+    assert_int_equal(t.traces.items[0]->buckets[299].state, STATE_PLACED);
+
     page = page_of(&source, &t);
 
     assert_contains(page, ">simulated<");
