@@ -14,6 +14,9 @@
 /* A newcomer displaces a group only if it stands to gain this many times as much. */
 #define EVICTION_FACTOR 2.0
 
+/* Bound load is looked at only every few seconds, and one look may catch a group in the middle of a move. */
+#define CROWDED_USEC (12 * USEC_PER_SEC)
+
 /* What a move gains for each CPU that it takes: known from a trial, or else guessed from the counters. */
 static double benefit_per_cpu(const Subject *g) {
     const History *h = g->history;
@@ -116,7 +119,7 @@ static Subject *find_victim(Room *room, const Subject *g, int *ret_domain) {
 
         room_book(room, before.domain, -demand);
         subject_free(other, STATE_WATCHING, RULE_EVICTED);
-        domain = room_choose(room, g, g->history->too_small);
+        domain = room_choose(room, g, 0);
         other->history->decision = before;
         room_book(room, before.domain, demand);
 
@@ -146,7 +149,7 @@ static void advise(Room *room, Subject *g, int domain) {
 /* `trials` and `moves` are how many more may start in this pass. */
 static void admit(Room *room, Subject *g, uint64_t *trials, uint64_t *moves) {
     History *h = g->history;
-    int domain = room_choose(room, g, h->too_small);
+    int domain = room_choose(room, g, 0);
     Subject *victim = NULL;
     bool trial;
 
@@ -203,28 +206,40 @@ void admit_candidates(Room *room, Subject **candidates, size_t n, uint64_t trial
         admit(room, candidates[i], &trials, &moves);
 }
 
-void admit_relieve(Room *room) {
-    const Topology *t = room->host->topology;
+/* The group that gains least in a domain that its groups have together outgrown, or NULL. */
+static Subject *find_surplus(const Room *room, unsigned domain) {
+    double capacity = room->host->topology->domains.items[domain].capacity;
+    double load = room->host->bound_load ? room->host->bound_load[domain] : 0;
+    Subject *least = NULL;
 
-    for (unsigned i = 0; i < t->domains.n; i++) {
-        double load = room->host->bound_load ? room->host->bound_load[i] : 0, largest = 0;
-        Subject *least = NULL;
+    if (room->load[domain] <= ROOM_OVERFLOW * capacity)
+        return NULL;
 
-        if (room->load[i] <= ROOM_OVERFLOW * t->domains.items[i].capacity)
+    /* Peaks that add up to too much need not coincide. Only the present load counts here. */
+    for (Subject *g = room->groups; g < room->groups + room->host->groups.n; g++) {
+        if (!g->history->decision.confine || !hwloc_bitmap_isset(subject_domain(g)->enclosing, domain))
             continue;
-
-        /* Peaks that add up to too much need not coincide. Only the present load counts here. */
-        for (Subject *g = room->groups; g < room->groups + room->host->groups.n; g++) {
-            if (!g->history->decision.confine || !hwloc_bitmap_isset(subject_domain(g)->enclosing, i))
-                continue;
-            load += g->history->watch.load;
-            largest = MAX(largest, g->history->watch.load);
-            if (observation_busy(g->seen) && (!least || benefit_per_cpu(g) < benefit_per_cpu(least)))
-                least = g;
-        }
-
         /* A group that is too large by itself grows or goes by its own rule. */
-        if (least && load > ROOM_OVERFLOW * t->domains.items[i].capacity && largest < t->domains.items[i].capacity)
-            stay_end_crowded(room, least, RULE_EVICTED);
+        if (g->history->watch.load >= capacity)
+            return NULL;
+        load += g->history->watch.load;
+        if (observation_busy(g->seen) && (!least || benefit_per_cpu(g) < benefit_per_cpu(least)))
+            least = g;
+    }
+    return load > ROOM_OVERFLOW * capacity ? least : NULL;
+}
+
+void admit_relieve(Room *room) {
+    for (unsigned i = 0; i < room->host->topology->domains.n; i++) {
+        Subject *g = find_surplus(room, i);
+        Stay *stay = g ? &g->history->stay : NULL;
+
+        if (!stay)
+            continue;
+        if (room->host->now_usec - stay->last_crowded_usec > 2 * g->seen->sample.span_usec)
+            stay->crowded_since_usec = room->host->now_usec;
+        stay->last_crowded_usec = room->host->now_usec;
+        if (room->host->now_usec - stay->crowded_since_usec >= CROWDED_USEC)
+            stay_end_crowded(room, g, RULE_EVICTED);
     }
 }

@@ -11,10 +11,13 @@ void history_restart(History *h) {
 
 static void observe(Subject *g) {
     History *h = g->history;
+    uint64_t basis = verdict_basis(g->seen->settings);
 
-    watch_update(&h->watch, g->host, g->seen, &g->rates);
-    if (h->verdict.outcome != OUTCOME_NONE && h->verdict.basis != verdict_basis(g->seen->settings))
-        h->verdict = (Verdict){ 0 };
+    if (h->verdict.basis != basis)
+        h->verdict = (Verdict){ .basis = basis };
+    if (h->other.basis != basis)
+        h->other = (Verdict){ .basis = basis };
+    watch_update(&h->watch, g->host, g->seen, &g->rates, h->decision.confine ? 1 : verdict_saving(&h->verdict));
 }
 
 static void review(Room *room, Subject *g) {

@@ -42,6 +42,7 @@ typedef enum Rule {
     RULE_OUTGROWN,
     RULE_STARVED,
     RULE_EVICTED,
+    RULE_WRONG_SIZE,
     RULE_NOT_SPREAD,
     RULE_SETTINGS,
     /* Why it is on trial, or placed */
@@ -49,6 +50,7 @@ typedef enum Rule {
     RULE_TRIAL_FREE,
     RULE_RECHECK,
     RULE_GROWN,
+    RULE_SHRUNK,
     RULE_PROVEN,
     RULE_PARTNER_OUTSIDE,
     RULE_ALWAYS,

@@ -21,15 +21,20 @@ void proof_begin(Subject *g, Rule rule, double free_pki) {
     h->decision.rule = rule;
 }
 
-/* What the last trial in such a domain showed. */
-static Outcome expected_outcome(const History *h) {
-    return h->verdict.kind == h->trial.kind && !h->trial.with_memory ? h->verdict.outcome : OUTCOME_NONE;
+/* What the last trial showed, if it was of the same group in such a domain. */
+static Outcome expected_outcome(const Subject *g) {
+    const History *h = g->history;
+
+    if (!verdict_is_about(&h->verdict, subject_domain(g)) || h->trial.with_memory ||
+        h->trial.free_pki > 2 * h->verdict.remote_pki)
+        return OUTCOME_NONE;
+    return h->verdict.outcome;
 }
 
 void proof_suspend(Subject *g) {
     History *h = g->history;
 
-    if (expected_outcome(h) != OUTCOME_GAIN) {
+    if (expected_outcome(g) != OUTCOME_GAIN) {
         trial_suspend(&h->trial);
         return;
     }
@@ -50,29 +55,36 @@ static void start_period(Subject *g, bool placed) {
         d->memory = MEMORY_MOVED;
 }
 
-static void record_verdict(Subject *g, Outcome outcome) {
+/* Ends the trial. */
+static Verdict reach_verdict(Subject *g, Outcome outcome) {
     History *h = g->history;
     const Trial *t = &h->trial;
     const Settings *settings = g->seen->settings;
-
-    h->verdict = (Verdict){
+    Verdict v = {
         .outcome = outcome,
         .measured = t->measured,
         .partner_outside = proof_spread_shows(g) && t->placed_pki > MAX(settings->consolidate_above, t->free_pki / 2),
         .kind = t->kind,
+        .capacity = subject_domain(g)->capacity,
         .remote_pki = t->free_pki,
         .basis = verdict_basis(settings),
-        .failures = h->verdict.failures,
+        .failures = verdict_is_about(&h->other, subject_domain(g)) ? h->other.failures : h->verdict.failures,
     };
+
     if (trial_can_compare(t)) {
         Comparison c = arms_compare(&t->free_arm, &t->placed_arm);
 
-        verdict_set_gain(&h->verdict, &c, settings->min_gain);
+        verdict_set_gain(&v, &c, settings->min_gain);
         h->stay.free_waiting = t->free_arm.waiting / t->free_arm.n;
     }
-    verdict_schedule(&h->verdict, g->host->now_usec, t->free_usec);
+    /* To gain less here than in a larger domain is to lose. */
+    if (outcome == OUTCOME_GAIN && h->verdict.outcome == OUTCOME_GAIN && v.capacity < h->verdict.capacity &&
+        !verdict_is_about(&h->verdict, subject_domain(g)) && v.gain + v.uncertainty < h->verdict.gain)
+        v.outcome = OUTCOME_LOSS;
+
+    verdict_schedule(&v, g->host->now_usec, t->free_usec);
     h->trial = (Trial){ 0 };
-    h->too_small = 0;
+    return v;
 }
 
 /* On EPYC a line travels by way of its home node, so CPUs alone may gain nothing. */
@@ -91,8 +103,29 @@ static bool larger_may_help(const Room *room, const Subject *g) {
            g->host->topology->domains.items[larger].kind != DOMAIN_SOCKET_PAIR;
 }
 
-static Decision conclude(const Room *room, Subject *g, Outcome outcome) {
+static void keep(Room *room, Subject *g, const Verdict *v, bool proven_elsewhere) {
     History *h = g->history;
+    double saving = verdict_saving(v) / verdict_saving(&h->verdict);
+
+    /* The peaks so far are those of free periods. */
+    if (saving > 1) {
+        room_book(room, h->decision.domain, watch_demand(&h->watch) * (1 / saving - 1));
+        h->watch.peak /= saving;
+        h->watch.previous_peak /= saving;
+    }
+    if (proven_elsewhere)
+        h->other = h->verdict;
+    h->verdict = *v;
+
+    h->decision.state = STATE_PLACED;
+    h->decision.rule = RULE_PROVEN;
+    h->decision.confine = true;
+}
+
+static Decision conclude(Room *room, Subject *g, Outcome outcome) {
+    History *h = g->history;
+    bool proven_elsewhere = h->verdict.outcome == OUTCOME_GAIN && !verdict_is_about(&h->verdict, subject_domain(g));
+    Verdict v;
 
     if (outcome == OUTCOME_NO_GAIN && memory_may_help(g)) {
         start_period(g, true);
@@ -100,21 +133,21 @@ static Decision conclude(const Room *room, Subject *g, Outcome outcome) {
         h->trial.placed_arm = (Arm){ 0 };
         return h->decision;
     }
-    if ((outcome == OUTCOME_LOSS || outcome == OUTCOME_PRESSURE) && larger_may_help(room, g)) {
-        h->too_small = subject_domain(g)->capacity;
-        h->verdict.outcome = OUTCOME_NONE;
-        h->trial = (Trial){ 0 };
-        return (Decision){ .state = STATE_WATCHING, .rule = RULE_OUTGROWN };
+
+    v = reach_verdict(g, outcome);
+    if (v.outcome == OUTCOME_GAIN) {
+        keep(room, g, &v, proven_elsewhere);
+        return h->decision;
     }
 
-    record_verdict(g, outcome);
-    if (outcome != OUTCOME_GAIN)
-        return (Decision){ .state = STATE_REJECTED, .rule = proof_rejection_rule(outcome) };
-
-    h->decision.state = STATE_PLACED;
-    h->decision.rule = RULE_PROVEN;
-    h->decision.confine = true;
-    return h->decision;
+    if (proven_elsewhere || (v.outcome != OUTCOME_NO_GAIN && larger_may_help(room, g))) {
+        h->other = v;
+        if (!proven_elsewhere)
+            h->verdict.outcome = OUTCOME_NONE;
+        return (Decision){ .state = STATE_WATCHING, .rule = RULE_WRONG_SIZE };
+    }
+    h->verdict = v;
+    return (Decision){ .state = STATE_REJECTED, .rule = proof_rejection_rule(outcome) };
 }
 
 /* Returns whether the pages are still on their way, which is no time to judge. */
@@ -127,7 +160,7 @@ static bool move_pages_first(Subject *g) {
     return d->memory == MEMORY_MOVE || (d->memory == MEMORY_STAY && !g->seen->cpus_settled);
 }
 
-Decision proof_continue(const Room *room, Subject *g) {
+Decision proof_continue(Room *room, Subject *g) {
     History *h = g->history;
     Trial *t = &h->trial;
     Outcome outcome = OUTCOME_NONE;
@@ -150,7 +183,7 @@ Decision proof_continue(const Room *room, Subject *g) {
     if (trial_can_compare(t)) {
         Comparison c = arms_compare(&t->free_arm, &t->placed_arm);
 
-        outcome = verdict_judge(&c, g->seen->settings->min_gain, expected_outcome(h));
+        outcome = verdict_judge(&c, g->seen->settings->min_gain, expected_outcome(g));
     }
     if (outcome != OUTCOME_NONE)
         return conclude(room, g, outcome);

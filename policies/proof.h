@@ -7,7 +7,7 @@
 void proof_begin(Subject *g, Rule rule, double free_pki);
 
 /* One interval of the trial. Returns the group's decision; if that frees it, the caller ends the stay. */
-Decision proof_continue(const Room *room, Subject *g);
+Decision proof_continue(Room *room, Subject *g);
 
 /* The stay is ending before a verdict. */
 void proof_suspend(Subject *g);

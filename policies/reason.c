@@ -146,6 +146,10 @@ char *reason_why(const Subject *g) {
         return xstrdup("checking that the placement still pays");
     case RULE_GROWN:
         return xasprintf("it grew to %.1f CPUs or more", watch_demand(&h->watch));
+    case RULE_SHRUNK:
+        return xasprintf("at %.1f CPUs it fits a smaller domain", watch_demand(&h->watch));
+    case RULE_WRONG_SIZE:
+        return xasprintf("one %s does not suit it, but a domain of another size may", domain_kind_names[h->other.kind]);
     case RULE_PROVEN:
     case RULE_PARTNER_OUTSIDE:
     case RULE_ALWAYS:
@@ -195,6 +199,7 @@ char *reason_next(const Subject *g) {
     case RULE_TRIAL_FREE:
     case RULE_RECHECK:
     case RULE_GROWN:
+    case RULE_SHRUNK:
         return xasprintf("the move is kept if it gains MinGain=%g%% or more", 100 * settings->min_gain);
     case RULE_PROVEN:
         return xasprintf("it is freed if sharing falls below ReleaseBelow=%g or it runs short of CPUs, and checked "
@@ -207,6 +212,7 @@ char *reason_next(const Subject *g) {
     case RULE_QUIET:
     case RULE_SUSTAINING:
     case RULE_SHARING_ENDED:
+    case RULE_WRONG_SIZE:
     case RULE_NOT_SPREAD:
     case RULE_SETTINGS:
     case N_RULES:

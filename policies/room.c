@@ -98,9 +98,12 @@ bool room_fits(const Room *room, const Subject *g, int domain) {
            watch_demand(&g->history->watch) + load_on_same_cpus(room, g, domain) <= limit * capacity;
 }
 
-/* Domains of one kind count as the same size even if some have CPUs offline. */
-static bool is_smaller(const Domain *a, const Domain *b) {
-    return a->kind != b->kind && a->capacity < b->capacity;
+/* What fails in a domain of one size fails in smaller ones too, unless it has been proven there. */
+static bool has_failed(const Subject *g, const Domain *d) {
+    const History *h = g->history;
+
+    return verdict_forbids(&h->other, g->host->now_usec, 0) && !verdict_proves(&h->verdict, d) &&
+           (d->capacity < h->other.capacity || verdict_is_about(&h->other, d));
 }
 
 int room_choose(const Room *room, const Subject *g, double above) {
@@ -111,14 +114,14 @@ int room_choose(const Room *room, const Subject *g, double above) {
         const Domain *d = domain_at(room->host, i), *rival = best == NO_DOMAIN ? NULL : domain_at(room->host, best);
         double score;
 
-        if (d->capacity <= above || (rival && is_smaller(rival, d)) ||
-            watch_demand(&g->history->watch) > d->capacity - room->load[i] || !room_suits(g, i) ||
+        if (d->capacity <= above || (rival && domain_is_smaller(rival, d)) ||
+            watch_demand(&g->history->watch) > d->capacity - room->load[i] || has_failed(g, d) || !room_suits(g, i) ||
             !room_fits(room, g, i))
             continue;
 
         /* Holding a tenth more of its memory makes up for being a tenth fuller. */
         score = memory_share(g->seen->facts, d) - fill_with(room, g, i);
-        if (!rival || is_smaller(d, rival) || score > best_score) {
+        if (!rival || domain_is_smaller(d, rival) || score > best_score) {
             best = i;
             best_score = score;
         }

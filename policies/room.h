@@ -29,7 +29,7 @@ bool room_suits(const Subject *g, int domain);
 /* Whether a group that is not booked there could be admitted. */
 bool room_fits(const Room *room, const Subject *g, int domain);
 
-/* The best domain that suits the group, fits it and has more than `above` cores; or NO_DOMAIN. */
+/* The best domain that suits the group, fits it, has not failed it and has more than `above` cores; or NO_DOMAIN. */
 int room_choose(const Room *room, const Subject *g, double above);
 
 /* The most that any suitable domain of an empty host could admit, in CPUs; 0 if none suits. */

@@ -10,8 +10,9 @@
 #define STARVED_WAITING 0.15
 #define STARVED_USEC (5 * USEC_PER_SEC)
 
-#define COOL_DOWN_USEC (2 * USEC_PER_MINUTE)
-#define MOST_DOUBLINGS 5U
+#define COOL_DOWN_USEC USEC_PER_MINUTE
+#define MOST_DOUBLINGS 6U
+#define WORTHWHILE_STAY_USEC (2 * USEC_PER_MINUTE)
 
 /* A trial whose group rests this long frees it until it is busy again. */
 #define TRIAL_REST_USEC (10 * USEC_PER_SEC)
@@ -21,19 +22,9 @@ static bool is_always(const Subject *g) {
 }
 
 bool stay_needs_trial(const Subject *g, int domain) {
-    const Verdict *v = &g->history->verdict;
-    const Topology *t = g->host->topology;
+    const Domain *d = &g->host->topology->domains.items[domain];
 
-    if (is_always(g))
-        return false;
-    if (v->outcome != OUTCOME_GAIN)
-        return true;
-
-    /* A gain in one kind of domain holds for any that lies within such a one and is as large. */
-    BITMAP_FOREACH(i, t->domains.items[domain].enclosing)
-        if (t->domains.items[i].kind == v->kind && t->domains.items[i].capacity == t->domains.items[domain].capacity)
-            return false;
-    return true;
+    return !is_always(g) && !verdict_proves(&g->history->verdict, d) && !verdict_proves(&g->history->other, d);
 }
 
 void stay_begin(Room *room, Subject *g, int domain) {
@@ -43,6 +34,12 @@ void stay_begin(Room *room, Subject *g, int domain) {
     h->decision = (Decision){ STATE_PLACED, is_always(g) ? RULE_ALWAYS : RULE_PROVEN, domain, .confine = true };
     room_book(room, domain, watch_demand(&h->watch));
 
+    if (verdict_proves(&h->other, subject_domain(g))) {
+        Verdict latest = h->verdict;
+
+        h->verdict = h->other;
+        h->other = latest;
+    }
     if (stay_needs_trial(g, domain))
         proof_begin(g, RULE_TRIAL, h->watch.remote_pki);
     else
@@ -60,38 +57,70 @@ void stay_end(Room *room, Subject *g, State state, Rule rule) {
     subject_free(g, state, rule);
 }
 
-void stay_end_crowded(Room *room, Subject *g, Rule rule) {
+/* Bursts that keep cutting stays short are not worth chasing. */
+static void cool_down(Subject *g) {
     History *h = g->history;
 
-    if (g->host->now_usec > h->cool_until_usec + USEC_PER_HOUR)
+    if (g->host->now_usec - h->stay.since_usec > WORTHWHILE_STAY_USEC)
         h->crowdings = 0;
     h->cool_until_usec = g->host->now_usec + (COOL_DOWN_USEC << MIN(h->crowdings, MOST_DOUBLINGS));
     h->crowdings++;
+}
+
+void stay_end_crowded(Room *room, Subject *g, Rule rule) {
+    cool_down(g);
     stay_end(room, g, STATE_WATCHING, rule);
+}
+
+/* Where the group would go if it were free and had to have more than `above` cores. */
+static int choose_anew(Room *room, const Subject *g, double above) {
+    double demand = watch_demand(&g->history->watch);
+    int domain;
+
+    room_book(room, g->history->decision.domain, -demand);
+    domain = room_choose(room, g, above);
+    room_book(room, g->history->decision.domain, demand);
+    return domain;
+}
+
+static void move_to(Room *room, Subject *g, int domain, Rule rule) {
+    History *h = g->history;
+    double free_waiting = h->stay.free_waiting;
+
+    room_book(room, h->decision.domain, -watch_demand(&h->watch));
+    h->watch.remote_pki = h->decision.state == STATE_TRIAL ? h->trial.free_pki : h->verdict.remote_pki;
+    h->trial = (Trial){ .measured = watch_has_progress(&h->watch, g->host) };
+    stay_begin(room, g, domain);
+    h->stay.free_waiting = free_waiting;
+    h->stay.grown = rule == RULE_GROWN;
+    h->decision.rule = rule;
 }
 
 /* Moves a group that needs more CPUs to a larger domain, or failing that frees it. */
 static void grow(Room *room, Subject *g) {
-    History *h = g->history;
-    const Stay before = h->stay;
-    double free_pki = h->decision.state == STATE_TRIAL ? h->trial.free_pki : h->verdict.remote_pki;
+    Watch *w = &g->history->watch;
+    /* The smoothed figure lags, and this one has held for some seconds. */
+    double load = sample_load(&g->seen->sample);
     int larger;
 
-    /* The smoothed figure lags, and this one has held for some seconds. */
-    h->watch.peak = MAX(h->watch.peak, sample_load(&g->seen->sample));
-    room_book(room, h->decision.domain, -watch_demand(&h->watch));
-    larger = room_choose(room, g, subject_domain(g)->capacity);
-    if (larger == NO_DOMAIN) {
-        room_book(room, h->decision.domain, watch_demand(&h->watch));
-        stay_end_crowded(room, g, RULE_OUTGROWN);
-        return;
-    }
+    room_book(room, g->history->decision.domain, MAX(load - watch_demand(w), 0));
+    w->peak = MAX(w->peak, load);
+    larger = choose_anew(room, g, subject_domain(g)->capacity);
+    cool_down(g);
+    if (larger == NO_DOMAIN)
+        stay_end(room, g, STATE_WATCHING, RULE_OUTGROWN);
+    else
+        move_to(room, g, larger, RULE_GROWN);
+}
 
-    h->trial = (Trial){ .measured = watch_has_progress(&h->watch, g->host) };
-    h->watch.remote_pki = free_pki;
-    stay_begin(room, g, larger);
-    h->stay.free_waiting = before.free_waiting;
-    h->decision.rule = RULE_GROWN;
+/* Moves a group to a smaller domain that it has come to fit. Returns whether there is one. */
+static bool shrink(Room *room, Subject *g) {
+    int domain = choose_anew(room, g, 0);
+
+    if (domain == NO_DOMAIN || !domain_is_smaller(&g->host->topology->domains.items[domain], subject_domain(g)))
+        return false;
+    move_to(room, g, domain, RULE_SHRUNK);
+    return true;
 }
 
 /* Returns whether the group lacked CPUs and something was done about it. */
@@ -146,6 +175,9 @@ static void review_trial(Room *room, Subject *g) {
     Decision ending = proof_continue(room, g);
     if (!decision_has_stay(&ending))
         stay_end(room, g, ending.state, ending.rule);
+    else if (ending.state == STATE_PLACED && ending.memory == MEMORY_STAY)
+        /* With less CPU time spent on transfers, it may now fit where it did not. */
+        (void) shrink(room, g);
 }
 
 static void review_placed(Room *room, Subject *g) {
@@ -182,7 +214,8 @@ void stay_review(Room *room, Subject *g) {
         stay_end(room, g, STATE_WATCHING, RULE_SETTINGS);
     else if (!g->seen->sample.populated && !is_always(g))
         stay_end(room, g, STATE_IDLE, RULE_EMPTY);
-    else if (review_room(room, g))
+    else if (review_room(room, g) ||
+             (g->history->stay.grown && g->host->now_usec >= g->history->cool_until_usec && shrink(room, g)))
         return;
     else if (g->history->decision.state == STATE_TRIAL)
         review_trial(room, g);

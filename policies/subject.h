@@ -9,9 +9,11 @@
 /* A group's hold on a domain, from the start of its trial to its release. */
 typedef struct Stay {
     uint64_t since_usec;
-    double capacity;                      /* of the CPUs that it may use there, in cores */
-    double free_waiting;                  /* how much it waited for CPUs before it came */
-    uint64_t outgrown_usec, starved_usec; /* for how long that has been so */
+    double capacity;                                /* of the CPUs that it may use there, in cores */
+    double free_waiting;                            /* how much it waited for CPUs before it came */
+    uint64_t outgrown_usec, starved_usec;           /* for how long that has been so */
+    uint64_t crowded_since_usec, last_crowded_usec; /* it is the one too many in a full domain */
+    bool grown;                                     /* it came from a smaller domain */
 } Stay;
 
 /* All that the policies remember of a group. Plain data, so that a recording can start from it. */
@@ -21,7 +23,7 @@ typedef struct History {
     Stay stay;
     Trial trial;
     Verdict verdict;
-    double too_small; /* a trial lost in a domain of this capacity, so the next takes a larger one */
+    Verdict other; /* for domains of another size: a second one that gains, or those up to a size that do not */
     uint64_t cool_until_usec;
     unsigned crowdings; /* recent releases for lack of CPUs, each of which doubles the cool-down */
 } History;

@@ -33,6 +33,11 @@ DEFINE_CLEANUP(Topology *, topology_free)
 void topology_add_core(Topology *t, hwloc_const_bitmap_t cpus);
 void topology_add_domain(Topology *t, DomainKind kind, hwloc_const_bitmap_t cpus, hwloc_const_bitmap_t mems);
 
+/* Domains of one kind count as the same size even if some have CPUs offline. */
+static inline bool domain_is_smaller(const Domain *a, const Domain *b) {
+    return a->kind != b->kind && a->capacity < b->capacity;
+}
+
 /* What a set of CPUs is worth, in cores. */
 double topology_capacity(const Topology *t, hwloc_const_bitmap_t cpus);
 

@@ -48,7 +48,7 @@ static bool gains(Estimate e, double least, double errors) {
 
 /* Less CPU time is a gain only if the work is the same. */
 static bool same_work(const Comparison *c, double least) {
-    return c->throughput.value > -least || (c->periods >= USUAL_PERIODS && high(c->throughput, 1) > 0);
+    return c->throughput.value > -least || high(c->throughput, c->periods < USUAL_PERIODS ? 0.5 : LIKELY) > 0;
 }
 
 static bool shows_gain(const Comparison *c, double least, double errors) {
@@ -73,13 +73,16 @@ Outcome verdict_judge(const Comparison *c, double min_gain, Outcome expected) {
     if (expected == OUTCOME_GAIN) {
         if (c->efficiency.value >= least && high(c->throughput, LIKELY) > 0)
             return OUTCOME_GAIN;
-    } else if (expected != OUTCOME_NONE && !shows_gain(c, least, 1))
+    } else if (expected != OUTCOME_NONE && !gains(c->throughput, least, 1) && !gains(c->efficiency, least, 1))
         return OUTCOME_NO_GAIN;
 
     if (c->periods == 2)
         return low(c->efficiency, SURE) > MAX(least, OVERWHELMING) && same_work(c, least) ? OUTCOME_GAIN : OUTCOME_NONE;
     if (shows_gain(c, least, c->periods < MOST_PERIODS ? SURE : LIKELY))
         return OUTCOME_GAIN;
+    /* Efficiency has surely risen, and whether throughput has held takes longer to tell. */
+    if (c->periods < 2 * MOST_PERIODS && gains(c->efficiency, least, SURE))
+        return OUTCOME_NONE;
     if (c->periods >= MOST_PERIODS || shows_no_gain(c, least, c->periods < USUAL_PERIODS ? 1 : 0))
         return OUTCOME_NO_GAIN;
     return OUTCOME_NONE;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "policies/compare.h"
-#include "policies/settings.h"
+#include "policies/topology.h"
 
 #define VERDICT_BACKOFF_USEC USEC_PER_HOUR
 #define VERDICT_LONGEST_USEC (7 * USEC_PER_DAY)
@@ -25,6 +25,7 @@ typedef struct Verdict {
     bool of_cpu_time;         /* the gain is in work per CPU second, not per second */
     bool partner_outside;     /* remote traffic stayed high while it was placed */
     DomainKind kind;          /* where it was tried */
+    double capacity;          /* of that domain */
     double remote_pki;        /* its rate when free */
     uint64_t basis;           /* verdict_basis() at the time */
     uint64_t at_usec;
@@ -35,12 +36,26 @@ typedef struct Verdict {
 /* Sums up the settings that a verdict depends on. When they change, it lapses. */
 uint64_t verdict_basis(const Settings *s);
 
+/* Whether the verdict was reached in a domain like this one. */
+static inline bool verdict_is_about(const Verdict *v, const Domain *d) {
+    return v->outcome != OUTCOME_NONE && (v->kind == d->kind || v->capacity == d->capacity);
+}
+
+static inline bool verdict_proves(const Verdict *v, const Domain *d) {
+    return v->outcome == OUTCOME_GAIN && verdict_is_about(v, d);
+}
+
 /* What the periods so far show, or OUTCOME_NONE if another is needed. `expected` is the outcome of the last trial:
  * confirming that takes less evidence than overturning it. */
 Outcome verdict_judge(const Comparison *c, double min_gain, Outcome expected);
 
 /* Sets the gain and its uncertainty from the comparison that led to v->outcome. */
 void verdict_set_gain(Verdict *v, const Comparison *c, double min_gain);
+
+/* The factor by which placing the group cuts its CPU use, at the least. */
+static inline double verdict_saving(const Verdict *v) {
+    return v->outcome == OUTCOME_GAIN && v->of_cpu_time ? 1 + MAX(v->gain - v->uncertainty / 2, 0) : 1;
+}
 
 /* Dates a verdict whose outcome has just been set. `free_usec` is what the trial spent in free periods. */
 void verdict_schedule(Verdict *v, uint64_t now_usec, uint64_t free_usec);

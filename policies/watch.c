@@ -37,7 +37,7 @@ static void update_streak(uint64_t *usec, bool holds, uint64_t span_usec) {
     *usec = holds ? *usec + span_usec : 0;
 }
 
-void watch_update(Watch *w, const Snapshot *host, const Observation *seen, const Rates *rates) {
+void watch_update(Watch *w, const Snapshot *host, const Observation *seen, const Rates *rates, double saving) {
     const Sample *s = &seen->sample;
     const Settings *settings = seen->settings;
     double weight = (double) s->span_usec / (double) (s->span_usec + SMOOTHING_USEC);
@@ -51,7 +51,7 @@ void watch_update(Watch *w, const Snapshot *host, const Observation *seen, const
         w->progress_usec = host->now_usec;
 
     /* A group that has just got busy is not half as busy as it looks. */
-    smooth(&w->load, sample_load(s), waking && observation_busy(seen) ? 1 : weight);
+    smooth(&w->load, sample_load(s) / saving, waking && observation_busy(seen) ? 1 : weight);
     smooth(&w->waiting, sample_waiting(s), weight);
     update_peak(w, s->span_usec);
 

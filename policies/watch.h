@@ -23,7 +23,8 @@ typedef struct Watch {
     uint64_t progress_usec; /* when ProgressFile= last moved */
 } Watch;
 
-void watch_update(Watch *w, const Snapshot *host, const Observation *seen, const Rates *rates);
+/* `saving` is the factor by which placing the group is known to cut its CPU use; 1 while it is placed. */
+void watch_update(Watch *w, const Snapshot *host, const Observation *seen, const Rates *rates, double saving);
 
 /* CPUs wanted in one sample: those used, raised by pressure and capped by cpu.max. A lower bound, since pressure tells
  * that somebody waits and not how many. */

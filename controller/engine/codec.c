@@ -63,7 +63,7 @@ const Field verdict_fields[] = {
     ENUM(Verdict, outcome, outcome_names), PLAIN(Verdict, gain), PLAIN(Verdict, uncertainty), PLAIN(Verdict, measured),
     PLAIN(Verdict, of_cpu_time), PLAIN(Verdict, partner_outside), ENUM(Verdict, kind, domain_kind_names),
     PLAIN(Verdict, remote_pki), PLAIN(Verdict, basis), PLAIN(Verdict, at_usec), PLAIN(Verdict, until_usec),
-    PLAIN(Verdict, failures), { 0 },
+    PLAIN(Verdict, failures), PLAIN(Verdict, capacity), { 0 },
 };
 
 static const Field watch_fields[] = {
@@ -74,7 +74,8 @@ static const Field watch_fields[] = {
 
 static const Field stay_fields[] = {
     PLAIN(Stay, since_usec), PLAIN(Stay, capacity), PLAIN(Stay, free_waiting), PLAIN(Stay, outgrown_usec),
-    PLAIN(Stay, starved_usec), { 0 },
+    PLAIN(Stay, starved_usec), PLAIN(Stay, crowded_since_usec), PLAIN(Stay, last_crowded_usec), PLAIN(Stay, grown),
+    { 0 },
 };
 
 static const Field tally_fields[] = {
@@ -98,7 +99,7 @@ static const Field trial_fields[] = {
 
 const Field history_fields[] = {
     STRUCT(History, decision, decision_fields), STRUCT(History, watch, watch_fields), STRUCT(History, stay, stay_fields),
-    STRUCT(History, trial, trial_fields), STRUCT(History, verdict, verdict_fields), PLAIN(History, too_small),
+    STRUCT(History, trial, trial_fields), STRUCT(History, verdict, verdict_fields), STRUCT(History, other, verdict_fields),
     PLAIN(History, cool_until_usec), PLAIN(History, crowdings), { 0 },
 };
 

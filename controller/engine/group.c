@@ -65,13 +65,14 @@ bool group_in_force(const Group *g, Resource r) {
 
 void group_observe(Group *g, Host *host, bool held, uint64_t host_usec, uint64_t now_usec) {
     const char *obstacle = find_obstacle(g, host, now_usec);
+    bool staying = decision_has_stay(&g->history.decision);
     Sample total = sample_unknown();
 
     for (size_t i = 0; i < g->claims.n; i++) {
         Claim *c = g->claims.items[i];
         Sample s = c->member->problem
                        ? sample_unknown()
-                       : host->calls->sample(host, c->member, !undo_record_is_empty(&c->record), host_usec);
+                       : host->calls->sample(host, c->member, staying || !undo_record_is_empty(&c->record), host_usec);
 
         if (i == 0)
             total = s;

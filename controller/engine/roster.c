@@ -81,6 +81,9 @@ static void settle_group(Engine *e, Group *g) {
         announce_release(e, g, STATE_IDLE,
                          roll == 0 ? "it has stopped, or is no longer opted in" : "its cgroups have changed");
         group_restart(g);
+        /* Periods with and without a member cannot be compared. */
+        if (g->settings.together[0] != '\0')
+            g->history.trial = (Trial){ 0 };
         g->roll = roll;
         g->seen_usec = g->state_usec = e->now_usec;
     }
