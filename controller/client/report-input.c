@@ -2,6 +2,7 @@
 
 #include "client/progress.h"
 #include "client/report-input.h"
+#include "engine/codec.h"
 #include "engine/recording.h"
 #include "policies/decide.h"
 #include "policies/reason.h"
@@ -47,14 +48,6 @@ static char *word_decision(const Subject *subject, const Decision *recorded) {
     return xasprintf("rule '%s'", rule_names[recorded->rule]);
 }
 
-static json_t *gain_to_json(const Verdict *v) {
-    if (v->outcome == OUTCOME_NONE || v->uncertainty == 0)
-        return json_null();
-    return json_pack("{so so ss ss sb}", "value", json_figure(v->gain), "uncertainty", json_figure(v->uncertainty),
-                     "source", v->measured ? "measured" : "estimated", "of", v->of_cpu_time ? "cpu-time" : "throughput",
-                     "kept", v->outcome == OUTCOME_GAIN);
-}
-
 static void add_group(Timeline *t, const Frame *frame, size_t index) {
     const RecordedGroup *g = frame->groups.items[index];
     const Observation *seen = &frame->snapshot.groups.items[index];
@@ -62,7 +55,7 @@ static void add_group(Timeline *t, const Frame *frame, size_t index) {
     _cleanup_free_ char *reason = word_decision(&subject, &g->decision);
     _cleanup_free_ char *cpus =
         bitmap_format(g->decision.confine ? frame->snapshot.topology->domains.items[g->decision.domain].cpus : NULL);
-    _cleanup_json_ json_t *gain = gain_to_json(&g->verdict);
+    _cleanup_json_ json_t *gain = codec_encode_gain(&g->verdict);
 
     timeline_add(t, &(Moment){
         .name = g->name,

@@ -303,3 +303,11 @@ int codec_decode_memory(const json_t *json, HostMemory *memory) {
             return -EINVAL;
     return json_is_array(json) ? 0 : -EINVAL;
 }
+
+json_t *codec_encode_gain(const Verdict *v) {
+    if (v->outcome == OUTCOME_NONE || v->uncertainty == 0)
+        return json_null();
+    return json_pack("{so so ss ss sb}", "value", json_figure(v->gain), "uncertainty", json_figure(v->uncertainty),
+                     "source", v->measured ? "measured" : "estimated", "of", v->of_cpu_time ? "cpu-time" : "throughput",
+                     "kept", v->outcome == OUTCOME_GAIN);
+}

@@ -42,3 +42,6 @@ json_t *codec_encode_facts(const Facts *facts);
 int codec_decode_facts(const json_t *json, Facts *facts);
 json_t *codec_encode_memory(const HostMemory *memory);
 int codec_decode_memory(const json_t *json, HostMemory *memory);
+
+/* A verdict as the "gain" of a status document, or null if it has no figure. */
+json_t *codec_encode_gain(const Verdict *v);

@@ -1,3 +1,4 @@
+#include "engine/codec.h"
 #include "engine/state.h"
 #include "policies/reason.h"
 #include "policies/room.h"
@@ -30,14 +31,6 @@ static json_t *member_to_json(const char *name, const Target *t) {
     return json_pack("{so so so}", "name", json_text(name), "cgroup", json_text(t->cgroup), "unit", json_text(t->unit));
 }
 
-static json_t *gain_to_json(const Verdict *v) {
-    if (v->outcome == OUTCOME_NONE || v->uncertainty == 0)
-        return json_null();
-    return json_pack("{so so ss ss sb}", "value", json_figure(v->gain), "uncertainty", json_figure(v->uncertainty),
-                     "source", v->measured ? "measured" : "estimated", "of", v->of_cpu_time ? "cpu-time" : "throughput",
-                     "kept", v->outcome == OUTCOME_GAIN);
-}
-
 /* Takes over `text`. */
 static void put_text(json_t *object, const char *key, char *text) {
     json_object_set_new(object, key, json_text(text));
@@ -61,7 +54,7 @@ static void add_decision(json_t *json, const Engine *e, const Group *g, const Su
     put_text(json, "cpus", bitmap_format(claim_confinement(first, RESOURCE_CPUS)));
     put_text(json, "mems", bitmap_format(claim_confinement(first, RESOURCE_MEMS)));
     json_object_set_new(json, "domain", d->domain == NO_DOMAIN ? json_null() : domain_to_json(subject_domain(subject)));
-    json_object_set_new(json, "gain", gain_to_json(&g->history.verdict));
+    json_object_set_new(json, "gain", codec_encode_gain(&g->history.verdict));
     json_object_set_new(json, "moves", json_integer((json_int_t) g->moves));
 }
 

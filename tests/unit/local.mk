@@ -1,10 +1,6 @@
 # tests/unit/test-NAME is built from test-NAME.c alone, so a new test is one line here.
 unit_tests =
 unit_tests += tests/unit/test-base
-unit_tests += tests/unit/test-faults
-unit_tests += tests/unit/test-long-runs
-unit_tests += tests/unit/test-model
-unit_tests += tests/unit/test-scenarios
 unit_tests += tests/unit/test-calibrate
 unit_tests += tests/unit/test-candidate
 unit_tests += tests/unit/test-command-line
@@ -14,25 +10,25 @@ unit_tests += tests/unit/test-daemon
 unit_tests += tests/unit/test-doctor
 unit_tests += tests/unit/test-events
 unit_tests += tests/unit/test-executor
+unit_tests += tests/unit/test-faults
+unit_tests += tests/unit/test-formats
 unit_tests += tests/unit/test-host
 unit_tests += tests/unit/test-inspect
+unit_tests += tests/unit/test-long-runs
+unit_tests += tests/unit/test-model
 unit_tests += tests/unit/test-pmu
+unit_tests += tests/unit/test-policies
 unit_tests += tests/unit/test-reader
 unit_tests += tests/unit/test-render
+unit_tests += tests/unit/test-report
 unit_tests += tests/unit/test-resolve
 unit_tests += tests/unit/test-sampler
+unit_tests += tests/unit/test-scenarios
 unit_tests += tests/unit/test-survey
-unit_tests += tests/unit/test-units
-unit_tests += tests/unit/test-executor
-unit_tests += tests/unit/test-inspect
-unit_tests += tests/unit/test-daemon
-unit_tests += tests/unit/test-command-line
-unit_tests += tests/unit/test-render
-unit_tests += tests/unit/test-report
 unit_tests += tests/unit/test-topology
+unit_tests += tests/unit/test-undo
 unit_tests += tests/unit/test-units
 unit_tests += tests/unit/test-value
-unit_tests += tests/unit/test-policies
 
 if HAVE_CMOCKA
 check_LIBRARIES += libtest.a
