@@ -3,9 +3,10 @@ system_tests =
 system_tests += tests/system/test-huddled.sh
 system_tests += tests/system/test-config.sh
 system_tests += tests/system/test-manual.sh
+system_tests += tests/system/test-replay.sh
 system_tests += tests/system/test-rules.sh
 system_tests += tests/system/test-unit.sh
 
 TESTS += $(system_tests)
 EXTRA_DIST += $(system_tests) tests/system/fixture.sh tests/system/lib.sh tests/system/rules.yml
-EXTRA_DIST += tests/package
+EXTRA_DIST += tests/package tests/formats

@@ -1,0 +1,74 @@
+# shellcheck shell=bash
+# Every move is proven: trials on the model, with the default thresholds.
+
+# Verdicts are stored as they are reached, so this needs no process to find one.
+has_verdict() { [[ -e /var/lib/huddle/verdicts.json && $(</var/lib/huddle/verdicts.json) == *"\"$1\""* ]]; }
+
+# begin SLICE...
+begin() {
+    local slice
+    for slice; do annotate "$slice" Policy=auto; done
+    start_huddled
+}
+
+scenario kept_then_outgrown_and_replayed kernels=6.1 limit=240 noisy
+test_kept_then_outgrown_and_replayed() {
+    local recorder
+    begin app.slice
+    huddlectl record "${work:?}/recording" &
+    recorder=$!
+    quickly start_service app app.slice workload shared 3 --grow=6
+    wait_for "$(goal_or_patience 60)" has_verdict app.slice
+    wait_for 30 is_bound app.slice
+
+    signal app USR2
+    wait_for "$(goal_or_patience 10)" has_cpus app.slice "${all_cpus:?}"
+
+    model_set running 0
+    kill "$recorder"
+    wait "$recorder"
+    check prints '"state": "placed".*"identical": true|"identical": true.*"state": "placed"' \
+        huddlectl replay --json "$work/recording"
+}
+
+scenario sharing_that_costs_nothing_is_rejected kernels=6.1 limit=360 noisy long
+test_sharing_that_costs_nothing_is_rejected() {
+    set_ticks 0
+    begin app.slice
+    quickly start_service app app.slice workload shared 3
+    wait_for 300 has_verdict app.slice
+    wait_for 10 is_free app.slice
+    check quickly has_state app.slice rejected
+}
+
+on_different_sockets() {
+    local first
+    on_one_socket "$1" && first=${socket:?} && on_one_socket "$2" && ((socket != first))
+}
+
+scenario two_groups_take_a_socket_each kernels=6.1 limit=240 noisy long
+test_two_groups_take_a_socket_each() {
+    begin one.slice two.slice
+    quickly start_service one one.slice workload shared 3
+    quickly start_service two two.slice workload shared 3
+    wait_for 180 on_different_sockets one.slice two.slice
+}
+
+scenario spinning_group_is_not_confined kernels=6.1 noisy long
+test_spinning_group_is_not_confined() {
+    annotate app.slice Policy=auto ConsolidateAbove=0.06
+    start_huddled
+    quickly start_service app app.slice workload spin 6
+    wait_for 120 logged 'app.slice: (rejected|watching.*(largest domain|too small))'
+    check is_free app.slice
+}
+
+scenario fixed_rate_server_is_kept_for_its_cpu_time kernels=6.1 limit=360 noisy long
+test_fixed_rate_server_is_kept_for_its_cpu_time() {
+    annotate app.slice Policy=auto "ProgressFile=${work:?}/progress"
+    start_huddled
+    quickly start_service app app.slice workload shared 3 --rate=1500000 "--progress=$work/progress"
+    wait_for 300 has_verdict app.slice
+    wait_for 30 on_one_socket app.slice
+    check quickly logged 'app.slice: placed.*work per CPU second \(measured\)'
+}

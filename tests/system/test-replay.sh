@@ -1,0 +1,80 @@
+#!/bin/bash
+# huddlectl replay, on recordings of simulations.
+# shellcheck source=tests/system/lib.sh
+. "${top_srcdir:?}/tests/system/lib.sh"
+require jq
+
+released=$top_srcdir/tests/formats/1
+huddlectl=${top_builddir:?}/huddlectl
+cd "$(mktemp -d)"
+trap 'rm -rf "$PWD"' EXIT
+
+# replays_to FILTER ARGUMENT...: the jq filter holds of the result.
+replays_to() {
+    "$huddlectl" replay --json "${@:2}" >result.json 2>errors
+    jq -e "$1" result.json >/dev/null || fail "replay ${*:2}: not $1"
+}
+
+# refuses STATUS TEXT ARGUMENT...
+refuses() {
+    local status=0
+    "$huddlectl" replay "${@:3}" >/dev/null 2>errors || status=$?
+    if ((status != $1)) || ! grep -qF "$2" errors; then fail "replay ${*:3}: status $status, $(<errors)"; fi
+}
+
+# A released recording opens whole. The rules may have improved since, so its decisions need not recur.
+replays_to '.intervals == 21 and .groups[0].recorded == {state: "placed", trials: 1, moves: 1, placed_sec: 15}' \
+    "$released/recording"
+
+cat >busy.ini <<'INI'
+[Host]
+Topology=pack:2 [numa] l3:2 core:6 pu:2
+Processor=epyc
+DurationSec=6min
+Noise=10%
+[Workload bursty.service]
+Threads=4
+Sharing=3
+Burst=3
+BurstSec=20s
+BurstEverySec=2min
+[Workload job.service]
+Threads=3
+Sharing=2
+RunSec=20s
+EverySec=50s
+[Workload own.service]
+Threads=2
+Sharing=2
+ConsolidateAbove=0.3
+INI
+for seed in 1 2 3; do
+    "$huddlectl" simulate busy.ini --seed $seed --record $seed.rec >/dev/null
+    replays_to '.identical and (.cut | not) and all(.groups[]; .replayed.moves > 0 and .untold_sec == 0)' $seed.rec
+done
+
+: >same.conf
+replays_to .identical 1.rec --config same.conf
+sed 's/$/\r/' 1.rec | replays_to .identical -
+
+# The annotated group keeps its own threshold.
+printf '[Thresholds]\nConsolidateAbove=50\n' >high.conf
+replays_to '[.groups[] | [.replayed.moves > 0, .untold_sec > 0]][:2] == [[false, true], [false, true]]
+    and .groups[2].replayed.moves > 0' 1.rec --config high.conf
+
+# A move that was never made gets no verdict.
+"$huddlectl" simulate "$released/host.ini" --config high.conf --record free.rec >/dev/null
+replays_to '[.sweep[].groups[0] | [.replayed.state, .untold_sec > 0]] == [["trial", true], ["watching", false]]' \
+    free.rec --sweep ConsolidateAbove=0.25,50
+
+{ head -n 101 1.rec && sed -n 102p 1.rec | cut -c -200 | tr -d '\n'; } >cut.rec
+replays_to '.cut and .identical and .intervals == 100' cut.rec
+grep -q 'cut off' errors
+
+sed '50s/"groups"/groups/' 1.rec >damaged.rec
+sed '1s/"version":1/"version":99/' 1.rec >later.rec
+refuses 1 'line 50 is damaged' damaged.rec
+refuses 1 'version 99' later.rec
+refuses 1 'not a recording' busy.ini
+refuses 1 'would not be below' 1.rec --sweep ConsolidateAbove=0.01
+refuses 2 ConsolidateAbove 1.rec --sweep ConsolidateAbov=1
