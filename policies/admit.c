@@ -82,6 +82,8 @@ bool admit_consider(Subject *g) {
 
     if (g->seen->held)
         return refuse(g, STATE_HELD, RULE_HELD);
+    if (g->seen->stopping)
+        return refuse(g, STATE_IDLE, RULE_STOPPING);
     if (g->seen->obstacle) {
         subject_free(g, STATE_SKIPPED, RULE_OBSTACLE);
         h->decision.inspect = (always || h->watch.hot_usec > 0) && facts_are_stale(g);

@@ -9,6 +9,13 @@ void history_restart(History *h) {
     h->watch.load = 0;
 }
 
+void history_regroup(History *h, uint64_t now_usec) {
+    /* Members that come and go faster than a trial ends would otherwise keep the group on trial for ever. */
+    if (h->trial.placed_arm.periods > 0)
+        stay_cool_down(h, now_usec);
+    h->trial = (Trial){ 0 };
+}
+
 static void observe(Subject *g) {
     History *h = g->history;
     uint64_t basis = verdict_basis(g->seen->settings);
@@ -23,6 +30,8 @@ static void observe(Subject *g) {
 static void review(Room *room, Subject *g) {
     if (g->seen->held)
         stay_end(room, g, STATE_HELD, RULE_HELD);
+    else if (g->seen->stopping)
+        stay_end(room, g, STATE_IDLE, RULE_STOPPING);
     else if (g->seen->obstacle)
         stay_end(room, g, STATE_SKIPPED, RULE_OBSTACLE);
     else if (g->seen->facts->at_usec == 0)

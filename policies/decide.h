@@ -8,3 +8,6 @@ void policies_decide(const Snapshot *host, History *const *histories);
 
 /* Forgets what held only for a group's last cgroup, or on the last topology. Its verdict and trial stay. */
 void history_restart(History *h);
+
+/* Then, for a Together= group whose members have changed: periods with and without one cannot be compared. */
+void history_regroup(History *h, uint64_t now_usec);

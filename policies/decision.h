@@ -23,6 +23,7 @@ typedef enum Rule {
     /* Why a group is free */
     RULE_OBSTACLE,
     RULE_HELD,
+    RULE_STOPPING,
     RULE_EMPTY,
     RULE_IDLE,
     RULE_NO_READING,

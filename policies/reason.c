@@ -96,6 +96,8 @@ char *reason_why(const Subject *g) {
         return xstrdup(g->seen->obstacle ? g->seen->obstacle : "it was unsafe to move");
     case RULE_HELD:
         return xstrdup("released by hand");
+    case RULE_STOPPING:
+        return xstrdup("its unit is stopping");
     case RULE_EMPTY:
         return xstrdup("it holds no processes");
     case RULE_IDLE:
@@ -116,7 +118,7 @@ char *reason_why(const Subject *g) {
     case RULE_QUEUED:
         return why_candidate(g, h->watch.remote_pki, "; others are being moved first");
     case RULE_COOLING:
-        return xstrdup("it was short of CPUs when it was last placed");
+        return xstrdup("its last stay was cut short, by a lack of CPUs or a change of members");
     case RULE_ADVISED:
         return why_candidate(g, h->watch.remote_pki, "");
     case RULE_NO_GAIN:
@@ -168,6 +170,8 @@ char *reason_next(const Subject *g) {
         return xstrdup("it is considered again once that is no longer so");
     case RULE_HELD:
         return xstrdup("'huddlectl resume' ends the hold");
+    case RULE_STOPPING:
+        return xstrdup("it is considered again once the unit runs");
     case RULE_EMPTY:
     case RULE_IDLE:
         return xasprintf("it is considered once it uses %g CPUs", settings->min_busy_cpus);

@@ -41,6 +41,7 @@ typedef struct Observation {
     Sample sample;
     const char *obstacle; /* why it must be left alone, or NULL */
     bool held;            /* released by hand */
+    bool stopping;        /* a unit of its is on the way down */
     bool cpus_settled;    /* the last decision's CPUs, or its freedom, have been in force since the previous snapshot */
     bool pages_moved;     /* the page move that the last decision asked for is over, and the facts show its result */
 } Observation;

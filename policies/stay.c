@@ -57,18 +57,15 @@ void stay_end(Room *room, Subject *g, State state, Rule rule) {
     subject_free(g, state, rule);
 }
 
-/* Bursts that keep cutting stays short are not worth chasing. */
-static void cool_down(Subject *g) {
-    History *h = g->history;
-
-    if (g->host->now_usec - h->stay.since_usec > WORTHWHILE_STAY_USEC)
+void stay_cool_down(History *h, uint64_t now_usec) {
+    if (h->decision.state == STATE_PLACED && now_usec - h->stay.since_usec > WORTHWHILE_STAY_USEC)
         h->crowdings = 0;
-    h->cool_until_usec = g->host->now_usec + (COOL_DOWN_USEC << MIN(h->crowdings, MOST_DOUBLINGS));
+    h->cool_until_usec = now_usec + (COOL_DOWN_USEC << MIN(h->crowdings, MOST_DOUBLINGS));
     h->crowdings++;
 }
 
 void stay_end_crowded(Room *room, Subject *g, Rule rule) {
-    cool_down(g);
+    stay_cool_down(g->history, g->host->now_usec);
     stay_end(room, g, STATE_WATCHING, rule);
 }
 
@@ -106,7 +103,7 @@ static void grow(Room *room, Subject *g) {
     room_book(room, g->history->decision.domain, MAX(load - watch_demand(w), 0));
     w->peak = MAX(w->peak, load);
     larger = choose_anew(room, g, subject_domain(g)->capacity);
-    cool_down(g);
+    stay_cool_down(g->history, g->host->now_usec);
     if (larger == NO_DOMAIN)
         stay_end(room, g, STATE_WATCHING, RULE_OUTGROWN);
     else

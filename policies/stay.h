@@ -12,6 +12,9 @@ void stay_end(Room *room, Subject *g, State state, Rule rule);
 /* Likewise for lack of CPUs, and keeps it from coming straight back. */
 void stay_end_crowded(Room *room, Subject *g, Rule rule);
 
+/* Keeps a group from being moved again for a time, which doubles while its stays are cut short. */
+void stay_cool_down(History *h, uint64_t now_usec);
+
 /* Decides about a group that has a stay. */
 void stay_review(Room *room, Subject *g);
 

@@ -25,7 +25,7 @@ typedef struct History {
     Verdict verdict;
     Verdict other; /* for domains of another size: a second one that gains, or those up to a size that do not */
     uint64_t cool_until_usec;
-    unsigned crowdings; /* recent releases for lack of CPUs, each of which doubles the cool-down */
+    unsigned crowdings; /* stays that were cut short in a row, each of which doubles the cool-down */
 } History;
 
 #define HISTORY_NEW ((History){ .decision = { .state = STATE_UNKNOWN, .rule = RULE_NO_READING, .domain = NO_DOMAIN } })

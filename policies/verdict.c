@@ -53,7 +53,7 @@ static bool same_work(const Comparison *c, double least) {
 
 static bool shows_gain(const Comparison *c, double least, double errors) {
     /* More work at a higher price is more load, not a better place. */
-    return (gains(c->throughput, least, errors) && (c->efficiency.value > 0 || c->periods >= USUAL_PERIODS)) ||
+    return (gains(c->throughput, least, errors) && c->efficiency.value > 0) ||
            (gains(c->efficiency, least, errors) && same_work(c, least));
 }
 

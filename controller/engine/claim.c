@@ -71,9 +71,7 @@ bool claim_is_clean(const Claim *c) {
 }
 
 const char *claim_obstacle(const Claim *c, uint64_t now_usec) {
-    if (c->trouble && (now_usec < c->trouble_until_usec || c->failures > 0))
-        return c->trouble;
-    return c->member && c->member->stopping ? "its unit is stopping" : NULL;
+    return now_usec < c->trouble_until_usec || c->failures > 0 ? c->trouble : NULL;
 }
 
 hwloc_bitmap_t control_allowed(const Control *c, hwloc_const_bitmap_t restriction) {

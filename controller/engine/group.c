@@ -68,12 +68,14 @@ void group_observe(Group *g, Host *host, bool held, uint64_t host_usec, uint64_t
     bool staying = decision_has_stay(&g->history.decision);
     Sample total = sample_unknown();
 
+    g->seen.stopping = false;
     for (size_t i = 0; i < g->claims.n; i++) {
         Claim *c = g->claims.items[i];
         Sample s = c->member->problem
                        ? sample_unknown()
                        : host->calls->sample(host, c->member, staying || !undo_record_is_empty(&c->record), host_usec);
 
+        g->seen.stopping |= c->member->stopping;
         if (i == 0)
             total = s;
         else
@@ -123,7 +125,7 @@ void group_direct(Group *g, uint64_t now_usec) {
     bool blocked = false;
 
     VECTOR_FOREACH(c, g->claims)
-        blocked |= claim_obstacle(*c, now_usec) != NULL;
+        blocked |= (*c)->member->stopping || claim_obstacle(*c, now_usec);
 
     VECTOR_FOREACH(c, g->claims) {
         claim_want(*c, RESOURCE_CPUS, blocked ? NULL : g->cpus);

@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "engine/state.h"
+#include "policies/decide.h"
 
 /* A group that is away is remembered for its verdict: long enough for a weekly job, and only so many of them. */
 #define AWAY_USEC (8 * USEC_PER_DAY)
@@ -81,9 +82,8 @@ static void settle_group(Engine *e, Group *g) {
         announce_release(e, g, STATE_IDLE,
                          roll == 0 ? "it has stopped, or is no longer opted in" : "its cgroups have changed");
         group_restart(g);
-        /* Periods with and without a member cannot be compared. */
         if (g->settings.together[0] != '\0')
-            g->history.trial = (Trial){ 0 };
+            history_regroup(&g->history, e->now_usec);
         g->roll = roll;
         g->seen_usec = g->state_usec = e->now_usec;
     }

@@ -96,7 +96,7 @@ static bool yield(UndoEntry *entry, const Control *c) {
 }
 
 bool undo_entry_absorb(UndoEntry *entry, const Control *c, bool has_unit) {
-    bool intact;
+    bool intact, by_hand;
 
     if (bitmap_equal(c->live, entry->pending))
         bitmap_assign(&entry->value, entry->pending);
@@ -110,9 +110,9 @@ bool undo_entry_absorb(UndoEntry *entry, const Control *c, bool has_unit) {
     if (!c->override_ours && (c->override || !intact))
         return yield(entry, c);
 
+    /* After a reload the property may be ours, or ours and theirs added up. Anything else was set by hand. */
+    by_hand = entry->value && !hwloc_bitmap_isincluded(entry->value, c->live);
     if (!bitmap_equal(c->declared, entry->declared)) {
-        /* After a reload the property may be ours, or ours and theirs added up. Anything else was set by hand. */
-        bool by_hand = entry->value && !hwloc_bitmap_isincluded(entry->value, c->live);
 
         bitmap_assign(&entry->original, by_hand ? c->live : c->declared);
         bitmap_assign(&entry->declared, c->declared);
@@ -120,9 +120,13 @@ bool undo_entry_absorb(UndoEntry *entry, const Control *c, bool has_unit) {
     }
 
     /* A reload has let their files beat our drop-in, as it would have beaten their own. */
-    if (!intact && bitmap_equal(c->live, c->declared))
+    if (!intact && bitmap_equal(c->live, c->declared)) {
         bitmap_assign(&entry->original, c->declared);
-    return false;
+        return false;
+    }
+    if (by_hand)
+        bitmap_assign(&entry->original, c->live);
+    return by_hand;
 }
 
 hwloc_const_bitmap_t undo_entry_next(const UndoEntry *entry, const Control *c) {

@@ -78,7 +78,7 @@ static void test_undo_record(void **state) {
     f->sim->host->crashed = true;
     assert_true(simulation_shut_down(f->sim));
     assert_int_equal(f->sim->host->shelves[SHELF_RUNTIME].n, 0);
-    assert_int_equal(f->sim->host->watches[0].moves, 2);
+    assert_int_equal(f->sim->host->probes[0].moves, 2);
 }
 
 static void test_damaged_files_are_set_aside(void **state) {

@@ -11,18 +11,18 @@ begin() {
     start_huddled
 }
 
-scenario kept_then_outgrown_and_replayed kernels=6.1 limit=240 noisy
+scenario kept_then_outgrown_and_replayed kernels=6.1 limit=240 noisy long
 test_kept_then_outgrown_and_replayed() {
     local recorder
     begin app.slice
     huddlectl record "${work:?}/recording" &
     recorder=$!
-    quickly start_service app app.slice workload shared 3 --grow=6
-    wait_for "$(goal_or_patience 60)" has_verdict app.slice
+    quickly start_service app app.slice workload shared 3 --grow-workers=6
+    wait_for 60 has_verdict app.slice
     wait_for 30 is_bound app.slice
 
     signal app USR2
-    wait_for "$(goal_or_patience 10)" has_cpus app.slice "${all_cpus:?}"
+    wait_for 10 has_cpus app.slice "${all_cpus:?}"
 
     model_set running 0
     kill "$recorder"
