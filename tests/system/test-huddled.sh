@@ -104,6 +104,19 @@ test_release_and_resume() {
     stop_daemon
 }
 
+test_record() {
+    start_and_place
+    # More readers come and go than can record at once.
+    for _ in {1..10}; do huddlectl record --for 1ms >/dev/null; done
+
+    huddlectl record "$scratch/recording" 2>"$scratch/record.log" &
+    eventually grep -q /web "$scratch/recording"
+    stop_daemon
+    wait $!
+    grep -q 'has ended the recording' "$scratch/record.log"
+    jq empty "$scratch/recording"
+}
+
 test_one_writer() {
     start_and_place
     expect 1 "process $daemon" huddled
