@@ -71,7 +71,7 @@ uint64_t layout_node_bits(const Layout *layout, hwloc_const_bitmap_t mems) {
 }
 
 static void locate_cells(Layout *layout, const Topology *t) {
-    const Domain *sockets[CELLS_MAX], *l3s[CELLS_MAX];
+    const Domain *sockets[CELLS_MAX] = { 0 }, *l3s[CELLS_MAX] = { 0 };
 
     for (Cell *cell = layout->cells; cell < layout->cells + layout->n_cells; cell++) {
         const Domain *socket = domain_of(t, DOMAIN_SOCKET, cell->set), *node = domain_of(t, DOMAIN_NODE, cell->set),

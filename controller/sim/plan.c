@@ -13,7 +13,7 @@ typedef struct Slot {
     const Pool *base; /* the world's pool, from which `pools` were cut */
     Pool **pools;     /* for each option; NULL where it would have no CPU */
     Demand moments[MOMENTS];
-    Yield unplaced;
+    Yield unplaced[MOMENTS];
 } Slot;
 
 struct Plan {
@@ -23,7 +23,6 @@ struct Plan {
     VECTOR(const Domain *) options; /* NULL, then each domain that differs from the machine and from the others */
     uint64_t *option_nodes;
     Slot *slots;
-    Yield *yields;
     size_t n;
     bool searched;
 };
@@ -47,7 +46,6 @@ Plan *plan_new(const World *w) {
     p->option_nodes = xcalloc(p->options.n, sizeof(uint64_t));
     for (size_t o = 1; o < p->options.n; o++)
         p->option_nodes[o] = layout_node_bits(p->model->layout, p->options.items[o]->mems);
-    p->yields = xcalloc(p->n, sizeof(Yield));
     p->slots = xcalloc(p->n, sizeof(Slot));
     for (size_t i = 0; i < p->n; i++)
         p->slots[i].pools = xcalloc(p->options.n, sizeof(Pool *));
@@ -61,7 +59,6 @@ void plan_free(Plan *p) {
     for (size_t i = 0; i < p->n; i++)
         free(p->slots[i].pools);
     free(p->slots);
-    free(p->yields);
     free(p->option_nodes);
     free(p->options.items);
     model_free(p->model);
@@ -200,25 +197,33 @@ void plan_pin_everything(Plan *p) {
     }
 }
 
-static void try_out(Plan *p) {
-    memset(p->yields, 0, p->n * sizeof(Yield));
-    for (size_t k = 0; k < MOMENTS; k++) {
-        for (size_t i = 0; i < p->n; i++)
-            p->model->jobs[i].demand = p->slots[i].moments[k];
-        model_solve(p->model);
-        for (size_t i = 0; i < p->n; i++) {
-            p->yields[i].work += p->model->jobs[i].rate.work;
-            p->yields[i].cpu_sec += p->model->jobs[i].rate.cpus;
-        }
+static void try_moment(Plan *p, size_t k) {
+    for (size_t i = 0; i < p->n; i++)
+        p->model->jobs[i].demand = p->slots[i].moments[k];
+    model_solve(p->model);
+}
+
+static Yield yield_of(const Plan *p, size_t i) {
+    return (Yield){ p->model->jobs[i].rate.work, p->model->jobs[i].rate.cpus };
+}
+
+static double evaluate_moment(Plan *p, size_t k) {
+    double score = 0;
+
+    try_moment(p, k);
+    for (size_t i = 0; i < p->n; i++) {
+        const Yield *unplaced = &p->slots[i].unplaced[k], placed = yield_of(p, i);
+
+        score += unplaced->cpu_sec * score_ratio(workload(p, i), &placed, unplaced);
     }
+    return score;
 }
 
 static double evaluate(Plan *p) {
     double score = 0;
 
-    try_out(p);
-    for (size_t i = 0; i < p->n; i++)
-        score += p->slots[i].unplaced.cpu_sec * score_ratio(workload(p, i), &p->yields[i], &p->slots[i].unplaced);
+    for (size_t k = 0; k < MOMENTS; k++)
+        score += evaluate_moment(p, k);
     return score;
 }
 
@@ -227,16 +232,34 @@ static void measure_unplaced(Plan *p) {
         p->model->jobs[i].pool = p->slots[i].pools[FREE];
         memcpy(p->model->jobs[i].memory, p->world->model->jobs[i].memory, sizeof(p->model->jobs[i].memory));
     }
-    try_out(p);
-    for (size_t i = 0; i < p->n; i++) {
-        p->slots[i].unplaced = p->yields[i];
-        bind_job(p, i);
+    for (size_t k = 0; k < MOMENTS; k++) {
+        try_moment(p, k);
+        for (size_t i = 0; i < p->n; i++)
+            p->slots[i].unplaced[k] = yield_of(p, i);
     }
+    for (size_t i = 0; i < p->n; i++)
+        bind_job(p, i);
 }
 
-/* True if the group moved. */
+/* A moment at which a workload runs, another in each epoch; MOMENTS if there is none. */
+static size_t busy_moment(const Plan *p, size_t i) {
+    for (size_t step = 0; step < MOMENTS; step++) {
+        size_t k = (step + p->world->now_usec / EPOCH_USEC) % MOMENTS;
+
+        if (p->slots[i].unplaced[k].cpu_sec > 0)
+            return k;
+    }
+    return MOMENTS;
+}
+
+/* True if the group moved. Most options are worse at a glance, and are spared the other moments. */
 static bool improve_group(Plan *p, size_t group, double *score) {
-    size_t before = p->slots[group].option, best = before;
+    size_t before = p->slots[group].option, best = before, k = busy_moment(p, group);
+    double glance;
+
+    if (k == MOMENTS)
+        return false;
+    glance = evaluate_moment(p, k);
 
     for (size_t o = 0; o < p->options.n; o++) {
         double candidate;
@@ -244,6 +267,8 @@ static bool improve_group(Plan *p, size_t group, double *score) {
         if (o == before || !p->slots[group].pools[o])
             continue;
         choose(p, group, o);
+        if (evaluate_moment(p, k) <= glance * (1 + WORTHWHILE))
+            continue;
         candidate = evaluate(p);
         if (candidate > *score * (1 + WORTHWHILE)) {
             *score = candidate;
@@ -260,7 +285,7 @@ static double climb(Plan *p) {
 
     for (size_t turn = 0; turn < PASSES_MAX * p->n && settled < p->n; turn++) {
         size_t i = turn % p->n;
-        bool candidate = workload(p, i)->group == i && is_movable(workload(p, i)) && p->slots[i].unplaced.cpu_sec > 0;
+        bool candidate = workload(p, i)->group == i && is_movable(workload(p, i));
 
         settled = candidate && improve_group(p, i, &score) ? 1 : settled + 1;
     }

@@ -35,8 +35,10 @@ static int load_topology(Scenario *s, const char *file, char **ret_error) {
     bool is_file = strchr(input, '/') || endswith(input, ".xml");
     int r;
 
-    if (is_file && input[0] != '/' && slash)
-        input = path = xasprintf("%.*s/%s", (int) (slash - file), file, input);
+    if (is_file && input[0] != '/' && slash) {
+        path = xasprintf("%.*s/%s", (int) (slash - file), file, input);
+        input = path;
+    }
     if (!is_file && synthetic_is_huge(input))
         return error_set(ret_error, -E2BIG, "Topology= has more than %d CPUs", CPUS_LIMIT);
 

@@ -6,14 +6,16 @@
 
 #define TICKS 4
 
-/* Topology= may name a file, and the fuzzer has no business reading this machine's. */
-static bool names_a_file(const uint8_t *data, size_t size) {
+/* Topology= may name a file, and the fuzzer has no business reading this machine's. It may attach memory in brackets,
+ * which hwloc leaks if it then finds an error. */
+static bool has_forbidden_topology(const uint8_t *data, size_t size) {
+    static const char sound[] = "Topology=pack:2 [numa] l3:2 core:2 pu:2\n";
     bool in_topology = false;
 
     for (size_t i = 0; i < size; i++) {
         if (size - i >= 8 && strncasecmp((const char *) data + i, "topology", 8) == 0)
-            in_topology = true;
-        if (in_topology && data[i] == '/')
+            in_topology |= size - i < strlen(sound) || memcmp(data + i, sound, strlen(sound)) != 0;
+        if (in_topology && (data[i] == '/' || data[i] == '['))
             return true;
         in_topology = in_topology && data[i] != '\n';
     }
@@ -40,7 +42,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     _cleanup_(scenario_freep) Scenario *s = NULL;
     _cleanup_free_ char *error = NULL;
 
-    if (names_a_file(data, size))
+    if (has_forbidden_topology(data, size))
         return 0;
     if (scenario_parse("fuzz.ini", (const char *) data, size, &s, &error) < 0)
         assert(error && strstr(error, "fuzz.ini:"));

@@ -5,6 +5,7 @@ system_tests += tests/system/test-config.sh
 system_tests += tests/system/test-manual.sh
 system_tests += tests/system/test-replay.sh
 system_tests += tests/system/test-rules.sh
+system_tests += tests/system/test-simulate.sh
 system_tests += tests/system/test-unit.sh
 
 TESTS += $(system_tests)
