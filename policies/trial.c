@@ -94,8 +94,8 @@ static bool is_spread(Trial *t, const Rates *rates, bool spread_shows) {
 }
 
 /* A close call needs more samples, and longer periods get them with fewer moves. */
-static uint64_t period_usec(const Trial *t) {
-    return PERIOD_USEC * (2 + (uint64_t) (t->free_arm.periods + t->placed_arm.periods) / 4) / 2;
+static double period_sec(const Trial *t) {
+    return usec_to_sec(PERIOD_USEC) * (1 + floor((t->free_arm.periods + t->placed_arm.periods) / 4) / 2);
 }
 
 TrialEvent trial_observe(Trial *t, const Observation *seen, const Rates *rates, bool spread_shows) {
@@ -119,7 +119,7 @@ TrialEvent trial_observe(Trial *t, const Observation *seen, const Rates *rates, 
     if (t->placed && !isnan(rates->remote_pki))
         t->placed_pki = rates->remote_pki;
     /* Timers jitter, and five intervals of a second are meant to make five seconds. */
-    if (t->counted_usec + s->span_usec / 2 < period_usec(t) || t->tally.n < PERIOD_SAMPLES)
+    if (usec_to_sec(t->counted_usec + s->span_usec / 2) < period_sec(t) || t->tally.n < PERIOD_SAMPLES)
         return TRIAL_GOES_ON;
 
     close_period(t);

@@ -31,7 +31,7 @@ const char *const outcome_names[N_OUTCOMES] = {
 uint64_t verdict_basis(const Settings *s) {
     uint64_t hash = hash_text(hash_text(HASH_SEED, domain_kind_names[s->domain]), s->progress_file);
 
-    return hash + (uint64_t) (s->min_gain * 1e6);
+    return hash + (uint64_t) llround(s->min_gain * 1e6);
 }
 
 static double low(Estimate e, double errors) {
