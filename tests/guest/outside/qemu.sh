@@ -31,7 +31,7 @@ machine_arguments() {
         machine+=(-object "memory-backend-ram,id=m$node,size=${node_mb}M"
             -numa "node,memdev=m$node,cpus=$((node * size))-$(((node + 1) * size - 1))")
     done
-    if [[ $host == skylake || $host == epyc ]]; then
+    if has_model "$host"; then
         truncate -s 1M "$job/model"
         machine+=(-plugin "${programs:?}/coherence.so,page=$job/model,cpu=$host,cores=$l3_cores,node_mb=$node_mb"
             -object "memory-backend-file,id=model,share=on,size=1M,mem-path=$job/model"
@@ -39,14 +39,18 @@ machine_arguments() {
     fi
 }
 
-# Guests that compete for the host's cores share less and time badly, so the machine runs one at a time.
+has_model() { [[ $1 == skylake || $1 == epyc ]]; }
+
+# take_guest_lock HOST: until this shell ends. Competing for the real cores changes what the model measures, so a guest
+# with counters has the machine to itself. The others mostly wait, and run side by side.
 take_guest_lock() {
-    local file=/run/lock/huddle-guest.lock
+    local file=/run/lock/huddle-guest.lock mode=--shared
+    has_model "$1" && mode=--exclusive
     [[ -e $file ]] || : >>"$file"
     exec {guest_lock}<"$file"
-    flock -n "$guest_lock" && return
+    flock -n $mode "$guest_lock" && return
     echo "guest: waiting for another guest to finish" >&2
-    flock "$guest_lock"
+    flock $mode "$guest_lock"
 }
 
 # start_guest HOST JOB SECONDS: boots the image that image_build chose, in the background, and sets $qemu_pid.
