@@ -30,7 +30,9 @@ test_unsafe_groups_are_skipped() {
     define_service child.service Slice=parent.slice AllowedCPUs=3-4
     define_service guest.service Slice=guests.slice Delegate=yes DevicePolicy=closed
     define_service t-threads.service Delegate=yes
-    systemctl start t-{pinned,policy,limited,devices,disabled,threads}.service child.service guest.service
+    systemctl start t-{policy,limited,devices,disabled,threads}.service child.service guest.service
+    systemctl start t-pinned.service # last, since those enable cpuset, which on Linux 6.1 would wipe the pin
+    check has_affinity t-pinned.service 2
     for name in $base/t-limited.service $top/guests.slice/guest.service; do
         echo '50000 100000' >"$name/cpu.max"
         echo 67108864 >"$name/memory.max"
