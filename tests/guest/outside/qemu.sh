@@ -44,7 +44,7 @@ has_model() { [[ $1 == skylake || $1 == epyc ]]; }
 # take_guest_lock HOST: until this shell ends. Competing for the real cores changes what the model measures, so a guest
 # with counters has the machine to itself. The others mostly wait, and run side by side.
 take_guest_lock() {
-    local file=/run/lock/huddle-guest.lock mode=--shared
+    local file=/run/lock/huddle-guest mode=--shared
     has_model "$1" && mode=--exclusive
     [[ -e $file ]] || : >>"$file"
     exec {guest_lock}<"$file"
