@@ -17,6 +17,9 @@
 #define SETTLE_STEP_USEC (250 * USEC_PER_MSEC)
 #define SETTLE_TIMEOUT_USEC (10 * USEC_PER_SEC)
 
+/* A bus that hangs must not fail our start. */
+#define READY_TIMEOUT_USEC (30 * USEC_PER_SEC)
+
 /* Below systemd's default TimeoutStopSec=, so that we can say what went wrong. */
 #define STOP_TIMEOUT_USEC (60 * USEC_PER_SEC)
 
@@ -92,6 +95,16 @@ bool manager_settling(const Manager *m) {
     return !linux_host_settled(m->host) && now() < m->settle_until_usec;
 }
 
+/* Once `systemctl start` returns, huddlectl must find us and every group. */
+static void manager_notify_ready(Manager *m) {
+    if (m->ready || manager_settling(m) || (m->bus && !m->bus->tried && now() < m->ready_by_usec))
+        return;
+
+    m->ready = true;
+    manager_publish(m);
+    (void) sd_notify(false, "READY=1");
+}
+
 /* Follows every call into the engine. */
 static void manager_follow_up(Manager *m) {
     int r;
@@ -99,14 +112,8 @@ static void manager_follow_up(Manager *m) {
     if (m->bus)
         bus_answer_pending(m->bus);
 
-    /* Once `systemctl start` returns, huddlectl must find us and every group. */
-    if (!m->ready && !m->stopping && !manager_settling(m) && (!m->bus || m->bus->tried)) {
-        m->ready = true;
-        manager_publish(m);
-        (void) sd_notify(false, "READY=1");
-    }
-
     if (!m->stopping) {
+        manager_notify_ready(m);
         if (engine_needs_guard(m->engine))
             timer_arm(m->guard_timer, now() + ENGINE_GUARD_USEC);
         return;
@@ -313,7 +320,7 @@ int manager_new(const ManagerOptions *options, Config *config, Manager **ret) {
     _cleanup_free_ char *error = NULL;
     int r;
 
-    *m = (Manager){ .options = *options, .config = config };
+    *m = (Manager){ .options = *options, .config = config, .ready_by_usec = now() + READY_TIMEOUT_USEC };
 
     r = sd_event_new(&m->event);
     if (r >= 0)

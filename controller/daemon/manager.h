@@ -29,7 +29,7 @@ typedef struct Manager {
     MetricsFile metrics;
 
     char *problem, *summary; /* as last told */
-    uint64_t settle_until_usec;
+    uint64_t settle_until_usec, ready_by_usec;
     bool ready, stopping;
 } Manager;
 

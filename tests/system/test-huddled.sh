@@ -169,6 +169,15 @@ test_bus_comes_and_goes() {
     start_bus
 }
 
+test_bus_hangs() {
+    kill -STOP "$bus"
+    start_daemon
+    eventually is_placed /app /web
+    stop_daemon
+    is_free /app /web
+    kill -CONT "$bus"
+}
+
 # expect_problem PATTERN
 expect_problem() {
     start_daemon
