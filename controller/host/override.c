@@ -73,8 +73,9 @@ static int override_replace(int root_fd, const char *unit, Resource resource, co
     if (r < 0)
         return r == -ENOENT ? 0 : r;
 
-    (void) fchmodat(dir_fd, file_names[resource], st.st_mode & 0777, 0);
-    (void) utimensat(dir_fd, file_names[resource], (struct timespec[]){ st.st_atim, st.st_mtim }, 0);
+    if (fchmodat(dir_fd, file_names[resource], st.st_mode & 0777, 0) < 0 ||
+        utimensat(dir_fd, file_names[resource], (struct timespec[]){ st.st_atim, st.st_mtim }, 0) < 0)
+        return errno == ENOENT ? 0 : -errno;
     return 0;
 }
 

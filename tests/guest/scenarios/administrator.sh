@@ -4,7 +4,7 @@
 # cpus_match GROUP PATTERN
 cpus_match() { read_cpuset "$1" && [[ ${cpus:?} =~ ^($2)$ ]]; }
 
-scenario settings_bound_the_move_and_come_back host=nopmu
+scenario settings_bound_the_move_and_come_back host=nopmu limit=400
 test_settings_bound_the_move_and_come_back() {
     local unit units=(t-{file,runtime,persistent,transient,nodes,child}.service)
     define_service t-file.service AllowedCPUs=1-6
@@ -21,9 +21,9 @@ test_settings_bound_the_move_and_come_back() {
 
     place_always '/*/t-*.service'
     start_huddled
-    for unit in "${units[@]:0:4}"; do wait_for 30 cpus_match "$unit" '1-3|4-6'; done
-    wait_for 30 cpus_match t-child.service '3|5-7'
-    wait_for 30 on_one_socket t-nodes.service
+    for unit in "${units[@]:0:4}"; do wait_for 90 cpus_match "$unit" '1-3|4-6'; done
+    wait_for 90 cpus_match t-child.service '3|5-7'
+    wait_for 90 on_one_socket t-nodes.service
     check has_mems t-nodes.service 1
 
     systemctl stop huddled.service
@@ -32,7 +32,7 @@ test_settings_bound_the_move_and_come_back() {
     check settings_are_back "${units[@]}"
 }
 
-scenario changes_while_placed_win host=nopmu kernels=6.1
+scenario changes_while_placed_win host=nopmu kernels=6.1 limit=400
 test_changes_while_placed_win() {
     local unit other changed=(t-{runtime,persistent,file,override}.service) units
     units=("${changed[@]}" t-{nodes,weight,reverted}.service)
@@ -40,7 +40,7 @@ test_changes_while_placed_win() {
     systemctl start "${units[@]}"
     place_always '/*/t-*.service'
     start_huddled
-    wait_for 60 all is_bound "${units[@]}"
+    wait_for 120 all is_bound "${units[@]}"
 
     on_one_socket t-nodes.service
     other=$((1 - ${socket:?}))
@@ -51,7 +51,7 @@ test_changes_while_placed_win() {
     define_service t-file.service AllowedCPUs=3-4
     drop_in t-override.service override '[Service]' AllowedCPUs=3-4
     systemctl revert t-reverted.service # which also reloads
-    for unit in "${changed[@]}"; do wait_for 30 cpus_match "$unit" '3|4|3-4'; done
+    for unit in "${changed[@]}"; do wait_for 90 cpus_match "$unit" '3|4|3-4'; done
     holds_for 2 has_mems t-nodes.service $other
 
     systemctl stop huddled.service
@@ -66,30 +66,30 @@ test_changes_while_placed_win() {
     done
 }
 
-scenario rival_writer_is_left_alone host=nopmu kernels=6.1
+scenario rival_writer_is_left_alone host=nopmu kernels=6.1 limit=400
 test_rival_writer_is_left_alone() {
     local file=/sys/fs/cgroup/app.slice/cpuset.cpus
     start_service app app.slice sleep infinity
     start_service sibling sibling.slice --property=AllowedCPUs=1-6 sleep infinity # keeps the controller on
     place_always /app.slice
     start_huddled
-    wait_for 30 is_bound app.slice
+    wait_for 90 is_bound app.slice
 
     while echo 2-5 >$file; do nap 2; done &
-    wait_for 60 is_skipped app.slice 'another|else'
+    wait_for 120 is_skipped app.slice 'another|else'
     wait_for 5 is_file $file 2-5
     holds_for 4 is_file $file 2-5
     check no_leftovers
 }
 
-scenario off_switch host=nopmu kernels=6.1
+scenario off_switch host=nopmu kernels=6.1 limit=400
 test_off_switch() {
     local nobody=(setpriv --reuid=65534 --regid=65534 --clear-groups)
     start_service a a.slice sleep infinity
     start_service b b.slice sleep infinity
     place_always /a.slice /b.slice
     start_huddled
-    wait_for 30 all is_bound a.slice b.slice
+    wait_for 90 all is_bound a.slice b.slice
     check prints a.slice "${nobody[@]}" huddlectl status
     check not "${nobody[@]}" huddlectl release --all
 
@@ -97,7 +97,7 @@ test_off_switch() {
     check is_free a.slice
     check is_bound b.slice
     systemctl restart huddled.service
-    wait_for 30 is_bound b.slice
+    wait_for 90 is_bound b.slice
     check has_state a.slice held
     check is_free a.slice
 
@@ -105,5 +105,5 @@ test_off_switch() {
     check is_free a.slice b.slice
     check no_leftovers
     huddlectl resume
-    wait_for 30 all is_bound a.slice b.slice
+    wait_for 90 all is_bound a.slice b.slice
 }

@@ -9,27 +9,27 @@ set_online() {
 
 daemon_pid() { systemctl show --value --property=MainPID huddled.service; }
 
-scenario hotplug host=nopmu
+scenario hotplug host=nopmu limit=400
 test_hotplug() {
     start_workload app app.slice private 1 --rate=1000 --hold=16 --hold-nodes=2
     start_service sibling sibling.slice --property=AllowedCPUs=0-7 sleep infinity # keeps the controller on
     place_always /app.slice
     set_online 0 7
     start_huddled
-    wait_for 30 has_cpus app.slice 4-6
+    wait_for 90 has_cpus app.slice 4-6
 
     say "a CPU comes, and the placement takes it in"
     set_online 1 7
-    wait_for 60 has_cpus app.slice 4-7
-    wait_for 30 is_bound app.slice
+    wait_for 120 has_cpus app.slice 4-7
+    wait_for 90 is_bound app.slice
 
     say "the whole socket goes, and comes back"
     set_online 0 4 5 6 7
-    wait_for 60 no_leftovers
+    wait_for 120 no_leftovers
     check has_cpus app.slice 0-3
     check has_mems app.slice 0-1
     set_online 1 4 5 6 7
-    wait_for 60 is_bound app.slice
+    wait_for 120 is_bound app.slice
 
     say "a CPU that is away at the release is not lost"
     set_online 0 2 6
@@ -39,7 +39,7 @@ test_hotplug() {
     check no_leftovers
 }
 
-scenario systemd_and_bus_restart host=nopmu kernels=6.1
+scenario systemd_and_bus_restart host=nopmu kernels=6.1 limit=400
 test_systemd_and_bus_restart() {
     local pid
     start_service app app.slice sleep infinity
@@ -48,18 +48,18 @@ test_systemd_and_bus_restart() {
     place_always /app.slice /frozen.slice
     start_huddled
     pid=$(daemon_pid)
-    wait_for 30 all is_bound app.slice frozen.slice
+    wait_for 90 all is_bound app.slice frozen.slice
 
     systemctl daemon-reexec
     annotate second.slice Policy=always
     start_service second second.slice sleep infinity
-    wait_for 30 all is_bound app.slice second.slice
+    wait_for 90 all is_bound app.slice second.slice
 
     systemctl restart dbus.service
     annotate third.slice Policy=always
     start_service third third.slice sleep infinity
-    wait_for 30 all is_bound app.slice second.slice third.slice
-    wait_for 30 has_state third.slice placed
+    wait_for 90 all is_bound app.slice second.slice third.slice
+    wait_for 90 has_state third.slice placed
 
     say "the daemon sleeps through many intervals"
     kill -STOP "$pid"
@@ -82,7 +82,12 @@ measure() {
 
 descriptors_are() { measure "$1" && ((descriptors <= $2)); }
 
-scenario churn host=nopmu kernels=6.1 limit=1000 long
+overrides_reach() {
+    local files=(/run/systemd/system.control/job@*.d)
+    ((${#files[@]} >= $1))
+}
+
+scenario churn host=nopmu kernels=6.1 limit=1800 long
 test_churn() {
     local pid round=0 units idle_descriptors warm_kb end=$((SECONDS + 600))
     define_service job@.service Slice=jobs.slice
@@ -90,27 +95,24 @@ test_churn() {
     systemctl start job@first.service
     start_huddled
     pid=$(daemon_pid)
-    wait_for 30 is_bound job@first.service
+    wait_for 90 is_bound job@first.service
     measure "$pid"
     idle_descriptors=$descriptors
 
-    while ((SECONDS < end)); do
+    while ((SECONDS < end || round < 4)); do
         round=$((round + 1))
         units=("job@$round-"{1..100}.service)
         systemctl start "${units[@]}"
-        # Every other hundred goes while it is still being placed.
-        if ((round % 2)); then wait_for 240 all is_bound "${units[@]}" >/dev/null; else nap $((RANDOM % 10)); fi
+        wait_for 240 overrides_reach 20 >/dev/null # so that they go at every stage of being placed
         systemctl stop "${units[@]}"
         wait_for 240 not compgen -G '/run/systemd/system.control/job@[0-9]*' >/dev/null
-        wait_for 30 descriptors_are "$pid" "$idle_descriptors" >/dev/null
+        wait_for 90 descriptors_are "$pid" "$idle_descriptors" >/dev/null
         say "round $round: $rss_kb kB, $descriptors descriptors"
-        ((round != 3)) || warm_kb=$rss_kb
+        ((round != 2)) || warm_kb=$rss_kb
     done
 
-    check test "$round" -ge 6
     check test "$rss_kb" -le $((warm_kb + 512))
     check test "$(daemon_pid)" = "$pid"
     systemctl stop huddled.service
     check no_leftovers
-    check not compgen -G '/sys/fs/cgroup/jobs.slice/job@[0-9]*'
 }

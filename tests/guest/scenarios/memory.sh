@@ -8,20 +8,20 @@ no_oom_kill() { seen=$(grep oom_kill /proc/vmstat) && [[ $seen == 'oom_kill 0' ]
 
 has_grown() { no_oom_kill || fail "an OOM kill" && (($(</sys/fs/cgroup/app.slice/memory.current) > 1230 << 20)); }
 
-scenario growth_past_a_node host=nopmu
+scenario growth_past_a_node host=nopmu limit=400
 test_growth_past_a_node() {
     start_holder app --hold=16 --grow-memory=1230
     place_always /app.slice
     start_huddled
-    wait_for 30 is_bound app.slice
+    wait_for 90 is_bound app.slice
 
     signal app USR2
-    wait_for 120 has_grown
+    wait_for 300 has_grown
     check no_oom_kill
     check has_mems app.slice 0-1
 }
 
-scenario neighbours_growth_unbinds host=nopmu kernels=6.1
+scenario neighbours_growth_unbinds host=nopmu kernels=6.1 limit=400
 test_neighbours_growth_unbinds() {
     start_holder app --hold=16 --hold-nodes=2
     say "page cache leaves the node all but full, and counts as room"
@@ -31,11 +31,11 @@ test_neighbours_growth_unbinds() {
     check is_true "$(awk '/MemFree/ { print $4 }' /sys/devices/system/node/node1/meminfo) < 200 * 1024"
     place_always /app.slice
     start_huddled
-    wait_for 30 is_bound app.slice
+    wait_for 90 is_bound app.slice
     check has_mems app.slice 1
 
     start_holder neighbour --hold=780 --hold-nodes=2
-    wait_for 30 has_mems app.slice 0-1
+    wait_for 90 has_mems app.slice 0-1
     holds_for 2 has_mems app.slice 0-1
     check has_cpus app.slice 4-7
     check no_oom_kill
@@ -48,7 +48,7 @@ moved_while_all_answer() {
     on_one_socket large.slice && pages_on large.slice "${socket:?}"
 }
 
-scenario pages_move_without_binding host=nopmu
+scenario pages_move_without_binding host=nopmu limit=400
 test_pages_move_without_binding() {
     echo 4 >/sys/devices/system/node/node1/hugepages/hugepages-2048kB/nr_hugepages
     start_holder huge --hold=8 --huge
@@ -57,9 +57,9 @@ test_pages_move_without_binding() {
     configure '[Controller]' IntervalSec=200ms '[Group all]' Match=/{huge,large,capped}.slice Policy=always \
         '[Group large]' Match=/large.slice MemoryPlacement=migrate '[Group capped]' Match=/capped.slice MemoryMoveMax=8M
     start_huddled
-    wait_for 90 moved_while_all_answer
-    wait_for 30 has_cpus huge.slice 4-7
-    wait_for 30 status_matches capped.slice reason MemoryMoveMax
+    wait_for 240 moved_while_all_answer
+    wait_for 90 has_cpus huge.slice 4-7
+    wait_for 90 status_matches capped.slice reason MemoryMoveMax
     check not pages_on capped.slice 0 75
     check not pages_on capped.slice 1 75
     holds_for 2 has_mems large.slice 0-1

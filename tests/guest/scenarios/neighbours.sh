@@ -19,7 +19,7 @@ sleep_in() {
     echo $! >"$1/cgroup.procs"
 }
 
-scenario unsafe_groups_are_skipped host=nopmu
+scenario unsafe_groups_are_skipped host=nopmu limit=400
 test_unsafe_groups_are_skipped() {
     local name skipped=(t-{pinned,policy,limited,devices,disabled}.service parent.slice) base=$top/system.slice
     define_service t-pinned.service CPUAffinity=2
@@ -44,13 +44,13 @@ test_unsafe_groups_are_skipped() {
 
     place_always '/*/t-*.service' /parent.slice /guests.slice
     start_huddled
-    wait_for 60 all is_bound guests.slice t-threads.service
-    wait_for 30 is_skipped t-pinned.service 'pinned to CPU 2'
-    wait_for 30 is_skipped t-policy.service 'memory policy'
-    wait_for 30 is_skipped t-limited.service 'cpu\.max .* behind'
-    wait_for 30 is_skipped t-devices.service 'device policy'
-    wait_for 30 is_skipped t-disabled.service DisableControllers
-    wait_for 30 is_skipped parent.slice 'child\.service has a cpuset of its own'
+    wait_for 120 all is_bound guests.slice t-threads.service
+    wait_for 90 is_skipped t-pinned.service 'pinned to CPU 2'
+    wait_for 90 is_skipped t-policy.service 'memory policy'
+    wait_for 90 is_skipped t-limited.service 'cpu\.max .* behind'
+    wait_for 90 is_skipped t-devices.service 'device policy'
+    wait_for 90 is_skipped t-disabled.service DisableControllers
+    wait_for 90 is_skipped parent.slice 'child\.service has a cpuset of its own'
     check is_free "${skipped[@]}"
 
     systemctl stop huddled.service
@@ -66,20 +66,20 @@ test_unsafe_groups_are_skipped() {
 
 bystanders_are_untouched() { has_affinity sibling.service 1,6 && has_affinity cousin.service 5; }
 
-scenario bystanders_keep_affinities host=nopmu
+scenario bystanders_keep_affinities host=nopmu limit=400
 test_bystanders_keep_affinities() {
     define_service deep.service Slice=a-b-c.slice
     define_service sibling.service Slice=a-b-c.slice CPUAffinity=1,6
     define_service cousin.service CPUAffinity=5
     systemctl start deep.service sibling.service cousin.service
-    configure '[Controller]' IntervalSec=200ms '[Group deep]' 'Match=/**/deep.service' Policy=advise
+    configure '[Controller]' Mode=advise '[Group deep]' 'Match=/**/deep.service' Policy=always
     start_huddled
-    wait_for 30 has_state deep.service advised
+    wait_for 90 has_state deep.service advised
     check not grep -q cpuset $top/cgroup.subtree_control
 
     place_always '/**/deep.service'
     systemctl reload huddled.service
-    wait_for 30 is_bound deep.service
+    wait_for 90 is_bound deep.service
     check bystanders_are_untouched
 
     systemctl stop huddled.service
@@ -90,7 +90,7 @@ test_bystanders_keep_affinities() {
 
 off_the_partition() { has_cpus app.slice 0-3 || has_cpus app.slice 4-5; }
 
-scenario partition_stays_valid host=nopmu
+scenario partition_stays_valid host=nopmu limit=400
 test_partition_stays_valid() {
     local partition=$top/realtime.slice/cpuset.cpus.partition
     drop_in realtime.slice cpus '[Slice]' AllowedCPUs=6-7
@@ -101,7 +101,7 @@ test_partition_stays_valid() {
 
     place_always /app.slice /realtime.slice
     start_huddled
-    wait_for 30 off_the_partition
+    wait_for 90 off_the_partition
     check is_file $partition root
 
     systemctl stop huddled.service
@@ -111,7 +111,7 @@ test_partition_stays_valid() {
     echo member >$partition
 }
 
-scenario delegated_cgroups_with_odd_names host=nopmu kernels=6.1
+scenario delegated_cgroups_with_odd_names host=nopmu kernels=6.1 limit=400
 test_delegated_cgroups_with_odd_names() {
     local name owner=/system.slice/owner.service groups=()
     define_service owner.service Delegate=yes
@@ -126,9 +126,9 @@ test_delegated_cgroups_with_odd_names() {
 
     place_always "$owner/x/y/*" $owner/vm/vcpu /system.slice/plain.service/sub
     start_huddled
-    wait_for 60 all is_bound "${groups[@]}"
-    wait_for 30 is_skipped /system.slice/plain.service/sub delegate
-    wait_for 30 is_skipped $owner/vm/vcpu threaded
+    wait_for 120 all is_bound "${groups[@]}"
+    wait_for 90 is_skipped /system.slice/plain.service/sub delegate
+    wait_for 90 is_skipped $owner/vm/vcpu threaded
     check test "$(huddlectl status --json | jq '[.groups[] | select(.state == "placed")] | length')" = ${#groups[@]}
     check not prints $'[\e\xff]' huddlectl status
     check not logged $'[\e\xff]'

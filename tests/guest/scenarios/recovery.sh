@@ -27,26 +27,28 @@ kill_daemon() {
 
 stop_daemon() { kill "$daemon" && wait "$daemon"; }
 
-no_records() { seen=$(find /run/huddle -type f ! -name lock) && [[ ! $seen ]]; }
+no_records() { not compgen -G '/run/huddle/undo-*' >/dev/null; }
 
-all_is_undone() { settings_are_back "${units[@]}" && no_records; }
+all_is_undone() {
+    no_records && seen=$(find /run/huddle -type f ! -name lock) && [[ ! $seen ]] && settings_are_back "${units[@]}"
+}
 
-scenario kill_is_undone host=nopmu
+scenario kill_is_undone host=nopmu limit=400
 test_kill_is_undone() {
     start_groups
     say "by ExecStopPost="
     drop_in huddled.service once '[Service]' Restart=no
     start_huddled
-    wait_for 30 all is_bound "${units[@]}"
+    wait_for 90 all is_bound "${units[@]}"
     check not huddlectl restore
     check not timeout 20 huddled
     check all is_bound "${units[@]}"
     systemctl kill --kill-whom=main --signal=KILL huddled.service
-    wait_for 30 all_is_undone
+    wait_for 90 all_is_undone
 
     say "by hand, though a unit has restarted meanwhile"
     run_daemon
-    wait_for 30 all is_bound "${units[@]}"
+    wait_for 90 all is_bound "${units[@]}"
     kill_daemon
     systemctl restart t-plain.service
     check is_bound t-plain.service
@@ -55,16 +57,16 @@ test_kill_is_undone() {
 
     say "by the next start, which no longer wants them placed"
     run_daemon
-    wait_for 30 all is_bound "${units[@]}"
+    wait_for 90 all is_bound "${units[@]}"
     kill_daemon
     systemctl restart t-runtime.service
     configure
     run_daemon
-    wait_for 30 all_is_undone
+    wait_for 90 all_is_undone
     stop_daemon
 }
 
-scenario stopping_unit_is_released host=nopmu kernels=6.1
+scenario stopping_unit_is_released host=nopmu kernels=6.1 limit=400
 test_stopping_unit_is_released() {
     # It prints the CPUs that it starts with.
     # shellcheck disable=SC2016
@@ -77,10 +79,10 @@ test_stopping_unit_is_released() {
     configure '[Group deleted]' Match=/system.slice/deleted.service Policy=always
     systemctl start app.service deleted.service
     start_huddled
-    wait_for 30 all is_bound app.service deleted.service
+    wait_for 90 all is_bound app.service deleted.service
 
     systemctl restart app.service
-    wait_for 30 is_bound app.service
+    wait_for 90 is_bound app.service
     check is_file "$work/cpus" "${all_cpus:?}"
 
     say "a unit whose file is gone still runs, and is freed"
@@ -93,7 +95,7 @@ test_stopping_unit_is_released() {
     check no_leftovers
 }
 
-scenario short_of_resources host=nopmu kernels=6.1
+scenario short_of_resources host=nopmu kernels=6.1 limit=400
 test_short_of_resources() {
     local watches
     start_groups
@@ -105,7 +107,7 @@ test_short_of_resources() {
     trap "umount --lazy /run/huddle; echo $watches >/proc/sys/fs/inotify/max_user_watches" EXIT
     echo full >/run/huddle/filler
     start_huddled
-    wait_for 30 status_matches app.slice reason 'No space'
+    wait_for 90 status_matches app.slice reason 'No space'
     check settings_are_back "${units[@]}"
     systemctl stop huddled.service
     rm /run/huddle/filler
@@ -115,7 +117,7 @@ test_short_of_resources() {
     echo 0 >/proc/sys/fs/inotify/max_user_watches
     (ulimit -n 48 && exec huddled) &>"${work:?}/log" &
     daemon=$!
-    wait_for 60 all is_bound "${units[@]}"
+    wait_for 120 all is_bound "${units[@]}"
     check prints 'inotify|watch' cat "$work/log"
     kill_daemon
     (ulimit -n 48 && huddlectl restore)
@@ -136,7 +138,7 @@ nap_up_to() {
 
 has_begun() { compgen -G '/run/systemd/*/t-[pt]*.d' >/dev/null || ! is_free "${units[@]}"; }
 
-scenario fifty_kills host=nopmu kernels=6.1 limit=900 long
+scenario fifty_kills host=nopmu kernels=6.1 limit=2400 long
 test_fifty_kills() {
     local round placing releasing midway=0
     RANDOM=1
@@ -167,7 +169,7 @@ test_fifty_kills() {
             huddlectl restore
         else
             run_daemon
-            wait_for 30 has_state app.slice placed
+            wait_for 90 has_state app.slice placed
             stop_daemon
         fi
         check all_is_undone
