@@ -127,7 +127,7 @@ test_delegated_cgroups_with_odd_names() {
     place_always "$owner/x/y/*" $owner/vm/vcpu /system.slice/plain.service/sub
     start_huddled
     wait_for 120 all is_bound "${groups[@]}"
-    wait_for 90 is_skipped /system.slice/plain.service/sub delegate
+    wait_for 90 is_skipped /system.slice/plain.service/sub Delegate=
     wait_for 90 is_skipped $owner/vm/vcpu threaded
     check test "$(huddlectl status --json | jq '[.groups[] | select(.state == "placed")] | length')" = ${#groups[@]}
     check not prints $'[\e\xff]' huddlectl status

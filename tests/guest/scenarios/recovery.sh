@@ -30,7 +30,7 @@ stop_daemon() { kill "$daemon" && wait "$daemon"; }
 no_records() { not compgen -G '/run/huddle/undo-*' >/dev/null; }
 
 all_is_undone() {
-    no_records && seen=$(find /run/huddle -type f ! -name lock) && [[ ! $seen ]] && settings_are_back "${units[@]}"
+    no_records && seen=$(find /run/huddle -type f ! -name .lock) && [[ ! $seen ]] && settings_are_back "${units[@]}"
 }
 
 scenario kill_is_undone host=nopmu limit=400
