@@ -66,6 +66,11 @@ test_changes_while_placed_win() {
     done
 }
 
+# For longer than the first pause, after which Huddle tries once more.
+stays_with_rival() {
+    for _ in {1..50}; do is_file "$1" 2-5 && no_leftovers && nap 0.2 || return 1; done
+}
+
 scenario rival_writer_is_left_alone host=nopmu kernels=6.1 limit=400
 test_rival_writer_is_left_alone() {
     local file=/sys/fs/cgroup/app.slice/cpuset.cpus
@@ -76,10 +81,8 @@ test_rival_writer_is_left_alone() {
     wait_for 90 is_bound app.slice
 
     while echo 2-5 >$file; do nap 2; done &
-    wait_for 120 is_skipped app.slice 'another|else'
-    wait_for 5 is_file $file 2-5
-    holds_for 4 is_file $file 2-5
-    check no_leftovers
+    wait_for 240 stays_with_rival $file
+    wait_for 90 is_skipped app.slice 'another program'
 }
 
 scenario off_switch host=nopmu kernels=6.1 limit=400
