@@ -48,7 +48,11 @@ test_systemd_and_bus_restart() {
     place_always /app.slice /frozen.slice
     start_huddled
     pid=$(daemon_pid)
-    wait_for 90 all is_bound app.slice frozen.slice
+    wait_for 90 is_bound app.slice
+    wait_for 90 is_skipped frozen.slice frozen
+    echo 0 >/sys/fs/cgroup/frozen.slice/cgroup.freeze
+    wait_for 90 is_bound frozen.slice
+    echo 1 >/sys/fs/cgroup/frozen.slice/cgroup.freeze
 
     systemctl daemon-reexec
     annotate second.slice Policy=always
@@ -65,7 +69,7 @@ test_systemd_and_bus_restart() {
     kill -STOP "$pid"
     nap 2
     kill -CONT "$pid"
-    holds_for 1 all is_bound app.slice frozen.slice
+    holds_for 1 is_bound app.slice
 
     check test "$(daemon_pid)" = "$pid"
     systemctl stop huddled.service
