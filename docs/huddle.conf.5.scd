@@ -61,6 +61,7 @@ _SIZE_
 
 *MaxTrials=*_COUNT_
 	How many groups may be on trial at once, from 1 to 10000. Default: 4.
+	No more than this are admitted in one interval, with or without a trial.
 
 *MetricsFile=*_PATH_
 	Where to write Prometheus metrics, for the textfile collector of
@@ -165,7 +166,8 @@ order. A section with no name cannot be amended.
 
 *Domain=*auto|socket|node|l3
 	What to confine the group to. auto takes the smallest domain with room, of
-	those that *huddlectl topology* shows. Default: auto.
+	those that *huddlectl topology* shows. Default: auto. With three sockets or
+	more, auto and socket may give a large group two neighbouring ones.
 
 *MemoryPlacement=*auto|migrate|none
 	Once a move is kept, auto moves the pages, and binds them while the nodes

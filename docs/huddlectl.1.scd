@@ -62,12 +62,13 @@ These need the daemon, and any user may run them.
 	or the path of a cgroup, which may be a glob. _KEY_ is any setting of a
 	group; those of an earlier *manage* of the unit are dropped. With
 	*--runtime* the change lasts until the next boot. Warns if the unit holds no
-	processes, or if its *[X-Huddle]* section overrides the change.
+	processes, or if its *[X-Huddle]* section overrides the change. Needs root.
 
 *unmanage* [*--runtime*] _UNIT_...
 	Undo *manage*, at once; a unit that is placed is released. If a *[Group]* or
 	a slice with *GroupBy=children* still opts the unit in, write a drop-in with
 	*Policy=off*. That cannot override the unit's own *[X-Huddle]* section.
+	Needs root.
 
 *config* [*--config* _FILE_]
 	Read the configuration as the daemon would, or _FILE_ and _FILE_.d/, and
@@ -126,7 +127,7 @@ Of these, only *record* needs the daemon and root.
 	Run the decision rules over a recording, or with - over standard input, and
 	compare the outcome with what the daemon did. *--config* takes thresholds
 	from _FILE_. *--sweep* replays once for each value of a threshold, as in
-	ConsolidateAbove=0.1,0.25,1.
+	ConsolidateAbove=0.25,0.5,1.
 
 *simulate* [*--config* _FILE_] [*--seed* _N_] [*--record* _FILE_] [*--example*] [_SCENARIO_]
 	Run the daemon's own loop in virtual time on the host and workloads that a
@@ -222,6 +223,9 @@ Options may come before or after the command. Every command takes these:
 *COLUMNS*
 	The width that tables and text fit. By default it is the terminal's, or 80.
 
+*HUDDLE_EVENT_TABLE*
+	A file to read in place of the installed table of events.
+
 # EXAMPLES
 
 Find a service that would gain, opt it in, and see what came of it:
@@ -243,7 +247,7 @@ Chart an hour, and see what other thresholds would have done:
 ```
 huddlectl record monday.rec --for 1h
 huddlectl report monday.rec >monday.html
-huddlectl replay monday.rec --sweep ConsolidateAbove=0.1,0.25,1
+huddlectl replay monday.rec --sweep ConsolidateAbove=0.25,0.5,1
 ```
 
 # SEE ALSO

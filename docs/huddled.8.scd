@@ -90,6 +90,9 @@ any other, add *ReadWritePaths=* with *systemctl edit huddled*.
 
 # ENVIRONMENT
 
+*HUDDLE_EVENT_TABLE*
+	A file to read in place of the installed table of events.
+
 *HUDDLE_ROOT*
 	For tests: a directory that stands in for /, with its own sys, proc, etc,
 	run and var.
@@ -98,6 +101,9 @@ any other, add *ReadWritePaths=* with *systemctl edit huddled*.
 
 /etc/huddle/huddle.conf
 	The configuration.
+
+/usr/share/huddle/events.ini
+	The hardware events of each CPU. An upgrade replaces it.
 
 /run/huddle/
 	The lock and the undo records. Do not remove it while a group is placed.

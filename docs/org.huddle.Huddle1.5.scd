@@ -99,6 +99,13 @@ Each comes with a sentence for the user.
 *org.freedesktop.DBus.Error.AccessDenied*
 	The method is for root.
 
+*org.freedesktop.DBus.Error.InvalidArgs*
+	*Release()* was given 0 microseconds, or *Record()* neither the writing end
+	of a pipe nor a socket.
+
+*org.freedesktop.DBus.Error.LimitsExceeded*
+	*Record()* found too many recordings running.
+
 # LOG CONTROL
 
 *org.freedesktop.LogControl1*(5) is offered at */org/freedesktop/LogControl1*.
