@@ -34,7 +34,7 @@ test_neighbours_growth_unbinds() {
     wait_for 90 is_bound app.slice
     check has_mems app.slice 1
 
-    start_holder neighbour --hold=780 --hold-nodes=2
+    start_service neighbour neighbour.slice numactl --membind=1 workload private 1 --rate=1000 --hold=780
     wait_for 90 has_mems app.slice 0-1
     holds_for 2 has_mems app.slice 0-1
     check has_cpus app.slice 4-7
