@@ -77,7 +77,7 @@ static void render_load(const Output *out, const json_t *group) {
                          format_percent(pressure).text);
     if (!isnan(demand) && json_is_boolean(fits))
         output_paragraph(out, INDENT, "Its recent peak of %.1f CPUs %s.", demand,
-                         json_is_true(fits) ? "fits one domain" : "is more than any domain has room for");
+                         json_is_true(fits) ? "fits one domain" : "is more than any domain would admit anew");
 }
 
 static void render_problem(const Output *out, const char *effect, const char *problem) {
