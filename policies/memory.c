@@ -110,7 +110,11 @@ MemoryStep memory_decide(const Subject *g, bool may_bind) {
         return g->seen->cpus_settled && !memory_refusal(g) ? MEMORY_MOVE : MEMORY_STAY;
     if (step == MEMORY_MOVE && !g->seen->pages_moved)
         return MEMORY_MOVE;
-    return may_bind && wanted == MEMORY_AUTO && binding_is_safe(g, step == MEMORY_BOUND) ? MEMORY_BOUND : MEMORY_MOVED;
+    if (!may_bind || wanted != MEMORY_AUTO || g->seen->unbound || !binding_is_safe(g, step == MEMORY_BOUND))
+        return MEMORY_MOVED;
+
+    /* Pages may have strayed since they were last seen, and binding would move them while systemd waits. */
+    return step == MEMORY_MOVED ? MEMORY_MOVE : MEMORY_BOUND;
 }
 
 bool memory_endangered(const NodeMemory *now, uint64_t before_bytes, uint64_t span_usec) {

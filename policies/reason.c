@@ -48,6 +48,8 @@ static char *why_rejected(const Subject *g) {
 
     if (v->outcome == OUTCOME_PRESSURE)
         return xasprintf("tried on one %s, where it had to wait for CPUs", kind);
+    if (v->outcome == OUTCOME_LOSS)
+        return xasprintf("tried on one %s, where it was slower: %s", kind, gain);
     return xasprintf("tried on one %s: %s, short of MinGain=%g%%%s", kind, gain, 100 * g->seen->settings->min_gain,
                      v->partner_outside ? "; " PARTNER_HINT : "");
 }

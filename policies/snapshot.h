@@ -43,6 +43,7 @@ typedef struct Observation {
     bool held;            /* released by hand */
     bool stopping;        /* a unit of its is on the way down */
     bool cpus_settled;    /* the last decision's CPUs, or its freedom, have been in force since the previous snapshot */
+    bool unbound;         /* the guard has had to unbind it lately */
     bool pages_moved;     /* the page move that the last decision asked for is over, and the facts show its result */
 } Observation;
 

@@ -30,6 +30,10 @@ typedef struct History {
 
 #define HISTORY_NEW ((History){ .decision = { .state = STATE_UNKNOWN, .rule = RULE_NO_READING, .domain = NO_DOMAIN } })
 
+static inline bool history_has_verdict(const History *h) {
+    return h->verdict.outcome != OUTCOME_NONE || h->other.outcome != OUTCOME_NONE;
+}
+
 typedef struct Subject {
     const Snapshot *host;
     const Observation *seen;

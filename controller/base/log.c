@@ -59,17 +59,16 @@ static int send_to_journal(int level, const char *const *fields, const char *mes
 int log_full(int level, int error, const char *const *fields, const char *format, ...) {
     _cleanup_free_ char *raw = NULL, *message = NULL;
     va_list args;
-    int n;
 
     if (level > max_level)
         return error;
 
     va_start(args, format);
     errno = -error;
-    n = vasprintf(&raw, format, args);
+    raw = xvasprintf(format, args);
     va_end(args);
 
-    message = text_escape(allocated(n < 0 ? NULL : raw));
+    message = text_escape(raw);
     if (!to_journal || send_to_journal(level, fields, message) < 0)
         fprintf(stderr, "%s\n", message);
     return error;

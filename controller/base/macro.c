@@ -19,7 +19,7 @@ char *xstrdup(const char *text) {
     return text ? allocated(strdup(text)) : NULL;
 }
 
-static _printf_(1, 0) char *xvasprintf(const char *format, va_list args) {
+char *xvasprintf(const char *format, va_list args) {
     char *text;
 
     return allocated(vasprintf(&text, format, args) < 0 ? NULL : text);

@@ -3,6 +3,7 @@
 
 #include <assert.h>
 #include <errno.h>
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -81,6 +82,7 @@ static inline double usec_to_sec(uint64_t usec) {
 __attribute__((returns_nonnull)) void *allocated(void *p);
 __attribute__((returns_nonnull)) void *xcalloc(size_t n, size_t size);
 __attribute__((returns_nonnull)) char *xasprintf(const char *format, ...) _printf_(1, 2);
+__attribute__((returns_nonnull)) char *xvasprintf(const char *format, va_list args) _printf_(1, 0);
 char *xstrdup(const char *text); /* NULL stays NULL */
 
 /* Frees *p and stores `text` there, taking it over. */

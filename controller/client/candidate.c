@@ -13,9 +13,9 @@
 static const struct {
     const char *unit, *work, *arguments;
 } launchers[] = {
-    { "docker.service", "containers", "'/system.slice/docker-*.scope'" },
-    { "containerd.service", "containers", "'/system.slice/docker-*.scope'" },
-    { "podman.service", "containers", "'/machine.slice/libpod-[0-9a-f][0-9a-f][0-9a-f]*.scope'" },
+    { "docker.service", "containers", "containers.slice, and start them with --cgroup-parent=containers.slice" },
+    { "containerd.service", "containers", "containers.slice, and start them with --cgroup-parent=containers.slice" },
+    { "podman.service", "containers", "containers.slice, and start them with --cgroup-parent=containers.slice" },
     { "libvirtd.service", "guests", "machine.slice GroupBy=children" },
     { "virtqemud.service", "guests", "machine.slice GroupBy=children" },
 };

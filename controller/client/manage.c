@@ -296,7 +296,7 @@ const Verb verb_manage = {
         { "manage mariadb", "Measure mariadb.service, and place it if that pays" },
         { "manage --runtime app.slice Policy=advise", "Only report on a slice, until the next boot" },
         { "manage machine.slice GroupBy=children", "Treat each virtual machine on its own" },
-        { "manage '/system.slice/docker-*.scope'", "Opt in every Docker container, present or future" },
+        { "manage '/system.slice/worker-*.service'", "Opt in every such service, present or future" },
     },
     .run = run,
 };

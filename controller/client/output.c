@@ -116,14 +116,13 @@ void output_wrap(const Output *out, unsigned indent, const char *text) {
 void output_paragraph(const Output *out, unsigned indent, const char *format, ...) {
     _cleanup_free_ char *text = NULL;
     va_list args;
-    int n;
 
     va_start(args, format);
-    n = vasprintf(&text, format, args);
+    text = xvasprintf(format, args);
     va_end(args);
 
     fprintf(out->file, "%*s", (int) indent, "");
-    output_wrap(out, indent, allocated(n < 0 ? NULL : text));
+    output_wrap(out, indent, text);
 }
 
 ShortText format_figure(double value) {

@@ -31,7 +31,7 @@ static int parse_sweep(const Invocation *call, const char *sweep, Runs *runs) {
     int row;
 
     if (!values)
-        return usage_error(call, "--sweep takes a threshold and its values, as in ConsolidateAbove=0.1,0.25,0.5.");
+        return usage_error(call, "--sweep takes a threshold and its values, as in ConsolidateAbove=0.25,0.5,1.");
     *values++ = '\0';
     row = option_find(&settings_table, "Thresholds", key, &error);
     if (row < 0)
@@ -240,7 +240,7 @@ const Verb verb_replay = {
     },
     .examples = {
         { "replay monday.rec --config new.conf", "See what a new configuration would have done" },
-        { "replay monday.rec --sweep ConsolidateAbove=0.1,0.25,1", "Compare three thresholds" },
+        { "replay monday.rec --sweep ConsolidateAbove=0.25,0.5,1", "Compare three thresholds" },
     },
     .run = run,
 };

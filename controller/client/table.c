@@ -47,13 +47,12 @@ void table_add_glyphs(Table *t, Color color, const char *glyphs) {
 void table_add(Table *t, Color color, const char *format, ...) {
     _cleanup_free_ char *raw = NULL, *text = NULL;
     va_list args;
-    int n;
 
     va_start(args, format);
-    n = vasprintf(&raw, format, args);
+    raw = xvasprintf(format, args);
     va_end(args);
 
-    text = text_escape(allocated(n < 0 ? NULL : raw));
+    text = text_escape(raw);
     table_add_glyphs(t, color, text);
 }
 

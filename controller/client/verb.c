@@ -32,13 +32,11 @@ const char *invocation_option(const Invocation *call, const char *name) {
 int usage_error(const Invocation *call, const char *format, ...) {
     _cleanup_free_ char *message = NULL;
     va_list args;
-    int n;
 
     va_start(args, format);
-    n = vasprintf(&message, format, args);
+    message = xvasprintf(format, args);
     va_end(args);
 
-    message = allocated(n < 0 ? NULL : message);
     log_error("%s%s", message, endswith(message, ".") || endswith(message, "?") ? "" : ".");
     log_error("Try 'huddlectl %s%s--help'.", call->verb ? call->verb->name : "", call->verb ? " " : "");
     return ERROR_USAGE;

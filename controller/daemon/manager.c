@@ -112,10 +112,10 @@ static void manager_follow_up(Manager *m) {
     if (m->bus)
         bus_answer_pending(m->bus);
 
+    if (engine_needs_guard(m->engine))
+        timer_arm(m->guard_timer, now() + ENGINE_GUARD_USEC);
     if (!m->stopping) {
         manager_notify_ready(m);
-        if (engine_needs_guard(m->engine))
-            timer_arm(m->guard_timer, now() + ENGINE_GUARD_USEC);
         return;
     }
 
@@ -214,7 +214,6 @@ static int on_terminate(_unused_ sd_event_source *source, _unused_ const struct 
     (void) sd_notify(false, "STOPPING=1\nSTATUS=Freeing all groups.");
 
     (void) sd_event_source_set_enabled(m->step_timer, SD_EVENT_OFF);
-    (void) sd_event_source_set_enabled(m->guard_timer, SD_EVENT_OFF);
     (void) sd_event_source_set_enabled(m->publish_timer, SD_EVENT_OFF);
     timer_arm(m->stop_timer, now() + STOP_TIMEOUT_USEC);
 
@@ -312,7 +311,7 @@ static int manager_add_sources(Manager *m) {
         if (r < 0)
             return r;
     }
-    return sd_event_set_watchdog(m->event, true);
+    return 0;
 }
 
 int manager_new(const ManagerOptions *options, Config *config, Manager **ret) {
@@ -384,7 +383,9 @@ int manager_run(Manager *m) {
 
     manager_step_afresh(m);
 
-    r = sd_event_loop(m->event);
+    r = sd_event_set_watchdog(m->event, true);
+    if (r >= 0)
+        r = sd_event_loop(m->event);
     if (r < 0)
         return log_error_errno(r, "The event loop failed: %m");
     return r > 0 ? -EBUSY : 0;

@@ -40,6 +40,7 @@ void claim_free(Claim *c) {
 
     ARRAY_FOREACH(set, c->wanted)
         hwloc_bitmap_free(*set);
+    hwloc_bitmap_free(c->allowed_mems);
     hwloc_bitmap_free(c->widest_mems);
     operation_free(c->op);
     operation_free(c->unbind);
@@ -53,6 +54,8 @@ void claim_free(Claim *c) {
 void claim_want(Claim *c, Resource r, hwloc_const_bitmap_t set) {
     if (!bitmap_equal(c->wanted[r], set))
         c->steps = 0;
+    if (!set && r == RESOURCE_CPUS)
+        bitmap_assign(&c->allowed_mems, NULL);
     bitmap_assign(&c->wanted[r], set);
 }
 
@@ -64,6 +67,14 @@ bool claim_in_force(const Claim *c, Resource r) {
 
 hwloc_const_bitmap_t claim_confinement(const Claim *c, Resource r) {
     return claim_in_force(c, r) ? c->wanted[r] : NULL;
+}
+
+hwloc_const_bitmap_t claim_binding(const Claim *c) {
+    const UndoEntry *entry = &c->record.entries[RESOURCE_MEMS];
+
+    if (c->unbound || c->tried_widest[RESOURCE_MEMS] || c->tried_original[RESOURCE_MEMS])
+        return NULL;
+    return entry->value ? entry->value : entry->pending;
 }
 
 bool claim_is_clean(const Claim *c) {
@@ -162,6 +173,8 @@ static void set(Claim *c, Host *host, Resource r, hwloc_const_bitmap_t value, ui
         give_up(c, now_usec, xasprintf("its undo record cannot be written: %s", strerror(-error)));
         return;
     }
+    c->undoing = !c->wanted[r];
+    c->unbound &= c->undoing || r != RESOURCE_MEMS;
     submit(c, host, OPERATION_SET, r, value);
 }
 
@@ -190,7 +203,12 @@ static void absorb_resource(Claim *c, Resource r, uint64_t now_usec) {
     const Control *control = &c->look->controls[r];
     UndoEntry *entry = &c->record.entries[r];
     char *fault = NULL;
+    bool changed;
 
+    if (!entry->original) {
+        c->tried_widest[r] = c->tried_original[r] = false;
+        c->unbound &= r != RESOURCE_MEMS;
+    }
     if (!entry->original && !control->override_ours)
         return;
     if (!entry->original) {
@@ -198,7 +216,10 @@ static void absorb_resource(Claim *c, Resource r, uint64_t now_usec) {
         undo_entry_begin(entry, control);
     }
 
-    if (undo_entry_absorb(entry, control, c->target.unit) && c->wanted[r])
+    changed = undo_entry_absorb(entry, control, c->target.unit);
+    if (changed)
+        c->tried_widest[r] = c->tried_original[r] = false;
+    if (changed && c->wanted[r])
         fault = c->target.unit ? xasprintf("somebody else changed its %s", property_names[r])
                                : xasprintf("another program writes its cpuset.%s", resource_names[r]);
     else if (!c->wanted[r] || !bitmap_equal(entry->value, c->wanted[r]))
@@ -212,12 +233,23 @@ static void absorb_resource(Claim *c, Resource r, uint64_t now_usec) {
         give_up(c, now_usec, fault);
 }
 
+/* Which domain is right depends on the nodes that the cgroup is allowed, even while we leave those alone. */
+static void absorb_allowed_mems(Claim *c, const Control *mems, hwloc_const_bitmap_t restriction, uint64_t now_usec) {
+    _cleanup_bitmap_ hwloc_bitmap_t allowed = control_allowed(mems, restriction);
+
+    if (c->allowed_mems && !bitmap_equal(c->allowed_mems, allowed))
+        give_up(c, now_usec, xasprintf("its %s or its parent's has changed", property_names[RESOURCE_MEMS]));
+    else if (c->wanted[RESOURCE_CPUS])
+        bitmap_assign(&c->allowed_mems, allowed);
+}
+
 static void absorb(Claim *c, Host *host, uint64_t now_usec) {
     _cleanup_json_ json_t *before = undo_record_encode(&c->record), *after = NULL;
     const Control *mems = &c->look->controls[RESOURCE_MEMS];
     hwloc_const_bitmap_t original;
 
     /* Its member is about to go. That is no strike against whatever takes its name. */
+    c->dead = !c->look->alive && c->look->target.id == c->target.id;
     if (!c->look->alive)
         for (Resource r = 0; r < N_RESOURCES; r++) {
             claim_want(c, r, NULL);
@@ -230,6 +262,8 @@ static void absorb(Claim *c, Host *host, uint64_t now_usec) {
 
     original = c->record.entries[RESOURCE_MEMS].original ? c->record.entries[RESOURCE_MEMS].original : mems->live;
     bitmap_assign(&c->widest_mems, hwloc_bitmap_iszero(original) ? mems->widest : original);
+
+    absorb_allowed_mems(c, mems, original, now_usec);
 
     after = undo_record_encode(&c->record);
     if (!json_equal(before, after))
@@ -246,9 +280,10 @@ static void finish(Claim *c, Host *host, uint64_t now_usec) {
     } else if (op->kind == OPERATION_READ) {
         c->look = TAKE_PTR(op);
         absorb(c, host, now_usec);
-    } else if (op->kind == OPERATION_PUT_OVERRIDE ||
-               /* There is nothing to read back from a unit that is gone, or of an empty set that was refused. */
-               (bitmap_equal(op->value, entry->original) && !c->wanted[op->resource] && !c->target.unit)) {
+    } else if (op->kind == OPERATION_SET) {
+        c->tried_widest[op->resource] = c->undoing;
+        c->tried_original[op->resource] = c->undoing && bitmap_equal(op->value, entry->original);
+    } else {
         undo_entry_clear(entry);
         (void) store(c, host);
         c->must_look = false;
@@ -289,9 +324,10 @@ static bool release(Claim *c, Host *host, Resource r, bool urgent, uint64_t now_
         return false;
 
     next = undo_entry_next(entry, control);
-    /* A unit that is gone keeps no property, however often it is set. */
-    if (next && !c->look->alive && hwloc_bitmap_iszero(control->live) && c->steps > MOST_STEPS / 2)
+    if (c->tried_original[r])
         next = NULL;
+    else if ((next && c->tried_widest[r]) || (!next && r == RESOURCE_MEMS && c->unbound && c->target.unit))
+        next = entry->original;
 
     if (urgent && (!next || hwloc_bitmap_iszero(next)))
         return false;
@@ -362,9 +398,10 @@ void claim_unbind(Claim *c, Host *host) {
     UndoEntry *entry = &c->record.entries[RESOURCE_MEMS];
 
     claim_want(c, RESOURCE_MEMS, NULL);
-    /* Without a unit the orderly way is just as direct. */
-    if (c->unbind || !entry->original || !c->widest_mems || !c->target.unit)
+    if (c->unbind || !entry->original || !c->widest_mems)
         return;
+
+    c->unbound = true;
 
     c->unbind = prepare(c, OPERATION_UNBIND, RESOURCE_MEMS, c->widest_mems);
     host->calls->submit(host, c->unbind);

@@ -17,6 +17,7 @@ typedef struct Claim {
     Operation *unbind; /* in flight beside it */
     Operation *look;   /* the finished OPERATION_READ that the next step goes by */
     bool must_look;
+    bool undoing;      /* the latest OPERATION_SET is a step back */
     unsigned steps;    /* since it was last at rest */
     unsigned failures; /* likewise */
     uint64_t retry_usec;
@@ -28,7 +29,13 @@ typedef struct Claim {
     unsigned displacements; /* recent times that we have had to set our value again */
     uint64_t displaced_usec;
 
-    hwloc_bitmap_t widest_mems; /* what the guard writes */
+    /* On the way back each value is set once. A unit whose file is broken or gone takes none, and is still let go. */
+    bool tried_widest[N_RESOURCES], tried_original[N_RESOURCES];
+
+    bool dead;                   /* its cgroup has gone, though the host has not said so yet */
+    hwloc_bitmap_t allowed_mems; /* when its CPUs were placed */
+    hwloc_bitmap_t widest_mems;  /* what the guard writes */
+    bool unbound;                /* it has done so, behind systemd's back */
 } Claim;
 
 Claim *claim_new(const Target *target);
@@ -51,6 +58,9 @@ bool claim_in_force(const Claim *c, Resource r);
 
 /* What Huddle has confined it to, or NULL. */
 hwloc_const_bitmap_t claim_confinement(const Claim *c, Resource r);
+
+/* The nodes that it may be bound to at this moment, whatever is wanted; or NULL. */
+hwloc_const_bitmap_t claim_binding(const Claim *c);
 
 /* Whether nothing of ours remains, on the host or in flight. */
 bool claim_is_clean(const Claim *c);

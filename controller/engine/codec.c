@@ -51,7 +51,8 @@ const Field sample_fields[] = {
 
 const Field observation_fields[] = {
     STRUCT(Observation, sample, sample_fields), PLAIN(Observation, held), PLAIN(Observation, cpus_settled),
-    PLAIN(Observation, pages_moved), PLAIN(Observation, stopping), { 0 },
+    PLAIN(Observation, pages_moved), PLAIN(Observation, stopping),
+    PLAIN(Observation, unbound), { 0 },
 };
 
 const Field decision_fields[] = {

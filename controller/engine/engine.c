@@ -127,14 +127,14 @@ static void take_snapshot(Engine *e) {
 
 static void follow_decision(Engine *e, Group *g) {
     const Decision *d = &g->history.decision;
-    bool same = decision_same_effect(&g->previous, d) && (d->memory != MEMORY_BOUND || g->mems);
+    bool same = decision_same_effect(&g->previous, d);
     _cleanup_bitmap_ hwloc_bitmap_t cpus = same ? NULL : TAKE_PTR(g->cpus), mems = same ? NULL : TAKE_PTR(g->mems);
 
     if (!same)
-        group_aim(g, e->host->topology, e->now_usec);
+        group_aim(g, e->host->topology);
     announce_decision(e, g, &g->previous, same ? g->cpus : cpus, same ? g->mems : mems);
 
-    g->inspection_asked = d->inspect && g->errand != ERRAND_INSPECT;
+    g->inspection_asked = d->inspect && !g->blocked && g->errand != ERRAND_INSPECT;
     e->host->bound_load_wanted |=
         decision_has_stay(d) || g->history.watch.hot_usec > 0 || g->settings.policy == POLICY_ALWAYS;
 }

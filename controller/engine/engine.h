@@ -47,8 +47,8 @@ void engine_react(Engine *e, uint64_t now_usec);
 bool engine_needs_guard(const Engine *e);
 void engine_guard(Engine *e, uint64_t now_usec);
 
-/* Starts to free every group. From then on call only engine_react(), until engine_stopped(): 0 while that goes on,
- * 1 when all is undone, and negative if some records remain for the next run. Needs no earlier step. */
+/* Starts to free every group. From then on call only engine_react() and engine_guard(), until engine_stopped(): 0 while
+ * that goes on, 1 when all is undone, and negative if some records remain for the next run. Needs no earlier step. */
 void engine_stop(Engine *e, uint64_t now_usec);
 int engine_stopped(const Engine *e);
 

@@ -83,6 +83,7 @@ void group_observe(Group *g, Host *host, bool held, uint64_t host_usec, uint64_t
     }
 
     /* Whatever got in the way may have changed what the group is allowed. */
+    g->blocked = obstacle;
     if (obstacle)
         forget_facts(g);
     else if (total.frozen && !g->cpus)
@@ -95,6 +96,7 @@ void group_observe(Group *g, Host *host, bool held, uint64_t host_usec, uint64_t
     }
     g->seen.sample = total;
     g->seen.held = held;
+    g->seen.unbound = now_usec < g->unbound_until_usec;
     g->seen.cpus_settled = g->was_in_force && group_in_force(g, RESOURCE_CPUS);
     g->seen.pages_moved = g->pages_moved;
 }
@@ -108,7 +110,7 @@ static hwloc_bitmap_t binding(const Group *g, const Topology *t, const Domain *d
     return mems;
 }
 
-void group_aim(Group *g, const Topology *t, uint64_t now_usec) {
+void group_aim(Group *g, const Topology *t) {
     const Decision *decision = &g->history.decision;
     const Domain *d;
 
@@ -117,7 +119,7 @@ void group_aim(Group *g, const Topology *t, uint64_t now_usec) {
 
     d = &t->domains.items[decision->domain];
     g->cpus = bitmap_intersection(d->cpus, g->facts.allowed_cpus);
-    if (decision->memory == MEMORY_BOUND && now_usec >= g->unbound_until_usec)
+    if (decision->memory == MEMORY_BOUND)
         g->mems = binding(g, t, d);
 }
 
@@ -125,7 +127,7 @@ void group_direct(Group *g, uint64_t now_usec) {
     bool blocked = false;
 
     VECTOR_FOREACH(c, g->claims)
-        blocked |= (*c)->member->stopping || claim_obstacle(*c, now_usec);
+        blocked |= (*c)->dead || (*c)->member->stopping || claim_obstacle(*c, now_usec);
 
     VECTOR_FOREACH(c, g->claims) {
         claim_want(*c, RESOURCE_CPUS, blocked ? NULL : g->cpus);

@@ -31,6 +31,7 @@ typedef struct Group {
     VECTOR(Operation *) errand_ops;
     bool errand_void; /* what they find is of no use any more */
     bool pages_moved;
+    bool blocked;          /* by something that no inspection would show */
     bool inspection_asked; /* by the latest decision, and not begun yet */
 
     hwloc_bitmap_t cpus, mems; /* what it should be confined to, or NULL */
@@ -52,7 +53,7 @@ void group_restart(Group *g);
 void group_observe(Group *g, Host *host, bool held, uint64_t host_usec, uint64_t now_usec);
 
 /* Turns its latest decision into g->cpus and g->mems, which must be NULL. */
-void group_aim(Group *g, const Topology *t, uint64_t now_usec);
+void group_aim(Group *g, const Topology *t);
 
 /* Passes those on to its claims, or frees them all if any must be left alone. */
 void group_direct(Group *g, uint64_t now_usec);

@@ -6,25 +6,39 @@
 #define UNBOUND_USEC (10 * USEC_PER_MINUTE)
 
 bool engine_needs_guard(const Engine *e) {
-    VECTOR_FOREACH(g, e->present)
-        if ((*g)->mems)
+    VECTOR_FOREACH(c, e->claims)
+        if (claim_binding(*c))
             return true;
     return false;
 }
 
-/* Why a bound group must be unbound, or NULL. */
-static char *find_danger(const Engine *e, const Group *g, uint64_t span_usec) {
-    _cleanup_bitmap_ hwloc_bitmap_t nodes = bitmap_dup(g->mems);
+/* Why a cgroup must be unbound, or NULL. */
+static char *find_danger(const Engine *e, const Claim *c) {
+    _cleanup_bitmap_ hwloc_bitmap_t nodes = bitmap_dup(claim_binding(c));
     NodeMemory now;
+
+    if (!nodes || !e->host->topology)
+        return NULL;
 
     /* Memory without CPUs may not be able to take what the group allocates. */
     hwloc_bitmap_andnot(nodes, nodes, e->host->topology->cpuless_mems);
     now = memory_of_nodes(&e->memory, nodes);
-    if (!memory_endangered(&now, memory_of_nodes(&e->guarded, nodes).available_bytes, span_usec))
+    if (!memory_endangered(&now, memory_of_nodes(&e->guarded, nodes).available_bytes,
+                           MAX(e->now_usec - e->guarded_usec, ENGINE_GUARD_USEC)))
         return NULL;
 
     return xasprintf("its nodes are filling up, with %s of %s left", format_bytes(now.available_bytes).text,
                      format_bytes(now.total_bytes).text);
+}
+
+/* Its other members follow the orderly way, or are found in danger themselves. */
+static void tell_group(Engine *e, const Claim *c, const char *danger) {
+    VECTOR_FOREACH(g, e->present)
+        VECTOR_FOREACH(own, (*g)->claims)
+            if (*own == c && (*g)->mems) {
+                (*g)->unbound_until_usec = e->now_usec + UNBOUND_USEC;
+                announce_unbinding(e, *g, danger);
+            }
 }
 
 void engine_guard(Engine *e, uint64_t now_usec) {
@@ -36,17 +50,14 @@ void engine_guard(Engine *e, uint64_t now_usec) {
     if (e->host->calls->read_memory(e->host, &e->memory) < 0)
         e->memory.n = 0;
 
-    VECTOR_FOREACH(p, e->present) {
-        Group *g = *p;
-        _cleanup_free_ char *danger =
-            g->mems ? find_danger(e, g, MAX(e->now_usec - e->guarded_usec, ENGINE_GUARD_USEC)) : NULL;
+    /* By claim, not by group: a cgroup that should be free stays bound for as long as systemd does not answer. */
+    VECTOR_FOREACH(c, e->claims) {
+        _cleanup_free_ char *danger = find_danger(e, *c);
 
         if (!danger)
             continue;
-        VECTOR_FOREACH(c, g->claims)
-            claim_unbind(*c, e->host);
-        g->unbound_until_usec = e->now_usec + UNBOUND_USEC;
-        announce_unbinding(e, g, danger);
+        claim_unbind(*c, e->host);
+        tell_group(e, *c, danger);
         unbound = true;
     }
 

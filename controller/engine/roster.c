@@ -64,11 +64,26 @@ static Claim *claim_for(Engine *e, Member *m, size_t n_sorted) {
     Claim **found = n_sorted > 0 ? bsearch(&key, e->claims.items, n_sorted, sizeof(Claim *), compare_claims) : NULL;
     Claim *c = found ? *found : *VECTOR_PUSH(e->claims, claim_new(&m->target));
 
-    if (c->target.id != m->target.id)
+    if (c->target.id != m->target.id) {
         target_copy(&c->target, &m->target);
+        c->dead = false;
+    }
     c->must_look |= e->suspect && !found;
     c->member = m;
     return c;
+}
+
+/* The first member's settings speak for the group, but nobody is moved further than its own allow. */
+static void merge_settings(Group *g) {
+    g->settings = g->claims.items[0]->member->settings;
+    VECTOR_FOREACH(c, g->claims) {
+        const Settings *own = &(*c)->member->settings;
+
+        if (own->policy == POLICY_ADVISE || g->settings.policy == POLICY_ALWAYS)
+            g->settings.policy = own->policy;
+        if (own->memory_placement == MEMORY_NONE || g->settings.memory_placement == MEMORY_AUTO)
+            g->settings.memory_placement = own->memory_placement;
+    }
 }
 
 static void settle_group(Engine *e, Group *g) {
@@ -88,7 +103,7 @@ static void settle_group(Engine *e, Group *g) {
         g->seen_usec = g->state_usec = e->now_usec;
     }
     if (g->claims.n > 0) {
-        g->settings = g->claims.items[0]->member->settings;
+        merge_settings(g);
         string_replace(&g->unit, xstrdup(g->claims.items[0]->target.unit));
         VECTOR_PUSH(e->present, g);
     }
@@ -155,8 +170,7 @@ void roster_update(Engine *e) {
 static bool is_worth_keeping(const Engine *e, const Group *g) {
     const History *h = &g->history;
 
-    return (h->verdict.outcome != OUTCOME_NONE || h->trial.free_arm.periods > 0) &&
-           e->now_usec < g->seen_usec + AWAY_USEC;
+    return (history_has_verdict(h) || h->trial.free_arm.periods > 0) && e->now_usec < g->seen_usec + AWAY_USEC;
 }
 
 void roster_prune(Engine *e) {

@@ -11,13 +11,23 @@ static uint64_t digest(const Engine *e) {
     uint64_t sum = 0;
 
     VECTOR_FOREACH(g, e->groups)
-        if ((*g)->history.verdict.outcome != OUTCOME_NONE)
-            sum += (*g)->history.verdict.until_usec;
+        if (history_has_verdict(&(*g)->history))
+            sum += (*g)->history.verdict.until_usec + 3 * (*g)->history.other.until_usec;
     return sum;
 }
 
 static const char *kernel(const Engine *e) {
     return e->host->kernel ? e->host->kernel : "";
+}
+
+static bool read_verdict(const Engine *e, const json_t *json, Verdict *v) {
+    if (json && codec_decode(verdict_fields, json, v) < 0)
+        return false;
+
+    /* The clock may have been set back since. */
+    v->at_usec = MIN(v->at_usec, e->now_usec);
+    v->until_usec = CLAMP(v->until_usec, v->at_usec, e->now_usec + VERDICT_LONGEST_USEC);
+    return true;
 }
 
 static int read_verdicts(const json_t *document, void *userdata, char **ret_error) {
@@ -34,19 +44,17 @@ static int read_verdicts(const json_t *document, void *userdata, char **ret_erro
 
     json_array_foreach(json_object_get(document, "verdicts"), i, item) {
         _cleanup_free_ char *name = NULL;
-        Verdict v = { 0 };
+        Verdict v = { 0 }, other = { 0 };
         Group *g;
 
-        if (json_to_bytes(json_object_get(item, "name"), &name) < 0 || !name ||
-            codec_decode(verdict_fields, item, &v) < 0)
+        if (json_to_bytes(json_object_get(item, "name"), &name) < 0 || !name || !read_verdict(e, item, &v) ||
+            !read_verdict(e, json_object_get(item, "other"), &other))
             return error_set(ret_error, -EBADMSG, "verdict %zu cannot be read", i + 1);
 
-        /* The clock may have been set back since. */
-        v.at_usec = MIN(v.at_usec, e->now_usec);
-        v.until_usec = CLAMP(v.until_usec, v.at_usec, e->now_usec + VERDICT_LONGEST_USEC);
         g = roster_group(e, name);
         g->history.verdict = v;
-        g->seen_usec = MAX(g->seen_usec, MIN(v.until_usec, e->now_usec));
+        g->history.other = other;
+        g->seen_usec = MAX(g->seen_usec, MIN(MAX(v.until_usec, other.until_usec), e->now_usec));
     }
     return 0;
 }
@@ -66,10 +74,12 @@ void verdicts_save(Engine *e) {
 
     list = json_array();
     VECTOR_FOREACH(g, e->groups)
-        if ((*g)->history.verdict.outcome != OUTCOME_NONE) {
+        if (history_has_verdict(&(*g)->history)) {
             json_t *item = json_pack("{so}", "name", json_bytes((*g)->name));
 
             json_object_update_new(item, codec_encode(verdict_fields, &(*g)->history.verdict));
+            if ((*g)->history.other.outcome != OUTCOME_NONE)
+                json_object_set_new(item, "other", codec_encode(verdict_fields, &(*g)->history.other));
             json_array_append_new(list, item);
         }
 

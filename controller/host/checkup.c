@@ -188,8 +188,8 @@ static Finding check_rivals(const Checkup *c) {
     const char *rival = find_rival(c);
 
     if (rival)
-        return warning("Stop it, or opt in only what it leaves alone. Huddle backs off from a group that another "
-                       "program places.",
+        return warning("Choose one of the two. Huddle skips every group while numad runs, and backs off from a group "
+                       "that any other program places.",
                        "%s is running, and places processes too.", rival);
     return fine("No other known placer is running.");
 }

@@ -68,10 +68,16 @@ int perform_read(const Site *site, Operation *op) {
     for (Resource resource = 0; resource < N_RESOURCES; resource++) {
         Control *c = &op->controls[resource];
 
-        c->file = present ? cpuset_file(site->root_fd, t->cgroup, resource) : bitmap_new();
+        r = present ? cpuset_read(site->root_fd, t->cgroup, resource, &c->file) : 0;
+        if (r < 0)
+            return error_set(&op->error, r, "its cpuset.%s cannot be read: %m", resource_names[resource]);
+        if (!c->file)
+            c->file = bitmap_new();
         c->effective = present ? cpuset_effective(site->root_fd, t->cgroup, resource) : bitmap_new();
         c->inherited = cpuset_inherited(site->root_fd, t->cgroup, resource);
         c->widest = cpuset_widest(site->root_fd, t->cgroup, resource);
+        if (hwloc_bitmap_iszero(c->widest) && resource == RESOURCE_CPUS)
+            return error_set(&op->error, -EIO, "the list of possible CPUs cannot be read");
         if (!c->live)
             c->live = t->unit ? bitmap_new() : bitmap_dup(c->file);
         if (!c->declared)

@@ -61,6 +61,13 @@ hwloc_bitmap_t cpuset_file(int root_fd, const char *cgroup, Resource resource) {
     return read_list(root_fd, path);
 }
 
+int cpuset_read(int root_fd, const char *cgroup, Resource resource, hwloc_bitmap_t *ret) {
+    _cleanup_free_ char *path = cpuset_path(cgroup, setting_files[resource]);
+    int r = read_bitmap_at(root_fd, path, ret);
+
+    return r == -ENOENT || r == -ENODEV ? 0 : r;
+}
+
 hwloc_bitmap_t cpuset_effective(int root_fd, const char *cgroup, Resource resource) {
     _cleanup_free_ char *path = cpuset_path(cgroup, effective_files[resource]);
     hwloc_bitmap_t set;

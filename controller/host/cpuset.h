@@ -46,3 +46,6 @@ void cpuset_tasks(int root_fd, const char *cgroup, const char *file, Tasks *task
 static inline void tasks_clear(Tasks *tasks) {
     free(tasks->items);
 }
+
+/* For when a file that cannot be read must not pass for an empty one. Leaves *ret alone if there is no such file. */
+int cpuset_read(int root_fd, const char *cgroup, Resource resource, hwloc_bitmap_t *ret);

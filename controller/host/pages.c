@@ -141,7 +141,7 @@ static int move_process(Move *m, pid_t pid) {
             return r;
         hidden |= wrong > 0;
     }
-    return hidden && !huge ? move_rest(m, pid) : 0;
+    return hidden && !huge && !m->op->cancelled ? move_rest(m, pid) : 0;
 }
 
 static int move_cgroup(Move *m, const char *cgroup) {

@@ -42,7 +42,8 @@ static void test_doubts(_unused_ void **state) {
         { "pgsql@.service", false, "is a template, not a unit. Did you mean pgsql@15.service?" },
         { "ngnix.service", false, "does not exist. Did you mean nginx.service?" },
         { "app.service", false, "Did you mean app.slice?" },
-        { "docker.service", true, "holds no containers. For those, run: huddlectl manage '/system.slice/docker-*" },
+        { "docker.service", true,
+          "holds no containers. For those, run: huddlectl manage containers.slice, and start them with" },
     };
     _cleanup_(scratch_removep) char *root = scratch_new();
 

@@ -85,7 +85,7 @@ static void test_values(_unused_ void **state) {
     assert_near(b->settings.min_gain, 0.07, 1e-12);
 }
 
-/* Expected values are worked out by hand from the costs in docs/simulator.md. */
+/* Expected values follow from the costs in docs/simulator.md. */
 static void test_physics(_unused_ void **state) {
     static const struct {
         const char *text;
