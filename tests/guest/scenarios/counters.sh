@@ -53,14 +53,3 @@ test_trial_without_counters() {
     wait_for 150 has_state app.slice 'placed|rejected'
     check prints '"source": *"measured"' huddlectl status --json
 }
-
-scenario epyc_one_l3 host=epyc kernels=6.1
-test_epyc_one_l3() {
-    check huddlectl calibrate
-    # The workers share far less when their vCPUs take turns on a busy host.
-    annotate app.slice Policy=auto ConsolidateAbove=0.02 ReleaseBelow=0.004
-    start_huddled
-    start_workload app app.slice shared 3
-    wait_for 90 on_one_l3 app.slice
-    check prints '"rung": *"proxy"' huddlectl status --json
-}

@@ -53,6 +53,7 @@ test_sysbench_is_placed() {
 
 scenario epyc_group_gets_one_l3 host=epyc kernels=6.1 limit=360 noisy
 test_epyc_group_gets_one_l3() {
+    check huddlectl calibrate
     annotate app.slice Policy=auto
     start_huddled
     start_workload app app.slice shared 3
@@ -60,4 +61,5 @@ test_epyc_group_gets_one_l3() {
     wait_for 180 not has_mems app.slice 0-1
     wait_for 30 has_state app.slice placed
     check on_one_l3 app.slice
+    check prints '"rung": *"proxy"' huddlectl status --json
 }

@@ -33,6 +33,25 @@ all_is_undone() {
     no_records && seen=$(find /run/huddle -type f ! -name .lock) && [[ ! $seen ]] && settings_are_back "${units[@]}"
 }
 
+scenario watchdog_kill_and_broken_unit_are_undone host=nopmu kernels=6.1
+test_watchdog_kill_and_broken_unit_are_undone() {
+    define_service t-plain.service
+    systemctl start t-plain.service
+    place_always '/*/t-*.service'
+    drop_in huddled.service once '[Service]' Restart=no WatchdogSec=5s
+    start_huddled
+    wait_for 90 is_bound t-plain.service
+
+    # systemd takes no more properties for a unit with two commands, but leaves it running.
+    drop_in t-plain.service broken '[Service]' ExecStart=/bin/true
+    systemctl daemon-reload
+    systemctl kill --kill-whom=main --signal=STOP huddled.service
+    wait_for 90 no_records
+    check is_free t-plain.service
+    check no_leftovers
+    check prints Result=watchdog systemctl show --property=Result huddled.service
+}
+
 scenario kill_is_undone host=nopmu limit=400
 test_kill_is_undone() {
     start_groups
