@@ -44,12 +44,21 @@ test_pinned_rival_perf() {
     wait_for 30 status_number app.slice sharing_pki '> 0'
 }
 
-scenario trial_without_counters host=nopmu kernels=6.1
+# Without the model no placement is faster than another, so this service reports three times the work when it is
+# confined. It is all that Huddle has to go by.
+scenario trial_without_counters host=nopmu kernels=6.1 limit=400
 test_trial_without_counters() {
-    annotate app.slice Policy=auto "ProgressFile=$work/progress"
+    annotate app.slice Policy=auto MinBusyCPUs=0.001 "ProgressFile=$work/progress"
+    cat >"$work/service" <<'SERVICE'
+. /opt/guest/inside/lib.sh
+while nap 0.1; do
+    if is_free app.slice; then total=$((total + 100)); else total=$((total + 300)); fi
+    printf '%20d\n' $total 1<>"$work/progress"
+done
+SERVICE
     start_huddled
-    start_workload app app.slice shared 3 --progress="$work/progress"
+    start_service app app.slice bash "$work/service"
     wait_for 60 on_one_socket app.slice
-    wait_for 150 has_state app.slice 'placed|rejected'
+    wait_for 300 is_bound app.slice
     check prints '"source": *"measured"' huddlectl status --json
 }
