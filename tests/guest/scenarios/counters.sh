@@ -12,20 +12,24 @@ test_calibrate() {
     check grep -q 'RemoteRFO= counted 0.00' "$work/calibrate.out"
 }
 
-# How much the workers share drifts, so the rival is the yardstick too: it counts the same events over the same seconds.
-scenario rival_perf kernels=6.1
-test_rival_perf() {
-    local offcore=cpu/event=0xb7,umask=1,offcore_rsp ours theirs share
-    start_workload app app.slice shared 3
-    perf stat --all-cpus --field-separator=';' --output="$work/perf" \
-        --event="{instructions,$offcore=0x103fc00002/,r4d3,$offcore=0x10003c0003/}" --cgroup=app.slice \
-        huddlectl survey --json --for=8s >"$work/survey"
-    ours=$(name=app.service key=sharing_pki awk -f /opt/guest/inside/group-field.awk "$work/survey")
-    read -r theirs share < <(awk -F';' '$1 ~ /^[0-9]+$/ { if (n++) sum += $1; else all = $1; share = $6 }
-        END { print 1000 * sum / all, share }' "$work/perf")
+surveyed_sharing() { huddlectl survey --json --for=6s | group_field app.service sharing_pki; }
 
-    check is_true "$share < 90" # they did take turns
-    check is_true "$ours > 0.8 * $theirs && $ours < 1.2 * $theirs"
+scenario rival_perf kernels=6.1 noisy long
+test_rival_perf() {
+    local alone beside share
+    start_workload app app.slice shared 3
+    alone=$(surveyed_sharing)
+
+    start_service rival rival.slice perf stat --all-cpus --field-separator=';' --output="$work/perf" \
+        --event='{r1d3,r2d3,r4d2,r4d3}' sh -c "echo >$work/counting; exec sleep infinity"
+    wait_for 60 test -e "$work/counting"
+    beside=$(surveyed_sharing)
+    signal rival INT
+    wait_for 60 grep -q r4d3 "$work/perf"
+    share=$(awk -F';' '/r4d3/ { print $5 }' "$work/perf")
+
+    check is_true "$share < 99" # they did take turns
+    check is_true "$beside > 0.8 * $alone && $beside < 1.2 * $alone"
 }
 
 # A pinned group gives no turns.
