@@ -1,13 +1,25 @@
 # shellcheck shell=bash
 # What is measured, and how the thresholds turn it into moves.
 
-# Huddle's readings are collected by the command that perf runs, so that both cover the same seconds.
+# The rate drifts from second to second, so the workload is thawed only while both Huddle and perf are counting.
 rate_agrees_with_perf() {
-    local by_perf by_huddle
-    # shellcheck disable=SC2016 # the inner shell expands these
+    local freeze=/sys/fs/cgroup/app.slice/app.service/cgroup.freeze by_perf by_huddle recorder
+    echo 1 >$freeze
+    wait_for 30 has_state app.slice idle
+    huddlectl record "${work:?}/recording" &
+    recorder=$!
+    wait_for 30 test -s "$work/recording"
     by_perf=$(perf_pki_during app.slice cpu/event=0xb7,umask=1,offcore_rsp=0x103fc00003/ \
-        sh -c 'for i in 1 2 3 4 5 6 7 8; do sleep 1; huddlectl status --json; done >"$0"' "${work:?}/readings")
-    by_huddle=$(group_field app.slice remote_pki <"$work/readings" | awk '{ sum += $1 } END { print sum / NR }')
+        sh -c "echo 0 >$freeze; sleep 6; echo 1 >$freeze; sleep 3")
+    kill $recorder
+    wait $recorder
+    echo 0 >$freeze
+
+    by_huddle=$(awk -F'[:,{]+' '/"sample"/ {
+            for (i = 1; i < NF; i++) last[$i] = $(i + 1)
+            remote += last["\"span_usec\""] * (last["\"remote_rfo\""] + last["\"remote_read\""])
+            all += last["\"span_usec\""] * last["\"instructions\""]
+        } END { print 1000 * remote / all }' "$work/recording")
     say "remote events per 1,000 instructions: $by_huddle by Huddle, $by_perf by perf"
     is_true "$by_huddle > 0.9 * $by_perf && $by_huddle < 1.1 * $by_perf"
 }
@@ -19,9 +31,9 @@ test_thresholds_decide() {
     start_huddled
     start_workload app app.slice shared 3
     wait_for 60 status_number app.slice remote_pki '> 0.25'
-    wait_for 90 rate_agrees_with_perf # many times SustainSec=
-    check is_free app.slice
+    holds_for 8 is_free app.slice
     check has_state app.slice watching
+    rate_agrees_with_perf
 
     configure '[Controller]' Mode=advise
     systemctl reload huddled.service

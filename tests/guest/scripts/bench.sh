@@ -3,7 +3,7 @@
 # The emulated host's speed drifts, so the three take turns. All figures are emulated.
 #   tests/guest/run --script tests/guest/scripts/bench.sh --limit 1800
 
-rounds=3
+rounds=2
 measure_seconds=10
 
 # measure PROGRAM PLACEMENT ROUND COMMAND...: prints a row. Each run has a new slice, for Huddle remembers verdicts.
