@@ -75,7 +75,7 @@ int engine_hold(Engine *e, const char *name, uint64_t for_usec, uint64_t now_use
     json_object_set_new(e->holds, json_string_value(key),
                         for_usec > (uint64_t) INT64_MAX - e->now_usec
                             ? json_null()
-                            : json_integer((json_int_t) (e->now_usec + for_usec)));
+                            : json_integer((json_int_t) e->now_usec + (json_int_t) for_usec));
 
     VECTOR_FOREACH(g, e->present)
         if (holds_cover(e, *g)) {
