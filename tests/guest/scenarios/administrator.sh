@@ -71,7 +71,7 @@ stays_with_rival() {
     for _ in {1..50}; do is_file "$1" 2-5 && no_leftovers && nap 0.2 || return 1; done
 }
 
-scenario rival_writer_is_left_alone host=nopmu kernels=6.1 limit=400
+scenario rival_writer_is_left_alone host=nopmu kernels=6.1 limit=400 long
 test_rival_writer_is_left_alone() {
     local file=/sys/fs/cgroup/app.slice/cpuset.cpus
     start_service app app.slice sleep infinity

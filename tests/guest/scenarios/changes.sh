@@ -39,7 +39,7 @@ test_hotplug() {
     check no_leftovers
 }
 
-scenario systemd_and_bus_restart host=nopmu kernels=6.1 limit=400
+scenario systemd_and_bus_restart host=nopmu kernels=6.1 limit=400 long
 test_systemd_and_bus_restart() {
     local pid
     start_service app app.slice sleep infinity

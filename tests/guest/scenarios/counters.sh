@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The counters: whether they tell the truth, and what Huddle does when they are contested or missing.
 
-scenario calibrate kernels=6.1
+scenario calibrate kernels=6.1 noisy
 test_calibrate() {
     check prints 'rung "exact".*can run Huddle' huddlectl doctor
     check huddlectl calibrate

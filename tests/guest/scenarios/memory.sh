@@ -21,7 +21,7 @@ test_growth_past_a_node() {
     check has_mems app.slice 0-1
 }
 
-scenario neighbours_growth_unbinds host=nopmu kernels=6.1 limit=400
+scenario neighbours_growth_unbinds host=nopmu kernels=6.1 limit=400 long
 test_neighbours_growth_unbinds() {
     start_holder app --hold=16 --hold-nodes=2
     say "page cache leaves the node all but full, and counts as room"
@@ -48,7 +48,7 @@ moved_while_all_answer() {
     on_one_socket large.slice && pages_on large.slice "${socket:?}"
 }
 
-scenario pages_move_without_binding host=nopmu limit=400
+scenario pages_move_without_binding host=nopmu limit=400 long
 test_pages_move_without_binding() {
     echo 4 >/sys/devices/system/node/node1/hugepages/hugepages-2048kB/nr_hugepages
     start_holder huge --hold=8 --huge

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The emulated hosts themselves, seen through perf and without Huddle. The other scenarios rest on these facts.
 
-scenario skylake_counts_sharing kernels=6.1
+scenario skylake_counts_sharing kernels=6.1 long
 test_skylake_counts_sharing() {
     local remote=cpu/event=0xb7,umask=1,offcore_rsp=0x103fc00002/ near=cpu/event=0xb7,umask=1,offcore_rsp=0x10003c0002/
     start_workload app app.slice shared 3
@@ -16,7 +16,7 @@ test_skylake_counts_sharing() {
     check is_true "$(perf_pki app.slice 1 $near) < 0.05"
 }
 
-scenario epyc_counts_fills host=epyc kernels=6.1
+scenario epyc_counts_fills host=epyc kernels=6.1 long
 test_epyc_counts_fills() {
     check is_file /sys/devices/system/cpu/cpu12/cache/index3/shared_cpu_list 12-15
     check is_file /sys/devices/system/cpu/cpu12/topology/package_cpus_list 8-15

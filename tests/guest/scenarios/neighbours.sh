@@ -19,7 +19,7 @@ sleep_in() {
     echo $! >"$1/cgroup.procs"
 }
 
-scenario unsafe_groups_are_skipped host=nopmu limit=400
+scenario unsafe_groups_are_skipped host=nopmu limit=400 long
 test_unsafe_groups_are_skipped() {
     local name skipped=(t-{pinned,policy,limited,devices,disabled}.service parent.slice) base=$top/system.slice
     define_service t-pinned.service CPUAffinity=2
@@ -111,7 +111,7 @@ test_partition_stays_valid() {
     echo member >$partition
 }
 
-scenario delegated_cgroups_with_odd_names host=nopmu kernels=6.1 limit=400
+scenario delegated_cgroups_with_odd_names host=nopmu kernels=6.1 limit=400 long
 test_delegated_cgroups_with_odd_names() {
     local name owner=/system.slice/owner.service groups=()
     define_service owner.service Delegate=yes

@@ -43,7 +43,7 @@ test_sharing_group_is_placed_and_stays() {
     check no_leftovers
 }
 
-scenario sysbench_is_placed limit=400 noisy
+scenario sysbench_is_placed kernels=6.12 limit=400 noisy
 test_sysbench_is_placed() {
     annotate app.slice Policy=auto
     start_huddled

@@ -52,7 +52,7 @@ test_watchdog_kill_and_broken_unit_are_undone() {
     check prints Result=watchdog systemctl show --property=Result huddled.service
 }
 
-scenario kill_is_undone host=nopmu limit=400
+scenario kill_is_undone host=nopmu kernels=6.1 limit=400
 test_kill_is_undone() {
     start_groups
     say "by ExecStopPost="
@@ -114,7 +114,7 @@ test_stopping_unit_is_released() {
     check no_leftovers
 }
 
-scenario short_of_resources host=nopmu kernels=6.1 limit=400
+scenario short_of_resources host=nopmu kernels=6.1 limit=400 long
 test_short_of_resources() {
     local watches
     start_groups

@@ -3,7 +3,7 @@
 
 as_nobody() { setpriv --reuid=nobody --regid=nogroup --clear-groups "$@"; }
 
-scenario fits_into_systemd host=nopmu kernels=6.1 limit=360
+scenario fits_into_systemd host=nopmu kernels=6.1 limit=360 long
 test_fits_into_systemd() {
     local metrics=/var/lib/prometheus/node-exporter/huddle.prom
     install -d -o nobody "${metrics%/*}"

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # What Huddle sees of a host that it leaves alone.
 
-scenario survey_ranks_services kernels=6.1
+scenario survey_ranks_services kernels=6.1 long
 test_survey_ranks_services() {
     # The model sees sharing only while the emulator runs two CPUs at once, so a busy machine lowers the rate.
     configure '[Thresholds]' ConsolidateAbove=0.02 ReleaseBelow=0.005
