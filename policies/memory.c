@@ -35,6 +35,10 @@ double memory_share(const Facts *facts, const Domain *d) {
     return all > 0 ? here / all : 0;
 }
 
+double memory_affinity(const Facts *facts, const Domain *d) {
+    return facts->allowed_mems && !hwloc_bitmap_intersects(d->mems, facts->allowed_mems) ? -1 : memory_share(facts, d);
+}
+
 hwloc_bitmap_t memory_target(const Facts *facts, const Domain *d) {
     return facts->allowed_mems ? bitmap_intersection(d->mems, facts->allowed_mems) : bitmap_new();
 }

@@ -23,6 +23,9 @@ bool memory_allows(const Facts *facts, const Domain *d);
 /* The share of the group's memory that is in the domain. */
 double memory_share(const Facts *facts, const Domain *d);
 
+/* The same, but -1 where the administrator allows it none of the memory, so that any other domain comes first. */
+double memory_affinity(const Facts *facts, const Domain *d);
+
 /* The nodes that a group's pages move to; may be empty. The caller frees it. */
 hwloc_bitmap_t memory_target(const Facts *facts, const Domain *d);
 

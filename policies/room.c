@@ -120,7 +120,7 @@ int room_choose(const Room *room, const Subject *g, double above) {
             continue;
 
         /* Holding a tenth more of its memory makes up for being a tenth fuller. */
-        score = memory_share(g->seen->facts, d) - fill_with(room, g, i);
+        score = memory_affinity(g->seen->facts, d) - fill_with(room, g, i);
         if (!rival || domain_is_smaller(d, rival) || score > best_score) {
             best = i;
             best_score = score;
