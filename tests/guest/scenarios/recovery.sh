@@ -171,7 +171,8 @@ test_fifty_kills() {
     releasing=$took
     say "placing takes $placing ms, releasing $releasing ms"
 
-    for ((round = 0; round < 50; round++)); do
+    # The host's speed drifts, and a kill that comes too late tests little.
+    for ((round = 0; round < 50 || midway < 20; round++)); do
         run_daemon
         if ((round % 2 == 0)); then
             until_true has_begun
@@ -193,6 +194,5 @@ test_fifty_kills() {
         fi
         check all_is_undone
     done
-    say "$midway of the kills came midway"
-    check test $midway -ge 20
+    say "$midway of $round kills came midway"
 }
