@@ -19,6 +19,23 @@ AC_CHECK_HEADER([perfmon/pfmlib_perf_event.h], [], [AC_MSG_ERROR([libpfm4's head
 AC_SEARCH_LIBS([pfm_initialize], [pfm], [], [AC_MSG_ERROR([libpfm4 is missing])])
 AC_SEARCH_LIBS([log], [m])
 
+AC_ARG_ENABLE([bpf], [AS_HELP_STRING([--disable-bpf], [leave out shared counters, which need clang and libbpf])],
+    [], [enable_bpf=auto])
+AC_ARG_VAR([BPF_CLANG], [the clang that compiles the BPF program])
+have_bpf=no
+AS_IF([test "$enable_bpf" != no], [
+    AC_CHECK_PROGS([BPF_CLANG], [clang])
+    PKG_CHECK_MODULES([LIBBPF], [libbpf >= 0.5], [test -z "$BPF_CLANG" || have_bpf=yes], [:])])
+AS_IF([test "$enable_bpf" = yes && test "$have_bpf" = no], [AC_MSG_ERROR([--enable-bpf needs clang and libbpf])])
+AS_IF([test "$have_bpf" = yes], [
+    DEPS_CFLAGS="$DEPS_CFLAGS $LIBBPF_CFLAGS"
+    DEPS_LIBS="$DEPS_LIBS $LIBBPF_LIBS"
+    AC_C_BIGENDIAN([bpf_target=bpfeb], [bpf_target=bpfel])
+    dnl Debian keeps asm/types.h where clang does not look when it compiles for BPF.
+    BPF_TARGET_FLAGS="-target $bpf_target $LIBBPF_CFLAGS -idirafter /usr/include/$($CC -print-multiarch)"])
+AC_SUBST([BPF_TARGET_FLAGS])
+AM_CONDITIONAL([HAVE_BPF], [test "$have_bpf" = yes])
+
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 
@@ -59,6 +76,7 @@ AC_MSG_RESULT([
     sysconfdir:  $sysconfdir
     units:       $systemdsystemunitdir
     man pages:   ${SCDOC:-no, scdoc is missing}
+    BPF:         $have_bpf
     unit tests:  $have_cmocka
     sanitizers:  $enable_sanitizers
 ])

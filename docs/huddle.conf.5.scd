@@ -63,6 +63,16 @@ _SIZE_
 	How many groups may be on trial at once, from 1 to 10000. Default: 4.
 	No more than this are admitted in one interval, with or without a trial.
 
+*CPUBudget=*_PERCENT_
+	The share of one CPU that measuring, deciding and writing metrics may take.
+	Beyond it the interval grows, by a minute at most, and *huddlectl status* says
+	so. Moving pages and guarding bound memory are never slowed. Default: 5%.
+
+*SharedCounters=*_BOOLEAN_
+	Whether to open each event once per CPU and let a BPF program credit it to the
+	groups. With no, or where the kernel refuses, each busy group gets events of
+	its own, which costs more at every switch between groups. Default: yes.
+
 *MetricsFile=*_PATH_
 	Where to write Prometheus metrics, for the textfile collector of
 	node_exporter. The sandbox of _huddled.service_ must allow writing there;

@@ -5,7 +5,7 @@
 void history_restart(History *h) {
     trial_suspend(&h->trial);
     h->decision = HISTORY_NEW.decision;
-    h->watch.hot_usec = h->watch.quiet_usec = 0;
+    h->watch.hot_usec = h->watch.quiet_usec = h->watch.steady_usec = 0;
     h->watch.load = 0;
 }
 
@@ -40,12 +40,18 @@ static void review(Room *room, Subject *g) {
         stay_review(room, g);
 }
 
-void policies_decide(const Snapshot *host, History *const *histories) {
+void workspace_clear(Workspace *w) {
+    free(w->groups.items);
+    free(w->candidates.items);
+    free(w->loads.items);
+    *w = (Workspace){ 0 };
+}
+
+void policies_decide(const Snapshot *host, History *const *histories, Workspace *workspace) {
     size_t n = host->groups.n, n_candidates = 0;
-    _cleanup_free_ Subject *groups = xcalloc(n, sizeof(*groups));
-    _cleanup_free_ Subject **candidates = xcalloc(n, sizeof(*candidates));
-    _cleanup_(room_clear) Room room = { 0 };
+    Subject *groups = VECTOR_RESERVE(workspace->groups, n), **candidates = VECTOR_RESERVE(workspace->candidates, n);
     uint64_t trials = host->limits.max_trials;
+    Room room;
 
     for (size_t i = 0; i < n; i++) {
         groups[i] = subject_of(host, &host->groups.items[i], histories[i]);
@@ -53,7 +59,7 @@ void policies_decide(const Snapshot *host, History *const *histories) {
     }
 
     /* Those that leave go first, to make room. One that has just been freed keeps that reason for this pass. */
-    room = room_survey(host, groups);
+    room = room_survey(host, groups, VECTOR_RESERVE(workspace->loads, host->topology->domains.n));
     for (Subject *g = groups; g < groups + n; g++)
         if (decision_has_stay(&g->history->decision))
             review(&room, g);

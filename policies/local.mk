@@ -9,6 +9,7 @@ libhuddle_a_SOURCES += \
 	policies/room.c policies/room.h \
 	policies/sample.c policies/sample.h \
 	policies/settings.c policies/settings.h \
+	policies/settle.c policies/settle.h \
 	policies/stay.c policies/stay.h \
 	policies/topology.c policies/topology.h \
 	policies/trial.c policies/trial.h \

@@ -5,12 +5,11 @@ static const Domain *domain_at(const Snapshot *host, int index) {
     return &host->topology->domains.items[index];
 }
 
-Room room_survey(const Snapshot *host, Subject *groups) {
-    size_t n = host->topology->domains.n;
-    Room room = { host, groups, xcalloc(n, sizeof(double)) };
+Room room_survey(const Snapshot *host, Subject *groups, double *loads) {
+    Room room = { host, groups, loads };
 
-    if (host->bound_load)
-        memcpy(room.load, host->bound_load, n * sizeof(double));
+    for (size_t i = 0; i < host->topology->domains.n; i++)
+        loads[i] = host->bound_load ? host->bound_load[i] : 0;
     for (size_t i = 0; i < host->groups.n; i++) {
         const History *h = groups[i].history;
 
@@ -18,10 +17,6 @@ Room room_survey(const Snapshot *host, Subject *groups) {
             room_book(&room, h->decision.domain, watch_demand(&h->watch));
     }
     return room;
-}
-
-void room_clear(Room *room) {
-    free(room->load);
 }
 
 void room_book(Room *room, int domain, double demand) {

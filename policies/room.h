@@ -13,9 +13,8 @@ typedef struct Room {
     double *load; /* for each domain: the demand of the groups within it, and the load that is bound to it */
 } Room;
 
-/* Books every group that has a stay. */
-Room room_survey(const Snapshot *host, Subject *groups);
-void room_clear(Room *room);
+/* Books every group that has a stay. `loads` has space for each domain, and must outlive the result. */
+Room room_survey(const Snapshot *host, Subject *groups, double *loads);
 
 /* Adds demand to a domain and to all that enclose it. Negative demand gives room back. */
 void room_book(Room *room, int domain, double demand);

@@ -30,6 +30,7 @@ typedef struct Sample {
     double progress;         /* ProgressFile=, per second */
     bool populated;
     bool frozen;
+    bool carried; /* the events were not counted, but are the last that were, scaled by CPU use */
 } Sample;
 
 /* Events per 1,000 instructions. */

@@ -44,7 +44,7 @@ void stay_begin(Room *room, Subject *g, int domain) {
         proof_begin(g, RULE_TRIAL, h->watch.remote_pki);
     else
         h->trial = (Trial){ 0 };
-    h->watch.hot_usec = h->watch.quiet_usec = 0;
+    h->watch.hot_usec = h->watch.quiet_usec = h->watch.steady_usec = 0;
 }
 
 void stay_end(Room *room, Subject *g, State state, Rule rule) {
@@ -53,7 +53,7 @@ void stay_end(Room *room, Subject *g, State state, Rule rule) {
     room_book(room, h->decision.domain, -watch_demand(&h->watch));
     if (h->decision.state == STATE_TRIAL)
         proof_suspend(g);
-    h->watch.hot_usec = 0;
+    h->watch.hot_usec = h->watch.steady_usec = 0;
     subject_free(g, state, rule);
 }
 

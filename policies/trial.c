@@ -28,7 +28,7 @@ static bool take_sample(Trial *t, const Observation *seen) {
     const Sample *s = &seen->sample;
     double work = t->measured ? s->progress : s->events[EVENT_INSTRUCTIONS];
 
-    if (isnan(work) || !observation_busy(seen))
+    if (isnan(work) || (s->carried && !t->measured) || !observation_busy(seen))
         return false;
     tally_add(&t->tally, work, s->cpus, sample_waiting(s));
     return true;
@@ -41,7 +41,7 @@ static void close_period(Trial *t) {
 }
 
 void trial_prepare(Trial *t, const Observation *seen, bool candidate, bool measured) {
-    if (!candidate) {
+    if (!candidate || seen->sample.carried) {
         t->tally = (Tally){ 0 };
         return;
     }

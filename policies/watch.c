@@ -5,6 +5,9 @@
 /* Long enough that one noisy interval is no peak, short enough to follow a burst. */
 #define SMOOTHING_USEC (3 * USEC_PER_SEC)
 
+/* A change in load by this factor may well be a change in what the group does. */
+#define LOAD_JUMP 1.5
+
 /* A progress file that stands still for longer is taken to be broken. */
 #define PROGRESS_PATIENCE_USEC (30 * USEC_PER_SEC)
 
@@ -37,7 +40,7 @@ static void update_streak(uint64_t *usec, bool holds, uint64_t span_usec) {
     *usec = holds ? *usec + span_usec : 0;
 }
 
-void watch_update(Watch *w, const Snapshot *host, const Observation *seen, const Rates *rates, double saving) {
+static void update_figures(Watch *w, const Snapshot *host, const Observation *seen, const Rates *rates, double saving) {
     const Sample *s = &seen->sample;
     const Settings *settings = seen->settings;
     double weight = (double) s->span_usec / (double) (s->span_usec + SMOOTHING_USEC);
@@ -63,6 +66,9 @@ void watch_update(Watch *w, const Snapshot *host, const Observation *seen, const
         return;
     }
 
+    if (s->carried)
+        return;
+
     if (w->hot_usec == 0)
         weight = 1;
     smooth(&w->remote_pki, rates->remote_pki, weight);
@@ -75,4 +81,28 @@ void watch_update(Watch *w, const Snapshot *host, const Observation *seen, const
         update_streak(&w->hot_usec, rates->remote_pki > settings->consolidate_above, s->span_usec);
     if (!isnan(rates->sharing_pki))
         update_streak(&w->quiet_usec, rates->sharing_pki < settings->release_below, s->span_usec);
+}
+
+static unsigned streaks(const Watch *w) {
+    return (w->hot_usec > 0 ? 1U : 0) | (w->quiet_usec > 0 ? 2U : 0) | (w->idle_usec > 0 ? 4U : 0);
+}
+
+/* Carried rates prove nothing, but show when a threshold has been moved across them. */
+static bool contradicts(const Watch *w, const Settings *settings, const Rates *rates) {
+    return (!isnan(rates->remote_pki) && (rates->remote_pki > settings->consolidate_above) != (w->hot_usec > 0)) ||
+           (!isnan(rates->sharing_pki) && (rates->sharing_pki < settings->release_below) != (w->quiet_usec > 0));
+}
+
+void watch_update(Watch *w, const Snapshot *host, const Observation *seen, const Rates *rates, double saving) {
+    const Sample *s = &seen->sample;
+    double load = sample_load(s) / saving;
+    bool busy = observation_busy(seen), jumped = load > LOAD_JUMP * w->load || w->load > LOAD_JUMP * load;
+    unsigned before = streaks(w);
+
+    update_figures(w, host, seen, rates, saving);
+
+    if (streaks(w) != before || (busy && (jumped || contradicts(w, seen->settings, rates))))
+        w->steady_usec = 0;
+    else if (!busy || !isnan(s->events[EVENT_INSTRUCTIONS]))
+        w->steady_usec += s->span_usec;
 }

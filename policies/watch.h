@@ -16,9 +16,10 @@ typedef struct Watch {
     double cycles_lost; /* smoothed */
 
     /* For how long it has been so. An interval without a reading neither counts nor interrupts. */
-    uint64_t hot_usec;   /* remote_pki above ConsolidateAbove=; where no counter can tell, merely busy */
-    uint64_t quiet_usec; /* sharing_pki below ReleaseBelow= */
-    uint64_t idle_usec;  /* below MinBusyCPUs= */
+    uint64_t hot_usec;    /* remote_pki above ConsolidateAbove=; where no counter can tell, merely busy */
+    uint64_t quiet_usec;  /* sharing_pki below ReleaseBelow= */
+    uint64_t idle_usec;   /* below MinBusyCPUs= */
+    uint64_t steady_usec; /* none of these has begun or ended, and the load has not jumped */
 
     uint64_t progress_usec; /* when ProgressFile= last moved */
 } Watch;

@@ -7,6 +7,7 @@ Summary:        Keep services that share memory on one CPU socket
 License:        MIT
 Source0:        %{name}-%{version}.tar.gz
 
+BuildRequires:  clang
 BuildRequires:  gcc
 BuildRequires:  make
 BuildRequires:  libpfm-devel
@@ -14,6 +15,7 @@ BuildRequires:  pkgconfig(cmocka)
 BuildRequires:  pkgconfig(hwloc) >= 2.4
 BuildRequires:  pkgconfig(inih) >= 49
 BuildRequires:  pkgconfig(jansson) >= 2.13
+BuildRequires:  pkgconfig(libbpf) >= 0.5
 BuildRequires:  pkgconfig(libsystemd) >= 249
 BuildRequires:  scdoc
 BuildRequires:  systemd-rpm-macros

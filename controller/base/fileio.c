@@ -64,6 +64,26 @@ int read_bitmap_at(int dir_fd, const char *path, hwloc_bitmap_t *ret) {
     return bitmap_parse(text, ret);
 }
 
+int read_short(int fd, Attribute *ret) {
+    ssize_t n;
+
+    ret->text[0] = '\0';
+    if (fd < 0)
+        return -EBADF;
+
+    n = pread(fd, ret->text, sizeof(ret->text) - 1, 0);
+    if (n < 0)
+        return -errno;
+    ret->text[n] = '\0';
+    return 0;
+}
+
+int read_short_at(int dir_fd, const char *path, Attribute *ret) {
+    _cleanup_close_ int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC);
+
+    return read_short(fd, ret);
+}
+
 int write_attribute_at(int dir_fd, const char *path, const char *text) {
     _cleanup_close_ int fd = openat(dir_fd, path, O_WRONLY | O_TRUNC | O_CLOEXEC | O_NOCTTY | O_NOFOLLOW);
     _cleanup_free_ char *line = NULL;

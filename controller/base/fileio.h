@@ -34,6 +34,14 @@ int read_file_at(int dir_fd, const char *path, size_t limit, char **ret, size_t 
 int read_attribute_at(int dir_fd, const char *path, char **ret);
 int read_bitmap_at(int dir_fd, const char *path, hwloc_bitmap_t *ret);
 
+/* For attributes that are read all the time: a single pread(), which is all that the kernel needs, and no allocation.
+ * The text is empty after a failure. A negative `fd` is -EBADF. */
+typedef struct Attribute {
+    char text[4 * KIB + 1];
+} Attribute;
+int read_short(int fd, Attribute *ret);
+int read_short_at(int dir_fd, const char *path, Attribute *ret);
+
 /* Sets an existing kernel attribute in a single write(). */
 int write_attribute_at(int dir_fd, const char *path, const char *text);
 

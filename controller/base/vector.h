@@ -32,6 +32,9 @@ static inline void *vector_grow(void *items, size_t n, size_t *capacity, size_t 
         &(v).items[(v).n++];                                                           \
     })
 
+/* Makes room for `count` elements, and gives the address of the first. */
+#define VECTOR_RESERVE(v, count) ((v).items = vector_grow((v).items, (count), &(v).allocated, sizeof(*(v).items)))
+
 /* Removes an element and keeps the order of the rest. */
 #define VECTOR_REMOVE(v, index) \
     memmove(&(v).items[index], &(v).items[(index) + 1], (--(v).n - (index)) * sizeof(*(v).items))

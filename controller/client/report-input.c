@@ -21,6 +21,7 @@ static void narrator_clear(Narrator *n) {
 }
 
 static void narrator_follow(Narrator *n, const Frame *frame) {
+    _cleanup_(workspace_clear) Workspace workspace = { 0 };
     VECTOR_FOREACH(history, n->all)
         if (frame->new_topology)
             **history = HISTORY_NEW;
@@ -36,7 +37,7 @@ static void narrator_follow(Narrator *n, const Frame *frame) {
         }
         VECTOR_PUSH(n->present, g->userdata);
     }
-    policies_decide(&frame->snapshot, n->present.items);
+    policies_decide(&frame->snapshot, n->present.items, &workspace);
 }
 
 /* Another version of Huddle may have decided otherwise. The report then shows what it did, and only names its rule. */

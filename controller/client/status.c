@@ -46,6 +46,7 @@ bool status_render_notices(const Output *out, const json_t *status) {
     _cleanup_free_ char *problem = format_sentence(field_text(status, "problem"));
     _cleanup_free_ char *missing = format_sentence(field_text(status, "discovery_problem"));
     bool advising = streq(field_text(status, "mode"), "advise"), held = json_is_true(json_object_get(status, "held"));
+    bool slowed = json_is_true(json_object_get(status, "slowed"));
 
     if (problem[0] != '\0')
         output_paragraph(out, 0, "Nothing can be placed on this host: %s", problem);
@@ -55,7 +56,11 @@ bool status_render_notices(const Output *out, const json_t *status) {
         output_paragraph(out, 0, "Huddle only advises and moves nothing (Mode=advise or --dry-run).");
     if (held)
         output_paragraph(out, 0, "All groups are held free. 'huddlectl resume' ends that.");
-    return problem[0] != '\0' || missing[0] != '\0' || advising || held;
+    if (slowed)
+        output_paragraph(out, 0, "Huddle uses %s of a CPU, and samples only every %.1f s to stay within CPUBudget=.",
+                         format_percent(field_figure(status, "cpu_share")).text,
+                         field_figure(status, "actual_interval_sec"));
+    return problem[0] != '\0' || missing[0] != '\0' || advising || held || slowed;
 }
 
 static void add_rate(Table *t, double rate, double threshold, Color color) {

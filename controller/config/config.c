@@ -17,6 +17,8 @@ static const OptionType type_event = { sizeof(char *), parse_event, print_event,
 
 /* clang-format off */
 static const Option host_options[N_HOST_OPTIONS] = {
+    { "Controller", "CPUBudget", &type_percent, OPTION_FIELD(Config, cpu_budget), "5%", .min = "0.01%", .max = "100%" },
+    { "Controller", "SharedCounters", &type_boolean, OPTION_FIELD(Config, shared_counters), .fallback = "yes" },
     { "Controller", "MetricsFile",  &type_path,   OPTION_FIELD(Config, metrics_file) },
     { "Events",     "Instructions", &type_event,  OPTION_FIELD(Config, events[EVENT_INSTRUCTIONS]) },
     { "Events",     "Cycles",       &type_event,  OPTION_FIELD(Config, events[EVENT_CYCLES]) },

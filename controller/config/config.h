@@ -18,10 +18,12 @@ typedef struct GroupSection {
     Layer layer;
 } GroupSection;
 
-#define N_HOST_OPTIONS (1 + N_EVENTS)
+#define N_HOST_OPTIONS (3 + N_EVENTS)
 
 typedef struct Config {
     Limits limits;
+    double cpu_budget; /* a share of one CPU */
+    bool shared_counters;
     char metrics_file[1024]; /* "" for none */
     char *events[N_EVENTS];  /* [Events]; NULL where the event table decides */
 
@@ -34,7 +36,7 @@ typedef struct Config {
     char *limit_origins[N_LIMITS], *host_origins[N_HOST_OPTIONS];
 } Config;
 
-extern const OptionTable host_table; /* over Config: MetricsFile= and [Events] */
+extern const OptionTable host_table; /* over Config: the rest of [Controller], and [Events] */
 
 /* Nothing but defaults. */
 Config *config_new(void);

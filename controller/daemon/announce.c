@@ -36,46 +36,39 @@ void announce_change(const Change *change) {
     (void) log_full(change->level, 0, (const char *const *) fields.items, "%s", change->message);
 }
 
-static void print_states(FILE *f, const json_t *groups) {
-    size_t counts[N_STATES] = { 0 }, n = json_array_size(groups), i;
+static void print_states(FILE *f, const Census *census) {
     const char *separator = ": ";
-    const json_t *group;
+    size_t n = 0;
 
+    ARRAY_FOREACH(count, census->groups)
+        n += *count;
     if (n == 0) {
         fputs("No group is opted in.", f);
         return;
     }
 
-    json_array_foreach(groups, i, group) {
-        int state = name_lookup(state_names, N_STATES, json_string_value(json_object_get(group, "state")));
-
-        if (state >= 0)
-            counts[state]++;
-    }
-
     fprintf(f, "%zu group%s", n, n == 1 ? "" : "s");
-    for (i = 0; i < N_STATES; i++)
-        if (counts[i] > 0) {
-            fprintf(f, "%s%zu %s", separator, counts[i], state_names[i]);
+    for (State state = 0; state < N_STATES; state++)
+        if (census->groups[state] > 0) {
+            fprintf(f, "%s%zu %s", separator, census->groups[state], state_names[state]);
             separator = ", ";
         }
     fputc('.', f);
 }
 
-char *announce_summary(const json_t *status) {
-    const char *problem = json_string_value(json_object_get(status, "problem"));
+char *announce_summary(const Census *census) {
     char *text = NULL;
     size_t size;
     FILE *f;
 
-    if (problem)
-        return xstrdup(problem);
+    if (census->problem)
+        return xstrdup(census->problem);
 
     f = allocated(open_memstream(&text, &size));
-    print_states(f, json_object_get(status, "groups"));
-    if (streq_ptr(json_string_value(json_object_get(status, "mode")), mode_names[MODE_ADVISE]))
+    print_states(f, census);
+    if (census->advising)
         fputs(" Advising only.", f);
-    if (json_is_true(json_object_get(status, "held")))
+    if (census->held)
         fputs(" All are held free by hand.", f);
 
     (void) fclose(f);

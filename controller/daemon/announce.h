@@ -13,5 +13,5 @@ Strings announce_fields(const Change *change);
 /* Logs a change as one line with those fields. */
 void announce_change(const Change *change);
 
-/* A status document in one line, for `systemctl status`: "3 groups: 2 watching, 1 placed." The caller frees it. */
-char *announce_summary(const json_t *status);
+/* One line, for `systemctl status`: "3 groups: 2 watching, 1 placed." The caller frees it. */
+char *announce_summary(const Census *census);

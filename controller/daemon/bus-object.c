@@ -14,14 +14,14 @@ static int refuse_while_stopping(sd_bus_error *error) {
     return sd_bus_error_set(error, HUDDLE_ERROR_STOPPING, "huddled is stopping.");
 }
 
-static int reply_with_status(sd_bus_message *call, const Manager *m, const char *name, sd_bus_error *error) {
+static int reply_with_status(sd_bus_message *call, Manager *m, const char *name, sd_bus_error *error) {
     _cleanup_json_ json_t *status = NULL;
     _cleanup_free_ char *text = NULL;
 
     if (m->stopping)
         return refuse_while_stopping(error);
 
-    status = engine_status(m->engine, name);
+    status = manager_status(m, name);
     text = allocated(json_dumps(status, JSON_COMPACT));
     return sd_bus_reply_method_return(call, "s", text);
 }

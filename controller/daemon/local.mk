@@ -9,4 +9,5 @@ libhuddle_a_SOURCES += \
 	controller/daemon/log-control.c controller/daemon/log-control.h \
 	controller/daemon/manager.c controller/daemon/manager.h \
 	controller/daemon/metrics.c controller/daemon/metrics.h \
+	controller/daemon/pace.c controller/daemon/pace.h \
 	controller/daemon/recorder.c controller/daemon/recorder.h

@@ -9,13 +9,18 @@
 #include "daemon/manager.h"
 #include "host/linux.h"
 
-/* Metrics and the summary are refreshed this often, and this soon after a change, which rarely comes alone. */
+/* Metrics are refreshed this often, and with the summary this soon after a change, which rarely comes alone. */
 #define PUBLISH_INTERVAL_USEC (10 * USEC_PER_SEC)
 #define PUBLISH_DELAY_USEC (250 * USEC_PER_MSEC)
 
 /* Annotations arrive some time after a start or a reload. Meanwhile we step this often, but only for this long. */
 #define SETTLE_STEP_USEC (250 * USEC_PER_MSEC)
 #define SETTLE_TIMEOUT_USEC (10 * USEC_PER_SEC)
+
+/* With nothing opted in, a step is needed only to notice a bus that has restarted, or CPUs that have come or gone. */
+#define SLEEP_USEC (30 * USEC_PER_SEC)
+
+#define SLOWNESS_REMINDER_USEC USEC_PER_HOUR
 
 /* A bus that hangs must not fail our start. */
 #define READY_TIMEOUT_USEC (30 * USEC_PER_SEC)
@@ -56,9 +61,26 @@ static void timer_arm(sd_event_source *timer, uint64_t at_usec) {
     (void) sd_event_source_set_enabled(timer, SD_EVENT_ONESHOT);
 }
 
+json_t *manager_status(Manager *m, const char *name) {
+    uint64_t cpu_usec = clock_usec(CLOCK_PROCESS_CPUTIME_ID);
+    json_t *status = engine_status(m->engine, name);
+
+    (void) json_object_update_new(status, json_pack("{sf so sf sb sf}", "cpu_sec", usec_to_sec(cpu_usec), "cpu_share",
+                                                    json_figure(pace_share(&m->pace, cpu_usec, now())), "cpu_budget",
+                                                    m->config->cpu_budget, "slowed", m->pace.slowed,
+                                                    "actual_interval_sec", usec_to_sec(m->pace.interval_usec)));
+    return status;
+}
+
+static uint64_t manager_publish_interval(const Manager *m) {
+    return MAX(PUBLISH_INTERVAL_USEC, m->pace.slowed ? m->pace.interval_usec : 0);
+}
+
 static void manager_publish(Manager *m) {
-    _cleanup_json_ json_t *status = engine_status(m->engine, NULL);
-    _cleanup_free_ char *summary = announce_summary(status);
+    uint64_t start_usec = clock_usec(CLOCK_THREAD_CPUTIME_ID);
+    Census census = engine_census(m->engine);
+    _cleanup_free_ char *summary = announce_summary(&census);
+    _cleanup_json_ json_t *status = NULL;
 
     if (!streq_ptr(summary, m->summary)) {
         (void) sd_notifyf(false, "STATUS=%s", summary);
@@ -66,17 +88,21 @@ static void manager_publish(Manager *m) {
     }
 
     /* The file belongs to the real daemon, which may be running beside a dry run. */
-    if (m->config->metrics_file[0] != '\0' && !m->options.dry_run)
-        metrics_file_update(&m->metrics, m->config->metrics_file, status);
-    else
+    if (m->config->metrics_file[0] == '\0' || m->options.dry_run) {
         metrics_file_remove(&m->metrics);
+        return;
+    }
 
-    timer_arm(m->publish_timer, now() + PUBLISH_INTERVAL_USEC);
+    status = manager_status(m, NULL);
+    metrics_file_update(&m->metrics, m->config->metrics_file, status);
+    pace_spend(&m->pace, clock_usec(CLOCK_THREAD_CPUTIME_ID) - start_usec);
+    timer_arm(m->publish_timer, now() + manager_publish_interval(m));
 }
 
 static void manager_publish_soon(Manager *m) {
+    /* When time is short, the metrics slow down with the sampling. */
     if (!m->stopping)
-        timer_arm(m->publish_timer, now() + PUBLISH_DELAY_USEC);
+        timer_arm(m->publish_timer, now() + (m->pace.slowed ? manager_publish_interval(m) : PUBLISH_DELAY_USEC));
 }
 
 static void manager_report_problem(Manager *m) {
@@ -126,17 +152,38 @@ static void manager_follow_up(Manager *m) {
         (void) sd_event_exit(m->event, r < 0);
 }
 
+static uint64_t manager_pace(Manager *m) {
+    uint64_t interval_usec = pace_interval(&m->pace, m->config->cpu_budget, m->config->limits.interval_usec, now());
+
+    linux_host_expect_interval(m->host, interval_usec);
+    (void) pace_share(&m->pace, clock_usec(CLOCK_PROCESS_CPUTIME_ID), now());
+    if (m->pace.slowed && (m->slowness_told_usec == 0 || now() > m->slowness_told_usec + SLOWNESS_REMINDER_USEC)) {
+        log_notice("Sampling less often than IntervalSec=, to stay within CPUBudget=%.14g%%.",
+                   100 * m->config->cpu_budget);
+        m->slowness_told_usec = now();
+    }
+    return interval_usec;
+}
+
 static void manager_step(Manager *m, uint64_t due_usec) {
-    uint64_t interval_usec = m->config->limits.interval_usec, members_revision = m->host->members_revision;
+    uint64_t start_usec = clock_usec(CLOCK_THREAD_CPUTIME_ID), members_revision = m->host->members_revision;
+    uint64_t interval_usec, next_usec;
+    bool asleep;
 
     engine_step(m->engine, now());
+    pace_spend(&m->pace, clock_usec(CLOCK_THREAD_CPUTIME_ID) - start_usec);
+
+    interval_usec = manager_pace(m);
     if (manager_settling(m))
         interval_usec = MIN(interval_usec, SETTLE_STEP_USEC);
     else
         m->settle_until_usec = 0;
 
     /* Keep the beat, but never run late steps back to back: a sample over a moment says nothing. */
-    timer_arm(m->step_timer, MAX(due_usec + interval_usec, now() + interval_usec / 2));
+    next_usec = MAX(due_usec + interval_usec, now() + interval_usec / 2);
+    asleep = engine_is_vacant(m->engine) && linux_host_sleep(m->host);
+    m->wake_at_usec = asleep ? next_usec : 0;
+    timer_arm(m->step_timer, next_usec + (asleep ? SLEEP_USEC : 0));
 
     if (m->host->members_revision != members_revision)
         manager_publish_soon(m);
@@ -171,6 +218,8 @@ static int on_publish(_unused_ sd_event_source *source, _unused_ uint64_t due_us
 static int on_wake(_unused_ sd_event_source *source, void *userdata) {
     Manager *m = userdata;
 
+    if (m->wake_at_usec > 0 && !m->stopping)
+        timer_arm(m->step_timer, MAX(m->wake_at_usec, now()));
     engine_react(m->engine, now());
     manager_follow_up(m);
     return 0;
@@ -280,6 +329,7 @@ int manager_record(Manager *m, int fd) {
 
     VECTOR_PUSH(m->recorders, recorder);
     engine_record(m->engine, recorder_add, recorder);
+    wake(m);
     return 0;
 }
 

@@ -5,6 +5,7 @@
 
 #include "config/config.h"
 #include "daemon/metrics.h"
+#include "daemon/pace.h"
 #include "daemon/recorder.h"
 #include "engine/engine.h"
 
@@ -27,6 +28,9 @@ typedef struct Manager {
     sd_event_source *step_timer, *guard_timer, *publish_timer, *stop_timer, *wake_source;
     VECTOR(Recorder *) recorders;
     MetricsFile metrics;
+    Pace pace;
+    uint64_t slowness_told_usec;
+    uint64_t wake_at_usec; /* while it sleeps: the earliest time for the next step */
 
     char *problem, *summary; /* as last told */
     uint64_t settle_until_usec, ready_by_usec;
@@ -49,6 +53,9 @@ int manager_run(Manager *m);
 
 /* On failure the old configuration stays in force. Logs either outcome. */
 int manager_reload(Manager *m, char **ret_error);
+
+/* engine_status(), and what the daemon itself costs. */
+json_t *manager_status(Manager *m, const char *name);
 
 /* Whether groups may still be missing, shortly after a start or a reload. */
 bool manager_settling(const Manager *m);

@@ -15,6 +15,8 @@ typedef struct Metric {
 static const Metric host_metrics[] = {
     { "huddle_info", NULL, { "version", "mode" }, "Huddle's version and mode." },
     { "huddle_held", "held", { NULL }, "Whether all groups are held free by hand." },
+    { "huddle_cpu_seconds_total", "cpu_sec", { NULL }, "CPU time that the daemon has used." },
+    { "huddle_slowed", "slowed", { NULL }, "Whether sampling has slowed down to stay within CPUBudget=." },
 };
 
 static const Metric problem_metric = {

@@ -46,7 +46,7 @@ const Field sample_fields[] = {
     NAMED("instructions", Sample, events[EVENT_INSTRUCTIONS]), NAMED("cycles", Sample, events[EVENT_CYCLES]),
     NAMED("remote_rfo", Sample, events[EVENT_REMOTE_RFO]), NAMED("remote_read", Sample, events[EVENT_REMOTE_READ]),
     NAMED("local", Sample, events[EVENT_LOCAL]), PLAIN(Sample, progress), PLAIN(Sample, populated),
-    PLAIN(Sample, frozen), { 0 },
+    PLAIN(Sample, frozen), PLAIN(Sample, carried), { 0 },
 };
 
 const Field observation_fields[] = {
@@ -70,7 +70,7 @@ const Field verdict_fields[] = {
 static const Field watch_fields[] = {
     PLAIN(Watch, load), PLAIN(Watch, waiting), PLAIN(Watch, peak), PLAIN(Watch, previous_peak),
     PLAIN(Watch, peak_age_usec), PLAIN(Watch, remote_pki), PLAIN(Watch, cycles_lost), PLAIN(Watch, hot_usec),
-    PLAIN(Watch, quiet_usec), PLAIN(Watch, idle_usec), PLAIN(Watch, progress_usec), { 0 },
+    PLAIN(Watch, quiet_usec), PLAIN(Watch, idle_usec), PLAIN(Watch, progress_usec), PLAIN(Watch, steady_usec), { 0 },
 };
 
 static const Field stay_fields[] = {

@@ -2,7 +2,7 @@
 #include "engine/errand.h"
 #include "engine/shelf.h"
 #include "engine/state.h"
-#include "policies/decide.h"
+#include "policies/settle.h"
 
 /* How often freeing a cgroup may fail before a stopping engine leaves it to the next. */
 #define STOP_ATTEMPTS 3
@@ -39,6 +39,7 @@ void engine_free(Engine *e) {
     free(e->recorders.items);
     free(e->snapshot.groups.items);
     free(e->histories.items);
+    workspace_clear(&e->workspace);
     free(e->memory.items);
     free(e->guarded.items);
     json_decref(e->holds);
@@ -102,6 +103,8 @@ void engine_apply(Engine *e) {
 static void take_snapshot(Engine *e) {
     Host *host = e->host;
     Snapshot *s = &e->snapshot;
+    /* Settled groups are counted at the same time, so that shared counters can pause in between. */
+    bool beat = ++e->steps % SETTLED_INTERVALS == 0;
 
     s->now_usec = e->now_usec;
     s->limits = e->limits;
@@ -113,7 +116,7 @@ static void take_snapshot(Engine *e) {
     VECTOR_FOREACH(p, e->present) {
         Group *g = *p;
 
-        group_observe(g, host, holds_cover(e, g), e->now_usec - e->epoch_usec, e->now_usec);
+        group_observe(g, host, holds_cover(e, g), beat, e->now_usec - e->epoch_usec, e->now_usec);
         g->seen_usec = e->now_usec;
         g->previous = g->history.decision;
         VECTOR_PUSH(s->groups, g->seen);
@@ -149,7 +152,7 @@ void engine_step(Engine *e, uint64_t now_usec) {
     if (e->host->topology) {
         take_snapshot(e);
         recorder_begin_frame(e);
-        policies_decide(&e->snapshot, e->histories.items);
+        policies_decide(&e->snapshot, e->histories.items, &e->workspace);
         recorder_end_frame(e);
 
         e->host->bound_load_wanted = false;
@@ -209,4 +212,8 @@ bool engine_releasing(const Engine *e) {
         if (!(*c)->wanted[RESOURCE_CPUS] && !undo_record_is_empty(&(*c)->record))
             return true;
     return false;
+}
+
+bool engine_is_vacant(const Engine *e) {
+    return e->claims.n == 0 && e->recorders.n == 0;
 }

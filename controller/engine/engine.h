@@ -60,6 +60,18 @@ int engine_resume(Engine *e, const char *name);
 /* Whether some group that should be free is not free yet. */
 bool engine_releasing(const Engine *e);
 
+/* Whether a step would have nothing to do, so long as the host has no members. */
+bool engine_is_vacant(const Engine *e);
+
+/* The gist of engine_status(), at a fraction of its cost. */
+typedef struct Census {
+    size_t groups[N_STATES];
+    const char *problem;
+    bool advising, held;
+} Census;
+
+Census engine_census(Engine *e);
+
 /* The document that `huddlectl status --json` prints; see docs/json.md. With a name it holds only that group, in
  * detail, and no group if there is none of that name. */
 json_t *engine_status(const Engine *e, const char *name);

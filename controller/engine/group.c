@@ -1,5 +1,8 @@
+#include <math.h>
+
 #include "engine/group.h"
 #include "policies/decide.h"
+#include "policies/settle.h"
 
 static void drop_aim(Group *g) {
     bitmap_assign(&g->cpus, NULL);
@@ -43,6 +46,7 @@ void group_restart(Group *g) {
     forget_facts(g);
     drop_aim(g);
     g->generation++;
+    g->unread = true;
     g->seen = (Observation){ g->name, &g->settings, &g->facts, .sample = sample_unknown() };
 }
 
@@ -63,24 +67,50 @@ bool group_in_force(const Group *g, Resource r) {
     return true;
 }
 
-void group_observe(Group *g, Host *host, bool held, uint64_t host_usec, uint64_t now_usec) {
-    const char *obstacle = find_obstacle(g, host, now_usec);
-    bool staying = decision_has_stay(&g->history.decision);
+/* Between its turns at the counters, a settled group is taken to do the same for each CPU second. */
+static void carry_events(Group *g, Sample *s) {
+    if (!isnan(s->events[EVENT_INSTRUCTIONS])) {
+        g->unread = false;
+        for (Event e = 0; e < N_EVENTS && s->events[EVENT_INSTRUCTIONS] > 0 && s->cpus > 0; e++)
+            g->events_per_cpu[e] = s->events[e] / s->cpus;
+    } else if (g->counted)
+        g->unread = true;
+    else if (!g->unread && s->populated && g->events_per_cpu[EVENT_INSTRUCTIONS] > 0) {
+        s->carried = true;
+        for (Event e = 0; e < N_EVENTS; e++)
+            s->events[e] = g->events_per_cpu[e] * s->cpus;
+    }
+}
+
+static Sample sample_members(Group *g, Host *host, bool beat, uint64_t host_usec) {
+    Attention attention = {
+        .counted = beat || g->unread || !settle_allows(&g->settings, &g->history),
+        .close = settle_must_be_prompt(&g->history),
+    };
     Sample total = sample_unknown();
 
     g->seen.stopping = false;
     for (size_t i = 0; i < g->claims.n; i++) {
         Claim *c = g->claims.items[i];
-        Sample s = c->member->problem
-                       ? sample_unknown()
-                       : host->calls->sample(host, c->member, staying || !undo_record_is_empty(&c->record), host_usec);
+        Sample s;
 
+        attention.claimed = decision_has_stay(&g->history.decision) || !undo_record_is_empty(&c->record);
+        s = c->member->problem ? sample_unknown() : host->calls->sample(host, c->member, attention, host_usec);
         g->seen.stopping |= c->member->stopping;
         if (i == 0)
             total = s;
         else
             sample_add(&total, &s);
     }
+
+    carry_events(g, &total);
+    g->counted = attention.counted;
+    return total;
+}
+
+void group_observe(Group *g, Host *host, bool held, bool beat, uint64_t host_usec, uint64_t now_usec) {
+    const char *obstacle = find_obstacle(g, host, now_usec);
+    Sample total = sample_members(g, host, beat, host_usec);
 
     /* Whatever got in the way may have changed what the group is allowed. */
     g->blocked = obstacle;

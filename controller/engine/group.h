@@ -27,6 +27,10 @@ typedef struct Group {
     char *obstacle;       /* found along with the facts */
     char *shown_obstacle; /* what seen.obstacle points at */
 
+    bool counted;                    /* its events were asked for, for the interval under way */
+    bool unread;                     /* they were last time, and did not come */
+    double events_per_cpu[N_EVENTS]; /* when they last came */
+
     Errand errand;
     VECTOR(Operation *) errand_ops;
     bool errand_void; /* what they find is of no use any more */
@@ -49,8 +53,9 @@ void group_free(Group *g);
 /* Its members have changed, or the topology has: whatever it had, it starts out free. */
 void group_restart(Group *g);
 
-/* Samples the members and fills g->seen. `host_usec` is the same moment on the host's own clock. */
-void group_observe(Group *g, Host *host, bool held, uint64_t host_usec, uint64_t now_usec);
+/* Samples the members and fills g->seen. `host_usec` is the same moment on the host's own clock. `beat` has the
+ * coming interval counted even if the group has settled. */
+void group_observe(Group *g, Host *host, bool held, bool beat, uint64_t host_usec, uint64_t now_usec);
 
 /* Turns its latest decision into g->cpus and g->mems, which must be NULL. */
 void group_aim(Group *g, const Topology *t);

@@ -15,6 +15,13 @@ typedef struct Member {
     uint64_t revision;  /* grows when its cpuset, its parents' or its unit's files may have changed */
 } Member;
 
+/* How closely the engine wants a member watched. */
+typedef struct Attention {
+    bool claimed; /* Huddle has changed its cpuset, so `revision` must follow that, and its threads are no bound load */
+    bool counted; /* its events are wanted for the coming interval */
+    bool close;   /* no look at it may be put off to save time */
+} Attention;
+
 /* The engine keeps two kinds of files. */
 typedef enum Shelf {
     SHELF_RUNTIME,    /* undo records; a reboot clears them, together with what they would undo */
@@ -28,10 +35,8 @@ typedef struct HostCalls {
     /* Brings the fields of Host up to date. Called once an interval, before sample(). */
     void (*refresh)(Host *host, uint64_t now_usec);
 
-    /* What a member did since the last call for it. Called once an interval for each that has no problem. `claimed`
-     * says that Huddle has changed its cpuset, so that `revision` must follow the cpuset's files closely, and that its
-     * threads are not bound load. */
-    Sample (*sample)(Host *host, Member *member, bool claimed, uint64_t now_usec);
+    /* What a member did since the last call for it. Called once an interval for each that has no problem. */
+    Sample (*sample)(Host *host, Member *member, Attention attention, uint64_t now_usec);
 
     /* Refills `memory`. Called up to ten times a second while a group's memory is bound. */
     int (*read_memory)(Host *host, HostMemory *memory);

@@ -219,6 +219,7 @@ static void take_host(Replay *r, const Frame *frame) {
 }
 
 int replay_step(Replay *r, const Frame *frame, char **ret_error) {
+    _cleanup_(workspace_clear) Workspace workspace = { 0 };
     take_host(r, frame);
 
     for (size_t i = 0; i < frame->groups.n; i++) {
@@ -238,7 +239,7 @@ int replay_step(Replay *r, const Frame *frame, char **ret_error) {
         VECTOR_PUSH(r->present, t);
     }
 
-    policies_decide(&r->snapshot, r->histories.items);
+    policies_decide(&r->snapshot, r->histories.items, &workspace);
 
     for (size_t i = 0; i < frame->groups.n; i++)
         compare(r, r->present.items[i], frame->groups.items[i], &r->snapshot.groups.items[i]);

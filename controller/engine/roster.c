@@ -1,6 +1,5 @@
 #include "base/text.h"
 #include "engine/state.h"
-#include "policies/decide.h"
 
 /* A group that is away is remembered for its verdict: long enough for a weekly job, and only so many of them. */
 #define AWAY_USEC (8 * USEC_PER_DAY)

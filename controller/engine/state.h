@@ -3,6 +3,7 @@
 
 #include "engine/engine.h"
 #include "engine/group.h"
+#include "policies/decide.h"
 
 /* A recording under way. */
 typedef struct Recorder {
@@ -21,6 +22,7 @@ struct Engine {
 
     uint64_t epoch_usec; /* added to the driver's time, so that verdicts and holds keep their dates over a restart */
     uint64_t now_usec;
+    uint64_t steps;
 
     VECTOR(Claim *) claims; /* ordered by target_key() */
     VECTOR(Group *) groups; /* ordered by name, present or not */
@@ -34,6 +36,7 @@ struct Engine {
 
     Snapshot snapshot; /* the latest; its groups match `present` only during a step */
     VECTOR(History *) histories;
+    Workspace workspace;
     HostMemory memory;
     HostMemory guarded; /* at the guard's previous look */
     uint64_t guarded_usec;

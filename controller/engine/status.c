@@ -2,6 +2,7 @@
 #include "engine/state.h"
 #include "policies/reason.h"
 #include "policies/room.h"
+#include "policies/settle.h"
 
 static json_t *domain_to_json(const Domain *d) {
     return json_pack("{ss so so}", "kind", domain_kind_names[d->kind], "cpus", json_bitmap(d->cpus), "mems",
@@ -72,6 +73,7 @@ static void add_figures(json_t *json, const Group *g, const Subject *subject) {
     put_figure(json, "demand_cpus", demand);
     put_figure(json, "pressure", s->pressure);
     json_object_set_new(json, "fits", json_boolean(subject->host->topology && room_largest(subject) > demand));
+    json_object_set_new(json, "settled", json_boolean(settle_allows(&g->settings, &g->history)));
     json_object_set_new(json, "populated", json_boolean(s->populated));
 }
 
@@ -113,4 +115,17 @@ json_t *engine_status(const Engine *engine, const char *name) {
     json_object_set_new(json, "domains", domains_to_json(e));
     json_object_set_new(json, "groups", groups);
     return json;
+}
+
+Census engine_census(Engine *e) {
+    Census census = {
+        .problem = e->host->problem,
+        .advising = !e->in_charge || e->limits.mode == MODE_ADVISE,
+        .held = holds_cover(e, NULL),
+    };
+
+    roster_update(e);
+    VECTOR_FOREACH(g, e->present)
+        census.groups[(*g)->history.decision.state]++;
+    return census;
 }

@@ -41,6 +41,10 @@ struct BoundLoad {
     uint64_t period_usec, next_usec;
     ThreadScan before, after;
     Strings excluded; /* from the scan under way */
+
+    double *loads;
+    uint64_t loads_revision;
+    bool loads_current;
 };
 
 void thread_scan_clear(ThreadScan *scan) {
@@ -205,7 +209,7 @@ static void job_finish(void *userdata, int result) {
     } else if (result != -ECANCELED)
         (void) log_debug_errno(result, "Cannot look for confined threads: %m");
 
-    b->running = false;
+    b->running = b->loads_current = false;
     b->next_usec = clock_usec(CLOCK_BOOTTIME) + b->period_usec;
     thread_scan_clear(&job->first);
     hwloc_bitmap_free(job->cpus);
@@ -235,12 +239,29 @@ void bound_load_start(BoundLoad *b, const Topology *t) {
 
 void bound_load_exclude(BoundLoad *b, const char *cgroup) {
     thread_scan_exclude(&b->after, cgroup);
+    b->loads_current = false;
     if (b->running)
         VECTOR_PUSH(b->excluded, xstrdup(cgroup));
 }
 
-double *bound_load_get(const BoundLoad *b, const Topology *t) {
-    return is_recent(b) ? thread_scan_load(&b->before, &b->after, t) : NULL;
+const double *bound_load_get(BoundLoad *b, const Topology *t, uint64_t revision) {
+    _cleanup_free_ double *fresh = NULL;
+
+    if (!is_recent(b))
+        return NULL;
+    if (b->loads_current && revision == b->loads_revision)
+        return b->loads;
+
+    fresh = thread_scan_load(&b->before, &b->after, t);
+    if (b->loads && revision == b->loads_revision)
+        memcpy(b->loads, fresh, t->domains.n * sizeof(*fresh));
+    else {
+        free(b->loads);
+        b->loads = TAKE_PTR(fresh);
+    }
+    b->loads_current = true;
+    b->loads_revision = revision;
+    return b->loads;
 }
 
 int bound_load_new(sd_event *event, int root_fd, BoundLoad **ret) {
@@ -263,5 +284,6 @@ void bound_load_free(BoundLoad *b) {
     worker_free(b->worker);
     thread_scan_clear(&b->before);
     thread_scan_clear(&b->after);
+    free(b->loads);
     free(b);
 }

@@ -51,5 +51,6 @@ void bound_load_start(BoundLoad *b, const Topology *t);
 /* Leaves a cgroup out of the latest scan and the one under way. */
 void bound_load_exclude(BoundLoad *b, const char *cgroup);
 
-/* The latest load of each of the topology's domains, or NULL if none is recent. The caller frees it. */
-double *bound_load_get(const BoundLoad *b, const Topology *t);
+/* The latest load of each of the topology's domains, or NULL if none is recent. `revision` tells topologies apart, and
+ * for as long as it stays the same, so does the address. */
+const double *bound_load_get(BoundLoad *b, const Topology *t, uint64_t revision);

@@ -66,6 +66,12 @@ void counters_free(Counters *c) {
     free(c);
 }
 
+void counters_run(Counters *c, bool running) {
+    VECTOR_FOREACH(cpu, c->cpus)
+        if (cpu->group.n > 0)
+            (void) c->perf->enable(cpu->group.fds[0], running);
+}
+
 /* What one CPU counted since the last call. Fails if the cgroup may have run there uncounted. */
 static int cpu_read(const Counters *c, CpuCounters *cpu, PerfReading *ret) {
     bool was_open = cpu->group.n > 0;

@@ -14,6 +14,9 @@ int counters_open(const Pmu *pmu, int cgroup_fd, hwloc_const_bitmap_t cpus, Coun
 void counters_free(Counters *c);
 DEFINE_CLEANUP(Counters *, counters_free)
 
+/* They run from the start. Read them before a pause, and not during it. */
+void counters_run(Counters *c, bool running);
+
 /* Events per second since the last read, or the opening, scaled for multiplexing. NaN for an event that is not
  * counted or that ran too little to be trusted. A cgroup that did not run at all has zero of each counted event. */
 void counters_read(Counters *c, uint64_t span_usec, double ret_events[static N_EVENTS]);

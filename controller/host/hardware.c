@@ -4,11 +4,9 @@
 #include "base/text.h"
 #include "host/machine.h"
 
-#define CPUS_ONLINE "sys/devices/system/cpu/online"
-
 static uint64_t read_signature(int root_fd) {
     static const char *const files[] = {
-        CPUS_ONLINE,
+        "sys/devices/system/cpu/online",
         "sys/devices/system/cpu/isolated",
         "sys/devices/system/node/online",
         "sys/devices/system/node/has_memory",
@@ -16,18 +14,16 @@ static uint64_t read_signature(int root_fd) {
     uint64_t hash = HASH_SEED;
 
     ARRAY_FOREACH(file, files) {
-        _cleanup_free_ char *text = NULL;
+        Attribute t;
 
-        hash = hash_text(hash, *file);
-        if (read_attribute_at(root_fd, *file, &text) >= 0)
-            hash = hash_text(hash, text);
+        (void) read_short_at(root_fd, *file, &t);
+        hash = hash_text(hash_text(hash, *file), t.text);
     }
     return hash;
 }
 
 void hardware_clear(Hardware *h) {
     topology_freep(&h->topology);
-    hwloc_bitmap_free(h->online);
     free(h->error);
     *h = (Hardware){ 0 };
 }
@@ -42,12 +38,7 @@ bool hardware_refresh(Hardware *h, const char *root, int root_fd) {
 
     hardware_clear(h);
     h->signature = signature;
-    if (machine_load(root, &h->topology, &h->error) < 0)
-        return had_topology;
-
-    if (read_bitmap_at(root_fd, CPUS_ONLINE, &h->online) < 0)
-        h->online = bitmap_dup(h->topology->cpus);
-    return true;
+    return machine_load(root, &h->topology, &h->error) >= 0 || had_topology;
 }
 
 uint64_t hardware_asleep_usec(void) {

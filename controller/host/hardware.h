@@ -5,8 +5,7 @@
 
 /* A zeroed one has loaded nothing. */
 typedef struct Hardware {
-    Topology *topology;    /* NULL with `error` */
-    hwloc_bitmap_t online; /* isolated CPUs too; NULL with `error` */
+    Topology *topology; /* NULL with `error` */
     char *error;
     uint64_t signature;
 } Hardware;

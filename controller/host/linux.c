@@ -29,6 +29,7 @@ typedef struct LinuxHost {
     struct utsname system;
     Executor *executor;
     Hardware hardware;
+    Meminfo meminfo;
     char *problem;
 
     /* A light host has none of the rest. */
@@ -47,8 +48,8 @@ typedef struct LinuxHost {
     char *walk_problem;
 
     BoundLoad *bound_load;
-    double *loads;
     sd_event_source *after_events;
+    sd_event_source *alarm; /* while the driver sleeps */
 } LinuxHost;
 
 static LinuxHost *linux_host(Host *host) {
@@ -66,9 +67,7 @@ static void touch_members(LinuxHost *h) {
 }
 
 static void close_counters(LinuxHost *h) {
-    VECTOR_FOREACH(member, h->host.members)
-        if (linux_member(*member)->sampler)
-            sampler_close_counters(linux_member(*member)->sampler);
+    metering_reset(&h->sampling.metering);
 }
 
 static bool has_cpuset_controller(int cgroup_fd) {
@@ -105,10 +104,12 @@ static void refresh_hardware(LinuxHost *h) {
 
     h->host.topology = h->hardware.topology;
     h->host.topology_revision++;
-    h->sampling.cpus = h->hardware.online;
     string_replace(&h->problem, find_problem(h));
     h->host.problem = h->problem;
     close_counters(h);
+    /* Isolated CPUs are spared the timer, and nothing that runs there can be moved. */
+    h->sampling.metering.cpus = h->host.topology ? h->host.topology->cpus : NULL;
+    meminfo_clear(&h->meminfo);
     touch_members(h);
 }
 
@@ -203,7 +204,7 @@ static int choose_pmu(LinuxHost *h, Config *config, char **ret_error) {
     if (h->pmu && !pmu_equal(h->pmu, fresh))
         close_counters(h);
     pmu_freep(&h->pmu);
-    h->sampling.pmu = h->pmu = TAKE_PTR(fresh);
+    h->sampling.metering.pmu = h->pmu = TAKE_PTR(fresh);
     h->host.signal = h->pmu->signal;
     return 0;
 }
@@ -223,12 +224,9 @@ static void refresh_pmu(LinuxHost *h) {
 /* We hear of a claim an interval late, by when a scan may have found its threads confined. The figures are corrected
  * in place, since the engine may already point at them. */
 static void correct_bound_load(LinuxHost *h, const Member *claimed) {
-    _cleanup_free_ double *loads = NULL;
-
     bound_load_exclude(h->bound_load, claimed->target.cgroup);
-    loads = h->loads ? bound_load_get(h->bound_load, h->host.topology) : NULL;
-    if (loads)
-        memcpy(h->loads, loads, h->host.topology->domains.n * sizeof(*loads));
+    if (h->host.bound_load)
+        (void) bound_load_get(h->bound_load, h->host.topology, h->host.topology_revision);
 }
 
 static void refresh(Host *host, uint64_t now_usec) {
@@ -236,37 +234,39 @@ static void refresh(Host *host, uint64_t now_usec) {
 
     refresh_clocks(h);
     refresh_hardware(h);
+    h->meminfo.pools_known = false;
     if (!h->config)
         return;
 
+    h->alarm = sd_event_source_disable_unref(h->alarm);
     refresh_pmu(h);
     refresh_members(h, now_usec);
-    sampling_next_round(&h->sampling);
-
-    free(h->loads);
-    host->bound_load = h->loads = host->topology ? bound_load_get(h->bound_load, host->topology) : NULL;
+    sampling_next_round(&h->sampling, now_usec);
+    host->bound_load = host->topology ? bound_load_get(h->bound_load, host->topology, host->topology_revision) : NULL;
 }
 
-static Sample sample(Host *host, Member *member, bool claimed, uint64_t now_usec) {
+static Sample sample(Host *host, Member *member, Attention attention, uint64_t now_usec) {
     LinuxHost *h = linux_host(host);
     LinuxMember *m = linux_member(member);
 
     if (!m->sampler)
         return sample_unknown();
 
-    if (claimed && !m->claimed)
+    if (attention.claimed && !m->claimed)
         correct_bound_load(h, member);
-    m->claimed = claimed;
-    if (claimed && sampler_cpuset_changed(m->sampler))
+    m->claimed = attention.claimed;
+    if (attention.claimed && sampler_cpuset_changed(m->sampler, attention))
         member->revision++;
 
     /* A walk, or the members before this one, may have taken a good part of the interval. */
     now_usec += clock_usec(CLOCK_MONOTONIC) - h->refreshed_usec;
-    return sampler_read(m->sampler, &member->settings, now_usec);
+    return sampler_read(m->sampler, &member->settings, attention, now_usec);
 }
 
 static int read_memory(Host *host, HostMemory *memory) {
-    return host->topology ? meminfo_read(linux_host(host)->root_fd, host->topology->mems, memory) : -ENODATA;
+    LinuxHost *h = linux_host(host);
+
+    return host->topology ? meminfo_read(&h->meminfo, h->root_fd, host->topology->mems, memory) : -ENODATA;
 }
 
 static void submit(Host *host, Operation *op) {
@@ -291,7 +291,8 @@ static json_t *describe(Host *host, const Member *member, bool detailed) {
 
     if (member)
         return member_describe(member, detailed);
-    return json_pack("{s:o, s:o}", "counters", h->pmu ? pmu_json(h->pmu) : json_null(), "discovery_problem",
+    return json_pack("{s:o, s:o, s:o}", "counters", h->pmu ? pmu_json(h->pmu) : json_null(), "counting",
+                     metering_json(&h->sampling.metering), "discovery_problem",
                      json_text(problem ? problem : h->walk_problem));
 }
 
@@ -316,6 +317,8 @@ static void on_units_fetched(void *userdata, bool reloaded) {
     h->dirty = true;
     if (reloaded)
         touch_members(h);
+    if (h->alarm)
+        wake(h);
 }
 
 static void on_unit_phase(void *userdata, const char *unit, UnitPhase phase) {
@@ -326,7 +329,7 @@ static void on_unit_phase(void *userdata, const char *unit, UnitPhase phase) {
     VECTOR_FOREACH(member, h->host.members)
         if (streq_ptr((*member)->target.unit, unit))
             stopping = (*member)->stopping = phase != UNIT_RUNNING;
-    if (stopping)
+    if (stopping || h->alarm)
         wake(h);
 }
 
@@ -390,11 +393,14 @@ int linux_host_new_light(sd_event *event, const char *root, Host **ret, char **r
 
 static int start_watching(LinuxHost *h, sd_event *event) {
     static const UnitHandlers handlers = { .fetched = on_units_fetched, .phase = on_unit_phase };
+    size_t fd_budget = raise_fd_budget();
     int r;
 
     h->sampling.root_fd = h->root_fd;
     h->sampling.cgroup_fd = h->cgroup_fd;
-    h->sampling.fd_budget = raise_fd_budget();
+    /* An open file merely saves time, so counters get most of the budget. */
+    h->sampling.file_budget = fd_budget / 4;
+    h->sampling.metering.fd_budget = fd_budget - h->sampling.file_budget;
     h->systemd = systemd_is_running(h->root_fd);
     h->own_cgroup = cgroup_of_task(h->root_fd, "proc/self");
 
@@ -441,17 +447,18 @@ void linux_host_free(Host *host) {
 
     executor_freep(&h->executor);
     sd_event_source_disable_unref(h->after_events);
+    sd_event_source_disable_unref(h->alarm);
     bound_load_free(h->bound_load);
     units_free(h->units);
     members_clear(host);
-    sampling_next_round(&h->sampling);
+    close_counters(h);
+    meminfo_clear(&h->meminfo);
     watches_clear(&h->watches);
     hardware_clear(&h->hardware);
     pmu_freep(&h->pmu);
     closep(&h->cgroup_fd);
     closep(&h->root_fd);
     closep(&h->lock_fd);
-    free(h->loads);
     free(h->walk_problem);
     free(h->own_cgroup);
     free(h->problem);
@@ -461,14 +468,18 @@ void linux_host_free(Host *host) {
 
 int linux_host_set_config(Host *host, Config *config, char **ret_error) {
     LinuxHost *h = linux_host(host);
+    Metering *metering = &h->sampling.metering;
     int r;
 
     r = choose_pmu(h, config, ret_error);
     if (r < 0)
         return r;
 
+    if (config->shared_counters != metering->may_share || config->limits.interval_usec != metering->interval_usec)
+        close_counters(h);
+    metering->may_share = config->shared_counters;
+    h->sampling.interval_usec = metering->interval_usec = config->limits.interval_usec;
     h->config = config;
-    h->sampling.interval_usec = config->limits.interval_usec;
     h->dirty = true;
     touch_members(h);
     if (h->units)
@@ -486,4 +497,25 @@ int linux_host_lock(Host *host, char **ret_error) {
 
 bool linux_host_settled(const Host *host) {
     return !((const LinuxHost *) host)->waiting;
+}
+
+void linux_host_expect_interval(Host *host, uint64_t interval_usec) {
+    linux_host(host)->sampling.interval_usec = interval_usec;
+}
+
+static int on_alarm(sd_event_source *source, _unused_ int fd, _unused_ uint32_t events, void *userdata) {
+    wake(userdata);
+    return sd_event_source_set_enabled(source, SD_EVENT_OFF);
+}
+
+bool linux_host_sleep(Host *host) {
+    LinuxHost *h = linux_host(host);
+
+    if (host->members.n > 0 || h->dirty || h->waiting || h->watches.fd < 0 || h->watches.error < 0 ||
+        (h->units && units_problem(h->units)))
+        return false;
+
+    close_counters(h);
+    return sd_event_add_io(sd_event_source_get_event(h->after_events), &h->alarm, h->watches.fd, EPOLLIN, on_alarm,
+                           h) >= 0;
 }

@@ -30,3 +30,10 @@ int linux_host_lock(Host *host, char **ret_error);
 
 /* Whether the last refresh knew every annotation that it needed, so that `members` is complete. */
 bool linux_host_settled(const Host *host);
+
+/* Says when the next refresh is due, if not after IntervalSec=, so that a long span is not taken for a stall. */
+void linux_host_expect_interval(Host *host, uint64_t interval_usec);
+
+/* Call it right after a refresh. If it returns true, nothing is opted in, and the host calls `wake` when that may have
+ * changed. */
+bool linux_host_sleep(Host *host);

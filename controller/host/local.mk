@@ -33,3 +33,24 @@ libhuddle_a_SOURCES += controller/host/store.c controller/host/store.h
 libhuddle_a_SOURCES += controller/host/unit-signals.c controller/host/unit-signals.h
 libhuddle_a_SOURCES += controller/host/units.c controller/host/units.h
 libhuddle_a_SOURCES += controller/host/watches.c controller/host/watches.h
+libhuddle_a_SOURCES += controller/host/meter.c controller/host/meter.h
+libhuddle_a_SOURCES += controller/host/shared-counters.c controller/host/shared-counters.h
+libhuddle_a_SOURCES += controller/host/ledger.h controller/host/ledger-layout.h
+
+EXTRA_DIST += controller/host/ledger.bpf.c
+if HAVE_BPF
+libhuddle_a_SOURCES += controller/host/ledger.c
+controller/host/ledger.$(OBJEXT): controller/host/ledger.bpf.inc
+CLEANFILES += controller/host/ledger.bpf.o controller/host/ledger.bpf.inc
+else
+libhuddle_a_SOURCES += controller/host/ledger-absent.c
+endif
+
+# libbpf needs the type information that comes with -g.
+controller/host/ledger.bpf.o: controller/host/ledger.bpf.c controller/host/ledger-layout.h
+	$(AM_V_at)$(MKDIR_P) $(@D)
+	$(AM_V_GEN)$(BPF_CLANG) $(BPF_TARGET_FLAGS) -O2 -g -fdebug-prefix-map=$(abs_top_builddir)=. \
+		-Wall -Wextra -Wconversion $(filter -Werror,$(WARN_CFLAGS)) -I$(top_srcdir)/controller -c -o $@ $<
+
+controller/host/ledger.bpf.inc: controller/host/ledger.bpf.o
+	$(AM_V_GEN)od -An -v -tu1 $< | $(SED) 's/[0-9][0-9]*/&,/g' >$@

@@ -83,10 +83,10 @@ void members_update(Host *host, Findings *findings, Sampling *sampling) {
 
 json_t *member_describe(const Member *member, bool detailed) {
     const LinuxMember *m = (const LinuxMember *) member;
+    _cleanup_free_ char *counters_problem = m->sampler ? sampler_counters_problem(m->sampler) : NULL;
     json_t *keys = allocated(json_object());
 
-    (void) json_object_set_new(keys, "counters_problem",
-                               json_text(m->sampler ? sampler_counters_problem(m->sampler) : NULL));
+    (void) json_object_set_new(keys, "counters_problem", json_text(counters_problem));
     (void) json_object_set_new(keys, "progress_problem",
                                json_text(m->sampler ? sampler_progress_problem(m->sampler) : NULL));
     if (detailed)

@@ -17,8 +17,8 @@ static int kernel_open(const struct perf_event_attr *attr, int pid, int cpu, int
     return fd < 0 ? -errno : fd;
 }
 
-static int kernel_enable(int fd) {
-    return ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0 ? -errno : 0;
+static int kernel_enable(int fd, bool enabled) {
+    return ioctl(fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0) < 0 ? -errno : 0;
 }
 
 static ssize_t kernel_read(int fd, void *buffer, size_t size) {
@@ -57,7 +57,7 @@ int perf_group_open(const PerfCalls *calls, const struct perf_event_attr attrs[s
     }
 
     assert(group.n > 0);
-    r = calls->enable(group.fds[0]);
+    r = calls->enable(group.fds[0], true);
     if (r < 0)
         return r;
 

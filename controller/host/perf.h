@@ -9,7 +9,7 @@
 /* These return a negative errno on failure. */
 typedef struct PerfCalls {
     int (*open)(const struct perf_event_attr *attr, int pid, int cpu, int group_fd, unsigned long flags);
-    int (*enable)(int fd);
+    int (*enable)(int fd, bool enabled);
     ssize_t (*read)(int fd, void *buffer, size_t size);
     void (*close)(int fd);
 } PerfCalls;

@@ -1,27 +1,28 @@
 /* Reads what one cgroup did, interval by interval. */
 #pragma once
 
-#include "engine/operation.h"
-#include "host/pmu.h"
+#include <limits.h>
+
+#include "engine/host.h"
+#include "host/meter.h"
 
 /* What all samplers share. Its owner fills it in and keeps it up to date. */
 typedef struct Sampling {
     int root_fd, cgroup_fd;
-    const Pmu *pmu;
-    hwloc_const_bitmap_t cpus; /* where to count; NULL for nowhere */
-    uint64_t interval_usec;
-    uint64_t era;     /* grows with a suspend: readings from different eras are not compared */
-    size_t fd_budget; /* how many descriptors the samplers may keep open between them */
+    Metering metering;
+    uint64_t interval_usec; /* between this round and the last, as planned */
+    uint64_t era;           /* grows with a suspend: readings from different eras are not compared */
+    size_t file_budget;     /* how many files the samplers may keep open between them */
 
     /* The samplers' own */
-    size_t n_file_fds, n_counter_fds;
-    size_t n_opened; /* in this round */
-    char *parent;    /* the cgroup whose limit was last looked up in this round */
+    size_t n_samplers, n_made, n_files;
+    char parent[PATH_MAX]; /* the cgroup whose limit was last looked up, in round `parent_round` */
+    uint64_t parent_round;
     double parent_limit;
 } Sampling;
 
-/* Starts a round of sampler_read(), and frees what the last one left. */
-void sampling_next_round(Sampling *all);
+/* Starts a round of sampler_read(). */
+void sampling_next_round(Sampling *all, uint64_t now_usec);
 
 typedef struct Sampler Sampler;
 
@@ -30,15 +31,13 @@ Sampler *sampler_new(Sampling *all, const Target *target);
 void sampler_free(Sampler *s);
 DEFINE_CLEANUP(Sampler *, sampler_free)
 
-/* All unknown if the cgroup is gone or has another id. */
-Sample sampler_read(Sampler *s, const Settings *settings, uint64_t now_usec);
+/* All unknown if the cgroup is gone or has another id. Allocates nothing, unless it opens counters or there is a
+ * ProgressFile=. */
+Sample sampler_read(Sampler *s, const Settings *settings, Attention attention, uint64_t now_usec);
 
-/* For when Sampling.pmu or .cpus change. The next read opens them again. */
-void sampler_close_counters(Sampler *s);
+/* Whether the cgroup's cpuset files, effective ones included, differ from the last look. True for the first. */
+bool sampler_cpuset_changed(Sampler *s, Attention attention);
 
-/* Whether the cgroup's cpuset files, effective ones included, differ from the last call. True for the first. */
-bool sampler_cpuset_changed(Sampler *s);
-
-/* Why the last sample lacks events or progress, as a clause; or NULL. */
-const char *sampler_counters_problem(const Sampler *s);
+/* Why the last sample lacks events or progress, as a clause; or NULL. The caller frees the first. */
+char *sampler_counters_problem(const Sampler *s);
 const char *sampler_progress_problem(const Sampler *s);

@@ -187,16 +187,13 @@ static void batch_finish(void *userdata, int result) {
 }
 
 static void start_batch(Units *u) {
-    _cleanup_(batch_freep) Batch *b = NULL;
+    Batch batch = { .units = u, .systemd = u->systemd, .root = u->root }, *b = &batch;
     bool failing = false;
     int error = 0;
 
     /* What is fetched before signals arrive could go stale unnoticed, so subscribing fetches everything anyway. */
     if (u->fetching || !unit_signals_live(u->signals, &error))
         return;
-
-    b = xcalloc(1, sizeof(*b));
-    *b = (Batch){ .units = u, .systemd = u->systemd, .root = u->root };
 
     /* Newcomers first: the others have old facts to go by. */
     for (int known = 0; known <= 1; known++)
@@ -213,8 +210,10 @@ static void start_batch(Units *u) {
     if (b->fetches.n == 0)
         return;
 
+    b = xcalloc(1, sizeof(*b));
+    *b = batch;
     u->fetching = true;
-    worker_submit(u->worker, batch_run, batch_finish, TAKE_PTR(b));
+    worker_submit(u->worker, batch_run, batch_finish, b);
 }
 
 void units_invalidate(Units *u) {

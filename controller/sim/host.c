@@ -111,7 +111,7 @@ static double counter_error(const SimHost *h, size_t i, double counted) {
     return MAX(factor, 0.1);
 }
 
-static Sample sample(Host *host, Member *member, bool claimed, _unused_ uint64_t now_usec) {
+static Sample sample(Host *host, Member *member, Attention attention, _unused_ uint64_t now_usec) {
     SimHost *h = (SimHost *) host;
     Probe *probe = (Probe *) member;
     size_t i = (size_t) (probe - h->probes);
@@ -133,13 +133,14 @@ static Sample sample(Host *host, Member *member, bool claimed, _unused_ uint64_t
         s.pressure = (now->pressure - then->pressure) * per_sec;
         s.throttled = (now->throttled - then->throttled) * per_sec;
         for (Event e = 0; e < N_EVENTS; e++)
-            if (host->signal.counted[e])
+            if (host->signal.counted[e] && probe->counted)
                 s.events[e] = (now->events[e] - then->events[e]) * per_sec * error;
         if (member->settings.progress_file[0])
             s.progress = (now->work - then->work) * per_sec;
     }
 
-    probe->claimed = claimed;
+    probe->claimed = attention.claimed;
+    probe->counted = attention.counted;
     probe->sampled = true;
     probe->sampled_usec = h->now_usec;
     probe->sampled_total = *now;

@@ -37,7 +37,7 @@ typedef struct Pending {
 /* What the host knows about one workload. */
 typedef struct Probe {
     Member member; /* first, so that the engine's pointer leads here */
-    bool listed, claimed, sampled;
+    bool listed, claimed, counted, sampled;
     uint64_t sampled_usec;
     Usage sampled_total;
     unsigned moves; /* how often the engine has changed the CPUs of its running tasks */

@@ -63,8 +63,8 @@ static int fake_open(const struct perf_event_attr *attr, int pid, int cpu, int g
     return fd;
 }
 
-static int fake_enable(int fd) {
-    fake_perf.events[fd].enabled = true;
+static int fake_enable(int fd, bool enabled) {
+    fake_perf.events[fd].enabled = enabled;
     return 0;
 }
 

@@ -5,6 +5,7 @@
 #include "base/fileio.h"
 #include "daemon/announce.h"
 #include "daemon/metrics.h"
+#include "daemon/pace.h"
 #include "daemon/recorder.h"
 #include "tests/unit/test.h"
 
@@ -19,22 +20,61 @@ static json_t *document(const char *text) {
 
 static void test_summary(_unused_ void **state) {
     static const struct {
-        const char *status, *summary;
+        Census census;
+        const char *summary;
     } cases[] = {
-        { "{'groups': []}", "No group is opted in." },
-        { "{'groups': [{'state': 'trial'}]}", "1 group: 1 trial." },
-        { "{'groups': [{'state': 'placed'}, {'state': 'idle'}, {'state': 'placed'}]}", "3 groups: 1 idle, 2 placed." },
-        { "{'mode': 'advise', 'groups': [{'state': 'advised'}]}", "1 group: 1 advised. Advising only." },
-        { "{'held': true, 'groups': [{'state': 'held'}]}", "1 group: 1 held. All are held free by hand." },
-        { "{'problem': 'No cgroup v2.', 'groups': [{'state': 'skipped'}]}", "No cgroup v2." },
+        { { .held = false }, "No group is opted in." },
+        { { .groups[STATE_TRIAL] = 1 }, "1 group: 1 trial." },
+        { { .groups = { [STATE_PLACED] = 2, [STATE_IDLE] = 1 } }, "3 groups: 1 idle, 2 placed." },
+        { { .advising = true, .groups[STATE_ADVISED] = 1 }, "1 group: 1 advised. Advising only." },
+        { { .held = true, .groups[STATE_HELD] = 1 }, "1 group: 1 held. All are held free by hand." },
+        { { .problem = "No cgroup v2.", .groups[STATE_SKIPPED] = 1 }, "No cgroup v2." },
     };
 
     ARRAY_FOREACH(c, cases) {
-        _cleanup_json_ json_t *status = document(c->status);
-        _cleanup_free_ char *summary = announce_summary(status);
+        _cleanup_free_ char *summary = announce_summary(&c->census);
 
         assert_string_equal(summary, c->summary);
     }
+}
+
+/* Returns the share of a CPU that steps of this cost take in the second of two hours. */
+static double paced_share(Pace *p, uint64_t *now_usec, uint64_t cost_usec) {
+    uint64_t from_usec = *now_usec + USEC_PER_HOUR, spent_usec = 0;
+
+    while (*now_usec < from_usec + USEC_PER_HOUR) {
+        pace_spend(p, cost_usec);
+        spent_usec += *now_usec >= from_usec ? cost_usec : 0;
+        *now_usec += pace_interval(p, 0.01, USEC_PER_SEC, *now_usec);
+    }
+    return (double) spent_usec / (double) USEC_PER_HOUR;
+}
+
+static void test_pace(_unused_ void **state) {
+    uint64_t now_usec = USEC_PER_SEC;
+    Pace p = { 0 };
+
+    pace_spend(&p, 500 * USEC_PER_MSEC);
+    assert_int_equal(pace_interval(&p, 0.01, USEC_PER_SEC, now_usec), USEC_PER_SEC);
+
+    assert_near(paced_share(&p, &now_usec, 50 * USEC_PER_MSEC), 0.01, 1e-4);
+    assert_true(p.slowed);
+    assert_near(paced_share(&p, &now_usec, 5 * USEC_PER_MSEC), 0.005, 1e-4);
+    assert_false(p.slowed);
+
+    pace_spend(&p, USEC_PER_HOUR);
+    assert_in_range(pace_interval(&p, 0.01, USEC_PER_SEC, now_usec), 60 * USEC_PER_SEC, 61 * USEC_PER_SEC);
+}
+
+static void test_own_cpu_use(_unused_ void **state) {
+    uint64_t cpu_usec = 5 * USEC_PER_SEC;
+    double share = NAN;
+    Pace p = { 0 };
+
+    assert_true(isnan(pace_share(&p, cpu_usec, USEC_PER_SEC)));
+    for (uint64_t t = 2; t <= 200; t++)
+        share = pace_share(&p, cpu_usec += (t < 100 ? 500 : 20) * USEC_PER_MSEC, t * USEC_PER_SEC);
+    assert_near(share, 0.02, 1e-9);
 }
 
 static void test_fields(_unused_ void **state) {
@@ -183,7 +223,8 @@ static void test_recorder_refuses_what_could_block(_unused_ void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_summary),       cmocka_unit_test(test_fields),
+        cmocka_unit_test(test_summary),       cmocka_unit_test(test_pace),
+        cmocka_unit_test(test_own_cpu_use),   cmocka_unit_test(test_fields),
         cmocka_unit_test(test_metrics),       cmocka_unit_test(test_slow_reader_gets_whole_lines),
         cmocka_unit_test(test_reader_leaves), cmocka_unit_test(test_recorder_refuses_what_could_block),
     };

@@ -234,7 +234,7 @@ static void test_odd_names(void **state) {
     configure(r, "[Group apps]\nMatch=/apps\nPolicy=auto\nGroupBy=children\n");
     assert_int_equal(r->host->members.n, ELEMENTSOF(paths));
     ARRAY_FOREACH(path, paths)
-        assert_true(r->host->calls->sample(r->host, member(r, *path), false, r->now_usec).populated);
+        assert_true(r->host->calls->sample(r->host, member(r, *path), (Attention){ 0 }, r->now_usec).populated);
 }
 
 static void test_reload(void **state) {
@@ -272,15 +272,15 @@ static void test_revision_follows_a_claimed_cpuset(void **state) {
     fixture_cgroup(r->root, "/apps/a", 0);
     configure(r, EVERY_APP);
     m = member(r, "/apps/a");
-    (void) r->host->calls->sample(r->host, m, true, r->now_usec);
+    (void) r->host->calls->sample(r->host, m, (Attention){ .claimed = true }, r->now_usec);
 
     ARRAY_FOREACH(file, files) {
         uint64_t revision = m->revision;
 
-        (void) r->host->calls->sample(r->host, m, true, r->now_usec);
+        (void) r->host->calls->sample(r->host, m, (Attention){ .claimed = true }, r->now_usec);
         assert_int_equal(m->revision, revision);
         fixture_cgroup_put(r->root, "/apps/a", *file, "1\n");
-        (void) r->host->calls->sample(r->host, m, true, r->now_usec);
+        (void) r->host->calls->sample(r->host, m, (Attention){ .claimed = true }, r->now_usec);
         assert_true(m->revision > revision);
     }
 }
@@ -424,7 +424,7 @@ static void test_few_descriptors(void **state) {
     for (int round = 0; round < 2; round++) {
         step(r);
         VECTOR_FOREACH(m, r->host->members)
-            assert_true(r->host->calls->sample(r->host, *m, true, r->now_usec).populated);
+            assert_true(r->host->calls->sample(r->host, *m, (Attention){ .claimed = true }, r->now_usec).populated);
     }
     assert_int_equal(r->host->calls->save(r->host, SHELF_RUNTIME, "record", "x"), 0);
 }

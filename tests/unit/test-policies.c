@@ -92,6 +92,7 @@ static Sample perform(Stage *s, const Puppet *p) {
 }
 
 static void pass(Stage *s, unsigned seconds) {
+    _cleanup_(workspace_clear) Workspace workspace = { 0 };
     for (; seconds > 0; seconds--) {
         History *histories[MOST_GROUPS] = { 0 };
         bool confined[MOST_GROUPS] = { 0 };
@@ -109,7 +110,7 @@ static void pass(Stage *s, unsigned seconds) {
             confined[i] = p->history.decision.confine;
         }
 
-        policies_decide(&s->snapshot, histories);
+        policies_decide(&s->snapshot, histories, &workspace);
         for (size_t i = 0; i < s->n; i++) {
             s->groups[i].moves += confined[i] != histories[i]->decision.confine;
             s->groups[i].free_sec += !confined[i];

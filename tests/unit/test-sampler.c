@@ -14,9 +14,6 @@
 
 #define SEC USEC_PER_SEC
 
-/* One event on each of four CPUs, and the cgroup. */
-#define COUNTER_FDS 5
-
 typedef struct Rig {
     char *root;
     Pmu pmu;
@@ -42,7 +39,7 @@ static int fake_open(_unused_ const struct perf_event_attr *attr, _unused_ int p
     return n_events_ever++;
 }
 
-static int fake_enable(_unused_ int fd) {
+static int fake_enable(_unused_ int fd, _unused_ bool enabled) {
     return 0;
 }
 
@@ -69,7 +66,8 @@ static int setup(void **state) {
     r->pmu = (Pmu){ .rung = RUNG_TRIALS, .signal.counted[EVENT_INSTRUCTIONS] = true, .perf = &perf };
     r->cpus = test_bitmap("0-3");
     r->settings = settings_default();
-    r->all = (Sampling){ .pmu = &r->pmu, .cpus = r->cpus, .interval_usec = SEC, .fd_budget = 1000 };
+    r->all = (Sampling){ .interval_usec = SEC, .file_budget = 1000 };
+    r->all.metering = (Metering){ .pmu = &r->pmu, .cpus = r->cpus, .interval_usec = SEC, .fd_budget = 1000 };
     r->all.root_fd = open(r->root, O_PATH | O_CLOEXEC);
     r->all.cgroup_fd = openat(r->all.root_fd, "sys/fs/cgroup", O_PATH | O_CLOEXEC);
 
@@ -92,9 +90,9 @@ static int teardown(void **state) {
         sampler_free(r->samplers[i]);
         target_clear(&r->targets[i]);
     }
-    assert_int_equal(r->all.n_counter_fds + r->all.n_file_fds, 0);
+    assert_int_equal(r->all.metering.n_fds + r->all.n_files, 0);
     assert_int_equal(n_events_open, 0);
-    sampling_next_round(&r->all);
+    metering_reset(&r->all.metering);
     closep(&r->all.root_fd);
     closep(&r->all.cgroup_fd);
     hwloc_bitmap_free(r->cpus);
@@ -104,8 +102,14 @@ static int teardown(void **state) {
 
 static Sample sample_at(Rig *r, size_t i, uint64_t seconds) {
     fake_seconds = seconds;
-    sampling_next_round(&r->all);
-    return sampler_read(r->samplers[i], &r->settings, seconds * SEC);
+    sampling_next_round(&r->all, seconds * SEC);
+    return sampler_read(r->samplers[i], &r->settings, (Attention){ .counted = true }, seconds * SEC);
+}
+
+static void assert_problem(const Sampler *s, const char *part) {
+    _cleanup_free_ char *problem = sampler_counters_problem(s);
+
+    assert_contains(problem, part);
 }
 
 static Sample busy_at(Rig *r, size_t i, uint64_t seconds) {
@@ -165,9 +169,12 @@ static void test_recreated_cgroup(void **state) {
     Rig *r = *state;
 
     (void) busy_at(r, 0, 1);
+    put(r, "cpu.stat", ""); /* the kernel's open files fail to read from now on */
     fixture_cgroup_remove(r->root, r->targets[0].cgroup);
-    assert_true(isnan(busy_at(r, 0, 2).cpus));
-    assert_int_equal(n_events_open, 0);
+    for (uint64_t t = 2; t <= 4; t++) {
+        assert_true(isnan(busy_at(r, 0, t).cpus));
+        assert_int_equal(n_events_open, 0);
+    }
 }
 
 static void test_counters_only_where_they_count(void **state) {
@@ -183,27 +190,60 @@ static void test_counters_only_where_they_count(void **state) {
     assert_int_equal(n_events_open, 4);
     (void) sample_at(r, 0, 62);
     assert_int_equal(n_events_open, 0);
-    assert_contains(sampler_counters_problem(r->samplers[0]), "idle");
+    assert_problem(r->samplers[0], "idle");
 
     (void) snprintf(r->settings.together, sizeof(r->settings.together), "web");
     (void) sample_at(r, 0, 63);
     assert_int_equal(n_events_open, 4);
 }
 
-static void test_descriptor_budget(void **state) {
+static void test_without_files_to_spare(void **state) {
     Rig *r = *state;
 
-    r->all.fd_budget = 2 * COUNTER_FDS - 1;
-    for (uint64_t t = 1; t <= 3; t++) {
-        assert_int_equal(isnan(busy_at(r, 0, t).events[EVENT_INSTRUCTIONS]) != 0, t < 3);
-        assert_true(isnan(busy_at(r, 1, t).events[EVENT_INSTRUCTIONS]));
-    }
-    assert_contains(sampler_counters_problem(r->samplers[1]), "LimitNOFILE=");
+    r->all.file_budget = 0;
+    (void) busy_at(r, 0, 1);
+    assert_near(busy_at(r, 0, 2).cpus, 1, 1e-9);
+    assert_int_equal(r->all.n_files, 0);
+}
 
-    fixture_cgroup_remove(r->root, r->targets[0].cgroup);
-    (void) sample_at(r, 0, 4);
-    (void) busy_at(r, 1, 4);
-    assert_near(busy_at(r, 1, 5).events[EVENT_INSTRUCTIONS], 4000, 1e-6);
+/* Returns how many intervals pass until a dormant cgroup is seen to have woken. */
+static uint64_t intervals_to_notice(Rig *r, uint64_t *seconds, Attention attention) {
+    uint64_t start;
+
+    for (start = *seconds; *seconds < start + 100 || *seconds % 16 != 2;)
+        (void) sample_at(r, 0, ++*seconds);
+
+    for (start = *seconds;;) {
+        fixture_cgroup(r->root, r->targets[0].cgroup, ++*seconds * SEC);
+        sampling_next_round(&r->all, *seconds * SEC);
+        if (sampler_read(r->samplers[0], &r->settings, attention, *seconds * SEC).cpus > 0)
+            return *seconds - start;
+        assert_true(*seconds < start + 100);
+    }
+}
+
+static void test_dormant_cgroups_take_turns(void **state) {
+    Rig *r = *state;
+    uint64_t seconds = 0;
+
+    assert_int_equal(intervals_to_notice(r, &seconds, (Attention){ 0 }), 1);
+
+    r->all.n_samplers += 100000;
+    assert_in_range(intervals_to_notice(r, &seconds, (Attention){ 0 }), 2, 16);
+    assert_int_equal(intervals_to_notice(r, &seconds, (Attention){ .close = true }), 1);
+    assert_int_equal(intervals_to_notice(r, &seconds, (Attention){ .claimed = true }), 1);
+}
+
+static void test_new_limit_is_noticed(void **state) {
+    Rig *r = *state;
+    Sample s;
+
+    for (uint64_t t = 1; t <= 3; t++)
+        assert_true(isinf(busy_at(r, 0, t).cpu_limit));
+    put(r, "cpu.max", "200000 100000\n");
+    for (uint64_t t = 4; t < 20; t++)
+        s = busy_at(r, 0, t);
+    assert_near(s.cpu_limit, 2, 1e-9);
 }
 
 static void test_refused_counters_are_tried_again(void **state) {
@@ -214,7 +254,7 @@ static void test_refused_counters_are_tried_again(void **state) {
     (void) busy_at(r, 0, 1);
     fake_error = 0;
     assert_near(busy_at(r, 0, 2).cpus, 1, 1e-9);
-    assert_contains(sampler_counters_problem(r->samplers[0]), strerror(EACCES));
+    assert_problem(r->samplers[0], strerror(EACCES));
     for (uint64_t t = 3; t <= 12; t++)
         s = busy_at(r, 0, t);
     assert_near(s.events[EVENT_INSTRUCTIONS], 4000, 1e-6);
@@ -366,7 +406,9 @@ int main(void) {
         RIGGED(test_gaps_are_unknown),
         RIGGED(test_recreated_cgroup),
         RIGGED(test_counters_only_where_they_count),
-        RIGGED(test_descriptor_budget),
+        RIGGED(test_without_files_to_spare),
+        RIGGED(test_dormant_cgroups_take_turns),
+        RIGGED(test_new_limit_is_noticed),
         RIGGED(test_refused_counters_are_tried_again),
         RIGGED(test_progress_rate),
         RIGGED(test_progress_file_is_not_trusted),

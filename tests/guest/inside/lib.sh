@@ -110,7 +110,8 @@ define_service() { printf '%s\n' '[Service]' 'ExecStart=sleep infinity' "${@:2}"
 
 # place_always GLOB...: configures Huddle to place these cgroups at once, and to look five times a second.
 place_always() {
-    configure '[Controller]' IntervalSec=200ms MaxTrials=32 '[Group scenario]' "${@/#/Match=}" Policy=always
+    configure '[Controller]' IntervalSec=200ms CPUBudget=100% MaxTrials=32 \
+        '[Group scenario]' "${@/#/Match=}" Policy=always
 }
 
 start_huddled() { quickly systemctl start huddled.service; }
@@ -261,6 +262,9 @@ is_skipped() { status_matches "$1" reason "$2" && has_state "$1" skipped; }
 # status_number NAME KEY COMPARISON: the field is a number for which a comparison such as '> 0.25' holds.
 status_number() { status_matches "$1" "$2" '^-?[0-9]' && is_true "$seen $3"; }
 
+# counts_by METHOD: shared or per-cgroup.
+counts_by() { prints "\"method\": *\"$1\"" huddlectl status --json; }
+
 # logged PATTERN: what huddled has logged since this scenario began matches the extended regular expression.
 logged() {
     [[ $(journalctl --quiet --output=cat --since="@$began" --identifier=huddled) =~ $1 ]]
@@ -277,13 +281,13 @@ throughput() {
         "$work/$1.out"
 }
 
-# perf_pki_during GROUP EVENT COMMAND...: prints the events per 1,000 instructions, as perf counts them.
-perf_pki_during() {
+# perf_counts GROUP EVENT COMMAND...: prints the instructions and the events that perf counts meanwhile.
+perf_counts() {
     find_cgroup "$1"
     local name=${cgroup#/sys/fs/cgroup/}
     perf stat --all-cpus --field-separator=';' --event="{instructions,$2}" --cgroup="$name,$name" "${@:3}" 2>&1 |
-        awk -F';' '$1 ~ /^[0-9]+$/ { count[n++] = $1 } END { if (n != 2) exit 1; print 1000 * count[1] / count[0] }'
+        awk -F';' '$1 ~ /^[0-9]+$/ { count[n++] = $1 } END { if (n != 2) exit 1; print count[0], count[1] }'
 }
 
-# perf_pki GROUP SECONDS EVENT
-perf_pki() { perf_pki_during "$1" "$3" sleep "$2"; }
+# perf_pki GROUP SECONDS EVENT: the same as events per 1,000 instructions.
+perf_pki() { perf_counts "$1" "$3" sleep "$2" | awk '{ print 1000 * $2 / $1 }'; }

@@ -5,19 +5,20 @@
 : "${guest_dir:?}"
 cache=${HUDDLE_GUEST_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/huddle-guest}
 
-guest_suite=bookworm
+host_suite=bookworm
 guest_packages=(
     systemd systemd-sysv dbus procps util-linux kmod
     linux-perf numactl numad hwloc-nox sysbench jq strace
     libhwloc15 libpfm4 libinih1 libjansson4 libbpf1
 )
+race_packages=(memcached libmemcached-tools)
 declare -A kernel_packages=([6.1]=linux-image-amd64 [6.12]=linux-image-6.12-amd64)
 
 # Prints why this host cannot build or run the guest, or nothing if it can.
 image_obstacle() {
     local tool
     # The guest runs programs compiled here, and its module must come from the compiler that built its kernel.
-    if [[ $(uname -m) != x86_64 ]] || ! grep -qsx "VERSION_CODENAME=$guest_suite" /etc/os-release; then
+    if [[ $(uname -m) != x86_64 ]] || ! grep -qsx "VERSION_CODENAME=$host_suite" /etc/os-release; then
         echo "the guest runs programs compiled on this host, which must therefore be Debian 12 on x86-64"
         return
     fi
@@ -62,19 +63,25 @@ stage() {
     exec {lock}>&-
 }
 
-build_bootstrap() {
-    local IFS=,
+# write_sources SUITE: sources.list and apt.conf, for the archive from which this host gets its own Debian.
+write_sources() {
     # shellcheck disable=SC2016 # apt expands these
     apt-get indextargets --format '$(REPO_URI) $(RELEASE) $(COMPONENT)' 'Created-By: Packages' 'Origin: Debian' |
-        awk -v suite="^$guest_suite(-updates|-security)?\$" '$2 ~ suite && $3 == "main" { print "deb", $0 }' |
-        sort -u >sources.list
+        awk -v suite="^$host_suite(-updates|-security)?\$" '$2 ~ suite && $3 == "main" { print "deb", $0 }' |
+        sort -u | sed "s/ $host_suite/ $1/" >sources.list
     if [[ ! -s sources.list ]]; then
-        echo "apt knows no Debian $guest_suite archive; run apt-get update"
+        echo "apt knows no Debian $host_suite archive; run apt-get update"
         return 1
     fi
     apt-config dump | grep '^Acquire::\(Check-\|https\?::Proxy\)' >apt.conf || true
-    mmdebstrap --verbose --variant=minbase --include="${guest_packages[*]}" --aptopt="$PWD/apt.conf" \
-        --dpkgopt='path-exclude=/usr/share/locale/*' "$guest_suite" root.tar - <sources.list
+}
+
+# build_bootstrap SUITE PACKAGE...
+build_bootstrap() {
+    local IFS=,
+    write_sources "$1"
+    mmdebstrap --verbose --variant=minbase --include="${*:2}" --aptopt="$PWD/apt.conf" \
+        --dpkgopt='path-exclude=/usr/share/locale/*' "$1" root.tar - <sources.list
 }
 
 # Every unit and generator left in makes each boot and each daemon-reload slower.
@@ -110,9 +117,25 @@ add_module() {
     echo "$name" >>modules/order
 }
 
+# Leaves of a kernel's unpacked packages the plain kernel, and the modules that reach the root and the job.
+extract_kernel() {
+    local file sectors offset length unpack=xz
+    mkdir modules
+    for file in virtio_pci virtio_blk crc32c_generic ext4 9pnet_virtio 9p; do add_module "$file"; done
+
+    # Unpacking itself takes an emulated kernel seconds. The x86 boot protocol says where the plain one lies.
+    file=$(find . -type f -name 'vmlinuz*' -print -quit)
+    sectors=$(od -An -tu1 -j $((0x1f1)) -N 1 "$file")
+    read -r offset length < <(od -An -tu4 -j $((0x248)) -N 8 "$file")
+    offset=$(((sectors + 1) * 512 + offset))
+    [[ $(od -An -tx4 -j $offset -N 4 "$file") == ' fd2fb528' ]] && unpack=zstd
+    dd if="$file" iflag=skip_bytes,count_bytes skip=$offset count=$((length - 4)) bs=1M | "$unpack" -dc >vmlinux
+    rm -rf ./*.deb boot lib/modules usr/lib/modules usr/share
+}
+
 # The packages are unpacked, never installed: that would put a kernel on this machine.
 build_kernel() {
-    local image headers file sectors offset length unpack=xz
+    local image headers file
     image=$(depends_on "$1" ^linux-image)
     headers=${image/image/headers}
     depends_on "$headers" '^linux-(headers|kbuild)' | xargs apt-get download "$image" "$headers" busybox-static
@@ -121,26 +144,48 @@ build_kernel() {
     # shellcheck disable=SC2016 # make expands this
     sed -i 's#/usr/src#$(realpath $(CURDIR)/..)#' headers/Makefile
     cp bin/busybox .
+    extract_kernel
+}
 
-    mkdir modules
-    for file in virtio_pci virtio_blk crc32c_generic ext4 9pnet_virtio 9p; do add_module "$file"; done
+copy_driver_source() {
+    mkdir pmu
+    cp "$guest_dir"/model/{emupmu.c,counters.h} pmu
+    echo 'obj-m := emupmu.o' >pmu/Kbuild
+}
 
-    # Unpacking itself takes an emulated kernel seconds. The x86 boot protocol says where the plain one lies.
-    file=$(echo boot/vmlinuz-*)
-    sectors=$(od -An -tu1 -j $((0x1f1)) -N 1 "$file")
-    read -r offset length < <(od -An -tu4 -j $((0x248)) -N 8 "$file")
-    grep -qx CONFIG_KERNEL_ZSTD=y boot/config-* && unpack=zstd
-    dd if="$file" iflag=skip_bytes,count_bytes skip=$(((sectors + 1) * 512 + offset)) count=$((length - 4)) bs=1M |
-        "$unpack" -dc >vmlinux
-    rm -rf ./*.deb boot lib/modules usr/lib/modules usr/share
+# This kernel's modules need a newer compiler than the host has, so the driver is built in a throwaway Debian 13.
+build_backported_kernel() {
+    local file
+    write_sources trixie
+    awk '$3 == "trixie" { $3 = "trixie-backports"; print }' sources.list >backports.list
+    copy_driver_source
+    cat >pmu/build <<'SCRIPT'
+set -e
+cd /pmu
+apt-get -y install --no-install-recommends make binutils linux-headers-amd64/trixie-backports -t trixie-backports
+version=$(basename /usr/src/linux-headers-*-amd64 | sed s/linux-headers-//)
+make -C "/usr/src/linux-headers-$version" M=/pmu CONFIG_DEBUG_INFO_BTF_MODULES= modules
+apt-get download "linux-binary-$version" "linux-modules-$version" busybox-static
+SCRIPT
+    # shellcheck disable=SC2016 # mmdebstrap's shell expands this
+    cat sources.list backports.list | mmdebstrap --verbose --variant=apt --aptopt="$PWD/apt.conf" \
+        --customize-hook='copy-in pmu /' --customize-hook='chroot "$1" sh /pmu/build' \
+        --customize-hook='copy-out /pmu .' trixie /dev/null -
+    for file in pmu/*.deb; do dpkg -x "$file" .; done
+    cp usr/bin/busybox pmu/emupmu.ko .
+    rm -r pmu
+    extract_kernel
 }
 
 build_initrd() {
     local kernel=$1
-    mkdir -p pmu initrd/{dev,root}
-    cp "$guest_dir"/model/{emupmu.c,counters.h} pmu
-    echo 'obj-m := emupmu.o' >pmu/Kbuild
-    MAKEFLAGS='' make -C "$kernel/headers" M="$PWD/pmu" CONFIG_DEBUG_INFO_BTF_MODULES= modules
+    mkdir -p initrd/{dev,root}
+    copy_driver_source
+    if [[ -e $kernel/emupmu.ko ]]; then
+        cp "$kernel/emupmu.ko" pmu
+    else
+        MAKEFLAGS='' make -C "$kernel/headers" M="$PWD/pmu" CONFIG_DEBUG_INFO_BTF_MODULES= modules
+    fi
     strip --strip-debug pmu/emupmu.ko
     cp -r "$kernel"/{busybox,modules} pmu/emupmu.ko "$guest_dir/inside/init" initrd
     (cd initrd && find . | ./busybox cpio -o -H newc -R 0:0) >initrd.img
@@ -149,18 +194,26 @@ build_initrd() {
 
 build_programs() {
     gcc-12 -O2 -Wall -Wextra -Werror -shared -fPIC -o coherence.so "$guest_dir/model/coherence.c"
-    gcc-12 -O2 -Wall -Wextra -Werror -o workload "$guest_dir/workload.c"
+    gcc-12 -O2 -Wall -Wextra -Werror -pthread -o workload "$guest_dir/workload.c"
 }
 
+# Linux 6.1 and 6.12 come with Debian 12. Linux 7 is whichever kernel Debian 13 has in its backports.
 # image_build KERNEL: sets $disk, $vmlinux, $initrd and $programs. Exits with 77 if a stage cannot be built.
 # shellcheck disable=SC2034
 image_build() {
-    stage bootstrap "$guest_suite ${guest_packages[*]}" build_bootstrap
+    local system=("$host_suite" "${guest_packages[@]}") driver
+    driver=$(cat "$guest_dir"/model/{emupmu.c,counters.h})
+    [[ $1 != 7 ]] || system=(trixie "${guest_packages[@]}" "${race_packages[@]}")
+    stage "bootstrap-${system[0]}" "${system[*]}" build_bootstrap "${system[@]}"
     stage disk "${stage##*/}" build_disk "$stage"
     disk=$stage/root.img
-    stage "linux-$1" "$(declare -f add_module)" build_kernel "${kernel_packages[$1]}"
+    if [[ $1 == 7 ]]; then
+        stage linux-7 "$driver $(declare -f add_module extract_kernel)" build_backported_kernel
+    else
+        stage "linux-$1" "$(declare -f add_module extract_kernel)" build_kernel "${kernel_packages[$1]}"
+    fi
     vmlinux=$stage/vmlinux
-    stage "initrd-$1" "${stage##*/} $(cat "$guest_dir"/{model/{emupmu.c,counters.h},inside/init})" build_initrd "$stage"
+    stage "initrd-$1" "${stage##*/} $driver $(cat "$guest_dir/inside/init")" build_initrd "$stage"
     initrd=$stage/initrd.img
     stage programs "$(cat "$guest_dir"/{model/{coherence.c,counters.h},workload.c})" build_programs
     programs=$stage

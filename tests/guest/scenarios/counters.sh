@@ -1,6 +1,83 @@
 # shellcheck shell=bash
 # The counters: whether they tell the truth, and what Huddle does when they are contested or missing.
 
+# Sets $instructions and $remote to Huddle's counts for app.slice as shares of perf's. The rates drift from second to
+# second, so the workload is thawed only while both are counting.
+compare_with_perf() {
+    local freeze=/sys/fs/cgroup/app.slice/app.service/cgroup.freeze by_perf recorder
+    echo 1 >$freeze
+    wait_for 30 has_state app.slice idle
+    rm -f "${work:?}/recording"
+    huddlectl record "$work/recording" &
+    recorder=$!
+    wait_for 30 test -s "$work/recording"
+    by_perf=$(perf_counts app.slice cpu/event=0xb7,umask=1,offcore_rsp=0x103fc00003/ \
+        sh -c "echo 0 >$freeze; sleep 10; echo 1 >$freeze; sleep 3")
+    kill $recorder
+    wait $recorder
+    echo 0 >$freeze
+
+    read -r instructions remote < <(awk -F'[:,{]+' -v perf="$by_perf" '/"sample"/ {
+            for (i = 1; i < NF; i++) last[$i] = $(i + 1)
+            seconds = last["\"span_usec\""] / 1e6
+            remote += seconds * (last["\"remote_rfo\""] + last["\"remote_read\""])
+            all += seconds * last["\"instructions\""]
+        } END { split(perf, p, " "); print all / p[1], remote / p[2] }' "$work/recording")
+    say "Huddle counted $instructions of perf's instructions and $remote of its remote events"
+}
+
+near_one() { is_true "$1 > 1 - $2 && $1 < 1 + $2"; }
+
+# The workers are in a cgroup below the group. SustainSec= keeps it from settling, and so counted all the time.
+scenario both_methods_agree_with_perf limit=300 noisy
+test_both_methods_agree_with_perf() {
+    local instructions remote shared=()
+    annotate app.slice Policy=advise SustainSec=1h
+    configure '[Controller]' SharedCounters=yes
+    start_huddled
+    start_workload app app.slice shared 3
+    wait_for 60 counts_by shared
+    compare_with_perf
+    check near_one "$remote / $instructions" 0.1
+    shared=("$instructions" "$remote")
+
+    configure '[Controller]' SharedCounters=no
+    systemctl reload huddled.service
+    wait_for 60 counts_by per-cgroup
+    compare_with_perf
+    check near_one "$remote / $instructions" 0.1
+    check near_one "${shared[0]} / $instructions" 0.05
+    check near_one "${shared[1]} / $remote" 0.05
+}
+
+scenario refused_bpf_falls_back kernels=6.12
+test_refused_bpf_falls_back() {
+    annotate app.slice Policy=advise
+    configure '[Controller]' SharedCounters=yes
+    drop_in huddled.service no-bpf '[Service]' SystemCallFilter=~bpf SystemCallErrorNumber=EPERM
+    quickly systemctl daemon-reload
+    start_huddled
+    start_workload app app.slice shared 3
+    wait_for 60 has_state app.slice advised
+    check counts_by per-cgroup
+    check logged 'counters of its own.*not permitted'
+}
+
+counters_run() { prints '"running": *true' huddlectl status --json; }
+
+scenario settled_group_is_counted_now_and_then kernels=6.1 limit=300 noisy
+test_settled_group_is_counted_now_and_then() {
+    annotate app.slice Policy=advise
+    start_huddled
+    start_workload app app.slice private 3
+    wait_for 120 status_matches app.slice settled true
+    wait_for 30 not counters_run
+
+    say "it starts to share"
+    signal app USR1
+    wait_for 60 has_state app.slice advised
+}
+
 scenario calibrate kernels=6.1 noisy
 test_calibrate() {
     check prints 'rung "exact".*can run Huddle' huddlectl doctor

@@ -1,29 +1,6 @@
 # shellcheck shell=bash
 # What is measured, and how the thresholds turn it into moves.
 
-# The rate drifts from second to second, so the workload is thawed only while both Huddle and perf are counting.
-rate_agrees_with_perf() {
-    local freeze=/sys/fs/cgroup/app.slice/app.service/cgroup.freeze by_perf by_huddle recorder
-    echo 1 >$freeze
-    wait_for 30 has_state app.slice idle
-    huddlectl record "${work:?}/recording" &
-    recorder=$!
-    wait_for 30 test -s "$work/recording"
-    by_perf=$(perf_pki_during app.slice cpu/event=0xb7,umask=1,offcore_rsp=0x103fc00003/ \
-        sh -c "echo 0 >$freeze; sleep 6; echo 1 >$freeze; sleep 3")
-    kill $recorder
-    wait $recorder
-    echo 0 >$freeze
-
-    by_huddle=$(awk -F'[:,{]+' '/"sample"/ {
-            for (i = 1; i < NF; i++) last[$i] = $(i + 1)
-            remote += last["\"span_usec\""] * (last["\"remote_rfo\""] + last["\"remote_read\""])
-            all += last["\"span_usec\""] * last["\"instructions\""]
-        } END { print 1000 * remote / all }' "$work/recording")
-    say "remote events per 1,000 instructions: $by_huddle by Huddle, $by_perf by perf"
-    is_true "$by_huddle > 0.9 * $by_perf && $by_huddle < 1.1 * $by_perf"
-}
-
 scenario thresholds_decide kernels=6.1 limit=600 noisy
 test_thresholds_decide() {
     annotate app.slice Policy=auto
@@ -33,7 +10,6 @@ test_thresholds_decide() {
     wait_for 60 status_number app.slice remote_pki '> 0.25'
     holds_for 8 is_free app.slice
     check has_state app.slice watching
-    rate_agrees_with_perf
 
     configure '[Controller]' Mode=advise
     systemctl reload huddled.service

@@ -1,0 +1,154 @@
+/* Credits what each CPU's counters have counted to the cgroup that ran there.
+ *
+ * A switch only adds to the CPU's own tab for that cgroup. The timer posts the tabs to the rows, so that switching
+ * moves no cache line between CPUs, and the daemon reads one line for a group however many CPUs there are. Both run
+ * with interrupts off, so neither interrupts the other. */
+#include <linux/bpf.h>
+
+#include <bpf/bpf_helpers.h>
+
+#include "host/ledger-layout.h"
+
+#define TAB_BITS 5
+#define N_TABS (1U << TAB_BITS)
+
+/* Deeper than any cgroup that the daemon looks for, even from inside a container. */
+#define DEPTH_LIMIT 48
+
+typedef struct Tab {
+    __u64 cgroup; /* 0 while unused */
+    __u32 row;
+    __u64 columns[LEDGER_COLUMNS];
+} Tab;
+
+typedef struct Cpu {
+    __u64 epoch;
+    __u64 last[LEDGER_COLUMNS];
+    Tab tabs[N_TABS];
+} Cpu;
+
+/* By CPU, then column. The daemon sets the size. */
+struct {
+    __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+    __uint(key_size, sizeof(__u32));
+    __uint(value_size, sizeof(__u32));
+} counters SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, LEDGER_ROWS);
+    __type(key, __u64);
+    __type(value, __u32);
+} row_of_cgroup SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(max_entries, LEDGER_ROWS);
+    __type(key, __u32);
+    __type(value, LedgerRow);
+} rows SEC(".maps");
+
+/* Changes when the programs have been paused, during which the counters ran on. */
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, __u64);
+} epoch SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, Cpu);
+} cpus SEC(".maps");
+
+/* Groups do not nest, so the first ancestor with a row is the only one. */
+static __noinline __u32 find_row(void) {
+    for (int level = 0; level < DEPTH_LIMIT; level++) {
+        __u64 id = bpf_get_current_ancestor_cgroup_id(level);
+        const __u32 *row;
+
+        if (id == 0)
+            break;
+        row = bpf_map_lookup_elem(&row_of_cgroup, &id);
+        if (row)
+            return *row;
+    }
+    return 0;
+}
+
+static __always_inline void post(Tab *tab) {
+    __u32 index = tab->row;
+    LedgerRow *row = index ? bpf_map_lookup_elem(&rows, &index) : NULL;
+
+    if (row)
+#pragma unroll
+        for (__u32 i = 0; i < LEDGER_COLUMNS; i++)
+            __sync_fetch_and_add(&row->columns[i], tab->columns[i]);
+    *tab = (Tab){ 0 };
+}
+
+/* A column without a counter reads as the same error every time, and so adds nothing. */
+static __always_inline void charge(Cpu *cpu, Tab *tab) {
+    __u32 first = bpf_get_smp_processor_id() * LEDGER_COLUMNS;
+
+#pragma unroll
+    for (__u32 i = 0; i < LEDGER_COLUMNS; i++) {
+        __u64 now = bpf_perf_event_read(&counters, first + i);
+
+        tab->columns[i] += now - cpu->last[i];
+        cpu->last[i] = now;
+    }
+}
+
+/* Returns NULL if there is nothing to post. */
+static __always_inline Cpu *charge_current(void) {
+    const __u32 zero = 0;
+    const __u64 *current_epoch = bpf_map_lookup_elem(&epoch, &zero);
+    Cpu *cpu = bpf_map_lookup_elem(&cpus, &zero);
+    __u64 cgroup = bpf_get_current_cgroup_id();
+    Tab *tab;
+
+    if (!cpu || !current_epoch)
+        return NULL;
+
+    if (cpu->epoch != *current_epoch) {
+        cpu->epoch = *current_epoch;
+        charge(cpu, &cpu->tabs[0]);
+        for (__u32 i = 0; i < N_TABS; i++)
+            cpu->tabs[i].cgroup = cpu->tabs[i].row = 0;
+        return NULL;
+    }
+
+    tab = &cpu->tabs[(cgroup * 0x9e3779b97f4a7c15) >> (64 - TAB_BITS)];
+    if (tab->cgroup != cgroup) {
+        post(tab);
+        tab->cgroup = cgroup;
+        tab->row = find_row();
+    }
+    charge(cpu, tab);
+    return cpu;
+}
+
+int on_switch(void *context);
+int on_timer(void *context);
+
+/* The current task is the one that leaves. Returning 0 spares the kernel from recording a sample. */
+SEC("perf_event") int on_switch(void *context __attribute__((unused))) {
+    (void) charge_current();
+    return 0;
+}
+
+SEC("perf_event") int on_timer(void *context __attribute__((unused))) {
+    Cpu *cpu = charge_current();
+
+    if (cpu)
+        for (__u32 i = 0; i < N_TABS; i++)
+            post(&cpu->tabs[i]);
+    return 0;
+}
+
+/* The kernel lets only GPL-compatible programs read counters. */
+char licence[] SEC("license") = "Dual MIT/GPL";
