@@ -108,17 +108,19 @@ static bool may_be_evicted(const Subject *g) {
 
 /* The placed group that loses least by making room, if the newcomer gains far more; and the domain that it frees. */
 static Subject *find_victim(Room *room, const Subject *g, int *ret_domain) {
+    double most = benefit(g) / EVICTION_FACTOR, shortfall = room_shortfall(room, g);
     Subject *victim = NULL;
 
     for (Subject *other = room->groups; other < room->groups + room->host->groups.n; other++) {
-        const Decision before = other->history->decision;
         double demand = watch_demand(&other->history->watch);
+        Decision before;
         int domain;
 
-        if (!may_be_evicted(other) || benefit(g) < EVICTION_FACTOR * benefit(other) ||
+        if (demand < shortfall || !may_be_evicted(other) || benefit(other) > most ||
             (victim && benefit(other) >= benefit(victim)))
             continue;
 
+        before = other->history->decision;
         room_book(room, before.domain, -demand);
         subject_free(other, STATE_WATCHING, RULE_EVICTED);
         domain = room_choose(room, g, 0);

@@ -24,7 +24,8 @@ static void observe(Subject *g) {
         h->verdict = (Verdict){ .basis = basis };
     if (h->other.basis != basis)
         h->other = (Verdict){ .basis = basis };
-    watch_update(&h->watch, g->host, g->seen, &g->rates, h->decision.confine ? 1 : verdict_saving(&h->verdict));
+    watch_update(&h->watch, g->host, g->seen, &g->rates, h->decision.confine,
+                 h->decision.confine ? 1 : verdict_saving(&h->verdict));
 }
 
 static void review(Room *room, Subject *g) {

@@ -1,5 +1,7 @@
-#include "policies/room.h"
+#include <math.h>
+
 #include "policies/memory.h"
+#include "policies/room.h"
 
 static const Domain *domain_at(const Snapshot *host, int index) {
     return &host->topology->domains.items[index];
@@ -45,8 +47,8 @@ bool room_suits(const Subject *g, int domain) {
 
     if (wanted != DOMAIN_AUTO && wanted != (d->kind == DOMAIN_SOCKET_PAIR ? DOMAIN_SOCKET : d->kind))
         return false;
-    return hwloc_bitmap_intersects(d->cpus, allowed_cpus(g)) && !hwloc_bitmap_isincluded(allowed_cpus(g), d->cpus) &&
-           !hwloc_bitmap_isequal(d->cpus, g->host->topology->cpus) && memory_allows(g->seen->facts, d);
+    return !d->whole && hwloc_bitmap_intersects(d->cpus, allowed_cpus(g)) &&
+           !hwloc_bitmap_isincluded(allowed_cpus(g), d->cpus) && memory_allows(g->seen->facts, d);
 }
 
 /* Siblings under a parent that allows only part of a domain all compete for that part. */
@@ -69,16 +71,17 @@ static double load_on_same_cpus(const Room *room, const Subject *g, int domain) 
     return load;
 }
 
+static double own_fill_with(const Room *room, const Subject *g, int domain) {
+    return (room->load[domain] + watch_demand(&g->history->watch)) / domain_at(room->host, domain)->capacity;
+}
+
 /* How full the group would make the domain, or the fullest domain around it short of the whole machine. */
 static double fill_with(const Room *room, const Subject *g, int domain) {
-    double demand = watch_demand(&g->history->watch), fill = 0;
+    double fill = 0;
 
-    BITMAP_FOREACH(i, domain_at(room->host, domain)->enclosing) {
-        const Domain *around = domain_at(room->host, (int) i);
-
-        if (!hwloc_bitmap_isequal(around->cpus, room->host->topology->cpus))
-            fill = MAX(fill, (room->load[i] + demand) / around->capacity);
-    }
+    BITMAP_FOREACH(i, domain_at(room->host, domain)->enclosing)
+        if (!domain_at(room->host, (int) i)->whole)
+            fill = MAX(fill, own_fill_with(room, g, (int) i));
     return fill;
 }
 
@@ -110,7 +113,7 @@ int room_choose(const Room *room, const Subject *g, double above) {
         double score;
 
         if (d->capacity <= above || (rival && domain_is_smaller(rival, d)) ||
-            watch_demand(&g->history->watch) > d->capacity - room->load[i] || has_failed(g, d) || !room_suits(g, i) ||
+            own_fill_with(room, g, i) > g->seen->settings->max_cpu_fill || has_failed(g, d) || !room_suits(g, i) ||
             !room_fits(room, g, i))
             continue;
 
@@ -122,6 +125,15 @@ int room_choose(const Room *room, const Subject *g, double above) {
         }
     }
     return best;
+}
+
+double room_shortfall(const Room *room, const Subject *g) {
+    double spare = -(double) INFINITY;
+
+    for (int i = 0; i < (int) room->host->topology->domains.n; i++)
+        if (!domain_at(room->host, i)->whole)
+            spare = MAX(spare, g->seen->settings->max_cpu_fill * domain_at(room->host, i)->capacity - room->load[i]);
+    return watch_demand(&g->history->watch) - spare;
 }
 
 double room_largest(const Subject *g) {

@@ -31,5 +31,8 @@ bool room_fits(const Room *room, const Subject *g, int domain);
 /* The best domain that suits the group, fits it, has not failed it and has more than `above` cores; or NO_DOMAIN. */
 int room_choose(const Room *room, const Subject *g, double above);
 
+/* The least demand that must leave before any domain can take the group. */
+double room_shortfall(const Room *room, const Subject *g);
+
 /* The most that any suitable domain of an empty host could admit, in CPUs; 0 if none suits. */
 double room_largest(const Subject *g);

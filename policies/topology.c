@@ -45,6 +45,7 @@ void topology_add_domain(Topology *t, DomainKind kind, hwloc_const_bitmap_t cpus
 
     added = VECTOR_PUSH(t->domains, (Domain){ .kind = kind, .enclosing = bitmap_new() });
     added->capacity = topology_capacity(t, usable);
+    added->whole = hwloc_bitmap_isequal(usable, t->cpus);
     added->cpus = TAKE_PTR(usable);
     added->mems = bitmap_intersection(mems, t->mems);
     hwloc_bitmap_andnot(added->mems, added->mems, t->cpuless_mems);

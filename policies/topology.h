@@ -14,6 +14,7 @@ typedef struct Domain {
     hwloc_bitmap_t mems;      /* its local nodes that have both memory and CPUs; may be empty */
     hwloc_bitmap_t enclosing; /* indices of the domains that hold all its CPUs, itself among them */
     double capacity;          /* in cores */
+    bool whole;               /* it has all CPUs, and so confines nothing */
 } Domain;
 
 typedef struct Topology {

@@ -83,25 +83,29 @@ static void update_figures(Watch *w, const Snapshot *host, const Observation *se
         update_streak(&w->quiet_usec, rates->sharing_pki < settings->release_below, s->span_usec);
 }
 
-static unsigned streaks(const Watch *w) {
-    return (w->hot_usec > 0 ? 1U : 0) | (w->quiet_usec > 0 ? 2U : 0) | (w->idle_usec > 0 ? 4U : 0);
+/* The streaks that a decision may be waiting for. Quiet matters only to a group that could be released. */
+static unsigned streaks(const Watch *w, bool placed) {
+    return (w->hot_usec > 0 ? 1U : 0) | (placed && w->quiet_usec > 0 ? 2U : 0);
 }
 
 /* Carried rates prove nothing, but show when a threshold has been moved across them. */
-static bool contradicts(const Watch *w, const Settings *settings, const Rates *rates) {
-    return (!isnan(rates->remote_pki) && (rates->remote_pki > settings->consolidate_above) != (w->hot_usec > 0)) ||
-           (!isnan(rates->sharing_pki) && (rates->sharing_pki < settings->release_below) != (w->quiet_usec > 0));
+static bool contradicts(const Watch *w, const Settings *settings, const Rates *rates, bool placed) {
+    if (!isnan(rates->remote_pki) && (rates->remote_pki > settings->consolidate_above) != (w->hot_usec > 0))
+        return true;
+    return placed && !isnan(rates->sharing_pki) &&
+           (rates->sharing_pki < settings->release_below) != (w->quiet_usec > 0);
 }
 
-void watch_update(Watch *w, const Snapshot *host, const Observation *seen, const Rates *rates, double saving) {
+void watch_update(Watch *w, const Snapshot *host, const Observation *seen, const Rates *rates, bool placed,
+                  double saving) {
     const Sample *s = &seen->sample;
     double load = sample_load(s) / saving;
     bool busy = observation_busy(seen), jumped = load > LOAD_JUMP * w->load || w->load > LOAD_JUMP * load;
-    unsigned before = streaks(w);
+    unsigned before = streaks(w, placed);
 
     update_figures(w, host, seen, rates, saving);
 
-    if (streaks(w) != before || (busy && (jumped || contradicts(w, seen->settings, rates))))
+    if (streaks(w, placed) != before || (busy && (jumped || contradicts(w, seen->settings, rates, placed))))
         w->steady_usec = 0;
     else if (!busy || !isnan(s->events[EVENT_INSTRUCTIONS]))
         w->steady_usec += s->span_usec;

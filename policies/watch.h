@@ -25,7 +25,8 @@ typedef struct Watch {
 } Watch;
 
 /* `saving` is the factor by which placing the group is known to cut its CPU use; 1 while it is placed. */
-void watch_update(Watch *w, const Snapshot *host, const Observation *seen, const Rates *rates, double saving);
+void watch_update(Watch *w, const Snapshot *host, const Observation *seen, const Rates *rates, bool placed,
+                  double saving);
 
 /* CPUs wanted in one sample: those used, raised by pressure and capped by cpu.max. A lower bound, since pressure tells
  * that somebody waits and not how many. */

@@ -3,6 +3,7 @@ EXTRA_DIST += \
 	tests/guest/inside \
 	tests/guest/model \
 	tests/guest/outside \
+	tests/guest/pingpong.c \
 	tests/guest/run \
 	tests/guest/scenarios \
 	tests/guest/scripts \

@@ -1,4 +1,4 @@
-/* Processes that share memory, or do not. Prints the operations done, once a second. */
+/* Workers that share memory, or do not. Prints the operations done, once a second. */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <linux/mempolicy.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -20,7 +21,7 @@
 #include <unistd.h>
 
 #define LINES 512
-#define MAX_WORKERS 64
+#define MAX_WORKERS 4096
 #define ROUND 256 /* operations */
 #define THINK 16  /* with less work per access, a worker that runs alone outruns the whole group */
 #define NSEC_PER_SEC UINT64_C(1000000000)
@@ -32,6 +33,7 @@ static const char usage[] = "Usage: workload shared|private|readers|spin WORKERS
                             "  private            every worker writes its own table\n"
                             "  readers            one worker writes the table, the others read it\n"
                             "  spin               workers meet at a spinning barrier, which too few CPUs ruin\n"
+                            "  --threads          make the workers threads of one process\n"
                             "  --rate=N           do N operations a second in all, and sleep when ahead\n"
                             "  --progress=FILE    keep the total of operations in FILE\n"
                             "  --hold=MB          fill this much memory first\n"
@@ -54,8 +56,14 @@ typedef struct {
 typedef struct {
     const char *mode, *progress;
     unsigned long workers, rate, hold_mb, hold_nodes, grow_workers, grow_mb;
-    bool huge, twice;
+    bool huge, twice, threads;
 } Options;
+
+typedef struct {
+    Shared *shared;
+    Options options;
+    unsigned long index;
+} Worker;
 
 static uint64_t now_nsec(void) {
     struct timespec t;
@@ -105,17 +113,37 @@ static _Noreturn void work(Shared *s, const Options *o, unsigned long me) {
     }
 }
 
-static void start_workers(Shared *s, const Options *o, unsigned long first, unsigned long end) {
-    for (unsigned long i = first; i < end; i++) {
-        pid_t pid = fork();
+static void *work_as_thread(void *argument) {
+    const Worker *w = argument;
 
-        if (pid < 0)
-            err(EXIT_FAILURE, "fork");
-        if (pid == 0) {
-            (void) prctl(PR_SET_PDEATHSIG, SIGKILL);
-            work(s, o, i);
-        }
+    work(w->shared, &w->options, w->index);
+}
+
+static void start_thread(Worker worker) {
+    Worker *w = malloc(sizeof *w);
+    pthread_t thread;
+
+    if (!w)
+        err(EXIT_FAILURE, "malloc");
+    *w = worker;
+    if (pthread_create(&thread, NULL, work_as_thread, w) != 0)
+        errx(EXIT_FAILURE, "cannot start a thread");
+}
+
+static void start_process(Worker worker) {
+    pid_t pid = fork();
+
+    if (pid < 0)
+        err(EXIT_FAILURE, "fork");
+    if (pid == 0) {
+        (void) prctl(PR_SET_PDEATHSIG, SIGKILL);
+        work(worker.shared, &worker.options, worker.index);
     }
+}
+
+static void start_workers(Shared *s, const Options *o, unsigned long first, unsigned long end) {
+    for (unsigned long i = first; i < end; i++)
+        (o->threads ? start_thread : start_process)((Worker){ s, *o, i });
 }
 
 static char *map_memory(unsigned long mb, int flags) {
@@ -205,6 +233,7 @@ static Options parse_arguments(int argc, char **argv) {
         { "hold", required_argument, NULL, 'm' },
         { "hold-nodes", required_argument, NULL, 'n' },
         { "huge", no_argument, NULL, 'h' },
+        { "threads", no_argument, NULL, 'T' },
         { "twice", no_argument, NULL, 't' },
         { "grow-workers", required_argument, NULL, 'W' },
         { "grow-memory", required_argument, NULL, 'M' },
@@ -225,6 +254,8 @@ static Options parse_arguments(int argc, char **argv) {
             o.huge = true;
         else if (c == 't')
             o.twice = true;
+        else if (c == 'T')
+            o.threads = true;
         else if (c == 'W')
             o.grow_workers = number(optarg, MAX_WORKERS);
         else if (c == 'M')

@@ -24,7 +24,8 @@ put() {
     printf '%s\n' "${@:2}" >"$root/$1"
 }
 
-# A cgroup lists no process, so nothing can reach a real one. What is written to its cpuset is at once in effect.
+# add_cgroup PATH [CPUS]: it lists no process, so nothing can reach a real one. What is written to its cpuset is at once
+# in effect.
 add_cgroup() {
     local dir=sys/fs/cgroup$1
     put "$dir/cgroup.controllers" 'cpuset cpu memory'
@@ -35,7 +36,7 @@ add_cgroup() {
     put "$dir/cgroup.threads"
     put "$dir/cpu.stat" 'usage_usec 0'
     put "$dir/cpu.pressure" 'some avg10=0.00 avg60=0.00 avg300=0.00 total=0'
-    put "$dir/cpuset.cpus" 0-3
+    put "$dir/cpuset.cpus" "${2:-0-3}"
     put "$dir/cpuset.mems" 0-1
     ln -s cpuset.cpus "$root/$dir/cpuset.cpus.effective"
     ln -s cpuset.mems "$root/$dir/cpuset.mems.effective"

@@ -195,6 +195,7 @@ build_initrd() {
 build_programs() {
     gcc-12 -O2 -Wall -Wextra -Werror -shared -fPIC -o coherence.so "$guest_dir/model/coherence.c"
     gcc-12 -O2 -Wall -Wextra -Werror -pthread -o workload "$guest_dir/workload.c"
+    gcc-12 -O2 -Wall -Wextra -Werror -o pingpong "$guest_dir/pingpong.c"
 }
 
 # Linux 6.1 and 6.12 come with Debian 12. Linux 7 is whichever kernel Debian 13 has in its backports.
@@ -215,6 +216,6 @@ image_build() {
     vmlinux=$stage/vmlinux
     stage "initrd-$1" "${stage##*/} $driver $(cat "$guest_dir/inside/init")" build_initrd "$stage"
     initrd=$stage/initrd.img
-    stage programs "$(cat "$guest_dir"/{model/{coherence.c,counters.h},workload.c})" build_programs
+    stage programs "$(cat "$guest_dir"/{model/{coherence.c,counters.h},workload.c,pingpong.c})" build_programs
     programs=$stage
 }

@@ -24,7 +24,7 @@ install_product() {
 # pack_files ROOT ARCHIVE: adds the guest's own files to ROOT, and packs it.
 pack_files() {
     local root=$1
-    install -D -t "$root/usr/local/bin" "${programs:?}/workload"
+    install -D -t "$root/usr/local/bin" "${programs:?}"/{workload,pingpong}
     install -D -m 644 -t "$root/usr/lib/systemd/system" "$guest_dir/inside/job.service"
     mkdir -p "$root/opt/guest"
     cp -r "$guest_dir"/{inside,scenarios} "$root/opt/guest"

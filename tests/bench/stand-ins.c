@@ -1,0 +1,100 @@
+/* Linked into huddled in place of the PMU and the BPF program, so that it can be measured on a tree of plain files.
+ * Each call makes as many system calls as the real one, though cheaper ones, and the maps take as much memory. Every
+ * cgroup that is counted seems to keep one CPU busy, and to share only with its own socket. */
+#include <sys/eventfd.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "host/ledger.h"
+#include "host/perf.h"
+
+#define MAX_FDS 65536
+
+/* What the kernel keeps for an entry of the hash map, and for each CPU's tabs and counters. */
+#define HASH_ENTRY_BYTES 96U
+#define CPU_BYTES 4096U
+
+static unsigned char group_sizes[MAX_FDS];
+
+static int poke(int fd) {
+    return ioctl(fd, FIOCLEX) < 0 ? -errno : 0;
+}
+
+static int stand_in_open(_unused_ const struct perf_event_attr *attr, _unused_ int pid, _unused_ int cpu, int group_fd,
+                         _unused_ unsigned long flags) {
+    int fd = eventfd(0, EFD_CLOEXEC);
+
+    if (fd < 0)
+        return -errno;
+    assert(fd < MAX_FDS);
+    group_sizes[fd] = 0;
+    group_sizes[group_fd < 0 ? fd : group_fd]++;
+    return fd;
+}
+
+static int stand_in_enable(int fd, _unused_ bool enabled) {
+    return poke(fd);
+}
+
+static ssize_t stand_in_read(int fd, void *buffer, size_t size) {
+    uint64_t *words = buffer, nsec = clock_usec(CLOCK_MONOTONIC) * 1000;
+
+    (void) poke(fd);
+    for (size_t i = 0; i < size / sizeof(*words); i++)
+        words[i] = i == 0 ? group_sizes[fd] : nsec;
+    return (ssize_t) size;
+}
+
+static void stand_in_close(int fd) {
+    (void) close(fd);
+}
+
+/* See --wrap in ld(1). */
+const PerfCalls __wrap_perf_kernel = { stand_in_open, stand_in_enable, stand_in_read, stand_in_close };
+
+struct Ledger {
+    char *maps;
+    int fd;
+};
+
+int ledger_open(unsigned n_cpus, Ledger **ret, _unused_ char **ret_error) {
+    size_t size = LEDGER_ROWS * (sizeof(LedgerRow) + HASH_ENTRY_BYTES) + (size_t) n_cpus * CPU_BYTES;
+
+    *ret = xcalloc(1, sizeof(**ret));
+    **ret = (Ledger){ memset(xcalloc(size, 1), 1, size), eventfd(0, EFD_CLOEXEC) };
+    return 0;
+}
+
+void ledger_free(Ledger *l) {
+    if (!l)
+        return;
+
+    (void) close(l->fd);
+    free(l->maps);
+    free(l);
+}
+
+int ledger_set_counter(Ledger *l, _unused_ unsigned cpu, _unused_ unsigned column, _unused_ int fd) {
+    return poke(l->fd);
+}
+
+int ledger_attach(Ledger *l, _unused_ LedgerTrigger trigger, _unused_ int fd) {
+    return poke(l->fd);
+}
+
+int ledger_assign(Ledger *l, _unused_ uint64_t cgroup_id, _unused_ uint32_t row) {
+    return poke(l->fd);
+}
+
+int ledger_restart(Ledger *l) {
+    return poke(l->fd);
+}
+
+LedgerRow ledger_read(_unused_ const Ledger *l, _unused_ uint32_t row) {
+    uint64_t usec = clock_usec(CLOCK_MONOTONIC), nsec = usec * 1000;
+
+    return (LedgerRow){
+        .columns = { [EVENT_INSTRUCTIONS] = nsec, [EVENT_CYCLES] = nsec, [EVENT_LOCAL] = usec, [LEDGER_CLOCK] = nsec },
+    };
+}
