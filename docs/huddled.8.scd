@@ -30,6 +30,9 @@ it in its status, stays up and changes nothing. It needs neither systemd nor
 D-Bus. Without the bus *huddlectl* cannot reach it, and it keeps trying to
 connect.
 
+With nothing opted in it sleeps. Otherwise it keeps its own CPU use under
+*CPUBudget=*, by sampling less often if it must.
+
 # OPTIONS
 
 *--config* _FILE_
@@ -81,7 +84,7 @@ that merely go idle or busy.
 # PRIVILEGES
 
 The service runs as root, since systemd lets nobody else set a unit's
-properties. It has five capabilities, no network and a read-only view of nearly
+properties. It has six capabilities, no network and a read-only view of nearly
 all files; *systemctl cat huddled* gives the reason for each exception.
 
 *MetricsFile=* may lie below /var/lib/prometheus/node-exporter or

@@ -6,6 +6,7 @@
 #include "policies/decide.h"
 #include "policies/memory.h"
 #include "policies/reason.h"
+#include "policies/settle.h"
 #include "test.h"
 
 #define TWO_SOCKETS "pack:2 [numa] l3:1 core:8 pu:1"
@@ -246,6 +247,41 @@ static void test_checks_cost_under_a_hundredth(_unused_ void **state) {
     assert_rule(p, "rejected", "loss");
 }
 
+static bool settled(const Puppet *p) {
+    return settle_allows(&p->settings, &p->history);
+}
+
+static void test_a_steady_group_settles(_unused_ void **state) {
+    _cleanup_(stage_freep) Stage *s = stage_new(TWO_SOCKETS);
+    Puppet *p = add(s, 2, 1.5);
+
+    p->sharing_pki = 0;
+    pass(s, 24);
+    assert_false(settled(p));
+    pass(s, 3);
+    assert_true(settled(p));
+
+    p->cpus = 4;
+    pass(s, 1);
+    assert_false(settled(p));
+    pass(s, 30);
+    assert_true(settled(p));
+
+    /* It is counted from the first sign of sharing, all through its trial. */
+    p->sharing_pki = 2;
+    for (unsigned i = 0; i < 60 && p->history.decision.state != STATE_PLACED; i++) {
+        pass(s, 1);
+        assert_false(settled(p));
+    }
+    pass(s, 30);
+    assert_rule(p, "placed", "proven");
+    assert_true(settled(p));
+
+    p->sharing_pki = 0;
+    pass(s, 1);
+    assert_false(settled(p));
+}
+
 static void test_dwell(_unused_ void **state) {
     _cleanup_(stage_freep) Stage *s = stage_new(TWO_SOCKETS);
     Puppet *p = add(s, 4, 1.5);
@@ -447,6 +483,7 @@ int main(void) {
         cmocka_unit_test(test_noise_is_rarely_taken_for_gain),
         cmocka_unit_test(test_back_off_doubles),
         cmocka_unit_test(test_checks_cost_under_a_hundredth),
+        cmocka_unit_test(test_a_steady_group_settles),
         cmocka_unit_test(test_dwell),
         cmocka_unit_test(test_unknown_is_not_zero),
         cmocka_unit_test(test_room),
