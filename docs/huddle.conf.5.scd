@@ -66,7 +66,8 @@ _SIZE_
 *CPUBudget=*_PERCENT_
 	The share of one CPU that measuring, deciding and writing metrics may take.
 	Beyond it the interval grows, by a minute at most, and *huddlectl status* says
-	so. Moving pages and guarding bound memory are never slowed. Default: 5%.
+	so. Moving pages and guarding bound memory are never slowed. At most 100%.
+	Default: 5%.
 
 *SharedCounters=*_BOOLEAN_
 	Whether to open each event once per CPU and let a BPF program credit it to the

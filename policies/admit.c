@@ -14,6 +14,9 @@
 /* A newcomer displaces a group only if it stands to gain this many times as much. */
 #define EVICTION_FACTOR 2.0
 
+/* Looking for a group to evict is dear. If more candidates than this wait, they take turns at it. */
+#define SEARCHES_PER_PASS 16U
+
 /* Bound load is looked at only every few seconds, and one look may catch a group in the middle of a move. */
 #define CROWDED_USEC (12 * USEC_PER_SEC)
 
@@ -150,6 +153,15 @@ static void advise(Room *room, Subject *g, int domain) {
     g->history->decision = (Decision){ STATE_ADVISED, RULE_ADVISED, domain, .inspect = facts_are_stale(g) };
 }
 
+/* Whichever domain it were given. */
+static bool must_queue(const Subject *g, uint64_t trials, uint64_t moves) {
+    const History *h = g->history;
+    bool unproven = g->seen->settings->policy != POLICY_ALWAYS && h->verdict.outcome != OUTCOME_GAIN &&
+                    h->other.outcome != OUTCOME_GAIN;
+
+    return !subject_only_advised(g) && (moves == 0 || (trials == 0 && unproven));
+}
+
 /* `trials` and `moves` are how many more may start in this pass. */
 static void admit(Room *room, Subject *g, uint64_t *trials, uint64_t *moves) {
     History *h = g->history;
@@ -202,12 +214,29 @@ static int compare_candidates(const void *a, const void *b) {
     return x < y ? -1 : x > y;
 }
 
+static bool has_turn_to_evict(const Room *room, const Subject *g, size_t n_candidates) {
+    uint64_t pass = room->host->now_usec / MAX(room->host->limits.interval_usec, 1U);
+    Rule rule = g->history->decision.rule;
+
+    return (rule != RULE_NO_ROOM && rule != RULE_QUEUED) ||
+           (pass + (uint64_t) (g - room->groups)) % ((n_candidates + SEARCHES_PER_PASS - 1) / SEARCHES_PER_PASS) == 0;
+}
+
 void admit_candidates(Room *room, Subject **candidates, size_t n, uint64_t trials) {
     uint64_t moves = room->host->limits.max_trials;
 
     qsort(candidates, n, sizeof(*candidates), compare_candidates);
-    for (size_t i = 0; i < n; i++)
-        admit(room, candidates[i], &trials, &moves);
+    for (size_t i = 0; i < n; i++) {
+        Subject *g = candidates[i];
+        bool fits = room_exists(room, g);
+
+        if (fits && must_queue(g, trials, moves))
+            wait_for(g, STATE_WATCHING, RULE_QUEUED, false);
+        else if (!fits && !has_turn_to_evict(room, g, n))
+            wait_for(g, STATE_WATCHING, g->history->decision.rule, false);
+        else
+            admit(room, g, &trials, &moves);
+    }
 }
 
 /* The group that gains least in a domain that its groups have together outgrown, or NULL. */

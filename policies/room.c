@@ -88,8 +88,9 @@ static double fill_with(const Room *room, const Subject *g, int domain) {
 bool room_fits(const Room *room, const Subject *g, int domain) {
     double limit = g->seen->settings->max_cpu_fill, capacity;
 
-    if (fill_with(room, g, domain) > limit)
-        return false;
+    BITMAP_FOREACH(i, domain_at(room->host, domain)->enclosing)
+        if (!domain_at(room->host, (int) i)->whole && own_fill_with(room, g, (int) i) > limit)
+            return false;
 
     capacity = room_capacity(g, domain);
     return capacity == domain_at(room->host, domain)->capacity ||
@@ -104,6 +105,19 @@ static bool has_failed(const Subject *g, const Domain *d) {
            (d->capacity < h->other.capacity || verdict_is_about(&h->other, d));
 }
 
+/* The cheapest test comes first. */
+static bool can_take(const Room *room, const Subject *g, int domain) {
+    return own_fill_with(room, g, domain) <= g->seen->settings->max_cpu_fill &&
+           !has_failed(g, domain_at(room->host, domain)) && room_suits(g, domain) && room_fits(room, g, domain);
+}
+
+bool room_exists(const Room *room, const Subject *g) {
+    for (int i = 0; i < (int) room->host->topology->domains.n; i++)
+        if (can_take(room, g, i))
+            return true;
+    return false;
+}
+
 int room_choose(const Room *room, const Subject *g, double above) {
     int best = NO_DOMAIN;
     double best_score = 0;
@@ -112,9 +126,7 @@ int room_choose(const Room *room, const Subject *g, double above) {
         const Domain *d = domain_at(room->host, i), *rival = best == NO_DOMAIN ? NULL : domain_at(room->host, best);
         double score;
 
-        if (d->capacity <= above || (rival && domain_is_smaller(rival, d)) ||
-            own_fill_with(room, g, i) > g->seen->settings->max_cpu_fill || has_failed(g, d) || !room_suits(g, i) ||
-            !room_fits(room, g, i))
+        if (d->capacity <= above || (rival && domain_is_smaller(rival, d)) || !can_take(room, g, i))
             continue;
 
         /* Holding a tenth more of its memory makes up for being a tenth fuller. */

@@ -31,6 +31,9 @@ bool room_fits(const Room *room, const Subject *g, int domain);
 /* The best domain that suits the group, fits it, has not failed it and has more than `above` cores; or NO_DOMAIN. */
 int room_choose(const Room *room, const Subject *g, double above);
 
+/* Whether room_choose() would find any domain, at a fraction of its cost. */
+bool room_exists(const Room *room, const Subject *g);
+
 /* The least demand that must leave before any domain can take the group. */
 double room_shortfall(const Room *room, const Subject *g);
 

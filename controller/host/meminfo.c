@@ -37,7 +37,7 @@ static uint64_t read_huge_pools(int root_fd, const NodeFile *file) {
         Attribute count;
 
         at += entry->d_reclen;
-        (void) snprintf(path, sizeof(path), "%s/nr_hugepages", entry->d_name);
+        (void) snprintf(path, sizeof(path), "%.*s/nr_hugepages", NAME_MAX, entry->d_name);
         if (kib && read_short_at(dir_fd, path, &count) >= 0)
             bytes += strtoull(count.text, NULL, 10) * strtoull(kib, NULL, 10) * KIB;
     }
