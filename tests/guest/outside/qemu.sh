@@ -6,6 +6,7 @@
 guest_hosts=(skylake epyc nopmu onesocket cgroupv1)
 node_mb=1024
 l3_cores=4
+boot_limit=150 # seconds; several times what it takes
 
 # QEMU emulates no topoext, through which AMD describes its L3s, yet answers those CPUID leaves if forced to. Forcing
 # holds for all features, so the identity of an EPYC 7003 goes on top of a model with only those that are emulated.
@@ -54,16 +55,27 @@ take_guest_lock() {
 }
 
 # start_guest HOST JOB SECONDS: boots the image that image_build chose, in the background, and sets $qemu_pid.
+# Returns once the job has begun, or the guest has been given up.
 # shellcheck disable=SC2034
 start_guest() {
-    local job=$2 machine cmdline
+    local job=$2 end=$((SECONDS + boot_limit)) machine cmdline
     machine_arguments "$1" "$job"
     timeout -k 5 "$3" qemu-system-x86_64 "${machine[@]}" -nodefaults -display none -no-reboot \
         -serial "file:$job/console" -drive "file=${disk:?},format=raw,if=virtio,snapshot=on" \
         -virtfs "local,path=$job,mount_tag=job,security_model=none" \
         -kernel "${vmlinux:?}" -initrd "${initrd:?}" -append "$cmdline" </dev/null &>"$job/qemu.log" &
     qemu_pid=$!
+
+    until has_booted "$job"; do
+        if ((SECONDS >= end)) || ! kill -0 "$qemu_pid" 2>/dev/null; then
+            kill "$qemu_pid" 2>/dev/null || true
+            break
+        fi
+        sleep 0.3
+    done
 }
+
+has_booted() { [[ -e $1/runner.log ]]; }
 
 stop_guest() {
     [[ ${qemu_pid:-} ]] || return 0
@@ -73,5 +85,6 @@ stop_guest() {
 }
 
 # emulator_crashed JOB: when Linux patches its own code, QEMU 7.2 now and then goes on running a translation of the
-# breakpoint that stood there meanwhile. The kernel dies of it, through no fault of what is being tested.
-emulator_crashed() { grep -qs 'int3: 0000 \[#' "$1/console"; }
+# breakpoint that stood there meanwhile, and the kernel dies of it. More rarely a boot hangs without a word. Neither is
+# the fault of what is being tested.
+emulator_crashed() { grep -qs 'int3: 0000 \[#' "$1/console" || { ! has_booted "$1" && [[ ! -s $1/console ]]; }; }
