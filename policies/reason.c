@@ -45,12 +45,14 @@ static char *why_rejected(const Subject *g) {
     const Verdict *v = &g->history->verdict;
     const char *kind = domain_kind_names[v->kind];
     _cleanup_free_ char *gain = gain_text(v);
+    double min_gain = g->seen->settings->min_gain;
 
     if (v->outcome == OUTCOME_PRESSURE)
         return xasprintf("tried on one %s, where it had to wait for CPUs", kind);
     if (v->outcome == OUTCOME_LOSS)
         return xasprintf("tried on one %s, where it was slower: %s", kind, gain);
-    return xasprintf("tried on one %s: %s, short of MinGain=%g%%%s", kind, gain, 100 * g->seen->settings->min_gain,
+    return xasprintf("tried on one %s: %s, %s MinGain=%g%%%s", kind, gain,
+                     v->gain >= min_gain ? "too uncertain to prove" : "short of", 100 * min_gain,
                      v->partner_outside ? "; " PARTNER_HINT : "");
 }
 

@@ -124,16 +124,20 @@ static void fail(Claim *c, uint64_t now_usec, char *why) {
 }
 
 static int store(Claim *c, Host *host) {
-    _cleanup_free_ char *name = undo_record_name(&c->target);
+    _cleanup_free_ char *name = NULL;
     int r;
 
+    if (undo_record_is_empty(&c->record) && !c->stored)
+        return 0;
+
+    name = undo_record_name(&c->target);
     if (!undo_record_is_empty(&c->record)) {
         r = shelf_save(host, SHELF_RUNTIME, name, undo_record_encode(&c->record));
         c->stored = true;
         return r;
     }
 
-    r = c->stored ? host->calls->save(host, SHELF_RUNTIME, name, NULL) : 0;
+    r = host->calls->save(host, SHELF_RUNTIME, name, NULL);
     c->stored = r < 0;
     return r;
 }

@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 
 #include "base/fileio.h"
+#include "engine/engine.h"
 #include "host/cgroup-name.h"
 #include "host/discovery.h"
 #include "host/linux.h"
@@ -431,6 +432,50 @@ static void test_few_descriptors(void **state) {
 
 #define RIGGED(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
 
+/* AddressSanitizer's, which sees what libraries allocate too. */
+int __sanitizer_install_malloc_and_free_hooks(void (*on_malloc)(const volatile void *, size_t),
+                                              void (*on_free)(const volatile void *)) __attribute__((weak));
+
+static _Thread_local unsigned n_allocations;
+
+static void count_allocation(_unused_ const volatile void *block, _unused_ size_t size) {
+    n_allocations++;
+}
+
+static void ignore_free(_unused_ const volatile void *block) {
+}
+
+static void ignore_change(_unused_ void *userdata, _unused_ const Change *change) {
+}
+
+static void test_steady_interval_allocates_nothing(void **state) {
+    Rig *r = *state;
+    Engine *engine;
+
+    if (!__sanitizer_install_malloc_and_free_hooks) {
+        skip();
+        return;
+    }
+    assert_int_not_equal(__sanitizer_install_malloc_and_free_hooks(count_allocation, ignore_free), 0);
+
+    fixture_cgroup(r->root, "/apps/idle", 0);
+    fixture_cgroup(r->root, "/apps/busy", 0);
+    configure(r, EVERY_APP);
+    engine = engine_new(r->host, &r->config->limits, ignore_change, NULL);
+
+    for (unsigned second = 1; second <= 40; second++) {
+        r->now_usec += USEC_PER_SEC;
+        fixture_cgroup(r->root, "/apps/busy", r->now_usec);
+        n_allocations = 0;
+        engine_step(engine, r->now_usec);
+        if (second == 1)
+            assert_int_not_equal(n_allocations, 0);
+        else if (second > 5)
+            assert_int_equal(n_allocations, 0);
+    }
+    engine_free(engine);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_unit_names),
@@ -451,6 +496,7 @@ int main(void) {
         RIGGED(test_one_writer),
         RIGGED(test_ten_thousand_groups),
         RIGGED(test_few_descriptors),
+        RIGGED(test_steady_interval_allocates_nothing),
     };
 
     /* No counters, whatever machine the test runs on. */

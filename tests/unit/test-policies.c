@@ -198,6 +198,9 @@ static void test_a_step_in_load_is_no_gain(_unused_ void **state) {
     p->cpus = 4.5;
     pass(s, 200);
     assert_rule(p, "rejected", "no-gain");
+
+    p->history.verdict.gain = 0.15;
+    assert_reason(s, 0, "too uncertain to prove MinGain=3%");
 }
 
 static void test_noise_is_rarely_taken_for_gain(_unused_ void **state) {

@@ -3,9 +3,11 @@
 # shellcheck source=tests/bench/figures.sh
 . /job/figures.sh
 
-# manage SHARED-COUNTERS KEY=VALUE...: starts the daemon on the cgroups below /cost.
+parent=/sys/fs/cgroup/cost.service
+
+# manage SHARED-COUNTERS KEY=VALUE...: starts the daemon on the cgroups below $parent.
 manage() {
-    configure '[Controller]' "SharedCounters=$1" '[Group cost]' 'Match=/cost/*' Policy=auto "${@:2}"
+    configure '[Controller]' "SharedCounters=$1" CPUBudget=100% '[Group cost]' 'Match=/cost.service/*' Policy=auto "${@:2}"
     quickly systemctl reset-failed
     start_huddled
 }
@@ -14,7 +16,8 @@ unmanage() { quickly systemctl stop huddled.service; }
 
 daemon_proc() { echo "/proc/$(systemctl show --property=MainPID --value huddled.service)"; }
 
-all_counted() { prints '^0$' grep -c '"counters_problem": *"' <(huddlectl status --json); }
+# all_counted GROUPS
+all_counted() { huddlectl status --json | prints "^$1\$" grep -c '"counters_problem": *null' && counts_by '[a-z-]+'; }
 
 # MinBusyCPUs=0 has sleeping groups counted like busy ones.
 descriptors() {
@@ -22,14 +25,14 @@ descriptors() {
     model_set running 0
     for groups in 2 200; do
         for (( ; n < groups; n++)); do
-            mkdir -p /sys/fs/cgroup/cost/$n
+            mkdir -p $parent/$n
             nap 3600 &
             sleepers+=($!)
-            echo $! >/sys/fs/cgroup/cost/$n/cgroup.procs
+            echo $! >$parent/$n/cgroup.procs
         done
         for shared in yes no; do
             manage $shared MinBusyCPUs=0 SustainSec=1h
-            wait_for 120 all_counted >/dev/null
+            wait_for 120 all_counted $groups >/dev/null
             figure "Counter descriptors, $groups groups, SharedCounters=$shared" \
                 "$(find "$(daemon_proc)/fd" -lname '*perf_event*' | wc -l)"
             [[ $shared == no ]] || figure "BPF maps and programs, $groups groups, kB" \
@@ -39,7 +42,7 @@ descriptors() {
     done
     kill "${sleepers[@]}"
     wait
-    rmdir /sys/fs/cgroup/cost/*/
+    rmdir $parent/*/
 }
 
 # trip SECONDS: prints the instructions per round trip over that time.
@@ -57,27 +60,28 @@ trip() {
 ping_pong() {
     local round pingpong answers bare own shared settled
     local -a bares=() owns=() shareds=() settleds=() shared_shares=() settled_shares=()
-    mkdir /sys/fs/cgroup/cost/{ping,pong}
-    exec {answers}< <(exec pingpong /sys/fs/cgroup/cost/{ping,pong}/cgroup.procs)
+    mkdir $parent/{ping,pong}
+    exec {answers}< <(exec pingpong $parent/{ping,pong}/cgroup.procs)
     pingpong=$!
     nap 2
     for round in 1 2 3; do
         bare=$(trip 4)
         manage no
-        nap 2
+        wait_for 60 all_counted 2 >/dev/null
         own=$(($(trip 4) - bare))
         unmanage
         manage yes
-        nap 2
+        wait_for 60 all_counted 2 >/dev/null
         shared=$(($(trip 4) - bare))
         nap 24
+        wait_for 120 status_matches /cost.service/ping settled true >/dev/null
         settled=$(($(trip 20) - bare))
         unmanage
 
         bares+=("$bare") owns+=("$own") shareds+=("$shared") settleds+=("$settled")
         shared_shares+=($((1000 * shared / own))e-1) settled_shares+=($((1000 * settled / own))e-1)
     done
-    kill "$pingpong"
+    echo 1 >$parent/cgroup.kill
     figure 'Ping-pong, instructions per round trip, unmanaged' "${bares[@]}"
     figure '  added by per-cgroup events' "${owns[@]}"
     figure '  added by shared counters' "${shareds[@]}"
@@ -94,7 +98,7 @@ bystander() {
     before=$(throughput app 5)
     for ((round = 0; round < 8; round++)); do
         manage yes
-        nap 1
+        nap 2
         managed=$(throughput app 5)
         unmanage
         nap 1
@@ -107,6 +111,7 @@ bystander() {
 }
 
 describe_machine
+start_service cost -.slice --property=Delegate=yes sleep infinity
 descriptors
 ping_pong
 bystander
