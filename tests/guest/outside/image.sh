@@ -149,8 +149,8 @@ build_kernel() {
 
 copy_driver_source() {
     mkdir pmu
-    cp "$guest_dir"/model/{emupmu.c,counters.h} pmu
-    echo 'obj-m := emupmu.o' >pmu/Kbuild
+    cp "$guest_dir"/model/{emupmu.c,unstick.c,counters.h} pmu
+    echo 'obj-m := emupmu.o unstick.o' >pmu/Kbuild
 }
 
 # This kernel's modules need a newer compiler than the host has, so the driver is built in a throwaway Debian 13.
@@ -172,7 +172,7 @@ SCRIPT
         --customize-hook='copy-in pmu /' --customize-hook='chroot "$1" sh /pmu/build' \
         --customize-hook='copy-out /pmu .' trixie /dev/null -
     for file in pmu/*.deb; do dpkg -x "$file" .; done
-    cp usr/bin/busybox pmu/emupmu.ko .
+    cp usr/bin/busybox pmu/*.ko .
     rm -r pmu
     extract_kernel
 }
@@ -182,12 +182,12 @@ build_initrd() {
     mkdir -p initrd/{dev,root}
     copy_driver_source
     if [[ -e $kernel/emupmu.ko ]]; then
-        cp "$kernel/emupmu.ko" pmu
+        cp "$kernel"/*.ko pmu
     else
         MAKEFLAGS='' make -C "$kernel/headers" M="$PWD/pmu" CONFIG_DEBUG_INFO_BTF_MODULES= modules
     fi
-    strip --strip-debug pmu/emupmu.ko
-    cp -r "$kernel"/{busybox,modules} pmu/emupmu.ko "$guest_dir/inside/init" initrd
+    strip --strip-debug pmu/*.ko
+    cp -r "$kernel"/{busybox,modules} pmu/*.ko "$guest_dir/inside/init" initrd
     (cd initrd && find . | ./busybox cpio -o -H newc -R 0:0) >initrd.img
     rm -rf pmu initrd
 }
@@ -203,7 +203,7 @@ build_programs() {
 # shellcheck disable=SC2034
 image_build() {
     local system=("$host_suite" "${guest_packages[@]}") driver
-    driver=$(cat "$guest_dir"/model/{emupmu.c,counters.h})
+    driver=$(cat "$guest_dir"/model/{emupmu.c,unstick.c,counters.h})
     [[ $1 != 7 ]] || system=(trixie "${guest_packages[@]}" "${race_packages[@]}")
     stage "bootstrap-${system[0]}" "${system[*]}" build_bootstrap "${system[@]}"
     stage disk "${stage##*/}" build_disk "$stage"
