@@ -75,13 +75,14 @@ int read_short(int fd, Attribute *ret) {
     if (n < 0)
         return -errno;
     ret->text[n] = '\0';
-    return 0;
+    return (int) n;
 }
 
 int read_short_at(int dir_fd, const char *path, Attribute *ret) {
-    _cleanup_close_ int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC);
+    _cleanup_close_ int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 
-    return read_short(fd, ret);
+    ret->text[0] = '\0';
+    return fd < 0 ? -errno : read_short(fd, ret);
 }
 
 int write_attribute_at(int dir_fd, const char *path, const char *text) {

@@ -35,7 +35,7 @@ int read_attribute_at(int dir_fd, const char *path, char **ret);
 int read_bitmap_at(int dir_fd, const char *path, hwloc_bitmap_t *ret);
 
 /* For attributes that are read all the time: a single pread(), which is all that the kernel needs, and no allocation.
- * The text is empty after a failure. A negative `fd` is -EBADF. */
+ * Returns the size. The text is empty after a failure. A negative `fd` is -EBADF. */
 typedef struct Attribute {
     char text[4 * KIB + 1];
 } Attribute;

@@ -13,6 +13,7 @@ Group *group_new(const char *name) {
     Group *g = xcalloc(1, sizeof(*g));
 
     g->name = xstrdup(name);
+    g->key = allocated(json_bytes(name));
     g->history = HISTORY_NEW;
     g->seen = (Observation){ g->name, &g->settings, &g->facts, .sample = sample_unknown() };
     return g;
@@ -30,6 +31,7 @@ void group_free(Group *g) {
     free(g->shown_obstacle);
     free(g->unit);
     free(g->name);
+    json_decref(g->key);
     facts_clear(&g->facts);
     drop_aim(g);
     free(g);

@@ -13,6 +13,7 @@ typedef enum Errand {
 
 typedef struct Group {
     char *name;
+    json_t *key;            /* the name as json_bytes() spells it */
     VECTOR(Claim *) claims; /* of its members, ordered by name; none while it is away */
     char *unit;             /* of its first member, or the last that was; may be NULL */
     uint64_t roll;          /* sums up who its members are */

@@ -12,14 +12,9 @@ static bool stands(const Engine *e, const json_t *until) {
     return json_is_null(until) || (until && (uint64_t) json_integer_value(until) > e->now_usec);
 }
 
-static bool is_held(const Engine *e, const char *name) {
-    _cleanup_json_ json_t *key = json_bytes(name);
-
-    return stands(e, json_object_get(e->holds, json_string_value(key)));
-}
-
 bool holds_cover(const Engine *e, const Group *g) {
-    return json_object_size(e->holds) > 0 && (is_held(e, ALL_GROUPS) || (g && is_held(e, g->name)));
+    return json_object_size(e->holds) > 0 && (stands(e, json_object_get(e->holds, ALL_GROUPS)) ||
+                                              (g && stands(e, json_object_get(e->holds, json_string_value(g->key)))));
 }
 
 static int save(Engine *e) {
@@ -62,7 +57,6 @@ void holds_load(Engine *e) {
 }
 
 int engine_hold(Engine *e, const char *name, uint64_t for_usec, uint64_t now_usec) {
-    _cleanup_json_ json_t *key = NULL;
     const Group *named;
 
     e->now_usec = e->epoch_usec + now_usec;
@@ -71,8 +65,7 @@ int engine_hold(Engine *e, const char *name, uint64_t for_usec, uint64_t now_use
     if (name && !named)
         return -ENOENT;
 
-    key = json_bytes(named ? named->name : ALL_GROUPS);
-    json_object_set_new(e->holds, json_string_value(key),
+    json_object_set_new(e->holds, named ? json_string_value(named->key) : ALL_GROUPS,
                         for_usec > (uint64_t) INT64_MAX - e->now_usec
                             ? json_null()
                             : json_integer((json_int_t) e->now_usec + (json_int_t) for_usec));

@@ -50,7 +50,7 @@ static bool put_news(json_t *out, json_t *known, const char *key, json_t *value)
 
 static json_t *encode_group(const Group *g, json_t *known) {
     const Member *first = g->claims.items[0]->member;
-    json_t *json = json_pack("{so}", "name", json_bytes(g->name));
+    json_t *json = json_pack("{sO}", "name", g->key);
 
     json_object_update_new(json, codec_encode(observation_fields, &g->seen));
     (void) put_news(json, known, "cgroup", json_bytes(first->target.cgroup));
@@ -92,12 +92,12 @@ static void begin_frame(Engine *e, Recorder *r) {
 
     /* What is known of a group that has gone is dropped, and said again should it return. */
     VECTOR_FOREACH(g, e->present) {
-        _cleanup_json_ json_t *key = json_bytes((*g)->name);
-        json_t *known = json_object_get(json_object_get(r->known, "groups"), json_string_value(key));
+        const char *key = json_string_value((*g)->key);
+        json_t *known = json_object_get(json_object_get(r->known, "groups"), key);
 
         known = known ? json_incref(known) : json_object();
         json_array_append_new(groups, encode_group(*g, known));
-        json_object_set_new(known_groups, json_string_value(key), known);
+        json_object_set_new(known_groups, key, known);
     }
     json_object_set_new(r->known, "groups", known_groups);
     json_object_set_new(r->frame, "groups", groups);

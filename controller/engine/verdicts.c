@@ -75,7 +75,7 @@ void verdicts_save(Engine *e) {
     list = json_array();
     VECTOR_FOREACH(g, e->groups)
         if (history_has_verdict(&(*g)->history)) {
-            json_t *item = json_pack("{so}", "name", json_bytes((*g)->name));
+            json_t *item = json_pack("{sO}", "name", (*g)->key);
 
             json_object_update_new(item, codec_encode(verdict_fields, &(*g)->history.verdict));
             if ((*g)->history.other.outcome != OUTCOME_NONE)

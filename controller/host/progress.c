@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <limits.h>
 #include <math.h>
 #include <sys/stat.h>
 
@@ -32,9 +33,11 @@ int progress_parse(const char *text, size_t size, uint64_t *ret) {
 /* Gives an O_PATH descriptor, which wakes no device and waits for no FIFO. One openat2() with RESOLVE_NO_SYMLINKS would
  * do the same, but RestrictSUIDSGID= forbids that call. */
 static int open_without_symlinks(int root_fd, const char *path, struct stat *ret) {
-    _cleanup_free_ char *copy = xstrdup(path);
     _cleanup_close_ int fd = -1;
-    char *rest = NULL;
+    char copy[PATH_MAX], *rest = NULL;
+
+    if (snprintf(copy, sizeof(copy), "%s", path) >= (int) sizeof(copy))
+        return -ENAMETOOLONG;
 
     for (const char *name = strtok_r(copy, "/", &rest); name; name = strtok_r(NULL, "/", &rest)) {
         _cleanup_close_ int parent_fd = TAKE_FD(fd);
@@ -55,8 +58,8 @@ static uint64_t mtime_usec(const struct stat *st) {
 static int read_count(int root_fd, const char *path, uint64_t *ret_count, uint64_t *ret_mtime_usec) {
     struct stat before = { 0 }, after;
     _cleanup_close_ int fd = open_without_symlinks(root_fd, path, &before);
-    _cleanup_free_ char *handle = NULL, *text = NULL;
-    size_t size = 0;
+    char handle[sizeof("/proc/self/fd/2147483647")];
+    Attribute content;
     int r;
 
     if (fd < 0)
@@ -70,17 +73,17 @@ static int read_count(int root_fd, const char *path, uint64_t *ret_count, uint64
     if (before.st_size > SIZE_LIMIT)
         return -EFBIG;
 
-    handle = xasprintf("/proc/self/fd/%d", fd);
-    r = read_file_at(AT_FDCWD, handle, SIZE_LIMIT, &text, &size);
+    (void) snprintf(handle, sizeof(handle), "/proc/self/fd/%d", fd);
+    r = read_short_at(AT_FDCWD, handle, &content);
     if (r < 0)
         return r;
     if (fstat(fd, &after) < 0)
         return -errno;
-    if (mtime_usec(&after) != mtime_usec(&before) || size != (size_t) before.st_size)
+    if (mtime_usec(&after) != mtime_usec(&before) || r != before.st_size)
         return -EAGAIN;
 
     *ret_mtime_usec = mtime_usec(&before);
-    return progress_parse(text, size, ret_count);
+    return progress_parse(content.text, (size_t) r, ret_count);
 }
 
 static const char *explain(int error) {

@@ -31,8 +31,7 @@ Sampler *sampler_new(Sampling *all, const Target *target);
 void sampler_free(Sampler *s);
 DEFINE_CLEANUP(Sampler *, sampler_free)
 
-/* All unknown if the cgroup is gone or has another id. Allocates nothing, unless it opens counters or there is a
- * ProgressFile=. */
+/* All unknown if the cgroup is gone or has another id. Allocates nothing, unless it opens counters. */
 Sample sampler_read(Sampler *s, const Settings *settings, Attention attention, uint64_t now_usec);
 
 /* Whether the cgroup's cpuset files, effective ones included, differ from the last look. True for the first. */
