@@ -153,13 +153,8 @@ static void advise(Room *room, Subject *g, int domain) {
     g->history->decision = (Decision){ STATE_ADVISED, RULE_ADVISED, domain, .inspect = facts_are_stale(g) };
 }
 
-/* Whichever domain it were given. */
-static bool must_queue(const Subject *g, uint64_t trials, uint64_t moves) {
-    const History *h = g->history;
-    bool unproven = g->seen->settings->policy != POLICY_ALWAYS && h->verdict.outcome != OUTCOME_GAIN &&
-                    h->other.outcome != OUTCOME_GAIN;
-
-    return !subject_only_advised(g) && (moves == 0 || (trials == 0 && unproven));
+static bool must_queue(const Subject *g, bool needs_trial, uint64_t trials, uint64_t moves) {
+    return !subject_only_advised(g) && (moves == 0 || (needs_trial && trials == 0));
 }
 
 /* `trials` and `moves` are how many more may start in this pass. */
@@ -187,7 +182,7 @@ static void admit(Room *room, Subject *g, uint64_t *trials, uint64_t *moves) {
     trial = stay_needs_trial(g, domain);
     if (subject_only_advised(g) && g->seen->facts->at_usec > 0)
         advise(room, g, domain);
-    else if (!subject_only_advised(g) && (*moves == 0 || (trial && *trials == 0)))
+    else if (must_queue(g, trial, *trials, *moves))
         wait_for(g, STATE_WATCHING, RULE_QUEUED, false);
     else if (facts_are_stale(g))
         wait_for(g, STATE_WATCHING, RULE_INSPECTING, true);
@@ -230,7 +225,7 @@ void admit_candidates(Room *room, Subject **candidates, size_t n, uint64_t trial
         Subject *g = candidates[i];
         bool fits = room_exists(room, g);
 
-        if (fits && must_queue(g, trials, moves))
+        if (fits && must_queue(g, stay_needs_trial_anywhere(g), trials, moves))
             wait_for(g, STATE_WATCHING, RULE_QUEUED, false);
         else if (!fits && !has_turn_to_evict(room, g, n))
             wait_for(g, STATE_WATCHING, g->history->decision.rule, false);

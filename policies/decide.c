@@ -5,7 +5,7 @@
 void history_restart(History *h) {
     trial_suspend(&h->trial);
     h->decision = HISTORY_NEW.decision;
-    h->watch.hot_usec = h->watch.quiet_usec = h->watch.steady_usec = 0;
+    watch_restart_streaks(&h->watch);
     h->watch.load = 0;
 }
 

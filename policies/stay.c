@@ -27,6 +27,10 @@ bool stay_needs_trial(const Subject *g, int domain) {
     return !is_always(g) && !verdict_proves(&g->history->verdict, d) && !verdict_proves(&g->history->other, d);
 }
 
+bool stay_needs_trial_anywhere(const Subject *g) {
+    return !is_always(g) && g->history->verdict.outcome != OUTCOME_GAIN && g->history->other.outcome != OUTCOME_GAIN;
+}
+
 void stay_begin(Room *room, Subject *g, int domain) {
     History *h = g->history;
 
@@ -44,7 +48,7 @@ void stay_begin(Room *room, Subject *g, int domain) {
         proof_begin(g, RULE_TRIAL, h->watch.remote_pki);
     else
         h->trial = (Trial){ 0 };
-    h->watch.hot_usec = h->watch.quiet_usec = h->watch.steady_usec = 0;
+    watch_restart_streaks(&h->watch);
 }
 
 void stay_end(Room *room, Subject *g, State state, Rule rule) {

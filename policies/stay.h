@@ -21,5 +21,6 @@ void stay_review(Room *room, Subject *g);
 /* Starts to check a kept placement again, if that is due. Returns whether it did. */
 bool stay_recheck(Subject *g);
 
-/* Whether placing the group there would need a trial. */
+/* Whether placing the group there, or in any domain at all, would need a trial. */
 bool stay_needs_trial(const Subject *g, int domain);
+bool stay_needs_trial_anywhere(const Subject *g);

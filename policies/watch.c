@@ -21,6 +21,10 @@ bool watch_has_progress(const Watch *w, const Snapshot *host) {
     return w->progress_usec > 0 && host->now_usec - w->progress_usec <= PROGRESS_PATIENCE_USEC;
 }
 
+void watch_restart_streaks(Watch *w) {
+    w->hot_usec = w->quiet_usec = w->steady_usec = 0;
+}
+
 static void smooth(double *average, double value, double weight) {
     if (!isnan(value))
         *average += weight * (value - *average);

@@ -28,6 +28,9 @@ typedef struct Watch {
 void watch_update(Watch *w, const Snapshot *host, const Observation *seen, const Rates *rates, bool placed,
                   double saving);
 
+/* After a move, what the counters showed so far no longer holds. */
+void watch_restart_streaks(Watch *w);
+
 /* CPUs wanted in one sample: those used, raised by pressure and capped by cpu.max. A lower bound, since pressure tells
  * that somebody waits and not how many. */
 double sample_load(const Sample *s);

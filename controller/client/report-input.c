@@ -11,6 +11,7 @@
 typedef struct Narrator {
     VECTOR(History *) all;
     VECTOR(History *) present;
+    Workspace workspace;
 } Narrator;
 
 static void narrator_clear(Narrator *n) {
@@ -18,10 +19,10 @@ static void narrator_clear(Narrator *n) {
         free(*history);
     free(n->all.items);
     free(n->present.items);
+    workspace_clear(&n->workspace);
 }
 
 static void narrator_follow(Narrator *n, const Frame *frame) {
-    _cleanup_(workspace_clear) Workspace workspace = { 0 };
     VECTOR_FOREACH(history, n->all)
         if (frame->new_topology)
             **history = HISTORY_NEW;
@@ -37,7 +38,7 @@ static void narrator_follow(Narrator *n, const Frame *frame) {
         }
         VECTOR_PUSH(n->present, g->userdata);
     }
-    policies_decide(&frame->snapshot, n->present.items, &workspace);
+    policies_decide(&frame->snapshot, n->present.items, &n->workspace);
 }
 
 /* Another version of Huddle may have decided otherwise. The report then shows what it did, and only names its rule. */

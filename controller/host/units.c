@@ -187,7 +187,7 @@ static void batch_finish(void *userdata, int result) {
 }
 
 static void start_batch(Units *u) {
-    Batch batch = { .units = u, .systemd = u->systemd, .root = u->root }, *b = &batch;
+    Batch batch = { .units = u, .systemd = u->systemd, .root = u->root }, *submitted;
     bool failing = false;
     int error = 0;
 
@@ -199,21 +199,21 @@ static void start_batch(Units *u) {
     for (int known = 0; known <= 1; known++)
         VECTOR_FOREACH(unit, u->units) {
             failing |= unit->retry_usec > 0;
-            if (!unit->due || unit->known != known || u->now_usec < unit->retry_usec || b->fetches.n == BATCH_SIZE)
+            if (!unit->due || unit->known != known || u->now_usec < unit->retry_usec || batch.fetches.n == BATCH_SIZE)
                 continue;
-            VECTOR_PUSH(b->fetches, (Fetch){ .name = xstrdup(unit->name), .reloaded = unit->reloaded });
+            VECTOR_PUSH(batch.fetches, (Fetch){ .name = xstrdup(unit->name), .reloaded = unit->reloaded });
             unit->due = unit->reloaded = unit->signalled = false;
         }
 
     if (!failing)
         string_replace(&u->fetch_problem, NULL);
-    if (b->fetches.n == 0)
+    if (batch.fetches.n == 0)
         return;
 
-    b = xcalloc(1, sizeof(*b));
-    *b = batch;
+    submitted = xcalloc(1, sizeof(*submitted));
+    *submitted = batch;
     u->fetching = true;
-    worker_submit(u->worker, batch_run, batch_finish, b);
+    worker_submit(u->worker, batch_run, batch_finish, submitted);
 }
 
 void units_invalidate(Units *u) {
