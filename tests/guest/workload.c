@@ -8,6 +8,7 @@
 #include <limits.h>
 #include <linux/mempolicy.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -34,6 +35,7 @@ static const char usage[] = "Usage: workload shared|private|readers|spin WORKERS
                             "  readers            one worker writes the table, the others read it\n"
                             "  spin               workers meet at a spinning barrier, which too few CPUs ruin\n"
                             "  --threads          make the workers threads of one process\n"
+                            "  --start-on=MASK    start each worker on the next of these CPUs, and leave it free\n"
                             "  --rate=N           do N operations a second in all, and sleep when ahead\n"
                             "  --progress=FILE    keep the total of operations in FILE\n"
                             "  --hold=MB          fill this much memory first\n"
@@ -55,7 +57,7 @@ typedef struct {
 
 typedef struct {
     const char *mode, *progress;
-    unsigned long workers, rate, hold_mb, hold_nodes, grow_workers, grow_mb;
+    unsigned long workers, start_on, rate, hold_mb, hold_nodes, grow_workers, grow_mb;
     bool huge, twice, threads;
 } Options;
 
@@ -87,12 +89,27 @@ static void pace(uint64_t start_nsec, uint64_t done, unsigned long rate) {
     }
 }
 
+/* Widening a mask moves nothing, so the worker stays until the scheduler sees a reason to move it. */
+static void start_on(unsigned long cpus, unsigned long me) {
+    cpu_set_t all, one;
+
+    for (unsigned long skip = me % (unsigned long) __builtin_popcountl(cpus); skip > 0; skip--)
+        cpus &= cpus - 1;
+    CPU_ZERO(&one);
+    CPU_SET((size_t) __builtin_ctzl(cpus), &one);
+    if (sched_getaffinity(0, sizeof all, &all) < 0 || sched_setaffinity(0, sizeof one, &one) < 0 ||
+        sched_setaffinity(0, sizeof all, &all) < 0)
+        err(EXIT_FAILURE, "cannot start on CPU %d", __builtin_ctzl(cpus));
+}
+
 static _Noreturn void work(Shared *s, const Options *o, unsigned long me) {
     const bool reader = strcmp(o->mode, "readers") == 0 && me > 0, spin = strcmp(o->mode, "spin") == 0;
     const unsigned long n = o->workers, rate = o->rate / n;
     const uint64_t start_nsec = now_nsec();
     uint64_t x = me * 7919 + 1;
 
+    if (o->start_on)
+        start_on(o->start_on, me);
     for (unsigned long round = 1;; round++) {
         Line *table = s->table[s->private_tables.word ? me : 0];
 
@@ -229,6 +246,7 @@ static unsigned long number(const char *text, unsigned long max) {
 static Options parse_arguments(int argc, char **argv) {
     static const struct option options[] = {
         { "rate", required_argument, NULL, 'r' },
+        { "start-on", required_argument, NULL, 's' },
         { "progress", required_argument, NULL, 'p' },
         { "hold", required_argument, NULL, 'm' },
         { "hold-nodes", required_argument, NULL, 'n' },
@@ -244,6 +262,8 @@ static Options parse_arguments(int argc, char **argv) {
     for (int c; (c = getopt_long(argc, argv, "", options, NULL)) >= 0;)
         if (c == 'r')
             o.rate = number(optarg, INT_MAX);
+        else if (c == 's')
+            o.start_on = number(optarg, INT_MAX);
         else if (c == 'p')
             o.progress = optarg;
         else if (c == 'm')

@@ -46,11 +46,14 @@ on_different_sockets() {
     on_one_socket "$1" && first=${socket:?} && on_one_socket "$2" && ((socket != first))
 }
 
+# Linux may by luck give each group a socket, which leaves Huddle nothing to do. So both start across the two.
 scenario two_groups_take_a_socket_each kernels=6.1 limit=240 noisy long
 test_two_groups_take_a_socket_each() {
-    begin one.slice two.slice
-    quickly start_service one one.slice workload shared 3
-    quickly start_service two two.slice workload shared 3
+    annotate one.slice Policy=auto
+    annotate two.slice Policy=auto
+    quickly start_service one one.slice workload shared 3 --start-on=$((2#00010011))
+    quickly start_service two two.slice workload shared 3 --start-on=$((2#01100100))
+    start_huddled
     wait_for 180 on_different_sockets one.slice two.slice
 }
 
