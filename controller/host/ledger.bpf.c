@@ -15,6 +15,13 @@
 /* Deeper than any cgroup that the daemon looks for, even from inside a container. */
 #define DEPTH_LIMIT 48
 
+/* Reading the counters is most of what a switch costs. A CPU that has switched more often than BUSY_SWITCHES between
+ * two posts counts only one run of time slices in STRIDE until the next post, but that one STRIDE times over. A run is
+ * of odd length, so that cgroups that alternate take turns at starting it. */
+#define BUSY_SWITCHES 512U
+#define STRIDE 8U
+#define RUN 15U
+
 typedef struct Tab {
     __u64 cgroup; /* 0 while unused */
     __u32 row;
@@ -23,6 +30,9 @@ typedef struct Tab {
 
 typedef struct Cpu {
     __u64 epoch;
+    __u32 slices, slices_at_post;
+    __u32 busy;
+    __u32 weight; /* of the slice under way */
     __u64 last[LEDGER_COLUMNS];
     Tab tabs[N_TABS];
 } Cpu;
@@ -98,38 +108,42 @@ static __always_inline void charge(Cpu *cpu, Tab *tab) {
     for (__u32 i = 0; i < LEDGER_COLUMNS; i++) {
         __u64 now = bpf_perf_event_read(&counters, first + i);
 
-        tab->columns[i] += now - cpu->last[i];
+        tab->columns[i] += (now - cpu->last[i]) * cpu->weight;
         cpu->last[i] = now;
     }
 }
 
-/* Returns NULL if there is nothing to post. */
-static __always_inline Cpu *charge_current(void) {
+static __always_inline void charge_current(Cpu *cpu) {
     const __u32 zero = 0;
     const __u64 *current_epoch = bpf_map_lookup_elem(&epoch, &zero);
-    Cpu *cpu = bpf_map_lookup_elem(&cpus, &zero);
     __u64 cgroup = bpf_get_current_cgroup_id();
-    Tab *tab;
+    Tab *tab = &cpu->tabs[(cgroup * 0x9e3779b97f4a7c15) >> (64 - TAB_BITS)];
 
-    if (!cpu || !current_epoch)
-        return NULL;
-
-    if (cpu->epoch != *current_epoch) {
+    if (current_epoch && cpu->epoch != *current_epoch) {
         cpu->epoch = *current_epoch;
-        charge(cpu, &cpu->tabs[0]);
+        cpu->weight = 0;
         for (__u32 i = 0; i < N_TABS; i++)
             cpu->tabs[i].cgroup = cpu->tabs[i].row = 0;
-        return NULL;
     }
 
-    tab = &cpu->tabs[(cgroup * 0x9e3779b97f4a7c15) >> (64 - TAB_BITS)];
     if (tab->cgroup != cgroup) {
         post(tab);
         tab->cgroup = cgroup;
         tab->row = find_row();
     }
     charge(cpu, tab);
-    return cpu;
+}
+
+/* Returns its weight. */
+static __always_inline __u32 begin_slice(Cpu *cpu) {
+    cpu->slices++;
+    return !cpu->busy ? 1 : cpu->slices % (STRIDE * RUN) < RUN ? STRIDE : 0;
+}
+
+static __always_inline Cpu *this_cpu(void) {
+    const __u32 zero = 0;
+
+    return bpf_map_lookup_elem(&cpus, &zero);
 }
 
 int on_switch(void *context);
@@ -137,16 +151,32 @@ int on_timer(void *context);
 
 /* The current task is the one that leaves. Returning 0 spares the kernel from recording a sample. */
 SEC("perf_event") int on_switch(void *context __attribute__((unused))) {
-    (void) charge_current();
+    Cpu *cpu = this_cpu();
+    __u32 weight;
+
+    if (!cpu)
+        return 0;
+
+    weight = begin_slice(cpu);
+    if (cpu->weight > 0 || weight > 0)
+        charge_current(cpu);
+    cpu->weight = weight;
     return 0;
 }
 
 SEC("perf_event") int on_timer(void *context __attribute__((unused))) {
-    Cpu *cpu = charge_current();
+    Cpu *cpu = this_cpu();
 
-    if (cpu)
-        for (__u32 i = 0; i < N_TABS; i++)
-            post(&cpu->tabs[i]);
+    if (!cpu)
+        return 0;
+
+    charge_current(cpu);
+    for (__u32 i = 0; i < N_TABS; i++)
+        post(&cpu->tabs[i]);
+
+    cpu->busy = cpu->slices - cpu->slices_at_post > BUSY_SWITCHES;
+    cpu->slices_at_post = cpu->slices;
+    cpu->weight = begin_slice(cpu);
     return 0;
 }
 

@@ -10,8 +10,8 @@
 #define POSTS_PER_INTERVAL 5
 #define LONGEST_POST_USEC (200 * USEC_PER_MSEC)
 
-/* A cgroup that used less than this may have run only since the last post. */
-#define NEGLIGIBLE_CPUS 0.001
+/* A cgroup that used less than this may have run only since the last post, or only in slices that went uncounted. */
+#define NEGLIGIBLE_CPUS 0.01
 
 _Static_assert(N_EVENTS == LEDGER_CLOCK, "the ledger has a column for each event");
 

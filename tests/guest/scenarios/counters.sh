@@ -22,7 +22,7 @@ compare_with_perf() {
             seconds = last["\"span_usec\""] / 1e6
             remote += seconds * (last["\"remote_rfo\""] + last["\"remote_read\""])
             all += seconds * last["\"instructions\""]
-        } END { split(perf, p, " "); print all / p[1], remote / p[2] }' "$work/recording")
+        } END { split(perf, p, " "); print all / p[1], p[2] ? remote / p[2] : 0 }' "$work/recording")
     say "Huddle counted $instructions of perf's instructions and $remote of its remote events"
 }
 
@@ -48,6 +48,22 @@ test_both_methods_agree_with_perf() {
     check near_one "$remote / $instructions" 0.1
     check near_one "${shared[0]} / $instructions" 0.05
     check near_one "${shared[1]} / $remote" 0.05
+}
+
+# A CPU that switches this much counts only some of its time slices. The other two cgroups run quite other code.
+scenario counts_hold_amid_heavy_switching limit=300 noisy
+test_counts_hold_amid_heavy_switching() {
+    local instructions remote parent=/sys/fs/cgroup/noise.service
+    annotate app.slice Policy=advise SustainSec=1h
+    configure '[Controller]' SharedCounters=yes
+    start_huddled
+    quickly start_service noise -.slice --property=Delegate=yes sleep infinity
+    mkdir $parent/{ping,pong}
+    pingpong $parent/{ping,pong}/cgroup.procs &
+    start_service app app.slice --property=Nice=5 --property=CPUAffinity=7 workload private 1
+    wait_for 60 counts_by shared
+    compare_with_perf
+    check near_one "$instructions" 0.1
 }
 
 scenario refused_bpf_falls_back kernels=6.12
