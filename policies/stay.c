@@ -210,13 +210,19 @@ static bool is_called_for(const Subject *g) {
     return d->state == STATE_TRIAL ? !is_always(g) : !stay_needs_trial(g, d->domain);
 }
 
+/* A trial in the larger domain is seen through, or it would begin anew whenever the group grew. */
+static bool may_go_back(const Subject *g) {
+    const History *h = g->history;
+
+    return h->stay.grown && h->decision.state == STATE_PLACED && g->host->now_usec >= h->cool_until_usec;
+}
+
 void stay_review(Room *room, Subject *g) {
     if (!is_called_for(g))
         stay_end(room, g, STATE_WATCHING, RULE_SETTINGS);
     else if (!g->seen->sample.populated && !is_always(g))
         stay_end(room, g, STATE_IDLE, RULE_EMPTY);
-    else if (review_room(room, g) ||
-             (g->history->stay.grown && g->host->now_usec >= g->history->cool_until_usec && shrink(room, g)))
+    else if (review_room(room, g) || (may_go_back(g) && shrink(room, g)))
         return;
     else if (g->history->decision.state == STATE_TRIAL)
         review_trial(room, g);

@@ -390,6 +390,24 @@ static void test_a_group_grows_before_it_is_freed(_unused_ void **state) {
     assert_rule(p, "watching", "outgrown");
 }
 
+static void test_a_grown_group_ends_its_trial_before_it_goes_back(_unused_ void **state) {
+    _cleanup_(stage_freep) Stage *s = stage_new("pack:2 [numa] l3:2 core:4 pu:1");
+    Puppet *p = add(s, 3, 1.5);
+
+    pass(s, 20);
+    p->cpus = 6;
+    pass(s, 3);
+    assert_rule(p, "trial", "grown");
+
+    /* So small a gain takes many periods to judge. */
+    p->cpus = 3;
+    p->speed_when_placed = 1.04;
+    s->noise = 0.1;
+    pass(s, 90);
+    assert_string_equal(state_names[p->history.decision.state], "trial");
+    assert_bitmap(s->topology->domains.items[p->history.decision.domain].cpus, "0-7");
+}
+
 static void test_trials_take_turns(_unused_ void **state) {
     _cleanup_(stage_freep) Stage *s = stage_new(TWO_SOCKETS);
     Puppet *mild = add(s, 2, 1.5), *heavy = add(s, 2, 1.5);
@@ -493,6 +511,7 @@ int main(void) {
         cmocka_unit_test(test_a_group_goes_to_its_memory),
         cmocka_unit_test(test_eviction_needs_a_wide_margin),
         cmocka_unit_test(test_a_group_grows_before_it_is_freed),
+        cmocka_unit_test(test_a_grown_group_ends_its_trial_before_it_goes_back),
         cmocka_unit_test(test_trials_take_turns),
         cmocka_unit_test(test_advice_frees_and_never_confines),
         cmocka_unit_test(test_memory_steps),
