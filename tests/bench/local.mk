@@ -10,7 +10,8 @@ tests_bench_workload_LDADD =
 
 .PHONY: bench bench-programs
 bench-programs: $(bench_programs)
-bench: all bench-programs
+bench: all
+	$(AM_V_at)$(MAKE) $(AM_MAKEFLAGS) bench-programs
 	$(AM_V_at)$(AM_TESTS_ENVIRONMENT) $(top_srcdir)/tests/bench/run $(BENCH)
 
 EXTRA_DIST += tests/bench/daemon tests/bench/figures.sh tests/bench/run
