@@ -16,10 +16,10 @@
 #define DORMANT_USEC USEC_PER_MINUTE
 
 /* Dormant cgroups take turns, so that a round looks at about this many, yet at each within SLOW_ROUNDS. */
-#define LOOKS_PER_ROUND 64U
+#define LOOKS_PER_ROUND 50U
 
 /* What seldom changes is read once in this many rounds, unless something hints at a change. */
-#define SLOW_ROUNDS 16U
+#define SLOW_ROUNDS 20U
 
 /* These are read all the time, and so kept open. Each open file costs the kernel a page. */
 typedef enum KeptFile {

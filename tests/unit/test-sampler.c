@@ -210,7 +210,7 @@ static void test_without_files_to_spare(void **state) {
 static uint64_t intervals_to_notice(Rig *r, uint64_t *seconds, Attention attention) {
     uint64_t start;
 
-    for (start = *seconds; *seconds < start + 100 || *seconds % 16 != 2;)
+    for (start = *seconds; *seconds < start + 100 || *seconds % 20 != 2;)
         (void) sample_at(r, 0, ++*seconds);
 
     for (start = *seconds;;) {
@@ -229,7 +229,7 @@ static void test_dormant_cgroups_take_turns(void **state) {
     assert_int_equal(intervals_to_notice(r, &seconds, (Attention){ 0 }), 1);
 
     r->all.n_samplers += 100000;
-    assert_in_range(intervals_to_notice(r, &seconds, (Attention){ 0 }), 2, 16);
+    assert_in_range(intervals_to_notice(r, &seconds, (Attention){ 0 }), 2, 20);
     assert_int_equal(intervals_to_notice(r, &seconds, (Attention){ .close = true }), 1);
     assert_int_equal(intervals_to_notice(r, &seconds, (Attention){ .claimed = true }), 1);
 }
@@ -241,7 +241,7 @@ static void test_new_limit_is_noticed(void **state) {
     for (uint64_t t = 1; t <= 3; t++)
         assert_true(isinf(busy_at(r, 0, t).cpu_limit));
     put(r, "cpu.max", "200000 100000\n");
-    for (uint64_t t = 4; t < 20; t++)
+    for (uint64_t t = 4; t < 24; t++)
         s = busy_at(r, 0, t);
     assert_near(s.cpu_limit, 2, 1e-9);
 }
