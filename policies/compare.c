@@ -49,18 +49,21 @@ static double series_spread(const Series *s, const Arm *arm) {
     return s->squares - s->sum * s->sum / arm->n;
 }
 
+/* The factors stand in for Student's t: a scatter from few samples, or from few periods, is itself unsure. */
 static Estimate series_compare(const Series *a, const Arm *arm_a, const Series *b, const Arm *arm_b) {
     double periods = arm_a->periods + arm_b->periods, n = arm_a->n + arm_b->n;
-    double variance = (a->noise + b->noise) / n;
+    double scatter = sqrt((a->noise + b->noise) / n) * (1 + 2 / (n - periods));
 
     /* Load that drifts makes periods of one kind differ by more than their own scatter explains. */
-    if (periods > 2)
-        variance = MAX(variance, (series_spread(a, arm_a) + series_spread(b, arm_b)) / (periods - 2));
+    if (periods > 2) {
+        double spread = MAX(series_spread(a, arm_a) + series_spread(b, arm_b), 0);
+
+        scatter = MAX(scatter, sqrt(spread / (periods - 2)) * (1 + 1 / (periods - 2)));
+    }
 
     return (Estimate){
         .value = b->sum / arm_b->n - a->sum / arm_a->n,
-        /* The last factor stands in for Student's t: a variance from few samples is itself unsure. */
-        .error = sqrt(variance * (1 / arm_a->n + 1 / arm_b->n)) * (1 + 2 / (n - periods)),
+        .error = scatter * sqrt(1 / arm_a->n + 1 / arm_b->n),
     };
 }
 

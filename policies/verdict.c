@@ -7,12 +7,11 @@
 #define SURE 3.0
 #define LIKELY 2.0
 
-/* One comparison cannot tell a move from a change that came with it, unless the gain is surely this large. */
-#define OVERWHELMING 0.10
-
 /* Waiting for CPUs this much more of the time is a loss. */
 #define MORE_WAITING 0.10
 
+/* A neighbour can change a group's speed by half from one period to the next, and back. A gain must show twice. */
+#define FEWEST_PERIODS 4
 #define USUAL_PERIODS 8
 #define MOST_PERIODS 12
 
@@ -77,8 +76,8 @@ Outcome verdict_judge(const Comparison *c, double min_gain, Outcome expected) {
         return OUTCOME_NO_GAIN;
 
     if (c->periods == 2)
-        return low(c->efficiency, SURE) > MAX(least, OVERWHELMING) && same_work(c, least) ? OUTCOME_GAIN : OUTCOME_NONE;
-    if (shows_gain(c, least, c->periods < MOST_PERIODS ? SURE : LIKELY))
+        return OUTCOME_NONE;
+    if (c->periods >= FEWEST_PERIODS && shows_gain(c, least, c->periods < MOST_PERIODS ? SURE : LIKELY))
         return OUTCOME_GAIN;
     /* Efficiency has surely risen, and whether throughput has held takes longer to tell. */
     if (c->periods < 2 * MOST_PERIODS && gains(c->efficiency, least, SURE))

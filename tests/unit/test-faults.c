@@ -208,6 +208,23 @@ static Incident random_incident(const Scenario *s, uint64_t *seed) {
     return incident;
 }
 
+static void act_on_both(Rig *rig, const Incident *incident) {
+    world_act(rig->sim->world, incident);
+    rig->twin->memory_usec = rig->sim->world->memory_usec;
+    world_act(rig->twin, incident);
+}
+
+/* Emptying the CPUs of a placed group's sibling does not free it. docs/safety.md says to widen them first. */
+static void widen_if_free(Rig *rig, Incident incident) {
+    const Knob *own = &rig->sim->world->units.items[incident.workload].knobs[RESOURCE_CPUS];
+    const Knob *twin = &rig->twin->units.items[incident.workload].knobs[RESOURCE_CPUS];
+
+    if (!incident.cpus || !bitmap_equal(own->effective, twin->effective))
+        return;
+    incident.cpus = rig->twin->units.inherited[RESOURCE_CPUS];
+    act_on_both(rig, &incident);
+}
+
 static void administer(Rig *rig, uint64_t *seed) {
     Incident incident = random_incident(rig->sim->scenario, seed);
     _cleanup_free_ char *set = bitmap_format(incident.cpus ? incident.cpus : incident.mems);
@@ -218,9 +235,9 @@ static void administer(Rig *rig, uint64_t *seed) {
         incident.action = ACTION_SET_PERSISTENT;
 
     catch_up(rig);
-    world_act(rig->sim->world, &incident);
-    rig->twin->memory_usec = rig->sim->world->memory_usec;
-    world_act(rig->twin, &incident);
+    if (!*set)
+        widen_if_free(rig, incident);
+    act_on_both(rig, &incident);
     string_replace(&rig->story,
                    xasprintf("%s %" PRIu64 "s %s %s %s%s;", rig->story, rig->sim->now_usec / USEC_PER_SEC,
                              action_names[incident.action], rig->sim->scenario->workloads.items[incident.workload].name,

@@ -69,7 +69,7 @@ static void test_verdicts_and_holds(void **state) {
 static void test_undo_record(void **state) {
     Fixture *f = *state;
 
-    simulation_run(f->sim, 20 * USEC_PER_SEC);
+    simulation_run(f->sim, 40 * USEC_PER_SEC);
     assert_true(is_shelved(f, SHELF_RUNTIME, UNDO_FILE));
 
     /* Swap the record that was just written for the released one. */
@@ -78,7 +78,7 @@ static void test_undo_record(void **state) {
     f->sim->host->crashed = true;
     assert_true(simulation_shut_down(f->sim));
     assert_int_equal(f->sim->host->shelves[SHELF_RUNTIME].n, 0);
-    assert_int_equal(f->sim->host->probes[0].moves, 2);
+    assert_int_equal(f->sim->host->probes[0].moves, 4);
 }
 
 static void test_damaged_files_are_set_aside(void **state) {

@@ -158,7 +158,7 @@ static void test_verdicts(_unused_ void **state) {
         double speed, cpu, waiting;
         const char *state, *rule, *reason;
     } cases[] = {
-        { 1.5, 1, 0, "placed", "proven", "+50% +/- 3% throughput (estimated)" },
+        { 1.5, 1, 0, "placed", "proven", "+50% +/- 2% throughput (estimated)" },
         { 1.05, 1, 0, "placed", "proven", "+5%" },
         { 1, 0.8, 0, "placed", "proven", "+25% +/- 2% work per CPU second" },
         { 1.01, 1, 0, "rejected", "no-gain", "short of MinGain=3%" },
@@ -201,6 +201,17 @@ static void test_a_step_in_load_is_no_gain(_unused_ void **state) {
 
     p->history.verdict.gain = 0.15;
     assert_reason(s, 0, "too uncertain to prove MinGain=3%");
+}
+
+static void test_one_fast_period_is_no_gain(_unused_ void **state) {
+    _cleanup_(stage_freep) Stage *s = stage_new(TWO_SOCKETS);
+    Puppet *p = add(s, 4, 1.5);
+
+    pass(s, 12);
+    assert_rule(p, "trial", "trial-free");
+    p->speed_when_placed = 1;
+    pass(s, 200);
+    assert_rule(p, "rejected", "no-gain");
 }
 
 static void test_noise_is_rarely_taken_for_gain(_unused_ void **state) {
@@ -289,9 +300,9 @@ static void test_dwell(_unused_ void **state) {
     _cleanup_(stage_freep) Stage *s = stage_new(TWO_SOCKETS);
     Puppet *p = add(s, 4, 1.5);
 
-    pass(s, 20);
+    pass(s, 30);
     p->sharing_pki = 0.01;
-    pass(s, 44);
+    pass(s, 34);
     assert_rule(p, "placed", "proven");
     pass(s, 1);
     assert_rule(p, "watching", "sharing-ended");
@@ -306,7 +317,7 @@ static void test_unknown_is_not_zero(_unused_ void **state) {
     _cleanup_(stage_freep) Stage *s = stage_new(TWO_SOCKETS);
     Puppet *placed = add(s, 4, 1.5), *other;
 
-    pass(s, 20);
+    pass(s, 30);
     other = add(s, 4, 1.5);
     placed->unreadable = other->unreadable = true;
     pass(s, 600);
@@ -378,7 +389,7 @@ static void test_a_group_grows_before_it_is_freed(_unused_ void **state) {
     _cleanup_(stage_freep) Stage *s = stage_new("pack:2 [numa] l3:2 core:4 pu:1");
     Puppet *p = add(s, 3, 1.5);
 
-    pass(s, 20);
+    pass(s, 30);
     assert_cpus(s, p, "0-3");
     p->cpus = 6;
     pass(s, 3);
@@ -394,16 +405,17 @@ static void test_a_grown_group_ends_its_trial_before_it_goes_back(_unused_ void 
     _cleanup_(stage_freep) Stage *s = stage_new("pack:2 [numa] l3:2 core:4 pu:1");
     Puppet *p = add(s, 3, 1.5);
 
-    pass(s, 20);
+    pass(s, 30);
     p->cpus = 6;
     pass(s, 3);
     assert_rule(p, "trial", "grown");
 
-    /* So small a gain takes many periods to judge. */
+    /* Without readings at times, the trial outlasts the pause after a lack of CPUs. */
     p->cpus = 3;
-    p->speed_when_placed = 1.04;
-    s->noise = 0.1;
-    pass(s, 90);
+    for (unsigned i = 0; i < 90; i++) {
+        p->unreadable = i % 5 != 0;
+        pass(s, 1);
+    }
     assert_string_equal(state_names[p->history.decision.state], "trial");
     assert_bitmap(s->topology->domains.items[p->history.decision.domain].cpus, "0-7");
 }
@@ -417,7 +429,7 @@ static void test_trials_take_turns(_unused_ void **state) {
     pass(s, 6);
     assert_rule(heavy, "trial", "trial");
     assert_rule(mild, "watching", "queued");
-    pass(s, 30);
+    pass(s, 50);
     assert_rule(mild, "placed", "proven");
 }
 
@@ -425,11 +437,11 @@ static void test_advice_frees_and_never_confines(_unused_ void **state) {
     _cleanup_(stage_freep) Stage *s = stage_new(TWO_SOCKETS);
     Puppet *p = add(s, 4, 1.5);
 
-    pass(s, 20);
+    pass(s, 30);
     s->snapshot.limits.mode = MODE_ADVISE;
     pass(s, 600);
     assert_rule(p, "advised", "advised");
-    assert_int_equal(p->moves, 2);
+    assert_int_equal(p->moves, 4);
 }
 
 static void test_memory_steps(_unused_ void **state) {
@@ -461,7 +473,7 @@ static void test_memory_steps(_unused_ void **state) {
 
         pass(s, 8);
         assert_int_equal(p->history.decision.memory, MEMORY_STAY);
-        pass(s, 12);
+        pass(s, 26);
         assert_cpus(s, p, "0-7");
         assert_string_equal(memory_step_names[p->history.decision.memory], c->step);
     }
@@ -501,6 +513,7 @@ int main(void) {
         cmocka_unit_test(test_verdicts),
         cmocka_unit_test(test_pressure_ends_a_trial_at_once),
         cmocka_unit_test(test_a_step_in_load_is_no_gain),
+        cmocka_unit_test(test_one_fast_period_is_no_gain),
         cmocka_unit_test(test_noise_is_rarely_taken_for_gain),
         cmocka_unit_test(test_back_off_doubles),
         cmocka_unit_test(test_checks_cost_under_a_hundredth),
