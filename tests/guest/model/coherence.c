@@ -62,7 +62,9 @@ typedef struct {
     bool store;
 } Access;
 
-static Slot cache[EPYC_CCXS][CACHE_LINES]; /* unlocked: a lost race miscounts one event */
+/* A line's slots lie together, so that the real cores pay the same for this table wherever the guest's threads run.
+ * Unlocked: a lost race miscounts one event. */
+static _Alignas(64) Slot cache[CACHE_LINES][EPYC_CCXS];
 static struct model *model;
 static unsigned cores = 4, node_mb = 1024;
 static MemFn on_access;
@@ -102,7 +104,7 @@ static void on_skylake_access(unsigned cpu, uint32_t access, uint64_t vaddr, voi
         return;
 
     unsigned socket = cpu / cores;
-    Slot *near = &cache[socket][a.index], *far = &cache[!socket][a.index];
+    Slot *near = &cache[a.index][socket], *far = &cache[a.index][!socket];
 
     if (near->line != a.line) {
         *near = (Slot){ .line = a.line };
@@ -129,7 +131,7 @@ static void epyc_fill(unsigned cpu, const Access *a) {
     bool near = a->home == ccx / 2;
 
     for (unsigned distance = 1; distance < EPYC_CCXS; distance++) { /* 1 is the other CCX of this socket */
-        Slot *other = &cache[ccx ^ distance][a->index];
+        Slot *other = &cache[a->index][ccx ^ distance];
 
         if (other->line == a->line) {
             other->writer = 0;
@@ -149,7 +151,7 @@ static void on_epyc_access(unsigned cpu, uint32_t access, uint64_t vaddr, void *
         return;
 
     unsigned ccx = cpu / cores;
-    Slot *own = &cache[ccx][a.index];
+    Slot *own = &cache[a.index][ccx];
 
     if (own->line != a.line) {
         *own = (Slot){ .line = a.line };
@@ -162,8 +164,8 @@ static void on_epyc_access(unsigned cpu, uint32_t access, uint64_t vaddr, void *
     if (a.store && own->writer != cpu + 1) {
         own->writer = (uint8_t) (cpu + 1);
         for (unsigned distance = 1; distance < EPYC_CCXS; distance++)
-            if (cache[ccx ^ distance][a.index].line == a.line)
-                cache[ccx ^ distance][a.index] = (Slot){ 0 };
+            if (cache[a.index][ccx ^ distance].line == a.line)
+                cache[a.index][ccx ^ distance] = (Slot){ 0 };
     }
 }
 
