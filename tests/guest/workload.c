@@ -35,7 +35,7 @@ static const char usage[] = "Usage: workload shared|private|readers|spin WORKERS
                             "  readers            one worker writes the table, the others read it\n"
                             "  spin               workers meet at a spinning barrier, which too few CPUs ruin\n"
                             "  --threads          make the workers threads of one process\n"
-                            "  --start-on=MASK    start each worker on the next of these CPUs, and leave it free\n"
+                            "  --homes=MASK       send each worker to one of these CPUs whenever it is free to go\n"
                             "  --rate=N           do N operations a second in all, and sleep when ahead\n"
                             "  --progress=FILE    keep the total of operations in FILE\n"
                             "  --hold=MB          fill this much memory first\n"
@@ -57,7 +57,7 @@ typedef struct {
 
 typedef struct {
     const char *mode, *progress;
-    unsigned long workers, start_on, rate, hold_mb, hold_nodes, grow_workers, grow_mb;
+    unsigned long workers, homes, rate, hold_mb, hold_nodes, grow_workers, grow_mb;
     bool huge, twice, threads;
 } Options;
 
@@ -89,27 +89,33 @@ static void pace(uint64_t start_nsec, uint64_t done, unsigned long rate) {
     }
 }
 
-/* Widening a mask moves nothing, so the worker stays until the scheduler sees a reason to move it. */
-static void start_on(unsigned long cpus, unsigned long me) {
+static int nth_cpu(unsigned long cpus, unsigned long n) {
+    for (unsigned long skip = n % (unsigned long) __builtin_popcountl(cpus); skip > 0; skip--)
+        cpus &= cpus - 1;
+    return __builtin_ctzl(cpus);
+}
+
+/* Stands in for a scheduler that spreads. It leaves no pin behind, and gives way to any cpuset. */
+static void go_home(int cpu, uint64_t *next_nsec) {
     cpu_set_t all, one;
 
-    for (unsigned long skip = me % (unsigned long) __builtin_popcountl(cpus); skip > 0; skip--)
-        cpus &= cpus - 1;
+    if (sched_getcpu() == cpu || now_nsec() < *next_nsec)
+        return;
+    *next_nsec = now_nsec() + NSEC_PER_SEC;
+    if (sched_getaffinity(0, sizeof all, &all) < 0 || CPU_COUNT(&all) < sysconf(_SC_NPROCESSORS_ONLN))
+        return;
     CPU_ZERO(&one);
-    CPU_SET((size_t) __builtin_ctzl(cpus), &one);
-    if (sched_getaffinity(0, sizeof all, &all) < 0 || sched_setaffinity(0, sizeof one, &one) < 0 ||
-        sched_setaffinity(0, sizeof all, &all) < 0)
-        err(EXIT_FAILURE, "cannot start on CPU %d", __builtin_ctzl(cpus));
+    CPU_SET((size_t) cpu, &one);
+    if (sched_setaffinity(0, sizeof one, &one) == 0 && sched_setaffinity(0, sizeof all, &all) < 0)
+        err(EXIT_FAILURE, "cannot unpin from CPU %d", cpu);
 }
 
 static _Noreturn void work(Shared *s, const Options *o, unsigned long me) {
     const bool reader = strcmp(o->mode, "readers") == 0 && me > 0, spin = strcmp(o->mode, "spin") == 0;
     const unsigned long n = o->workers, rate = o->rate / n;
     const uint64_t start_nsec = now_nsec();
-    uint64_t x = me * 7919 + 1;
+    uint64_t x = me * 7919 + 1, next_trip_nsec = 0;
 
-    if (o->start_on)
-        start_on(o->start_on, me);
     for (unsigned long round = 1;; round++) {
         Line *table = s->table[s->private_tables.word ? me : 0];
 
@@ -125,6 +131,8 @@ static _Noreturn void work(Shared *s, const Options *o, unsigned long me) {
         if (spin)
             for (s->arrived++; s->arrived < round * n;)
                 ;
+        if (o->homes)
+            go_home(nth_cpu(o->homes, me), &next_trip_nsec);
         if (rate > 0)
             pace(start_nsec, round * ROUND, rate);
     }
@@ -246,7 +254,7 @@ static unsigned long number(const char *text, unsigned long max) {
 static Options parse_arguments(int argc, char **argv) {
     static const struct option options[] = {
         { "rate", required_argument, NULL, 'r' },
-        { "start-on", required_argument, NULL, 's' },
+        { "homes", required_argument, NULL, 's' },
         { "progress", required_argument, NULL, 'p' },
         { "hold", required_argument, NULL, 'm' },
         { "hold-nodes", required_argument, NULL, 'n' },
@@ -263,7 +271,7 @@ static Options parse_arguments(int argc, char **argv) {
         if (c == 'r')
             o.rate = number(optarg, INT_MAX);
         else if (c == 's')
-            o.start_on = number(optarg, INT_MAX);
+            o.homes = number(optarg, INT_MAX);
         else if (c == 'p')
             o.progress = optarg;
         else if (c == 'm')

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Every move is proven: trials on the model, with the default thresholds.
+# Every move is proven: trials on the model.
 
 # Verdicts are stored as they are reached, so this needs no process to find one.
 has_verdict() { [[ -e /var/lib/huddle/verdicts.json && $(</var/lib/huddle/verdicts.json) == *"\"$1\""* ]]; }
@@ -46,14 +46,15 @@ on_different_sockets() {
     on_one_socket "$1" && first=${socket:?} && on_one_socket "$2" && ((socket != first))
 }
 
-# Linux may by luck give each group a socket, which leaves Huddle nothing to do. So both start across the two.
+# Left alone, Linux gives each group a socket here, and Huddle has nothing to do; hence the homes. Six workers that take
+# turns on a few real cores meet less often than three; hence the threshold.
 scenario two_groups_take_a_socket_each kernels=6.1 limit=240 noisy long
 test_two_groups_take_a_socket_each() {
-    annotate one.slice Policy=auto
-    annotate two.slice Policy=auto
-    quickly start_service one one.slice workload shared 3 --start-on=$((2#00010011))
-    quickly start_service two two.slice workload shared 3 --start-on=$((2#01100100))
+    annotate one.slice Policy=auto ConsolidateAbove=0.06
+    annotate two.slice Policy=auto ConsolidateAbove=0.06
     start_huddled
+    quickly start_service one one.slice workload shared 3 --homes=$((2#00010011))
+    quickly start_service two two.slice workload shared 3 --homes=$((2#01100100))
     wait_for 180 on_different_sockets one.slice two.slice
 }
 
@@ -66,11 +67,13 @@ test_spinning_group_is_not_confined() {
     check is_free app.slice
 }
 
+# Linux seldom spreads so light a load again; hence the homes. How light it is depends on the real CPU.
 scenario fixed_rate_server_is_kept_for_its_cpu_time kernels=6.1 limit=360 noisy long
 test_fixed_rate_server_is_kept_for_its_cpu_time() {
-    annotate app.slice Policy=auto "ProgressFile=${work:?}/progress"
+    annotate app.slice Policy=auto MinBusyCPUs=0.1 "ProgressFile=${work:?}/progress"
     start_huddled
-    quickly start_service app app.slice workload shared 3 --rate=1500000 "--progress=$work/progress"
+    quickly start_service app app.slice workload shared 3 --rate=1500000 --homes=$((2#00010011)) \
+        "--progress=$work/progress"
     wait_for 300 has_verdict app.slice
     wait_for 30 on_one_socket app.slice
     check quickly logged 'app.slice: placed.*work per CPU second \(measured\)'
