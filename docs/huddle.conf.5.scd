@@ -109,7 +109,8 @@ These hold for every group that does not set them itself.
 	Default: 60s.
 
 *MinBusyCPUs=*_NUMBER_
-	Less load than this is not worth a move. Default: 0.5.
+	Less load than this is not worth a move. Since a move saves CPU time, a
+	placed group is idle only below a third of it. Default: 0.5.
 
 *MaxCPUFill=*_PERCENT_
 	The share of a domain's capacity that may be filled when a group is

@@ -139,7 +139,7 @@ static bool review_room(Room *room, Subject *g) {
     }
 
     /* A trial has its own eye on pressure. */
-    if (g->history->decision.state == STATE_PLACED && observation_busy(g->seen) &&
+    if (g->history->decision.state == STATE_PLACED && observation_still_busy(g->seen) &&
         sample_waiting(s) > stay->free_waiting + STARVED_WAITING)
         stay->starved_usec += s->span_usec;
     else
@@ -234,7 +234,7 @@ bool stay_recheck(Subject *g) {
     History *h = g->history;
 
     if (h->decision.state != STATE_PLACED || is_always(g) || g->host->now_usec < h->verdict.until_usec ||
-        !observation_busy(g->seen) || h->decision.memory == MEMORY_MOVE)
+        !observation_still_busy(g->seen) || h->decision.memory == MEMORY_MOVE)
         return false;
 
     h->trial = (Trial){ .measured = watch_has_progress(&h->watch, g->host) };

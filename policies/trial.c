@@ -28,7 +28,7 @@ static bool take_sample(Trial *t, const Observation *seen) {
     const Sample *s = &seen->sample;
     double work = t->measured ? s->progress : s->events[EVENT_INSTRUCTIONS];
 
-    if (isnan(work) || (s->carried && !t->measured) || !observation_busy(seen))
+    if (isnan(work) || (s->carried && !t->measured) || !observation_still_busy(seen))
         return false;
     tally_add(&t->tally, work, s->cpus, sample_waiting(s));
     return true;

@@ -44,7 +44,8 @@ static void update_streak(uint64_t *usec, bool holds, uint64_t span_usec) {
     *usec = holds ? *usec + span_usec : 0;
 }
 
-static void update_figures(Watch *w, const Snapshot *host, const Observation *seen, const Rates *rates, double saving) {
+static void update_figures(Watch *w, const Snapshot *host, const Observation *seen, const Rates *rates, bool busy,
+                           double saving) {
     const Sample *s = &seen->sample;
     const Settings *settings = seen->settings;
     double weight = (double) s->span_usec / (double) (s->span_usec + SMOOTHING_USEC);
@@ -58,11 +59,11 @@ static void update_figures(Watch *w, const Snapshot *host, const Observation *se
         w->progress_usec = host->now_usec;
 
     /* A group that has just got busy is not half as busy as it looks. */
-    smooth(&w->load, sample_load(s) / saving, waking && observation_busy(seen) ? 1 : weight);
+    smooth(&w->load, sample_load(s) / saving, waking && busy ? 1 : weight);
     smooth(&w->waiting, sample_waiting(s), weight);
     update_peak(w, s->span_usec);
 
-    update_streak(&w->idle_usec, !observation_busy(seen), s->span_usec);
+    update_streak(&w->idle_usec, !busy, s->span_usec);
     if (w->idle_usec > 0) {
         /* The gaps between bursts do not interrupt a streak; a long rest does. */
         if (w->idle_usec > settings->sustain_usec)
@@ -104,10 +105,11 @@ void watch_update(Watch *w, const Snapshot *host, const Observation *seen, const
                   double saving) {
     const Sample *s = &seen->sample;
     double load = sample_load(s) / saving;
-    bool busy = observation_busy(seen), jumped = load > LOAD_JUMP * w->load || w->load > LOAD_JUMP * load;
+    bool busy = placed ? observation_still_busy(seen) : observation_busy(seen);
+    bool jumped = load > LOAD_JUMP * w->load || w->load > LOAD_JUMP * load;
     unsigned before = streaks(w, placed);
 
-    update_figures(w, host, seen, rates, saving);
+    update_figures(w, host, seen, rates, busy, saving);
 
     if (streaks(w, placed) != before || (busy && (jumped || contradicts(w, seen->settings, rates, placed))))
         w->steady_usec = 0;

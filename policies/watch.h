@@ -43,5 +43,10 @@ static inline bool observation_busy(const Observation *seen) {
     return seen->sample.cpus >= seen->settings->min_busy_cpus && seen->sample.cpus > 0;
 }
 
+/* A move can save two thirds of a group's CPU time, which must not make it idle. */
+static inline bool observation_still_busy(const Observation *seen) {
+    return 3 * seen->sample.cpus >= seen->settings->min_busy_cpus && seen->sample.cpus > 0;
+}
+
 /* Whether the group reports its own work. */
 bool watch_has_progress(const Watch *w, const Snapshot *host);
