@@ -17,6 +17,9 @@
 /* Looking for a group to evict is dear. If more candidates than this wait, they take turns at it. */
 #define SEARCHES_PER_PASS 16U
 
+/* A free turn goes to one of the best few candidates, so the rest need no fresh facts yet. */
+#define INSPECTIONS_PER_TURN 4U
+
 /* Bound load is looked at only every few seconds, and one look may catch a group in the middle of a move. */
 #define CROWDED_USEC (12 * USEC_PER_SEC)
 
@@ -218,19 +221,21 @@ static bool has_turn_to_evict(const Room *room, const Subject *g, size_t n_candi
 }
 
 void admit_candidates(Room *room, Subject **candidates, size_t n, uint64_t trials) {
-    uint64_t moves = room->host->limits.max_trials;
+    uint64_t moves = room->host->limits.max_trials, inspections = INSPECTIONS_PER_TURN * moves;
 
     qsort(candidates, n, sizeof(*candidates), compare_candidates);
     for (size_t i = 0; i < n; i++) {
         Subject *g = candidates[i];
-        bool fits = room_exists(room, g);
+        bool fits = room_exists(room, g), unready = inspections == 0 && facts_are_stale(g);
 
-        if (fits && must_queue(g, stay_needs_trial_anywhere(g), trials, moves))
+        if (fits && must_queue(g, stay_needs_trial_anywhere(g), trials, unready ? 0 : moves))
             wait_for(g, STATE_WATCHING, RULE_QUEUED, false);
         else if (!fits && !has_turn_to_evict(room, g, n))
             wait_for(g, STATE_WATCHING, g->history->decision.rule, false);
         else
             admit(room, g, &trials, &moves);
+        if (inspections > 0 && g->history->decision.rule == RULE_INSPECTING)
+            inspections--;
     }
 }
 

@@ -10,7 +10,7 @@
 #include "test.h"
 
 #define TWO_SOCKETS "pack:2 [numa] l3:1 core:8 pu:1"
-#define MOST_GROUPS 4
+#define MOST_GROUPS 6
 
 /* A group that does exactly what it is told to. */
 typedef struct Puppet {
@@ -433,6 +433,20 @@ static void test_trials_take_turns(_unused_ void **state) {
     assert_rule(mild, "placed", "proven");
 }
 
+static void test_only_the_next_few_are_inspected(_unused_ void **state) {
+    _cleanup_(stage_freep) Stage *s = stage_new(TWO_SOCKETS);
+
+    s->snapshot.limits.max_trials = 1;
+    for (size_t i = 0; i < 6; i++)
+        add(s, 1, 1)->settings.policy = POLICY_ALWAYS;
+    pass(s, 1);
+    for (size_t i = 0; i < 6; i++)
+        assert_rule(&s->groups[i], "watching", i < 4 ? "inspecting" : "queued");
+    pass(s, 7);
+    for (size_t i = 0; i < 6; i++)
+        assert_rule(&s->groups[i], "placed", "always");
+}
+
 static void test_advice_frees_and_never_confines(_unused_ void **state) {
     _cleanup_(stage_freep) Stage *s = stage_new(TWO_SOCKETS);
     Puppet *p = add(s, 4, 1.5);
@@ -526,6 +540,7 @@ int main(void) {
         cmocka_unit_test(test_a_group_grows_before_it_is_freed),
         cmocka_unit_test(test_a_grown_group_ends_its_trial_before_it_goes_back),
         cmocka_unit_test(test_trials_take_turns),
+        cmocka_unit_test(test_only_the_next_few_are_inspected),
         cmocka_unit_test(test_advice_frees_and_never_confines),
         cmocka_unit_test(test_memory_steps),
         cmocka_unit_test(test_guard_looks_ahead),
