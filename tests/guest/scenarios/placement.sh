@@ -43,8 +43,18 @@ test_sharing_group_is_placed_and_stays() {
     check no_leftovers
 }
 
+# Cache-aware scheduling gathers the threads of one process by itself, which leaves Huddle nothing to do.
+without_cache_aware_scheduling() {
+    cache_aware=/sys/kernel/debug/sched/llc_balancing/enabled
+    mountpoint -q /sys/kernel/debug || mount -t debugfs none /sys/kernel/debug
+    [[ -e $cache_aware ]] || return 0
+    trap 'echo 1 >$cache_aware' EXIT
+    echo 0 >$cache_aware
+}
+
 scenario sysbench_is_placed kernels=6.12 limit=400 noisy
 test_sysbench_is_placed() {
+    without_cache_aware_scheduling
     annotate app.slice Policy=auto
     start_huddled
     start_sysbench app app.slice
