@@ -105,8 +105,10 @@ configure() {
     printf '%s\n' "$@" >/etc/huddle/huddle.conf.d/scenario.conf
 }
 
-# define_service UNIT [LINE...]: a service that sleeps.
-define_service() { printf '%s\n' '[Service]' 'ExecStart=sleep infinity' "${@:2}" >"/etc/systemd/system/$1"; }
+# define_service UNIT [LINE...]: a service that sleeps. With Type=exec, its settings hold by the time it has started.
+define_service() {
+    printf '%s\n' '[Service]' Type=exec 'ExecStart=sleep infinity' "${@:2}" >"/etc/systemd/system/$1"
+}
 
 # place_always GLOB...: configures Huddle to place these cgroups at once, and to look five times a second.
 place_always() {
@@ -118,8 +120,8 @@ start_huddled() { quickly systemctl start huddled.service; }
 
 # start_service NAME SLICE [SYSTEMD-RUN OPTION...] COMMAND...: NAME.service, which prints to $work/NAME.out.
 start_service() {
-    systemd-run --quiet --collect --unit="$1" --slice="$2" --property="StandardOutput=truncate:$work/$1.out" \
-        --property=StandardError=journal "${@:3}"
+    systemd-run --quiet --collect --unit="$1" --slice="$2" --service-type=exec \
+        --property="StandardOutput=truncate:$work/$1.out" --property=StandardError=journal "${@:3}"
 }
 
 # start_workload NAME SLICE ARGUMENT...: see workload.c. Returns once it has reported its first second.
