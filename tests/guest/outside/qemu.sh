@@ -21,7 +21,10 @@ machine_arguments() {
     case $host in
     epyc) cpu=$epyc_cpu dies=2 ;;
     onesocket) sockets=1 ;;
-    cgroupv1) cmdline+=' systemd.unified_cgroup_hierarchy=0 systemd.legacy_systemd_cgroup_controller=1' ;;
+    cgroupv1)
+        cmdline+=' systemd.unified_cgroup_hierarchy=0 systemd.legacy_systemd_cgroup_controller=1'
+        cmdline+=' SYSTEMD_CGROUP_ENABLE_LEGACY_FORCE=1' # or systemd 256 and later ignore those
+        ;;
     esac
 
     # With erms, the kernel and libc copy and clear memory a byte at a time, and the emulator takes that literally.
