@@ -50,5 +50,4 @@ test_one_domain() {
 scenario no_cgroup_v2 host=cgroupv1 kernels=6.1
 test_no_cgroup_v2() {
     refuses_with 'cgroup v2'
-    systemctl stop app.slice # the clean-up between runs finds units only in cgroup v2
 }
