@@ -38,14 +38,17 @@ test_watchdog_kill_and_broken_unit_are_undone() {
     define_service t-plain.service
     systemctl start t-plain.service
     place_always '/*/t-*.service'
-    drop_in huddled.service once '[Service]' Restart=no WatchdogSec=5s
+    drop_in huddled.service once '[Service]' Restart=no WatchdogSec=15s
     start_huddled
     wait_for 90 is_bound t-plain.service
 
-    # systemd takes no more properties for a unit with two commands, but leaves it running.
+    # systemd takes no more properties for a unit with two commands, but leaves it running. It also drops the cpuset,
+    # whereupon a daemon that is awake would tidy up by itself.
+    systemctl kill --kill-whom=main --signal=STOP huddled.service
     drop_in t-plain.service broken '[Service]' ExecStart=/bin/true
     systemctl daemon-reload
-    systemctl kill --kill-whom=main --signal=STOP huddled.service
+    check not no_records
+    check not no_leftovers
     wait_for 90 no_records
     check is_free t-plain.service
     check no_leftovers
