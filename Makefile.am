@@ -25,8 +25,9 @@ dist_pkgdata_DATA =
 include policies/local.mk
 include controller/base/local.mk
 include controller/config/local.mk
-include controller/host/local.mk
+include controller/recording/local.mk
 include controller/engine/local.mk
+include controller/host/local.mk
 include controller/sim/local.mk
 include controller/daemon/local.mk
 include controller/client/local.mk

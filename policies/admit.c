@@ -1,8 +1,8 @@
 #include <math.h>
 
 #include "policies/admit.h"
-#include "policies/proof.h"
-#include "policies/stay.h"
+#include "policies/assignment.h"
+#include "policies/trial-runner.h"
 
 /* How old a group's facts may be. Inspecting walks page tables, so mere advice makes do with older ones. */
 #define FRESH_FACTS_USEC (30 * USEC_PER_SEC)

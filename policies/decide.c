@@ -1,6 +1,6 @@
 #include "policies/decide.h"
 #include "policies/admit.h"
-#include "policies/stay.h"
+#include "policies/assignment.h"
 
 void history_restart(History *h) {
     trial_suspend(&h->trial);

@@ -1,7 +1,7 @@
 /* The policies' one entrance. Pure: the same snapshot and histories give the same decisions. */
 #pragma once
 
-#include "policies/subject.h"
+#include "policies/context.h"
 
 /* Memory that one pass leaves to the next, so that it need allocate none. It carries no state. Start it zeroed. */
 typedef struct Workspace {

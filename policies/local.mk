@@ -1,18 +1,18 @@
-libhuddle_a_SOURCES += \
-	policies/admit.c policies/admit.h \
-	policies/compare.c policies/compare.h \
-	policies/decide.c policies/decide.h \
-	policies/decision.c policies/decision.h \
-	policies/memory.c policies/memory.h \
-	policies/proof.c policies/proof.h \
-	policies/reason.c policies/reason.h \
-	policies/room.c policies/room.h \
-	policies/sample.c policies/sample.h \
-	policies/settings.c policies/settings.h \
-	policies/settle.c policies/settle.h \
-	policies/stay.c policies/stay.h \
-	policies/topology.c policies/topology.h \
-	policies/trial.c policies/trial.h \
-	policies/verdict.c policies/verdict.h \
-	policies/watch.c policies/watch.h \
-	policies/snapshot.h policies/subject.h
+libhuddle_a_SOURCES += policies/admit.c policies/admit.h
+libhuddle_a_SOURCES += policies/assignment.c policies/assignment.h
+libhuddle_a_SOURCES += policies/compare.c policies/compare.h
+libhuddle_a_SOURCES += policies/context.h
+libhuddle_a_SOURCES += policies/decide.c policies/decide.h
+libhuddle_a_SOURCES += policies/decision.c policies/decision.h
+libhuddle_a_SOURCES += policies/load-history.c policies/load-history.h
+libhuddle_a_SOURCES += policies/memory.c policies/memory.h
+libhuddle_a_SOURCES += policies/reason.c policies/reason.h
+libhuddle_a_SOURCES += policies/room.c policies/room.h
+libhuddle_a_SOURCES += policies/sample.c policies/sample.h
+libhuddle_a_SOURCES += policies/sampling.c policies/sampling.h
+libhuddle_a_SOURCES += policies/settings.c policies/settings.h
+libhuddle_a_SOURCES += policies/snapshot.h
+libhuddle_a_SOURCES += policies/topology.c policies/topology.h
+libhuddle_a_SOURCES += policies/trial.c policies/trial.h
+libhuddle_a_SOURCES += policies/trial-runner.c policies/trial-runner.h
+libhuddle_a_SOURCES += policies/verdict.c policies/verdict.h

@@ -1,7 +1,7 @@
 /* Memory follows a kept move: pages first, then cpuset.mems, and that only while it cannot cause an OOM kill. */
 #pragma once
 
-#include "policies/subject.h"
+#include "policies/context.h"
 
 /* Shares of the memory of a domain's nodes that must be available. */
 #define MEMORY_ROOM_TO_MOVE 0.10 /* after the pages have arrived */

@@ -1,7 +1,7 @@
 /* A group's latest decision in words. Each is a clause without a full stop; the caller frees it. */
 #pragma once
 
-#include "policies/subject.h"
+#include "policies/context.h"
 
 /* The rule that decided, with the figures behind it. */
 char *reason_why(const Subject *g);

@@ -1,7 +1,7 @@
 /* Who has how much of each domain, and where a group would fit. */
 #pragma once
 
-#include "policies/subject.h"
+#include "policies/context.h"
 
 /* A placed group or a domain has run out of CPUs once its load passes its capacity by this factor. */
 #define ROOM_OVERFLOW 1.05

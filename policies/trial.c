@@ -1,7 +1,7 @@
 #include <math.h>
 
+#include "policies/load-history.h"
 #include "policies/trial.h"
-#include "policies/watch.h"
 
 /* Caches are cold after a change. */
 #define WARM_UP_USEC (2 * USEC_PER_SEC)

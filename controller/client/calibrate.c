@@ -3,11 +3,11 @@
 #include <sys/utsname.h>
 
 #include "client/calibrate.h"
-#include "client/progress.h"
-#include "client/table.h"
+#include "client/diagnose/calibration.h"
+#include "client/term/progress.h"
+#include "client/term/table.h"
 #include "config/config.h"
-#include "host/calibration.h"
-#include "host/machine.h"
+#include "host/topology/machine.h"
 
 static const char *experiment_title(const char *name) {
     ARRAY_FOREACH(plan, experiment_plans)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "config/resolve.h"
-#include "host/systemd.h"
+#include "host/systemd/systemd.h"
 
 typedef struct Candidate {
     char *name;   /* the unit's own name, never an alias; or the path */

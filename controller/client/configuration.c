@@ -1,6 +1,6 @@
 #include "client/configuration.h"
 #include "config/value.h"
-#include "host/pmu.h"
+#include "host/counters/pmu.h"
 
 #define ORIGIN_COLUMN 28
 

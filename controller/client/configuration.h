@@ -1,7 +1,7 @@
 /* The configuration as the daemon would see it on this machine. */
 #pragma once
 
-#include "client/output.h"
+#include "client/term/output.h"
 #include "config/config.h"
 
 /* What stands before every path: $HUDDLE_ROOT, which only tests set, or "". */

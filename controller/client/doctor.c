@@ -1,11 +1,11 @@
 #include <fcntl.h>
 
 #include "base/fileio.h"
+#include "client/diagnose/doctor-checks.h"
 #include "client/doctor.h"
-#include "client/table.h"
+#include "client/term/table.h"
 #include "config/config.h"
-#include "host/checkup.h"
-#include "host/machine.h"
+#include "host/topology/machine.h"
 
 static Color result_color(const char *result) {
     if (streq(result, "ok"))

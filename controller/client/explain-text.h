@@ -1,7 +1,7 @@
 /* The sentences of `huddlectl explain`. */
 #pragma once
 
-#include "client/output.h"
+#include "client/term/output.h"
 
 /* What systemd knows of a name that is no group's. */
 typedef struct Stranger {

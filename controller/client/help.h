@@ -1,7 +1,7 @@
 /* The text of --help, made from what the verbs declare. */
 #pragma once
 
-#include "client/output.h"
+#include "client/term/output.h"
 
 /* With NULL for a verb, gives the overview. */
 void help_render(const Output *out, const Verb *verb);

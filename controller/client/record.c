@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/fileio.h"
 #include "client/connection.h"
-#include "client/progress.h"
+#include "client/term/progress.h"
 #include "config/value.h"
 
 typedef struct Copy {

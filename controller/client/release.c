@@ -1,7 +1,7 @@
 /* The off switch: release, and resume, which ends it. */
 
 #include "client/connection.h"
-#include "client/output.h"
+#include "client/term/output.h"
 #include "config/value.h"
 
 /* Longer than the daemon waits for a group to come free, so that we get its reason. */

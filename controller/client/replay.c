@@ -1,8 +1,8 @@
 #include <math.h>
 
 #include "base/fileio.h"
-#include "client/table.h"
-#include "engine/replay.h"
+#include "client/term/table.h"
+#include "recording/replay.h"
 
 #define MOST_SWEEP_VALUES 64U
 

@@ -1,5 +1,5 @@
 #include "base/fileio.h"
-#include "client/report-input.h"
+#include "client/report/report-input.h"
 
 static int load(const char *path, ReportSource *source, Timeline *t) {
     _cleanup_(fclosep) FILE *opened = streq(path, "-") ? NULL : fopen(path, "re");

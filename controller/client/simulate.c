@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 
 #include "base/fileio.h"
-#include "client/progress.h"
-#include "client/table.h"
+#include "client/term/progress.h"
+#include "client/term/table.h"
 #include "config/value.h"
 #include "sim/score.h"
 #include "sim/simulation.h"

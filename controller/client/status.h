@@ -1,7 +1,7 @@
 /* The status document for people. Shared by the verbs that show one. */
 #pragma once
 
-#include "client/table.h"
+#include "client/term/table.h"
 
 void status_render(const Output *out, const json_t *status);
 

@@ -3,12 +3,12 @@
 
 #include "base/clock.h"
 #include "base/fileio.h"
-#include "client/progress.h"
 #include "client/survey.h"
-#include "client/table.h"
+#include "client/term/progress.h"
+#include "client/term/table.h"
 #include "config/value.h"
 #include "host/linux.h"
-#include "host/systemd.h"
+#include "host/systemd/systemd.h"
 
 #define DEFAULT_USEC (5 * USEC_PER_SEC)
 #define SHORTEST_USEC USEC_PER_SEC

@@ -1,7 +1,7 @@
 /* Ranks a host's busy services by what crossing domains costs them. */
 #pragma once
 
-#include "client/output.h"
+#include "client/term/output.h"
 #include "engine/host.h"
 
 typedef struct Survey Survey;

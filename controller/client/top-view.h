@@ -1,7 +1,7 @@
 /* What `huddlectl top` remembers and draws. */
 #pragma once
 
-#include "client/output.h"
+#include "client/term/output.h"
 
 typedef struct CpuTicks {
     uint64_t busy, total;

@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/fileio.h"
 #include "client/connection.h"
-#include "client/screen.h"
+#include "client/term/screen.h"
 #include "client/top-view.h"
 
 /* /proc/stat counts in hundredths of a second, so a shorter span gives a coarse figure. */

@@ -1,6 +1,6 @@
 #include "client/topology.h"
-#include "client/table.h"
-#include "host/machine.h"
+#include "client/term/table.h"
+#include "host/topology/machine.h"
 
 static size_t count_cores(const Topology *t, hwloc_const_bitmap_t cpus) {
     size_t n = 0;

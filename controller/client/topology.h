@@ -1,7 +1,7 @@
 /* A machine's placement domains, as `huddlectl topology` shows them. */
 #pragma once
 
-#include "client/output.h"
+#include "client/term/output.h"
 #include "policies/topology.h"
 
 json_t *topology_document(const Topology *t);

@@ -6,7 +6,7 @@
 #include "config/config.h"
 #include "daemon/metrics.h"
 #include "daemon/pace.h"
-#include "daemon/recorder.h"
+#include "daemon/recording-pipe.h"
 #include "engine/engine.h"
 
 typedef struct Bus Bus;

@@ -1,8 +1,8 @@
 #include "base/log.h"
-#include "engine/errand.h"
-#include "engine/shelf.h"
+#include "engine/document.h"
+#include "engine/group-task.h"
 #include "engine/state.h"
-#include "policies/settle.h"
+#include "policies/sampling.h"
 
 /* How often freeing a cgroup may fail before a stopping engine leaves it to the next. */
 #define STOP_ATTEMPTS 3

@@ -2,7 +2,7 @@
 
 #include "engine/group.h"
 #include "policies/decide.h"
-#include "policies/settle.h"
+#include "policies/sampling.h"
 
 static void drop_aim(Group *g) {
     bitmap_assign(&g->cpus, NULL);

@@ -1,8 +1,8 @@
 /* A group: the cgroups that are measured and placed as one, under a stable name. It outlives them, for its verdict. */
 #pragma once
 
-#include "engine/claim.h"
-#include "policies/subject.h"
+#include "engine/placement.h"
+#include "policies/context.h"
 
 typedef enum Errand {
     ERRAND_NONE,

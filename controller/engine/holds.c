@@ -1,5 +1,5 @@
 #include "base/log.h"
-#include "engine/shelf.h"
+#include "engine/document.h"
 #include "engine/state.h"
 
 #define HOLDS_FILE "holds.json"

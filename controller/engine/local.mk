@@ -1,20 +1,16 @@
-libhuddle_a_SOURCES += \
-	controller/engine/claim.c controller/engine/claim.h \
-	controller/engine/codec.c controller/engine/codec.h \
-	controller/engine/engine.c controller/engine/engine.h \
-	controller/engine/errand.c controller/engine/errand.h \
-	controller/engine/group.c controller/engine/group.h \
-	controller/engine/operation.c controller/engine/operation.h \
-	controller/engine/recording.c controller/engine/recording.h \
-	controller/engine/replay.c controller/engine/replay.h \
-	controller/engine/shelf.c controller/engine/shelf.h \
-	controller/engine/undo.c controller/engine/undo.h \
-	controller/engine/announce.c \
-	controller/engine/guard.c \
-	controller/engine/holds.c \
-	controller/engine/host.h \
-	controller/engine/recorder.c \
-	controller/engine/roster.c \
-	controller/engine/state.h \
-	controller/engine/status.c \
-	controller/engine/verdicts.c
+libhuddle_a_SOURCES += controller/engine/announce.c
+libhuddle_a_SOURCES += controller/engine/document.c controller/engine/document.h
+libhuddle_a_SOURCES += controller/engine/engine.c controller/engine/engine.h
+libhuddle_a_SOURCES += controller/engine/group.c controller/engine/group.h
+libhuddle_a_SOURCES += controller/engine/group-table.c
+libhuddle_a_SOURCES += controller/engine/group-task.c controller/engine/group-task.h
+libhuddle_a_SOURCES += controller/engine/guard.c
+libhuddle_a_SOURCES += controller/engine/holds.c
+libhuddle_a_SOURCES += controller/engine/host.h
+libhuddle_a_SOURCES += controller/engine/operation.c controller/engine/operation.h
+libhuddle_a_SOURCES += controller/engine/placement.c controller/engine/placement.h
+libhuddle_a_SOURCES += controller/engine/recordings.c
+libhuddle_a_SOURCES += controller/engine/state.h
+libhuddle_a_SOURCES += controller/engine/status.c
+libhuddle_a_SOURCES += controller/engine/undo.c controller/engine/undo.h
+libhuddle_a_SOURCES += controller/engine/verdicts.c

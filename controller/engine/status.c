@@ -1,8 +1,8 @@
-#include "engine/codec.h"
 #include "engine/state.h"
 #include "policies/reason.h"
 #include "policies/room.h"
-#include "policies/settle.h"
+#include "policies/sampling.h"
+#include "recording/codec.h"
 
 static json_t *domain_to_json(const Domain *d) {
     return json_pack("{ss so so}", "kind", domain_kind_names[d->kind], "cpus", json_bitmap(d->cpus), "mems",

@@ -1,8 +1,8 @@
 #include "base/log.h"
 #include "base/text.h"
-#include "engine/codec.h"
-#include "engine/shelf.h"
+#include "engine/document.h"
 #include "engine/state.h"
+#include "recording/codec.h"
 
 #define VERDICTS_FILE "verdicts.json"
 #define VERDICTS_VERSION 1

@@ -2,9 +2,9 @@
 #include <sys/queue.h>
 
 #include "base/fileio.h"
+#include "base/worker.h"
 #include "host/executor.h"
 #include "host/perform.h"
-#include "host/worker.h"
 
 typedef enum LaneKind {
     LANE_CONTROL,

@@ -5,15 +5,15 @@
 #include "base/clock.h"
 #include "base/fileio.h"
 #include "base/log.h"
-#include "host/bound-load.h"
-#include "host/cgroup-name.h"
+#include "host/cgroup/cgroup-name.h"
 #include "host/executor.h"
-#include "host/hardware.h"
 #include "host/linux.h"
+#include "host/load/pinned-load.h"
 #include "host/members.h"
-#include "host/meminfo.h"
+#include "host/memory/meminfo.h"
 #include "host/store.h"
-#include "host/systemd.h"
+#include "host/systemd/systemd.h"
+#include "host/topology/hardware.h"
 
 /* Descriptors that sampling leaves to undoing, the bus and the walk. */
 #define FD_RESERVE 256U

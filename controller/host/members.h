@@ -1,8 +1,8 @@
 /* Keeps Host.members in step with what discovery finds. */
 #pragma once
 
-#include "host/discovery.h"
-#include "host/sampler.h"
+#include "host/cgroup/discovery.h"
+#include "host/load/sampler.h"
 
 /* What each Member of the real host really is. */
 typedef struct LinuxMember {

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "engine/operation.h"
-#include "host/affinity.h"
-#include "host/systemd.h"
+#include "host/cgroup/affinity.h"
+#include "host/systemd/systemd.h"
 
 /* What one thread works with. */
 typedef struct Site {

@@ -1,18 +1,17 @@
-libhuddle_a_SOURCES += \
-	controller/sim/demand.c controller/sim/demand.h \
-	controller/sim/example.c \
-	controller/sim/host.c controller/sim/host.h \
-	controller/sim/layout.c controller/sim/layout.h \
-	controller/sim/memory.c controller/sim/memory.h \
-	controller/sim/model.c controller/sim/model.h \
-	controller/sim/perform.c controller/sim/perform.h \
-	controller/sim/plan.c controller/sim/plan.h \
-	controller/sim/scenario-check.c controller/sim/scenario-check.h \
-	controller/sim/scenario-keys.c controller/sim/scenario-keys.h \
-	controller/sim/scenario.c controller/sim/scenario.h \
-	controller/sim/scheduler.c controller/sim/scheduler.h \
-	controller/sim/score.c controller/sim/score.h \
-	controller/sim/simulation.c controller/sim/simulation.h \
-	controller/sim/steps.c \
-	controller/sim/units.c controller/sim/units.h \
-	controller/sim/world.c controller/sim/world.h
+libhuddle_a_SOURCES += controller/sim/demand.c controller/sim/demand.h
+libhuddle_a_SOURCES += controller/sim/example.c
+libhuddle_a_SOURCES += controller/sim/host.c controller/sim/host.h
+libhuddle_a_SOURCES += controller/sim/layout.c controller/sim/layout.h
+libhuddle_a_SOURCES += controller/sim/memory.c controller/sim/memory.h
+libhuddle_a_SOURCES += controller/sim/model.c controller/sim/model.h
+libhuddle_a_SOURCES += controller/sim/perform.c controller/sim/perform.h
+libhuddle_a_SOURCES += controller/sim/plan.c controller/sim/plan.h
+libhuddle_a_SOURCES += controller/sim/scenario.c controller/sim/scenario.h
+libhuddle_a_SOURCES += controller/sim/scenario-check.c controller/sim/scenario-check.h
+libhuddle_a_SOURCES += controller/sim/scenario-keys.c controller/sim/scenario-keys.h
+libhuddle_a_SOURCES += controller/sim/scheduler.c controller/sim/scheduler.h
+libhuddle_a_SOURCES += controller/sim/score.c controller/sim/score.h
+libhuddle_a_SOURCES += controller/sim/simulation.c controller/sim/simulation.h
+libhuddle_a_SOURCES += controller/sim/steps.c
+libhuddle_a_SOURCES += controller/sim/units.c controller/sim/units.h
+libhuddle_a_SOURCES += controller/sim/world.c controller/sim/world.h

@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "config/resolve.h"
-#include "host/machine.h"
+#include "host/topology/machine.h"
 #include "sim/layout.h"
 #include "sim/scenario-check.h"
 

@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "config/layer.h"
-#include "host/machine.h"
+#include "host/topology/machine.h"
 #include "policies/decide.h"
 
 #define MACHINE "pack:16 [numa] l3:1 core:60 pu:2"

@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "host/ledger.h"
-#include "host/perf.h"
+#include "host/counters/bpf-counters.h"
+#include "host/counters/perf.h"
 
 #define MAX_FDS 65536
 

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "fuzz.h"
-#include "host/progress.h"
+#include "host/load/progress.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     _cleanup_free_ char *text = xcalloc(size + 1, 1), *printed = NULL;

@@ -1,7 +1,7 @@
 /* Any bytes replay, or are refused with a reason. The policies then run on whatever figures got through. */
 #include "base/fileio.h"
-#include "engine/replay.h"
 #include "fuzz.h"
+#include "recording/replay.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     _cleanup_(fclosep) FILE *file = size > 0 ? fmemopen((void *) data, size, "r") : NULL;

@@ -1,5 +1,5 @@
 /* Any text is an undo record that survives being written again, or is refused with a reason. */
-#include "engine/shelf.h"
+#include "engine/document.h"
 #include "engine/undo.h"
 #include "fuzz.h"
 

@@ -1,7 +1,7 @@
 /* A PMU in place of the kernel's, and a root directory that describes its machine. */
 #pragma once
 
-#include "host/pmu.h"
+#include "host/counters/pmu.h"
 
 #define FAKE_CPUS 8
 

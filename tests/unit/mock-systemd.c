@@ -2,7 +2,7 @@
 #include <sys/un.h>
 
 #include "base/fileio.h"
-#include "host/systemd.h"
+#include "host/systemd/systemd.h"
 #include "mock-systemd.h"
 #include "test.h"
 

@@ -2,7 +2,7 @@
 #include <sys/stat.h>
 
 #include "base/fileio.h"
-#include "host/systemd.h"
+#include "host/systemd/systemd.h"
 #include "rig.h"
 #include "test.h"
 

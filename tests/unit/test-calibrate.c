@@ -2,9 +2,9 @@
 #include <sched.h>
 
 #include "client/calibrate.h"
+#include "client/diagnose/calibration.h"
 #include "config/config.h"
-#include "host/calibration.h"
-#include "host/machine.h"
+#include "host/topology/machine.h"
 #include "tests/unit/fake-perf.h"
 #include "tests/unit/test.h"
 

@@ -4,7 +4,7 @@
 
 #include "base/fileio.h"
 #include "config/config.h"
-#include "host/events.h"
+#include "host/counters/events.h"
 #include "test.h"
 
 static const OptionTable *const tables[] = { &limits_table, &host_table, &settings_table };

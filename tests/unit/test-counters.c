@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "base/fileio.h"
-#include "host/counters.h"
+#include "host/counters/counters.h"
 #include "tests/unit/fake-perf.h"
 #include "tests/unit/test.h"
 

@@ -6,7 +6,7 @@
 #include "daemon/announce.h"
 #include "daemon/metrics.h"
 #include "daemon/pace.h"
-#include "daemon/recorder.h"
+#include "daemon/recording-pipe.h"
 #include "tests/unit/test.h"
 
 /* JSON with ' for ". */

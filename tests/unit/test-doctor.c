@@ -1,9 +1,9 @@
 #include <fcntl.h>
 
 #include "base/fileio.h"
+#include "client/diagnose/doctor-checks.h"
 #include "client/doctor.h"
-#include "host/checkup.h"
-#include "host/machine.h"
+#include "host/topology/machine.h"
 #include "tests/unit/fake-perf.h"
 #include "tests/unit/test.h"
 

@@ -1,6 +1,6 @@
 #include <perfmon/pfmlib.h>
 
-#include "host/event-table.h"
+#include "host/counters/event-table.h"
 #include "tests/unit/fake-perf.h"
 #include "tests/unit/test.h"
 

@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/fileio.h"
-#include "host/affinity.h"
+#include "host/cgroup/affinity.h"
 #include "rig.h"
 #include "test.h"
 

@@ -7,8 +7,8 @@
 
 #include "base/fileio.h"
 #include "engine/engine.h"
-#include "host/cgroup-name.h"
-#include "host/discovery.h"
+#include "host/cgroup/cgroup-name.h"
+#include "host/cgroup/discovery.h"
 #include "host/linux.h"
 #include "tests/unit/fixture-host.h"
 

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/fileio.h"
-#include "host/meter.h"
+#include "host/counters/meter.h"
 #include "tests/unit/fake-perf.h"
 #include "tests/unit/test.h"
 

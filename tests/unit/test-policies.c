@@ -2,11 +2,11 @@
 #include <math.h>
 
 #include "config/layer.h"
-#include "host/machine.h"
+#include "host/topology/machine.h"
 #include "policies/decide.h"
 #include "policies/memory.h"
 #include "policies/reason.h"
-#include "policies/settle.h"
+#include "policies/sampling.h"
 #include "test.h"
 
 #define TWO_SOCKETS "pack:2 [numa] l3:1 core:8 pu:1"

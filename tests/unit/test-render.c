@@ -6,7 +6,7 @@
 #include "client/status.h"
 #include "client/top-view.h"
 #include "client/topology.h"
-#include "host/machine.h"
+#include "host/topology/machine.h"
 #include "test.h"
 
 /* Runs a statement that prints to `out`, and gives the text. */

@@ -2,8 +2,8 @@
 #include <math.h>
 
 #include "base/fileio.h"
-#include "client/chart.h"
-#include "client/report-input.h"
+#include "client/report/chart.h"
+#include "client/report/report-input.h"
 #include "test.h"
 
 static Moment moment(const char *name, State state, const char *cpus, double remote_pki) {

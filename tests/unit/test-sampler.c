@@ -6,10 +6,10 @@
 
 #include "base/fileio.h"
 #include "config/layer.h"
-#include "host/bound-load.h"
-#include "host/machine.h"
-#include "host/progress.h"
-#include "host/sampler.h"
+#include "host/load/pinned-load.h"
+#include "host/load/progress.h"
+#include "host/load/sampler.h"
+#include "host/topology/machine.h"
 #include "tests/unit/fixture-host.h"
 
 #define SEC USEC_PER_SEC

@@ -3,7 +3,7 @@
 
 #include "client/survey.h"
 #include "config/layer.h"
-#include "host/machine.h"
+#include "host/topology/machine.h"
 #include "tests/unit/test.h"
 
 static const struct {

@@ -1,6 +1,6 @@
 #include <glob.h>
 
-#include "host/machine.h"
+#include "host/topology/machine.h"
 #include "test.h"
 
 /* "cpus/mems" of each domain of one kind. */

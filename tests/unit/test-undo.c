@@ -1,5 +1,5 @@
 /* What an undo entry makes of what it finds. test-faults has the whole sequence. */
-#include "engine/shelf.h"
+#include "engine/document.h"
 #include "engine/undo.h"
 #include "test.h"
 

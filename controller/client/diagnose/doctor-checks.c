@@ -1,0 +1,259 @@
+#include <ctype.h>
+#include <fcntl.h>
+
+#include "base/fileio.h"
+#include "client/diagnose/doctor-checks.h"
+#include "host/counters/counters.h"
+#include "host/counters/cpu-id.h"
+
+#define CGROUP_ROOT "sys/fs/cgroup"
+#define OLDEST_KERNEL "5.14"
+
+typedef enum Grade {
+    GRADE_OK,
+    GRADE_WARNING, /* Huddle runs, but does less than it could */
+    GRADE_FAILURE,
+    N_GRADES,
+} Grade;
+
+static const char *const grade_names[N_GRADES] = { "ok", "warning", "failure" };
+
+typedef struct Finding {
+    Grade grade;
+    char *detail;
+    const char *remedy; /* NULL only with GRADE_OK */
+} Finding;
+
+#define fine(...) ((Finding){ GRADE_OK, xasprintf(__VA_ARGS__), NULL })
+#define warning(remedy, ...) ((Finding){ GRADE_WARNING, xasprintf(__VA_ARGS__), remedy })
+#define failure(remedy, ...) ((Finding){ GRADE_FAILURE, xasprintf(__VA_ARGS__), remedy })
+
+/* A file's text, or NULL. */
+static char *peek(const Checkup *c, const char *path) {
+    char *text = NULL;
+
+    (void) read_attribute_at(c->root_fd, path, &text);
+    return text;
+}
+
+static bool has_cgroup2(const Checkup *c) {
+    return faccessat(c->root_fd, CGROUP_ROOT "/cgroup.controllers", F_OK, 0) == 0;
+}
+
+static Finding check_kernel(const Checkup *c) {
+    _cleanup_free_ char *release = peek(c, "proc/sys/kernel/osrelease");
+
+    if (!release)
+        return failure("Mount /proc.", "Cannot read the kernel's version.");
+    if (strverscmp(release, OLDEST_KERNEL) < 0)
+        return warning("Upgrade the kernel.",
+                       "Linux %s is older than " OLDEST_KERNEL ", the first that Huddle supports.", release);
+    return fine("Linux %s.", release);
+}
+
+static Finding check_cgroup(const Checkup *c) {
+    if (!has_cgroup2(c))
+        return failure("Boot with systemd.unified_cgroup_hierarchy=1, or without systemd mount cgroup2 there.",
+                       "/" CGROUP_ROOT " is not the cgroup v2 hierarchy.");
+    return fine("cgroup v2 is at /" CGROUP_ROOT ".");
+}
+
+static Finding check_cpuset(const Checkup *c) {
+    _cleanup_free_ char *controllers = peek(c, CGROUP_ROOT "/cgroup.controllers");
+    _cleanup_free_ char *words = xasprintf(" %s ", controllers ? controllers : "");
+
+    if (!strstr(words, " cpuset "))
+        return failure("Unmount any cgroup v1 hierarchy that holds it, take cgroup_disable=cpuset off the kernel's "
+                       "command line, or use a kernel with CONFIG_CPUSETS.",
+                       "cgroup v2 has no cpuset controller.");
+    return fine("The cpuset controller is available.");
+}
+
+static size_t count_domains(const Topology *t, DomainKind kind) {
+    size_t n = 0;
+
+    VECTOR_FOREACH(d, t->domains)
+        n += d->kind == kind;
+    return n;
+}
+
+static Finding check_topology(const Checkup *c) {
+    const Topology *t = c->topology;
+
+    if (!t)
+        return failure("Check that /sys is mounted, and what lstopo(1) shows.", "%s.", c->topology_error);
+    if (!topology_has_choice(t))
+        return failure("Use a host with several sockets, NUMA nodes or L3 caches. A virtual machine must be shown its "
+                       "host's, with its CPUs pinned.",
+                       "This machine is a single domain, so there is nothing to place.");
+    return fine("Sockets: %zu. NUMA nodes: %zu. L3 caches: %zu.", count_domains(t, DOMAIN_SOCKET),
+                count_domains(t, DOMAIN_NODE), count_domains(t, DOMAIN_L3));
+}
+
+static Finding check_permissions(const Checkup *c) {
+    if (!c->privileged)
+        return failure("Run this as root.", "Counting and placing cgroups need root, which huddled has.");
+    if (has_cgroup2(c) && faccessat(c->root_fd, CGROUP_ROOT, W_OK, 0) < 0)
+        return failure("Run Huddle on the host, not in a container.", "/" CGROUP_ROOT " cannot be written.");
+    return fine("Running as root.");
+}
+
+static const char *counters_remedy(const Pmu *pmu) {
+    switch (-pmu->error) {
+    case EACCES:
+    case EPERM:
+        return "Run as root with CAP_SYS_ADMIN, and let seccomp, SELinux or AppArmor allow perf_event_open().";
+    case EBUSY:
+        return "Stop other users of the counters, such as perf, and set kernel.nmi_watchdog=0. Haswell has room for "
+               "the full set only with SMT off.";
+    case ENXIO:
+    case ENODATA:
+        return "Use a metal instance, or have the hypervisor pass the whole PMU through.";
+    case ENOKEY:
+        return "Reinstall the event table if it is damaged. For a new CPU, name its events in [Events] and check them "
+               "with 'huddlectl calibrate'.";
+    case EMEDIUMTYPE:
+        return "Use a kernel that knows this CPU. A virtual machine also needs its host's whole PMU.";
+    default:
+        return pmu->overridden ? "Correct or remove [Events] in the configuration."
+                               : "In a virtual machine, turn on the virtual PMU or use a metal instance. On hardware, "
+                                 "use a newer kernel, and see that the firmware does not reserve the counters.";
+    }
+}
+
+static Finding check_counters(const Checkup *c) {
+    const Pmu *pmu = c->pmu;
+    Finding f = streq(pmu->cpu, pmu->identity)
+                    ? fine("%s, rung \"%s\". %s", pmu->cpu, rung_names[pmu->rung], pmu->reason)
+                    : fine("%s (%s), rung \"%s\". %s", pmu->cpu, pmu->identity, rung_names[pmu->rung], pmu->reason);
+
+    if (pmu->error != 0) {
+        f.grade = pmu->rung == RUNG_NONE ? GRADE_FAILURE : GRADE_WARNING;
+        f.remedy = counters_remedy(pmu);
+    } else if (pmu->overridden || cpu_id_read(c->root_fd).hypervisor) {
+        /* An event can open and stay at zero. */
+        string_replace(&f.detail,
+                       xasprintf("%s %s", f.detail, "Only 'huddlectl calibrate' shows that they count here."));
+    }
+    return f;
+}
+
+static Finding check_cgroup_counters(const Checkup *c) {
+    _cleanup_close_ int fd = openat(c->root_fd, CGROUP_ROOT, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    _cleanup_(counters_freep) Counters *counters = NULL;
+    _cleanup_bitmap_ hwloc_bitmap_t cpu = bitmap_new();
+    int r;
+
+    hwloc_bitmap_only(cpu, c->topology ? (unsigned) MAX(hwloc_bitmap_first(c->topology->cpus), 0) : 0);
+    r = fd < 0 ? -errno : counters_open(c->pmu, fd, cpu, &counters);
+    if (r < 0)
+        return failure(
+            "Unmount any cgroup v1 hierarchy that holds perf_event, or use a kernel with CONFIG_CGROUP_PERF.",
+            "The counters cannot follow a cgroup: %s.", strerror(-r));
+    return fine("The counters can follow a cgroup.");
+}
+
+static Finding check_config(const Checkup *c) {
+    if (c->config_error)
+        return failure("Correct it; 'huddlectl config' checks it.", "%s", c->config_error);
+    return fine("The configuration is valid.");
+}
+
+/* The first running program that sets the cpusets or affinities of others by itself, or NULL. */
+static const char *find_rival(const Checkup *c) {
+    static const struct {
+        const char *comm, *name;
+    } rivals[] = {
+        { "numad", "numad" },
+        { "cri-resmgr", "CRI Resource Manager" },
+        { "nri-resource-po", "An NRI resource policy plugin" },
+        { "kubelet", "The static CPU manager of kubelet" },
+    };
+    _cleanup_free_ char *kubelet_state = peek(c, "var/lib/kubelet/cpu_manager_state");
+    _cleanup_(closedirp) DIR *proc = opendir_at(c->root_fd, "proc");
+    bool kubelet_places = kubelet_state && strstr(kubelet_state, "\"static\"");
+
+    for (struct dirent *entry; proc && (entry = readdir(proc));) {
+        _cleanup_free_ char *path = xasprintf("proc/%s/comm", entry->d_name);
+        _cleanup_free_ char *comm = isdigit((unsigned char) entry->d_name[0]) ? peek(c, path) : NULL;
+
+        ARRAY_FOREACH(rival, rivals)
+            if (streq_ptr(comm, rival->comm) && (kubelet_places || !streq(rival->comm, "kubelet")))
+                return rival->name;
+    }
+    return NULL;
+}
+
+static Finding check_rivals(const Checkup *c) {
+    const char *rival = find_rival(c);
+
+    if (rival)
+        return warning("Choose one of the two. Huddle skips every group while numad runs, and backs off from a group "
+                       "that any other program places.",
+                       "%s is running, and places processes too.", rival);
+    return fine("No other known placer is running.");
+}
+
+static Finding check_numa_balancing(const Checkup *c) {
+    _cleanup_free_ char *mode = peek(c, "proc/sys/kernel/numa_balancing");
+
+    /* Bit 0 balances between sockets; bit 1 only promotes pages from slower memory. */
+    if (mode && (strtoul(mode, NULL, 10) & 1))
+        return fine("On. It brings threads and their pages together, within whatever Huddle allows a group.");
+    return fine("Off. A placed group's pages follow only as MemoryPlacement= says.");
+}
+
+static Finding check_cache_scheduling(const Checkup *c) {
+    _cleanup_free_ char *enabled = peek(c, "sys/kernel/debug/sched/llc_balancing/enabled");
+    _cleanup_free_ char *release = peek(c, "proc/sys/kernel/osrelease");
+
+    if (enabled && (enabled[0] == '0' || enabled[0] == 'N'))
+        return fine("Off.");
+    if (enabled)
+        return fine("On. The kernel gathers the threads of one process on an L3, which may leave Huddle less to gain.");
+    if (release && strverscmp(release, "7.2") < 0)
+        return fine("Not in this kernel; it came with Linux 7.2.");
+    return fine("Not built into this kernel, or debugfs cannot be read.");
+}
+
+static bool can_count_cgroups(const Checkup *c) {
+    return has_cgroup2(c) && c->pmu->rung != RUNG_NONE;
+}
+
+static const struct {
+    const char *name;
+    Finding (*run)(const Checkup *c);
+    bool (*applies)(const Checkup *c); /* a check that could only repeat another's failure is left out */
+} checks[] = {
+    { "kernel", check_kernel, NULL },
+    { "cgroup", check_cgroup, NULL },
+    { "cpuset", check_cpuset, has_cgroup2 },
+    { "topology", check_topology, NULL },
+    { "permissions", check_permissions, NULL },
+    { "counters", check_counters, NULL },
+    { "cgroup-counters", check_cgroup_counters, can_count_cgroups },
+    { "config", check_config, NULL },
+    { "rivals", check_rivals, NULL },
+    { "numa-balancing", check_numa_balancing, NULL },
+    { "cache-scheduling", check_cache_scheduling, NULL },
+};
+
+json_t *checkup_run(const Checkup *c) {
+    json_t *findings = json_array();
+    bool ok = true;
+
+    ARRAY_FOREACH(check, checks) {
+        Finding f;
+
+        if (check->applies && !check->applies(c))
+            continue;
+
+        f = check->run(c);
+        ok = ok && f.grade != GRADE_FAILURE;
+        (void) json_array_append_new(findings,
+                                     json_pack("{ss ss so so}", "name", check->name, "result", grade_names[f.grade],
+                                               "detail", json_text(f.detail), "remedy", json_text(f.remedy)));
+        free(f.detail);
+    }
+    return json_pack("{sb so so}", "ok", ok, "checks", findings, "counters", pmu_json(c->pmu));
+}

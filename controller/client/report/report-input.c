@@ -1,0 +1,117 @@
+#include <sys/stat.h>
+
+#include "client/report/report-input.h"
+#include "client/term/progress.h"
+#include "policies/decide.h"
+#include "policies/reason.h"
+#include "recording/codec.h"
+#include "recording/reader.h"
+
+/* A recording holds decisions but no sentences. To word them, the policies are run alongside. */
+typedef struct Narrator {
+    VECTOR(History *) all;
+    VECTOR(History *) present;
+    Workspace workspace;
+} Narrator;
+
+static void narrator_clear(Narrator *n) {
+    VECTOR_FOREACH(history, n->all)
+        free(*history);
+    free(n->all.items);
+    free(n->present.items);
+    workspace_clear(&n->workspace);
+}
+
+static void narrator_follow(Narrator *n, const Frame *frame) {
+    VECTOR_FOREACH(history, n->all)
+        if (frame->new_topology)
+            **history = HISTORY_NEW;
+
+    n->present.n = 0;
+    VECTOR_FOREACH(item, frame->groups) {
+        RecordedGroup *g = *item;
+
+        if (!g->userdata || g->restarted) {
+            if (!g->userdata)
+                g->userdata = *VECTOR_PUSH(n->all, xcalloc(1, sizeof(History)));
+            *(History *) g->userdata = g->restarted ? g->history : HISTORY_NEW;
+        }
+        VECTOR_PUSH(n->present, g->userdata);
+    }
+    policies_decide(&frame->snapshot, n->present.items, &n->workspace);
+}
+
+/* Another version of Huddle may have decided otherwise. The report then shows what it did, and only names its rule. */
+static char *word_decision(const Subject *subject, const Decision *recorded) {
+    const Decision *ours = &subject->history->decision;
+
+    if (ours->state == recorded->state && ours->rule == recorded->rule)
+        return reason_why(subject);
+    return xasprintf("rule '%s'", rule_names[recorded->rule]);
+}
+
+static void add_group(Timeline *t, const Frame *frame, size_t index) {
+    const RecordedGroup *g = frame->groups.items[index];
+    const Observation *seen = &frame->snapshot.groups.items[index];
+    Subject subject = subject_of(&frame->snapshot, seen, g->userdata);
+    _cleanup_free_ char *reason = word_decision(&subject, &g->decision);
+    _cleanup_free_ char *cpus =
+        bitmap_format(g->decision.confine ? frame->snapshot.topology->domains.items[g->decision.domain].cpus : NULL);
+    _cleanup_json_ json_t *gain = codec_encode_gain(&g->verdict);
+
+    timeline_add(t, &(Moment){
+        .name = g->name,
+        .figures = {
+            [CURVE_SHARING] = subject.rates.sharing_pki,
+            [CURVE_RELEASE_BELOW] = g->settings.release_below,
+            [CURVE_REMOTE] = subject.rates.remote_pki,
+            [CURVE_CONSOLIDATE_ABOVE] = g->settings.consolidate_above,
+            [CURVE_RFO] = subject.rates.rfo_pki,
+            [CURVE_PROGRESS] = seen->sample.progress,
+            [CURVE_INSTRUCTIONS] = seen->sample.events[EVENT_INSTRUCTIONS],
+            [CURVE_BUSY_CPUS] = seen->sample.cpus,
+        },
+        .state = g->decision.state,
+        .cpus = cpus,
+        .reason = reason,
+        .gain = json_is_null(gain) ? NULL : gain,
+    });
+}
+
+static void show_progress(FILE *file) {
+    struct stat st;
+
+    if (fstat(fileno(file), &st) == 0 && S_ISREG(st.st_mode) && st.st_size > 0)
+        progress_show("Reading", (double) ftello(file) / (double) st.st_size);
+}
+
+int report_read_recording(FILE *file, ReportSource *source, Timeline *t, char **ret_error) {
+    _cleanup_(recording_freep) Recording *recording = NULL;
+    _cleanup_(narrator_clear) Narrator narrator = { 0 };
+    const Frame *frame;
+    int r;
+
+    r = recording_open(file, &recording, ret_error);
+    if (r < 0)
+        return r;
+    source->simulated = json_is_true(json_object_get(recording_header(recording), "simulated"));
+
+    while ((r = recording_next(recording, &frame, ret_error)) > 0) {
+        if (t->steps == 0)
+            source->start_usec = frame->snapshot.now_usec;
+        narrator_follow(&narrator, frame);
+        timeline_step(t, frame->snapshot.now_usec - source->start_usec, frame->snapshot.limits.interval_usec);
+        for (size_t i = 0; i < frame->groups.n; i++)
+            add_group(t, frame, i);
+        show_progress(file);
+    }
+    progress_clear();
+    if (r < 0)
+        return r;
+
+    if (t->steps == 0)
+        return error_set(ret_error, -ENODATA, "not one interval was recorded");
+    if (recording_was_cut(recording))
+        log_warning("The last line of the recording was cut off, and is left out.");
+    return 0;
+}

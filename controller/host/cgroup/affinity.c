@@ -1,0 +1,135 @@
+#include <sched.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "host/cgroup/affinity.h"
+
+#define MASK_WORDS 256 /* twice the kernel's limit of CPUs, with 64 bits to a word, and just that with 32 */
+
+typedef struct Affinity {
+    pid_t tid;
+    const char *cgroup;
+    hwloc_bitmap_t cpus;
+} Affinity;
+
+struct Affinities {
+    Strings cgroups;
+    VECTOR(Affinity) threads;
+    uint64_t good_until_usec;
+};
+
+static hwloc_bitmap_t affinity_get(pid_t tid) {
+    unsigned long mask[MASK_WORDS];
+    unsigned n = MASK_WORDS;
+    hwloc_bitmap_t cpus;
+
+    if (sched_getaffinity(tid, sizeof(mask), (cpu_set_t *) mask) < 0)
+        return NULL;
+
+    while (n > 1 && mask[n - 1] == 0)
+        n--;
+    cpus = bitmap_new();
+    hwloc_bitmap_from_ulongs(cpus, n, mask);
+    return cpus;
+}
+
+static int affinity_set(pid_t tid, hwloc_const_bitmap_t cpus) {
+    unsigned long mask[MASK_WORDS];
+
+    hwloc_bitmap_to_ulongs(cpus, MASK_WORDS, mask);
+    return sched_setaffinity(tid, sizeof(mask), (cpu_set_t *) mask) < 0 ? -errno : 0;
+}
+
+static void save_cgroup(Affinities *a, int root_fd, const char *cgroup, hwloc_const_bitmap_t isolated) {
+    _cleanup_bitmap_ hwloc_bitmap_t allowed = NULL;
+    _cleanup_(tasks_clear) Tasks threads = { 0 };
+
+    cpuset_tasks(root_fd, cgroup, "cgroup.threads", &threads);
+    if (threads.n == 0)
+        return;
+
+    allowed = cpuset_effective(root_fd, cgroup, RESOURCE_CPUS);
+    VECTOR_FOREACH(tid, threads) {
+        _cleanup_bitmap_ hwloc_bitmap_t cpus = affinity_get(*tid);
+
+        if (!cpus)
+            continue;
+
+        /* It has no affinity of its own. Still, a wider cpuset must not put it on isolated CPUs. */
+        if (hwloc_bitmap_isincluded(allowed, cpus)) {
+            if (hwloc_bitmap_iszero(isolated) || hwloc_bitmap_intersects(cpus, isolated))
+                continue;
+            hwloc_bitmap_not(cpus, isolated);
+        }
+        VECTOR_PUSH(a->threads, (Affinity){ *tid, cgroup, TAKE_PTR(cpus) });
+    }
+}
+
+Affinities *affinities_new(void) {
+    return xcalloc(1, sizeof(Affinities));
+}
+
+static void affinities_clear(Affinities *a) {
+    VECTOR_FOREACH(t, a->threads)
+        hwloc_bitmap_free(t->cpus);
+    free(a->threads.items);
+    strings_clear(&a->cgroups);
+    *a = (Affinities){ 0 };
+}
+
+void affinities_save(Affinities *a, int root_fd, const char *cgroup) {
+    _cleanup_bitmap_ hwloc_bitmap_t isolated = cpuset_system_list(root_fd, "cpu/isolated");
+
+    affinities_clear(a);
+    (void) cpuset_subtree(root_fd, cgroup, &a->cgroups);
+    VECTOR_FOREACH(path, a->cgroups)
+        if (!streq(*path, "/")) /* whose cpuset never changes */
+            save_cgroup(a, root_fd, *path, isolated);
+}
+
+void affinities_save_host(Affinities *a, int root_fd) {
+    uint64_t began_usec = clock_usec(CLOCK_MONOTONIC), ended_usec;
+
+    if (began_usec < a->good_until_usec)
+        return;
+
+    affinities_save(a, root_fd, "/");
+    ended_usec = clock_usec(CLOCK_MONOTONIC);
+    a->good_until_usec = ended_usec + 5 * (ended_usec - began_usec);
+}
+
+void affinities_restore(const Affinities *a, int root_fd) {
+    _cleanup_bitmap_ hwloc_bitmap_t allowed = NULL;
+    const char *cgroup = NULL;
+
+    VECTOR_FOREACH(t, a->threads) {
+        _cleanup_bitmap_ hwloc_bitmap_t now = affinity_get(t->tid), wanted = NULL;
+        int r;
+
+        if (t->cgroup != cgroup) {
+            cgroup = t->cgroup;
+            hwloc_bitmap_free(allowed);
+            allowed = cpuset_effective(root_fd, cgroup, RESOURCE_CPUS);
+        }
+
+        /* Any other mask is one that the kernel kept, or that the thread has chosen meanwhile. */
+        if (!bitmap_equal(now, allowed))
+            continue;
+
+        wanted = bitmap_intersection(t->cpus, allowed);
+        if (hwloc_bitmap_iszero(wanted) || bitmap_equal(wanted, now))
+            continue;
+
+        r = affinity_set(t->tid, wanted);
+        if (r < 0 && r != -ESRCH)
+            log_warning_errno(r, "Cannot give thread %d of %s its CPU affinity back: %m", t->tid, cgroup);
+    }
+}
+
+void affinities_free(Affinities *a) {
+    if (!a)
+        return;
+
+    affinities_clear(a);
+    free(a);
+}

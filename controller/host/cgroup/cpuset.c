@@ -1,0 +1,161 @@
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/fileio.h"
+#include "host/cgroup/cpuset.h"
+
+/* The owner of a delegated subtree can make any number of cgroups, at any depth. */
+#define SUBTREE_LIMIT 100000
+#define PATH_LIMIT 3072
+
+static const char *const setting_files[N_RESOURCES] = { "cpuset.cpus", "cpuset.mems" };
+static const char *const effective_files[N_RESOURCES] = { "cpuset.cpus.effective", "cpuset.mems.effective" };
+
+char *cpuset_path(const char *cgroup, const char *file) {
+    return xasprintf("sys/fs/cgroup%s/%s", cgroup, file);
+}
+
+char *cpuset_parent(const char *cgroup) {
+    const char *slash = strrchr(cgroup, '/');
+
+    if (!slash || streq(cgroup, "/"))
+        return NULL;
+    return allocated(strndup(cgroup, MAX((size_t) (slash - cgroup), 1)));
+}
+
+char *cpuset_attribute(int root_fd, const char *cgroup, const char *file) {
+    _cleanup_free_ char *path = cpuset_path(cgroup, file);
+    char *text;
+
+    return read_attribute_at(root_fd, path, &text) < 0 ? NULL : text;
+}
+
+bool cpuset_listed(int root_fd, const char *cgroup, const char *file) {
+    _cleanup_free_ char *controllers = cpuset_attribute(root_fd, cgroup, file);
+
+    return controllers && strstr(controllers, "cpuset");
+}
+
+uint64_t cpuset_cgroup_id(int root_fd, const char *cgroup) {
+    _cleanup_free_ char *path = cpuset_path(cgroup, "");
+    struct stat st;
+
+    return fstatat(root_fd, path, &st, 0) < 0 ? 0 : st.st_ino;
+}
+
+static hwloc_bitmap_t read_list(int root_fd, const char *path) {
+    hwloc_bitmap_t set;
+
+    return read_bitmap_at(root_fd, path, &set) < 0 ? bitmap_new() : set;
+}
+
+hwloc_bitmap_t cpuset_system_list(int root_fd, const char *file) {
+    _cleanup_free_ char *path = xasprintf("sys/devices/system/%s", file);
+
+    return read_list(root_fd, path);
+}
+
+hwloc_bitmap_t cpuset_file(int root_fd, const char *cgroup, Resource resource) {
+    _cleanup_free_ char *path = cpuset_path(cgroup, setting_files[resource]);
+
+    return read_list(root_fd, path);
+}
+
+int cpuset_read(int root_fd, const char *cgroup, Resource resource, hwloc_bitmap_t *ret) {
+    _cleanup_free_ char *path = cpuset_path(cgroup, setting_files[resource]);
+    int r = read_bitmap_at(root_fd, path, ret);
+
+    return r == -ENOENT || r == -ENODEV ? 0 : r;
+}
+
+hwloc_bitmap_t cpuset_effective(int root_fd, const char *cgroup, Resource resource) {
+    _cleanup_free_ char *path = cpuset_path(cgroup, effective_files[resource]);
+    hwloc_bitmap_t set;
+
+    return read_bitmap_at(root_fd, path, &set) < 0 ? cpuset_inherited(root_fd, cgroup, resource) : set;
+}
+
+hwloc_bitmap_t cpuset_inherited(int root_fd, const char *cgroup, Resource resource) {
+    _cleanup_free_ char *parent = cpuset_parent(cgroup);
+
+    if (parent)
+        return cpuset_effective(root_fd, parent, resource);
+    return cpuset_system_list(root_fd, resource == RESOURCE_CPUS ? "cpu/online" : "node/has_memory");
+}
+
+bool cpuset_is_partition(int root_fd, const char *cgroup) {
+    _cleanup_free_ char *state = cpuset_attribute(root_fd, cgroup, "cpuset.cpus.partition");
+
+    return state && !streq(state, "member");
+}
+
+static void list_children(int root_fd, const char *cgroup, Strings *children) {
+    _cleanup_free_ char *path = cpuset_path(cgroup, "");
+    _cleanup_(closedirp) DIR *dir = opendir_at(root_fd, path);
+
+    for (struct dirent *entry; dir && (entry = readdir(dir));)
+        if (entry->d_type == DT_DIR && !streq(entry->d_name, ".") && !streq(entry->d_name, ".."))
+            VECTOR_PUSH(*children, xasprintf("%s/%s", streq(cgroup, "/") ? "" : cgroup, entry->d_name));
+}
+
+/* Spares a look at each of what may be thousands of children. */
+static bool may_hold_partitions(int root_fd, const char *cgroup) {
+    _cleanup_free_ char *exclusive = cpuset_attribute(root_fd, cgroup, "cpuset.cpus.exclusive");
+
+    return streq(cgroup, "/") || cpuset_is_partition(root_fd, cgroup) || (exclusive && *exclusive);
+}
+
+hwloc_bitmap_t cpuset_widest(int root_fd, const char *cgroup, Resource resource) {
+    hwloc_bitmap_t widest = cpuset_system_list(root_fd, resource == RESOURCE_CPUS ? "cpu/possible" : "node/possible");
+    _cleanup_free_ char *parent = cpuset_parent(cgroup);
+    _cleanup_(strings_clear) Strings siblings = { 0 };
+
+    if (resource == RESOURCE_CPUS && parent && may_hold_partitions(root_fd, parent))
+        list_children(root_fd, parent, &siblings);
+
+    /* A mask that so much as names a CPU of a sibling's partition is refused, or from 6.1 voids the partition. */
+    VECTOR_FOREACH(sibling, siblings)
+        if (!streq(*sibling, cgroup) && cpuset_is_partition(root_fd, *sibling)) {
+            _cleanup_free_ char *path = cpuset_path(*sibling, "cpuset.cpus.exclusive");
+            _cleanup_bitmap_ hwloc_bitmap_t exclusive = read_list(root_fd, path);
+            _cleanup_bitmap_ hwloc_bitmap_t cpus = cpuset_file(root_fd, *sibling, RESOURCE_CPUS);
+
+            hwloc_bitmap_andnot(widest, widest, hwloc_bitmap_iszero(exclusive) ? cpus : exclusive);
+        }
+    return widest;
+}
+
+int cpuset_write(int root_fd, const char *cgroup, Resource resource, hwloc_const_bitmap_t set) {
+    _cleanup_free_ char *path = cpuset_path(cgroup, setting_files[resource]);
+    _cleanup_free_ char *text = bitmap_format(set);
+    int r = write_attribute_at(root_fd, path, text);
+
+    return r == -ENODEV ? -ENOENT : r; /* it went between the opening and the write */
+}
+
+int cpuset_subtree(int root_fd, const char *cgroup, Strings *cgroups) {
+    size_t first = cgroups->n;
+    int r = 0;
+
+    VECTOR_PUSH(*cgroups, xstrdup(cgroup));
+    for (size_t i = first; i < cgroups->n; i++)
+        if (cgroups->n - first > SUBTREE_LIMIT || strlen(cgroups->items[i]) > PATH_LIMIT)
+            r = -E2BIG;
+        else
+            list_children(root_fd, cgroups->items[i], cgroups);
+    return r;
+}
+
+void cpuset_tasks(int root_fd, const char *cgroup, const char *file, Tasks *tasks) {
+    _cleanup_free_ char *text = cpuset_attribute(root_fd, cgroup, file);
+
+    for (char *p = text, *end; p; p = end) {
+        long id = strtol(p, &end, 10);
+
+        if (end == p)
+            break;
+        /* A task in another PID namespace shows as 0, which to a system call means the caller. */
+        if (id > 0)
+            VECTOR_PUSH(*tasks, (pid_t) id);
+    }
+}

@@ -1,0 +1,104 @@
+#include "host/cgroup/delegation.h"
+#include "base/fileio.h"
+#include "host/cgroup/cpuset.h"
+
+const char *cgroup_unit_name(const char *cgroup) {
+    const char *name = basename(cgroup);
+
+    /* systemd puts an underscore before a name that could pass for a controller's file. */
+    return streq(cgroup, "/") ? "-.slice" : name + (*name == '_');
+}
+
+/* The cgroup of the service or scope that this one lies below, or NULL. */
+static char *find_owner(const char *cgroup) {
+    for (const char *slash = strchr(cgroup + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        _cleanup_free_ char *path = allocated(strndup(cgroup, (size_t) (slash - cgroup)));
+        const char *section = systemd_unit_section(cgroup_unit_name(path));
+
+        if (!streq_ptr(section, "Slice"))
+            return section ? TAKE_PTR(path) : NULL;
+    }
+    return NULL;
+}
+
+static int check_owner(const Site *site, const char *cgroup, char **ret_obstacle, char **ret_error) {
+    _cleanup_free_ char *owner = find_owner(cgroup);
+    const char *unit = owner ? cgroup_unit_name(owner) : NULL;
+    bool delegated = false;
+    int r;
+
+    if (!owner) {
+        *ret_obstacle = xstrdup("it is neither a unit nor below a delegated one, so systemd would undo its cpuset");
+        return 0;
+    }
+
+    r = systemd_get(site->systemd, unit, &(Property){ "Delegate", PROPERTY_BOOL, &delegated, false }, 1, ret_error);
+    if (r < 0)
+        return r;
+
+    if (!delegated || !cpuset_listed(site->root_fd, owner, "cgroup.controllers"))
+        *ret_obstacle = xasprintf("%s does not delegate the cpuset controller; give it Delegate=cpuset, or opt in the "
+                                  "unit itself",
+                                  unit);
+    return 0;
+}
+
+/* Appends the ancestors that do not pass the controller on, from the top. */
+static void find_gaps(int root_fd, const char *cgroup, Strings *gaps) {
+    _cleanup_free_ char *parent = cpuset_parent(cgroup);
+
+    if (!parent || cpuset_listed(root_fd, parent, "cgroup.subtree_control"))
+        return;
+
+    find_gaps(root_fd, parent, gaps);
+    VECTOR_PUSH(*gaps, TAKE_PTR(parent));
+}
+
+int delegation_check(const Site *site, const char *cgroup, char **ret_obstacle, char **ret_error) {
+    _cleanup_(strings_clear) Strings gaps = { 0 };
+
+    if (systemd_is_running(site->root_fd)) {
+        int r = check_owner(site, cgroup, ret_obstacle, ret_error);
+
+        if (r < 0 || *ret_obstacle)
+            return r;
+    }
+
+    find_gaps(site->root_fd, cgroup, &gaps);
+    VECTOR_FOREACH(gap, gaps) {
+        _cleanup_free_ char *type = cpuset_attribute(site->root_fd, *gap, "cgroup.type"); /* the root has none */
+        _cleanup_free_ char *procs = cpuset_attribute(site->root_fd, *gap, "cgroup.procs");
+
+        /* The kernel would refuse, or else turn it into the root of a threaded subtree. */
+        if (type && procs && *procs) {
+            *ret_obstacle = xasprintf("cpuset cannot be enabled below %s, which has processes of its own", *gap);
+            break;
+        }
+    }
+    return 0;
+}
+
+int delegation_enable_cpuset(const Site *site, const char *cgroup, char **ret_error) {
+    _cleanup_(strings_clear) Strings gaps = { 0 };
+    _cleanup_free_ char *obstacle = NULL;
+    int r;
+
+    find_gaps(site->root_fd, cgroup, &gaps);
+    if (gaps.n == 0)
+        return 0;
+
+    r = delegation_check(site, cgroup, &obstacle, ret_error);
+    if (r < 0)
+        return r;
+    if (obstacle)
+        return error_set(ret_error, -EPERM, "%s", obstacle);
+
+    VECTOR_FOREACH(gap, gaps) {
+        _cleanup_free_ char *path = cpuset_path(*gap, "cgroup.subtree_control");
+
+        r = write_attribute_at(site->root_fd, path, "+cpuset");
+        if (r < 0)
+            return error_set(ret_error, r, "the kernel refused to enable cpuset below %s: %m", *gap);
+    }
+    return 0;
+}

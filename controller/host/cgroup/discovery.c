@@ -1,0 +1,257 @@
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/fileio.h"
+#include "config/resolve.h"
+#include "host/cgroup/cgroup-name.h"
+#include "host/cgroup/discovery.h"
+
+typedef struct Walk {
+    const Discovery *d;
+    uid_t owner; /* of the tree's top: root, but in tests */
+    size_t n_cgroups;
+    Findings findings;
+} Walk;
+
+typedef struct Node {
+    const char *path;
+    const char *unit; /* NULL unless it is a system unit's own cgroup */
+    struct stat st;
+    unsigned depth;
+    UnitPhase phase;
+    bool known;     /* its annotation is, and those of its ancestors */
+    bool delegated; /* systemd leaves the tree alone from here down */
+    Resolution resolution;
+    uint32_t annotated; /* as in Member */
+} Node;
+
+void found_clear(Found *f) {
+    target_clear(&f->member.target);
+    free(f->member.name);
+    free(f->member.problem);
+    layer_clear(&f->layer);
+    *f = (Found){ 0 };
+}
+
+void findings_clear(Findings *f) {
+    VECTOR_FOREACH(found, f->found)
+        found_clear(found);
+    free(f->found.items);
+    free(f->problem);
+    *f = (Findings){ 0 };
+}
+
+static bool is_slice(const Node *n) {
+    return n->unit && endswith(n->unit, ".slice");
+}
+
+/* Whether only root can make cgroups in it. */
+static bool is_trusted(const Walk *w, const Node *n) {
+    return n->st.st_uid == w->owner && !(n->st.st_mode & (S_IWGRP | S_IWOTH));
+}
+
+static bool holds_only_us(const Walk *w, const Node *n) {
+    _cleanup_free_ char *file = NULL, *pids = NULL, *us = NULL;
+
+    if (streq_ptr(n->unit, "huddled.service"))
+        return true;
+    if (!streq_ptr(n->path, w->d->own_cgroup) || n->st.st_nlink > 2)
+        return false;
+
+    file = xasprintf("%s/cgroup.procs", cgroup_relative(n->path));
+    us = xasprintf("%ld", (long) getpid());
+    return read_attribute_at(w->d->cgroup_fd, file, &pids) >= 0 && streq(pids, us);
+}
+
+/* Why a cgroup that is opted in cannot be managed all the same, or NULL. */
+static const char *refusal(const Walk *w, const Node *n) {
+    if (n->resolution.role == ROLE_REFUSED)
+        return n->resolution.problem;
+    if (n->resolution.role == ROLE_PARENT)
+        return "It has GroupBy=children, but its children belong to a user other than root. Use GroupBy=self.";
+    if (streq(n->path, "/init.scope"))
+        return "It holds the service manager, which Huddle never moves.";
+    if (holds_only_us(w, n))
+        return "It holds only Huddle itself.";
+    if (!n->unit && !n->delegated)
+        return "It is no unit's cgroup, yet systemd owns it and would undo any change. Opt in the unit above it, or "
+               "give that unit Delegate=yes.";
+    return NULL;
+}
+
+static void note_limit(Walk *w, unsigned limit, const char *what) {
+    if (!w->findings.problem)
+        w->findings.problem = xasprintf("Huddle stops at %u %s, so some groups may be missing", limit, what);
+}
+
+static void add_found(Walk *w, const Node *n) {
+    Found f = { .layer.settings = n->resolution.layer.settings };
+
+    if (w->findings.found.n == DISCOVERY_MEMBERS_LIMIT) {
+        note_limit(w, DISCOVERY_MEMBERS_LIMIT, "groups");
+        return;
+    }
+
+    layer_apply(&f.layer, &n->resolution.layer);
+    f.member = (Member){
+        .target = { .cgroup = xstrdup(n->path), .unit = xstrdup(n->unit), .id = n->st.st_ino },
+        .name = n->unit ? unit_stable_name(n->unit) : xstrdup(n->path),
+        .settings = f.layer.settings,
+        .annotated = n->annotated,
+        .problem = xstrdup(refusal(w, n)),
+        .stopping = n->phase == UNIT_STOPPING,
+    };
+    VECTOR_PUSH(w->findings.found, f);
+}
+
+/* An origin names a file and a line, so it tells whose setting won. */
+static uint32_t find_annotated(const Node *n, const Annotation *annotation, const Node *parent) {
+    uint32_t bits = 0;
+
+    for (Setting s = 0; s < N_SETTINGS; s++) {
+        const char *origin = n->resolution.layer.origins[s];
+        bool own = annotation && streq_ptr(origin, annotation->layer.origins[s]);
+        bool inherited =
+            parent && (parent->annotated & 1U << s) && streq_ptr(origin, parent->resolution.layer.origins[s]);
+
+        if (origin && (own || inherited))
+            bits |= 1U << s;
+    }
+    return bits;
+}
+
+static void resolve(Walk *w, Node *n, const Node *parent) {
+    const Discovery *d = w->d;
+    const Annotation *annotation = NULL;
+    const UnitFacts *facts = NULL;
+
+    n->known = !parent || parent->known;
+    n->delegated = parent ? parent->delegated : !d->systemd;
+
+    if (n->unit && d->units) {
+        facts = units_get(d->units, n->unit, n->st.st_ino);
+        n->known &= facts != NULL;
+    }
+    if (facts) {
+        annotation = facts->annotation;
+        n->phase = facts->phase;
+        n->delegated = facts->delegated;
+    }
+
+    if (!n->known) {
+        w->findings.waiting = true;
+        return;
+    }
+
+    n->resolution = resolve_cgroup(d->config, n->path, annotation, parent ? &parent->resolution : NULL);
+    n->annotated = find_annotated(n, annotation, parent);
+}
+
+static int visit(Walk *w, Node *n, const Node *parent);
+
+static int visit_children(Walk *w, const Node *n) {
+    _cleanup_free_ char *watched = xasprintf("%s/" CGROUP_MOUNT "%s", w->d->root, n->path);
+    _cleanup_(closedirp) DIR *dir = NULL;
+
+    watches_add(w->d->watches, watched);
+    dir = opendir_at(w->d->cgroup_fd, cgroup_relative(n->path));
+    if (!dir)
+        return errno == ENOENT || errno == ENODEV || errno == EACCES || errno == ENAMETOOLONG ? 0 : -errno;
+
+    for (const struct dirent *entry; (entry = readdir(dir));) {
+        _cleanup_free_ char *path = NULL;
+        Node child = { .depth = n->depth + 1 };
+        int r;
+
+        if ((entry->d_type != DT_DIR && entry->d_type != DT_UNKNOWN) || streq(entry->d_name, ".") ||
+            streq(entry->d_name, ".."))
+            continue;
+        if (child.depth > DISCOVERY_DEPTH_LIMIT) {
+            note_limit(w, DISCOVERY_DEPTH_LIMIT, "levels of cgroups");
+            break;
+        }
+        if (++w->n_cgroups > DISCOVERY_CGROUPS_LIMIT) {
+            note_limit(w, DISCOVERY_CGROUPS_LIMIT, "cgroups");
+            break;
+        }
+        if (fstatat(dirfd(dir), entry->d_name, &child.st, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISDIR(child.st.st_mode))
+            continue;
+
+        path = xasprintf("%s/%s", n->depth > 0 ? n->path : "", entry->d_name);
+        child.path = path;
+        child.unit = is_slice(n) ? slice_child_unit(entry->d_name) : NULL;
+        r = visit(w, &child, n);
+        if (r < 0)
+            return r;
+    }
+    return 0;
+}
+
+static int visit(Walk *w, Node *n, const Node *parent) {
+    Role role;
+    int r = 0;
+
+    resolve(w, n, parent);
+    role = n->known ? n->resolution.role : ROLE_NONE;
+
+    /* A stopped unit's cgroup lingers while stray processes do. */
+    if (n->phase != UNIT_STOPPED &&
+        (role == ROLE_GROUP || role == ROLE_REFUSED || (role == ROLE_PARENT && !is_trusted(w, n))))
+        add_found(w, n);
+
+    /* Any unit in a slice may have an annotation. */
+    if (is_trusted(w, n) &&
+        ((is_slice(n) && w->d->units) || (n->known && resolve_looks_below(w->d->config, n->path, &n->resolution))))
+        r = visit_children(w, n);
+
+    resolution_clear(&n->resolution);
+    return r;
+}
+
+static int compare_paths(const void *a, const void *b) {
+    return strcmp(((const Found *) a)->member.target.cgroup, ((const Found *) b)->member.target.cgroup);
+}
+
+static int compare_names_then_age(const void *a, const void *b) {
+    const Member *x = &((const Found *) a)->member, *y = &((const Found *) b)->member;
+    int order = strcmp(x->name, y->name);
+
+    return order != 0 ? order : (x->target.id > y->target.id) - (x->target.id < y->target.id);
+}
+
+/* libvirt shortens long names, so two guests can share one. The older keeps it, and the rest go by their paths. */
+static void make_names_unique(Findings *f) {
+    const char *taken = NULL;
+
+    VECTOR_SORT(f->found, compare_names_then_age);
+    VECTOR_FOREACH(found, f->found)
+        if (streq_ptr(found->member.name, taken))
+            string_replace(&found->member.name, xstrdup(found->member.target.cgroup));
+        else
+            taken = found->member.name;
+}
+
+int discovery_walk(const Discovery *d, Findings *ret) {
+    Node top = { .path = "/", .unit = d->systemd ? "-.slice" : NULL };
+    Walk w = { .d = d };
+    int r;
+
+    if (fstat(d->cgroup_fd, &top.st) < 0)
+        return -errno;
+    w.owner = top.st.st_uid;
+
+    watches_begin(d->watches);
+    r = visit(&w, &top, NULL);
+    watches_end(d->watches);
+    if (r < 0) {
+        findings_clear(&w.findings);
+        return r;
+    }
+
+    if (d->units)
+        units_sweep(d->units);
+    make_names_unique(&w.findings);
+    VECTOR_SORT(w.findings.found, compare_paths);
+    *ret = w.findings;
+    return 0;
+}

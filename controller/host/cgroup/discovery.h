@@ -1,0 +1,39 @@
+/* One walk of the cgroup tree, which finds the cgroups that are opted in. */
+#pragma once
+
+#include "config/config.h"
+#include "engine/host.h"
+#include "host/cgroup/watches.h"
+#include "host/systemd/units.h"
+
+#define DISCOVERY_DEPTH_LIMIT 32U
+#define DISCOVERY_MEMBERS_LIMIT 20000U
+#define DISCOVERY_CGROUPS_LIMIT 200000U
+
+typedef struct Found {
+    Member member; /* with a name that no other has; without a revision */
+    Layer layer;
+} Found;
+
+void found_clear(Found *f);
+
+typedef struct Discovery {
+    const char *root;
+    int cgroup_fd;
+    const Config *config;
+    bool systemd;           /* it runs, so it owns the tree */
+    Units *units;           /* NULL to go by the configuration alone */
+    const char *own_cgroup; /* or NULL */
+    Watches *watches;
+} Discovery;
+
+typedef struct Findings {
+    VECTOR(Found) found; /* by path */
+    bool waiting;        /* for a unit's facts, so more may follow */
+    char *problem;       /* a clause about a limit that was reached, or NULL */
+} Findings;
+
+void findings_clear(Findings *f);
+
+/* Fails, rather than leave something out, if a directory that exists cannot be read. */
+int discovery_walk(const Discovery *d, Findings *ret);

@@ -1,0 +1,184 @@
+/* Credits what each CPU's counters have counted to the cgroup that ran there.
+ *
+ * A switch only adds to the CPU's own tab for that cgroup. The timer posts the tabs to the rows, so that switching
+ * moves no cache line between CPUs, and the daemon reads one line for a group however many CPUs there are. Both run
+ * with interrupts off, so neither interrupts the other. */
+#include <linux/bpf.h>
+
+#include <bpf/bpf_helpers.h>
+
+#include "host/counters/bpf-layout.h"
+
+#define TAB_BITS 5
+#define N_TABS (1U << TAB_BITS)
+
+/* Deeper than any cgroup that the daemon looks for, even from inside a container. */
+#define DEPTH_LIMIT 48
+
+/* Reading the counters is most of what a switch costs. A CPU that has switched more often than BUSY_SWITCHES between
+ * two posts counts only one run of time slices in STRIDE until the next post, but that one STRIDE times over. A run is
+ * of odd length, so that cgroups that alternate take turns at starting it. */
+#define BUSY_SWITCHES 512U
+#define STRIDE 8U
+#define RUN 15U
+
+typedef struct Tab {
+    __u64 cgroup; /* 0 while unused */
+    __u32 row;
+    __u64 columns[LEDGER_COLUMNS];
+} Tab;
+
+typedef struct Cpu {
+    __u64 epoch;
+    __u32 slices, slices_at_post;
+    __u32 busy;
+    __u32 weight; /* of the slice under way */
+    __u64 last[LEDGER_COLUMNS];
+    Tab tabs[N_TABS];
+} Cpu;
+
+/* By CPU, then column. The daemon sets the size. */
+struct {
+    __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+    __uint(key_size, sizeof(__u32));
+    __uint(value_size, sizeof(__u32));
+} counters SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, LEDGER_ROWS);
+    __type(key, __u64);
+    __type(value, __u32);
+} row_of_cgroup SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(max_entries, LEDGER_ROWS);
+    __type(key, __u32);
+    __type(value, LedgerRow);
+} rows SEC(".maps");
+
+/* Changes when the programs have been paused, during which the counters ran on. */
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, __u64);
+} epoch SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, Cpu);
+} cpus SEC(".maps");
+
+/* Groups do not nest, so the first ancestor with a row is the only one. */
+static __noinline __u32 find_row(void) {
+    for (int level = 0; level < DEPTH_LIMIT; level++) {
+        __u64 id = bpf_get_current_ancestor_cgroup_id(level);
+        const __u32 *row;
+
+        if (id == 0)
+            break;
+        row = bpf_map_lookup_elem(&row_of_cgroup, &id);
+        if (row)
+            return *row;
+    }
+    return 0;
+}
+
+static __always_inline void post(Tab *tab) {
+    __u32 index = tab->row;
+    LedgerRow *row = index ? bpf_map_lookup_elem(&rows, &index) : NULL;
+
+    if (row)
+#pragma unroll
+        for (__u32 i = 0; i < LEDGER_COLUMNS; i++)
+            __sync_fetch_and_add(&row->columns[i], tab->columns[i]);
+    *tab = (Tab){ 0 };
+}
+
+/* A column without a counter reads as the same error every time, and so adds nothing. */
+static __always_inline void charge(Cpu *cpu, Tab *tab) {
+    __u32 first = bpf_get_smp_processor_id() * LEDGER_COLUMNS;
+
+#pragma unroll
+    for (__u32 i = 0; i < LEDGER_COLUMNS; i++) {
+        __u64 now = bpf_perf_event_read(&counters, first + i);
+
+        tab->columns[i] += (now - cpu->last[i]) * cpu->weight;
+        cpu->last[i] = now;
+    }
+}
+
+static __always_inline void charge_current(Cpu *cpu) {
+    const __u32 zero = 0;
+    const __u64 *current_epoch = bpf_map_lookup_elem(&epoch, &zero);
+    __u64 cgroup = bpf_get_current_cgroup_id();
+    Tab *tab = &cpu->tabs[(cgroup * 0x9e3779b97f4a7c15) >> (64 - TAB_BITS)];
+
+    if (current_epoch && cpu->epoch != *current_epoch) {
+        cpu->epoch = *current_epoch;
+        cpu->weight = 0;
+        for (__u32 i = 0; i < N_TABS; i++)
+            cpu->tabs[i].cgroup = cpu->tabs[i].row = 0;
+    }
+
+    if (tab->cgroup != cgroup) {
+        post(tab);
+        tab->cgroup = cgroup;
+        tab->row = find_row();
+    }
+    charge(cpu, tab);
+}
+
+/* Returns its weight. */
+static __always_inline __u32 begin_slice(Cpu *cpu) {
+    cpu->slices++;
+    return !cpu->busy ? 1 : cpu->slices % (STRIDE * RUN) < RUN ? STRIDE : 0;
+}
+
+static __always_inline Cpu *this_cpu(void) {
+    const __u32 zero = 0;
+
+    return bpf_map_lookup_elem(&cpus, &zero);
+}
+
+int on_switch(void *context);
+int on_timer(void *context);
+
+/* The current task is the one that leaves. Returning 0 spares the kernel from recording a sample. */
+SEC("perf_event") int on_switch(void *context __attribute__((unused))) {
+    Cpu *cpu = this_cpu();
+    __u32 weight;
+
+    if (!cpu)
+        return 0;
+
+    weight = begin_slice(cpu);
+    if (cpu->weight > 0 || weight > 0)
+        charge_current(cpu);
+    cpu->weight = weight;
+    return 0;
+}
+
+SEC("perf_event") int on_timer(void *context __attribute__((unused))) {
+    Cpu *cpu = this_cpu();
+
+    if (!cpu)
+        return 0;
+
+    charge_current(cpu);
+    for (__u32 i = 0; i < N_TABS; i++)
+        post(&cpu->tabs[i]);
+
+    cpu->busy = cpu->slices - cpu->slices_at_post > BUSY_SWITCHES;
+    cpu->slices_at_post = cpu->slices;
+    cpu->weight = begin_slice(cpu);
+    return 0;
+}
+
+/* The kernel lets only GPL-compatible programs read counters. */
+char licence[] SEC("license") = "Dual MIT/GPL";

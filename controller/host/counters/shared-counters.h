@@ -1,0 +1,36 @@
+/* Hardware counters that are opened once for each CPU, and credited to cgroups by the ledger. */
+#pragma once
+
+#include "base/bitmap.h"
+#include "host/counters/bpf-counters.h"
+#include "host/counters/pmu.h"
+
+typedef struct SharedCounters SharedCounters;
+
+/* One cgroup's part in them. */
+typedef struct Share {
+    uint64_t cgroup_id;
+    uint32_t row; /* 0 while it has none */
+    LedgerRow last;
+} Share;
+
+/* Opens them paused. `cgroup_fd` is any cgroup, to learn whether the kernel's events follow that hierarchy. Takes
+ * shared_counters_cost() descriptors, whatever the number of cgroups. The error is a clause. */
+int shared_counters_open(const Pmu *pmu, hwloc_const_bitmap_t cpus, int cgroup_fd, uint64_t interval_usec,
+                         SharedCounters **ret, char **ret_error);
+void shared_counters_free(SharedCounters *c);
+DEFINE_CLEANUP(SharedCounters *, shared_counters_free)
+
+size_t shared_counters_cost(const Pmu *pmu, hwloc_const_bitmap_t cpus);
+
+/* While they are paused, no switch costs anything, no timer runs, and no cgroup is credited. */
+void shared_counters_run(SharedCounters *c, bool running);
+
+bool shared_counters_full(const SharedCounters *c);
+int shared_counters_join(SharedCounters *c, uint64_t cgroup_id, Share *ret);
+void shared_counters_leave(SharedCounters *c, Share *share);
+
+/* As counters_read(), for a cgroup that kept `cpus` busy. What it counted for each second that it had the counters
+ * stands for all of its CPU time, which makes up alike for multiplexing, for a pause and for the timer's lag. */
+void shared_counters_read(const SharedCounters *c, Share *share, uint64_t span_usec, double cpus,
+                          double ret_events[static N_EVENTS]);

@@ -1,0 +1,3 @@
+libhuddle_a_SOURCES += controller/host/load/pinned-load.c controller/host/load/pinned-load.h
+libhuddle_a_SOURCES += controller/host/load/progress.c controller/host/load/progress.h
+libhuddle_a_SOURCES += controller/host/load/sampler.c controller/host/load/sampler.h

@@ -1,0 +1,289 @@
+#include <fcntl.h>
+#include <sched.h>
+
+#include "base/clock.h"
+#include "base/fileio.h"
+#include "base/log.h"
+#include "base/worker.h"
+#include "host/cgroup/cgroup-name.h"
+#include "host/load/pinned-load.h"
+
+#define PERIOD_USEC (5 * USEC_PER_SEC)
+#define FIRST_SPAN_USEC (500 * USEC_PER_MSEC)
+
+/* Scans are spaced so that they use at most this fraction of a CPU, however many threads there are. */
+#define COST_DIVISOR 200
+
+/* A scan this many periods old says nothing about now. */
+#define STALE_PERIODS 3
+
+/* Fields of /proc/PID/stat, counted as in proc(5). */
+enum {
+    STAT_STATE = 3,
+    STAT_UTIME = 14,
+    STAT_STIME = 15,
+    STAT_STARTTIME = 22,
+};
+
+typedef struct Job {
+    BoundLoad *owner;
+    int root_fd;
+    hwloc_bitmap_t cpus;
+    bool twice; /* there is no recent scan to compare with */
+    ThreadScan first, scan;
+    uint64_t cost_usec;
+} Job;
+
+struct BoundLoad {
+    int root_fd;
+    Worker *worker;
+    bool running;
+    uint64_t period_usec, next_usec;
+    ThreadScan before, after;
+    Strings excluded; /* from the scan under way */
+
+    double *loads;
+    uint64_t loads_revision;
+    bool loads_current;
+};
+
+void thread_scan_clear(ThreadScan *scan) {
+    VECTOR_FOREACH(pen, scan->pens) {
+        hwloc_bitmap_free(pen->affinity);
+        free(pen->cgroup);
+    }
+    free(scan->pens.items);
+    free(scan->threads.items);
+    *scan = (ThreadScan){ 0 };
+}
+
+static int read_affinity(pid_t tid, hwloc_bitmap_t affinity) {
+    unsigned long words[8192 / (8 * sizeof(unsigned long))];
+
+    if (sched_getaffinity(tid, sizeof(words), (cpu_set_t *) words) < 0)
+        return -errno;
+    return hwloc_bitmap_from_ulongs(affinity, ELEMENTSOF(words), words) < 0 ? -ENOMEM : 0;
+}
+
+static int read_times(int task_fd, ConfinedThread *thread) {
+    _cleanup_free_ char *file = xasprintf("%ld/stat", (long) thread->tid), *text = NULL;
+    uint64_t tick_usec = USEC_PER_SEC / (uint64_t) sysconf(_SC_CLK_TCK);
+    const char *at;
+    int r;
+
+    r = read_attribute_at(task_fd, file, &text);
+    if (r < 0)
+        return r;
+
+    /* The name, in parentheses, may hold anything. */
+    at = strrchr(text, ')');
+    for (unsigned field = STAT_STATE; at && (at = strchr(at + 1, ' ')); field++) {
+        if (field == STAT_UTIME || field == STAT_STIME)
+            thread->cpu_usec += strtoull(at, NULL, 10) * tick_usec;
+        if (field == STAT_STARTTIME) {
+            thread->started_usec = strtoull(at, NULL, 10) * tick_usec;
+            return 0;
+        }
+    }
+    return -EINVAL;
+}
+
+/* Takes `cgroup` over. */
+static size_t add_pen(ThreadScan *scan, hwloc_const_bitmap_t affinity, char *cgroup) {
+    const Pen *last = scan->pens.n > 0 ? &scan->pens.items[scan->pens.n - 1] : NULL;
+
+    if (last && hwloc_bitmap_isequal(last->affinity, affinity) && streq_ptr(last->cgroup, cgroup))
+        free(cgroup);
+    else
+        VECTOR_PUSH(scan->pens, (Pen){ .affinity = bitmap_dup(affinity), .cgroup = cgroup });
+    return scan->pens.n - 1;
+}
+
+void thread_scan_exclude(ThreadScan *scan, const char *cgroup) {
+    VECTOR_FOREACH(pen, scan->pens) {
+        const char *rest = pen->cgroup ? startswith(pen->cgroup, cgroup) : NULL;
+
+        pen->excluded |= rest && (*rest == '\0' || *rest == '/');
+    }
+}
+
+static void scan_process(ThreadScan *scan, int proc_fd, const char *pid, hwloc_const_bitmap_t cpus) {
+    _cleanup_free_ char *path = xasprintf("%s/task", pid);
+    _cleanup_(closedirp) DIR *tasks = opendir_at(proc_fd, path);
+    _cleanup_bitmap_ hwloc_bitmap_t affinity = bitmap_new();
+
+    for (const struct dirent *entry; tasks && (entry = readdir(tasks));) {
+        ConfinedThread thread = { .tid = (pid_t) strtol(entry->d_name, NULL, 10) };
+
+        /* Most threads are free, and cost only this one system call. */
+        if (thread.tid <= 0 || read_affinity(thread.tid, affinity) < 0 || hwloc_bitmap_isincluded(cpus, affinity))
+            continue;
+
+        hwloc_bitmap_and(affinity, affinity, cpus);
+        if (hwloc_bitmap_iszero(affinity) || read_times(dirfd(tasks), &thread) < 0)
+            continue;
+
+        thread.pen = add_pen(scan, affinity, cgroup_of_task(dirfd(tasks), entry->d_name));
+        VECTOR_PUSH(scan->threads, thread);
+    }
+}
+
+static int compare_threads(const void *a, const void *b) {
+    return ((const ConfinedThread *) a)->tid - ((const ConfinedThread *) b)->tid;
+}
+
+int thread_scan(int root_fd, hwloc_const_bitmap_t cpus, uint64_t now_usec, ThreadScan *ret) {
+    _cleanup_(closedirp) DIR *proc = opendir_at(root_fd, "proc");
+    ThreadScan scan = { .at_usec = now_usec };
+
+    if (!proc)
+        return -errno;
+
+    for (const struct dirent *entry; (entry = readdir(proc));)
+        if (entry->d_name[0] >= '1' && entry->d_name[0] <= '9')
+            scan_process(&scan, dirfd(proc), entry->d_name, cpus);
+
+    VECTOR_SORT(scan.threads, compare_threads);
+    *ret = scan;
+    return 0;
+}
+
+/* 0 for an older thread that was not confined at the earlier scan: there is nothing to compare with. */
+static uint64_t time_used_since(const ThreadScan *before, const ConfinedThread *thread) {
+    const ConfinedThread *old = NULL;
+
+    if (before->threads.n > 0)
+        old = bsearch(thread, before->threads.items, before->threads.n, sizeof(*thread), compare_threads);
+    if (old && old->started_usec == thread->started_usec)
+        return thread->cpu_usec - MIN(old->cpu_usec, thread->cpu_usec);
+    return thread->started_usec >= before->at_usec ? thread->cpu_usec : 0;
+}
+
+double *thread_scan_load(const ThreadScan *before, const ThreadScan *after, const Topology *t) {
+    _cleanup_free_ uint64_t *used_usec = xcalloc(after->pens.n + 1, sizeof(*used_usec));
+    double *load = xcalloc(t->domains.n + 1, sizeof(*load));
+
+    VECTOR_FOREACH(thread, after->threads)
+        used_usec[thread->pen] += time_used_since(before, thread);
+
+    for (size_t a = 0; a < after->pens.n; a++)
+        for (size_t d = 0; used_usec[a] > 0 && !after->pens.items[a].excluded && d < t->domains.n; d++)
+            if (hwloc_bitmap_isincluded(after->pens.items[a].affinity, t->domains.items[d].cpus))
+                load[d] += (double) used_usec[a] / (double) (after->at_usec - before->at_usec);
+    return load;
+}
+
+static int job_run(void *userdata) {
+    Job *job = userdata;
+    uint64_t start_usec;
+    int r;
+
+    if (job->twice) {
+        r = thread_scan(job->root_fd, job->cpus, clock_usec(CLOCK_BOOTTIME), &job->first);
+        if (r < 0)
+            return r;
+        (void) usleep(FIRST_SPAN_USEC);
+    }
+
+    start_usec = clock_usec(CLOCK_THREAD_CPUTIME_ID);
+    r = thread_scan(job->root_fd, job->cpus, clock_usec(CLOCK_BOOTTIME), &job->scan);
+    job->cost_usec = clock_usec(CLOCK_THREAD_CPUTIME_ID) - start_usec;
+    return r;
+}
+
+static void job_finish(void *userdata, int result) {
+    _cleanup_free_ Job *job = userdata;
+    BoundLoad *b = job->owner;
+
+    if (result >= 0) {
+        ThreadScan *earlier = job->twice ? &job->first : &b->after;
+
+        thread_scan_clear(&b->before);
+        b->before = *earlier;
+        *earlier = (ThreadScan){ 0 };
+        thread_scan_clear(&b->after);
+        b->after = job->scan;
+        VECTOR_FOREACH(cgroup, b->excluded)
+            thread_scan_exclude(&b->after, *cgroup);
+        b->period_usec = MAX(PERIOD_USEC, COST_DIVISOR * job->cost_usec);
+    } else if (result != -ECANCELED)
+        (void) log_debug_errno(result, "Cannot look for confined threads: %m");
+
+    b->running = b->loads_current = false;
+    b->next_usec = clock_usec(CLOCK_BOOTTIME) + b->period_usec;
+    thread_scan_clear(&job->first);
+    hwloc_bitmap_free(job->cpus);
+    strings_clear(&b->excluded);
+}
+
+static bool is_recent(const BoundLoad *b) {
+    return b->after.at_usec > 0 && clock_usec(CLOCK_BOOTTIME) - b->after.at_usec < STALE_PERIODS * b->period_usec;
+}
+
+bool bound_load_due(const BoundLoad *b) {
+    return !b->running && clock_usec(CLOCK_BOOTTIME) >= b->next_usec;
+}
+
+void bound_load_start(BoundLoad *b, const Topology *t) {
+    Job *job = xcalloc(1, sizeof(*job));
+
+    *job = (Job){
+        .owner = b,
+        .root_fd = b->root_fd,
+        .cpus = bitmap_dup(t->cpus),
+        .twice = !is_recent(b),
+    };
+    b->running = true;
+    worker_submit(b->worker, job_run, job_finish, job);
+}
+
+void bound_load_exclude(BoundLoad *b, const char *cgroup) {
+    thread_scan_exclude(&b->after, cgroup);
+    b->loads_current = false;
+    if (b->running)
+        VECTOR_PUSH(b->excluded, xstrdup(cgroup));
+}
+
+const double *bound_load_get(BoundLoad *b, const Topology *t, uint64_t revision) {
+    _cleanup_free_ double *fresh = NULL;
+
+    if (!is_recent(b))
+        return NULL;
+    if (b->loads_current && revision == b->loads_revision)
+        return b->loads;
+
+    fresh = thread_scan_load(&b->before, &b->after, t);
+    if (b->loads && revision == b->loads_revision)
+        memcpy(b->loads, fresh, t->domains.n * sizeof(*fresh));
+    else {
+        free(b->loads);
+        b->loads = TAKE_PTR(fresh);
+    }
+    b->loads_current = true;
+    b->loads_revision = revision;
+    return b->loads;
+}
+
+int bound_load_new(sd_event *event, int root_fd, BoundLoad **ret) {
+    Worker *worker = NULL;
+    int r;
+
+    r = worker_new(event, "bound-load", &worker);
+    if (r < 0)
+        return r;
+
+    *ret = xcalloc(1, sizeof(**ret));
+    **ret = (BoundLoad){ .root_fd = root_fd, .worker = worker, .period_usec = PERIOD_USEC };
+    return 0;
+}
+
+void bound_load_free(BoundLoad *b) {
+    if (!b)
+        return;
+
+    worker_free(b->worker);
+    thread_scan_clear(&b->before);
+    thread_scan_clear(&b->after);
+    free(b->loads);
+    free(b);
+}

@@ -1,0 +1,327 @@
+#include <fcntl.h>
+#include <math.h>
+#include <sys/stat.h>
+
+#include "base/fileio.h"
+#include "base/text.h"
+#include "host/cgroup/cgroup-name.h"
+#include "host/load/progress.h"
+#include "host/load/sampler.h"
+
+/* A span this much longer than planned says that we were stopped or starved. */
+#define STALL_USEC (10 * USEC_PER_SEC)
+
+/* A cgroup that has used less than ACTIVE_CPUS for this long is dormant. It goes without counters. */
+#define ACTIVE_CPUS 0.02
+#define DORMANT_USEC USEC_PER_MINUTE
+
+/* Dormant cgroups take turns, so that a round looks at about this many, yet at each within SLOW_ROUNDS. */
+#define LOOKS_PER_ROUND 50U
+
+/* What seldom changes is read once in this many rounds, unless something hints at a change. */
+#define SLOW_ROUNDS 20U
+
+/* These are read all the time, and so kept open. Each open file costs the kernel a page. */
+typedef enum KeptFile {
+    FILE_STAT,
+    FILE_PRESSURE,
+    N_KEPT_FILES,
+} KeptFile;
+
+static const char *const kept_file_names[N_KEPT_FILES] = { "cpu.stat", "cpu.pressure" };
+
+/* Totals in microseconds, which a double holds exactly for centuries; NaN if unknown. */
+typedef struct Reading {
+    uint64_t at_usec, era;
+    double usage, throttled, waiting;
+    bool valid;
+} Reading;
+
+struct Sampler {
+    Sampling *all;
+    const Target *target;
+    size_t serial; /* spreads the turns */
+    int fds[N_KEPT_FILES];
+
+    Reading last;
+    Sample sample; /* the latest */
+    uint64_t asked_usec, active_until_usec;
+    uint64_t cpuset_hash;
+
+    Meter meter;
+    Progress progress;
+    uint64_t progress_hash; /* of the path that `progress` is about */
+};
+
+void sampling_next_round(Sampling *all, uint64_t now_usec) {
+    metering_next_round(&all->metering, now_usec);
+}
+
+Sampler *sampler_new(Sampling *all, const Target *target) {
+    Sampler *s = xcalloc(1, sizeof(*s));
+
+    *s = (Sampler){ all, target, all->n_made++, .fds = { -1, -1 }, .sample = sample_unknown() };
+    all->n_samplers++;
+    return s;
+}
+
+static void close_file(Sampler *s, KeptFile file) {
+    s->all->n_files -= s->fds[file] >= 0;
+    closep(&s->fds[file]);
+}
+
+void sampler_free(Sampler *s) {
+    if (!s)
+        return;
+
+    for (KeptFile file = 0; file < N_KEPT_FILES; file++)
+        close_file(s, file);
+    meter_close(&s->all->metering, &s->meter);
+    s->all->n_samplers--;
+    free(s);
+}
+
+static bool has_turn(const Sampler *s, size_t rounds) {
+    return (s->all->metering.round + s->serial) % rounds == 0;
+}
+
+static size_t rounds_per_look(const Sampling *all) {
+    return MIN((all->n_samplers + LOOKS_PER_ROUND - 1) / LOOKS_PER_ROUND, SLOW_ROUNDS);
+}
+
+static int open_in(const Sampling *all, const char *cgroup, const char *file) {
+    char path[PATH_MAX];
+
+    if (snprintf(path, sizeof(path), "%s/%s", cgroup_relative(cgroup), file) >= (int) sizeof(path))
+        return -1;
+    return openat(all->cgroup_fd, path, O_RDONLY | O_CLOEXEC);
+}
+
+static bool read_once(const Sampling *all, const char *cgroup, const char *file, Attribute *ret) {
+    _cleanup_close_ int fd = open_in(all, cgroup, file);
+
+    return read_short(fd, ret) >= 0;
+}
+
+static bool is_same_cgroup(const Sampler *s) {
+    struct stat st;
+
+    return fstatat(s->all->cgroup_fd, cgroup_relative(s->target->cgroup), &st, 0) == 0 && st.st_ino == s->target->id;
+}
+
+/* The files of a cgroup that has been removed fail to read, so its id needs checking only when one is opened. */
+static void read_kept(Sampler *s, KeptFile file, Attribute *ret) {
+    Sampling *all = s->all;
+
+    if (s->fds[file] < 0) {
+        s->fds[file] = open_in(all, s->target->cgroup, kept_file_names[file]);
+        if (s->fds[file] >= 0 && !is_same_cgroup(s))
+            closep(&s->fds[file]);
+        all->n_files += s->fds[file] >= 0;
+    }
+    if (read_short(s->fds[file], ret) < 0 || all->n_files > all->file_budget)
+        close_file(s, file);
+}
+
+static double figure(const Attribute *t, const char *key, double absent) {
+    uint64_t value = 0;
+
+    return keyed_value(t->text, key, &value) < 0 ? absent : (double) value;
+}
+
+static Reading read_usage(Sampler *s, uint64_t now_usec) {
+    Attribute stat;
+    double usage;
+
+    read_kept(s, FILE_STAT, &stat);
+    usage = figure(&stat, "usage_usec", NAN);
+
+    return (Reading){
+        .valid = !isnan(usage),
+        .at_usec = now_usec,
+        .era = s->all->era,
+        .usage = usage,
+        /* Without the cpu controller there is no such line, and no throttling of its own. */
+        .throttled = figure(&stat, "throttled_usec", 0),
+        .waiting = NAN,
+    };
+}
+
+static double read_waiting(Sampler *s) {
+    Attribute pressure;
+    const char *total;
+
+    read_kept(s, FILE_PRESSURE, &pressure);
+    total = startswith(pressure.text, "some ") ? strstr(pressure.text, "total=") : NULL;
+    return total ? (double) strtoull(total + strlen("total="), NULL, 10) : (double) NAN;
+}
+
+static double share(double now, double before, uint64_t span_usec) {
+    return now >= before && span_usec > 0 ? (now - before) / (double) span_usec : (double) NAN;
+}
+
+static double read_cpu_max(const Sampling *all, const char *cgroup) {
+    double quota, period;
+    char *end = NULL;
+    Attribute t;
+
+    if (!read_once(all, cgroup, "cpu.max", &t))
+        return INFINITY;
+
+    /* "max 100000" gives two zeros. */
+    quota = (double) strtoull(t.text, &end, 10);
+    period = (double) strtoull(end, NULL, 10);
+    return quota > 0 && period > 0 ? quota / period : (double) INFINITY;
+}
+
+/* Siblings are sampled one after another, so remembering one parent saves nearly every look. */
+static double read_cpu_limit(Sampling *all, const char *cgroup) {
+    char parent[sizeof(all->parent)];
+
+    (void) snprintf(parent, sizeof(parent), "%.*s", (int) (strrchr(cgroup, '/') - cgroup), cgroup);
+    if (all->parent_round != all->metering.round || !streq(all->parent, parent)) {
+        memcpy(all->parent, parent, strlen(parent) + 1);
+        all->parent_round = all->metering.round;
+        all->parent_limit = INFINITY;
+        for (char *slash; (slash = strrchr(parent, '/')); *slash = '\0')
+            all->parent_limit = fmin(all->parent_limit, read_cpu_max(all, parent));
+    }
+    return fmin(all->parent_limit, read_cpu_max(all, cgroup));
+}
+
+/* A cgroup that fills, empties, freezes or thaws also starts or stops using CPU time. */
+static void read_circumstances(Sampler *s, Sample *sample, bool due) {
+    const Sample *before = &s->sample;
+    Attribute events;
+
+    sample->populated = before->populated;
+    sample->frozen = before->frozen;
+    sample->cpu_limit = before->cpu_limit;
+    if (!due && !isnan(sample->cpus) && (sample->cpus > 0) == (before->cpus > 0) &&
+        (sample->throttled > 0) == (before->throttled > 0) && (sample->cpus == 0 || before->populated))
+        return;
+
+    (void) read_once(s->all, s->target->cgroup, "cgroup.events", &events);
+    sample->populated = figure(&events, "populated", 0) > 0;
+    sample->frozen = figure(&events, "frozen", 0) > 0;
+    sample->cpu_limit = sample->populated ? read_cpu_limit(s->all, s->target->cgroup) : (double) INFINITY;
+}
+
+/* Gives the cgroup counters for the next interval if it deserves them, and takes them away if not. */
+static void tend_meter(Sampler *s, const Sample *sample, bool active, bool counted) {
+    Metering *all = &s->all->metering;
+
+    if (all->pmu->rung == RUNG_NONE || !all->cpus) {
+        s->meter.problem = "this host has no usable hardware counters";
+        return;
+    }
+
+    /* Not waiting to see whether it is busy gives a reading one interval sooner. */
+    active |= (!s->sample.populated || isnan(sample->cpus)) && metering_has_plenty(all);
+    if (!sample->populated || !active) {
+        meter_close(all, &s->meter);
+        s->meter = (Meter){ .problem = sample->populated ? "it is idle, so it is not counted" : "it holds no process" };
+    } else if (counted)
+        meter_run(all, &s->meter, s->all->cgroup_fd, cgroup_relative(s->target->cgroup), s->target->id);
+    else
+        meter_pause(all, &s->meter);
+}
+
+static double read_progress(Sampler *s, const char *path, const Sample *sample, uint64_t now_usec) {
+    uint64_t hash = hash_text(HASH_SEED, path);
+
+    if (hash != s->progress_hash || sample->span_usec == 0)
+        s->progress = (Progress){ 0 };
+    s->progress_hash = hash;
+    return path[0] != '\0' ? progress_read(&s->progress, s->all->root_fd, path, now_usec) : (double) NAN;
+}
+
+static Sample look(Sampler *s, const Settings *settings, Attention attention, uint64_t span_usec, uint64_t now_usec) {
+    Reading now = read_usage(s, now_usec);
+    Sample sample = sample_unknown();
+    uint64_t since_usec = 0;
+    bool active, was_active = s->last.at_usec < s->active_until_usec;
+
+    if (!now.valid) {
+        s->last = now;
+        meter_close(&s->all->metering, &s->meter);
+        s->meter = (Meter){ .problem = "its cgroup is gone or cannot be read" };
+        return sample;
+    }
+
+    /* After rounds without a look, the figures are averages since the last one. */
+    if (s->last.valid && span_usec > 0) {
+        since_usec = now_usec - s->last.at_usec;
+        sample.span_usec = span_usec;
+    }
+    sample.cpus = share(now.usage, s->last.usage, since_usec);
+    sample.throttled = share(now.throttled, s->last.throttled, since_usec);
+
+    /* An idle member without counters would make all of its Together= group unknown. */
+    if (sample.cpus >= MIN(ACTIVE_CPUS, settings->min_busy_cpus) || settings->together[0] != '\0')
+        s->active_until_usec = now_usec + DORMANT_USEC;
+    active = now_usec < s->active_until_usec;
+
+    if (active || attention.close || attention.claimed || !s->last.valid)
+        now.waiting = read_waiting(s);
+    else
+        close_file(s, FILE_PRESSURE);
+    sample.pressure = share(now.waiting, s->last.waiting, since_usec);
+    if (sample.pressure > 1)
+        sample.pressure = 1;
+
+    /* Dormant cgroups are many, and only the wording of their status depends on it. */
+    read_circumstances(s, &sample,
+                       attention.close || active != was_active ||
+                           has_turn(s, active ? SLOW_ROUNDS : SLOW_ROUNDS * rounds_per_look(s->all)));
+    meter_read(&s->all->metering, &s->meter, &sample);
+    tend_meter(s, &sample, active, attention.counted);
+    sample.progress = read_progress(s, settings->progress_file, &sample, now_usec);
+    s->last = now;
+    return sample;
+}
+
+static bool can_wait(const Sampler *s, Attention attention, uint64_t now_usec) {
+    return !attention.close && !attention.claimed && now_usec >= s->active_until_usec && s->sample.span_usec > 0 &&
+           !meter_is_open(&s->meter) && !has_turn(s, rounds_per_look(s->all));
+}
+
+Sample sampler_read(Sampler *s, const Settings *settings, Attention attention, uint64_t now_usec) {
+    uint64_t span_usec = now_usec - s->asked_usec;
+
+    if (s->last.era != s->all->era || now_usec < s->asked_usec || span_usec > 2 * s->all->interval_usec + STALL_USEC)
+        span_usec = 0;
+    s->asked_usec = now_usec;
+
+    if (span_usec > 0 && can_wait(s, attention, now_usec))
+        s->sample.span_usec = span_usec;
+    else
+        s->sample = look(s, settings, attention, span_usec, now_usec);
+    return s->sample;
+}
+
+bool sampler_cpuset_changed(Sampler *s, Attention attention) {
+    static const char *const files[] = { "cpuset.cpus", "cpuset.cpus.effective", "cpuset.mems",
+                                         "cpuset.mems.effective" };
+    uint64_t hash = HASH_SEED, before = s->cpuset_hash;
+    Attribute t;
+
+    if (before != 0 && !attention.close && !has_turn(s, rounds_per_look(s->all)))
+        return false;
+
+    ARRAY_FOREACH(file, files) {
+        hash = hash_text(hash, *file);
+        hash = hash_text(hash, read_once(s->all, s->target->cgroup, *file, &t) ? t.text : "absent");
+    }
+
+    s->cpuset_hash = hash;
+    return hash != before;
+}
+
+char *sampler_counters_problem(const Sampler *s) {
+    return meter_problem(&s->meter);
+}
+
+const char *sampler_progress_problem(const Sampler *s) {
+    return s->progress.problem;
+}

@@ -1,0 +1,42 @@
+/* Reads what one cgroup did, interval by interval. */
+#pragma once
+
+#include <limits.h>
+
+#include "engine/host.h"
+#include "host/counters/meter.h"
+
+/* What all samplers share. Its owner fills it in and keeps it up to date. */
+typedef struct Sampling {
+    int root_fd, cgroup_fd;
+    Metering metering;
+    uint64_t interval_usec; /* between this round and the last, as planned */
+    uint64_t era;           /* grows with a suspend: readings from different eras are not compared */
+    size_t file_budget;     /* how many files the samplers may keep open between them */
+
+    /* The samplers' own */
+    size_t n_samplers, n_made, n_files;
+    char parent[PATH_MAX]; /* the cgroup whose limit was last looked up, in round `parent_round` */
+    uint64_t parent_round;
+    double parent_limit;
+} Sampling;
+
+/* Starts a round of sampler_read(). */
+void sampling_next_round(Sampling *all, uint64_t now_usec);
+
+typedef struct Sampler Sampler;
+
+/* Opens nothing yet. Both arguments must outlive it. */
+Sampler *sampler_new(Sampling *all, const Target *target);
+void sampler_free(Sampler *s);
+DEFINE_CLEANUP(Sampler *, sampler_free)
+
+/* All unknown if the cgroup is gone or has another id. Allocates nothing, unless it opens counters. */
+Sample sampler_read(Sampler *s, const Settings *settings, Attention attention, uint64_t now_usec);
+
+/* Whether the cgroup's cpuset files, effective ones included, differ from the last look. True for the first. */
+bool sampler_cpuset_changed(Sampler *s, Attention attention);
+
+/* Why the last sample lacks events or progress, as a clause; or NULL. The caller frees the first. */
+char *sampler_counters_problem(const Sampler *s);
+const char *sampler_progress_problem(const Sampler *s);

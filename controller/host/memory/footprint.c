@@ -1,0 +1,108 @@
+#include "host/memory/footprint.h"
+#include "base/fileio.h"
+#include "host/memory/numa-maps.h"
+
+static NodeShare *share_of(Footprint *f, unsigned node) {
+    VECTOR_FOREACH(share, f->nodes)
+        if (share->node == node)
+            return share;
+    return VECTOR_PUSH(f->nodes, (NodeShare){ .node = node });
+}
+
+/* Unlike a sum over processes, the memory controller counts each page once. False if it is not enabled. */
+static bool add_numa_stat(Footprint *f, int root_fd, const char *cgroup) {
+    _cleanup_free_ char *text = cpuset_attribute(root_fd, cgroup, "memory.numa_stat");
+
+    for (char *rest = text; rest;) {
+        char *line = strsep(&rest, "\n");
+
+        if (!startswith(line, "anon ") && !startswith(line, "file_mapped "))
+            continue;
+
+        while ((line = strchr(line, 'N'))) {
+            unsigned node = (unsigned) strtoul(line + 1, &line, 10);
+
+            if (*line == '=')
+                share_of(f, node)->mapped_bytes += strtoull(line + 1, NULL, 10);
+        }
+    }
+    return text;
+}
+
+/* The kernel says how much a process has pinned, but not where. It is taken to be spread like the rest. */
+static void add_pinned(Footprint *f, const Footprint *process, uint64_t pinned_bytes) {
+    double total = 0;
+
+    VECTOR_FOREACH(share, process->nodes)
+        total += (double) share->mapped_bytes;
+    VECTOR_FOREACH(share, process->nodes)
+        if (share->mapped_bytes > 0)
+            share_of(f, share->node)->fixed_bytes +=
+                (uint64_t) ((double) pinned_bytes * (double) share->mapped_bytes / total);
+}
+
+static void add_mappings(Footprint *f, const Mappings *mappings, bool with_mapped, uint64_t pinned_bytes) {
+    Footprint process = { 0 };
+
+    VECTOR_FOREACH(m, *mappings) {
+        f->huge_pages |= m->huge;
+        VECTOR_FOREACH(on, m->nodes) {
+            uint64_t bytes = on->pages * m->page_bytes / m->sharers;
+
+            if (m->huge)
+                share_of(f, on->node)->fixed_bytes += bytes;
+            else
+                share_of(&process, on->node)->mapped_bytes += bytes;
+        }
+    }
+
+    add_pinned(f, &process, pinned_bytes);
+    if (with_mapped)
+        VECTOR_FOREACH(share, process.nodes)
+            share_of(f, share->node)->mapped_bytes += share->mapped_bytes;
+    free(process.nodes.items);
+}
+
+static int add_process(Operation *op, int root_fd, pid_t pid, bool with_mapped) {
+    _cleanup_free_ char *path = xasprintf("proc/%d/status", pid), *status = NULL;
+    _cleanup_(mappings_clear) Mappings mappings = { 0 };
+    uint64_t pinned_kib = 0, huge_kib = 0;
+    int r;
+
+    if (read_attribute_at(root_fd, path, &status) >= 0) {
+        (void) keyed_value(status, "VmPin", &pinned_kib);
+        (void) keyed_value(status, "HugetlbPages", &huge_kib);
+    }
+    if (op->placed && !with_mapped && pinned_kib == 0 && huge_kib == 0)
+        return 0;
+
+    r = numa_maps_read(root_fd, pid, &mappings);
+    if (r < 0)
+        return error_set(&op->error, r, "/proc/%d/numa_maps cannot be read: %m", pid);
+
+    /* The kernel rewrites the nodes of a policy when cpuset.mems changes, and cannot write them back. */
+    VECTOR_FOREACH(m, mappings)
+        if (!op->placed && !streq(m->policy, "default") && !streq(m->policy, "local")) {
+            op->obstacle = xasprintf("process %d has a memory policy of its own (%s)", pid, m->policy);
+            return 0;
+        }
+
+    add_mappings(&op->footprint, &mappings, with_mapped, pinned_kib * KIB);
+    return 0;
+}
+
+int footprint_measure(int root_fd, const Strings *cgroups, Operation *op) {
+    bool counted = add_numa_stat(&op->footprint, root_fd, cgroups->items[0]);
+    _cleanup_(tasks_clear) Tasks processes = { 0 };
+
+    VECTOR_FOREACH(cgroup, *cgroups)
+        cpuset_tasks(root_fd, *cgroup, "cgroup.procs", &processes);
+
+    VECTOR_FOREACH(pid, processes) {
+        int r = op->cancelled ? error_set(&op->error, -ECANCELED, "%m") : add_process(op, root_fd, *pid, !counted);
+
+        if (r < 0 || op->obstacle)
+            return r;
+    }
+    return 0;
+}

@@ -1,0 +1,5 @@
+libhuddle_a_SOURCES += controller/host/systemd/override.c controller/host/systemd/override.h
+libhuddle_a_SOURCES += controller/host/systemd/systemd.c controller/host/systemd/systemd.h
+libhuddle_a_SOURCES += controller/host/systemd/unit-check.c controller/host/systemd/unit-check.h
+libhuddle_a_SOURCES += controller/host/systemd/unit-signals.c controller/host/systemd/unit-signals.h
+libhuddle_a_SOURCES += controller/host/systemd/units.c controller/host/systemd/units.h

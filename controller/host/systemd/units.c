@@ -1,0 +1,332 @@
+#include "host/systemd/units.h"
+#include "base/log.h"
+#include "base/worker.h"
+#include "host/systemd/systemd.h"
+
+/* Few enough that a new unit does not wait long behind a reload of thousands. */
+#define BATCH_SIZE 64
+#define RETRY_USEC (5 * USEC_PER_SEC)
+
+typedef struct Unit {
+    char *name;
+    uint64_t cgroup_id;
+    UnitFacts facts;
+    bool known;     /* `facts` has been filled */
+    bool due;       /* it is to be fetched, even if a fetch is under way */
+    bool reloaded;  /* that is because of a reload */
+    bool signalled; /* its phase is newer than the fetch under way */
+    bool asked_for;
+    uint64_t retry_usec;
+} Unit;
+
+typedef struct Fetch {
+    char *name;
+    bool reloaded;
+    UnitFacts facts;
+} Fetch;
+
+/* The worker's, from submission to finish. It stops at the first failure, which tends to be the bus's. */
+typedef struct Batch {
+    Units *units;
+    Systemd *systemd;
+    const char *root;
+    VECTOR(Fetch) fetches;
+    size_t n_done;
+    char *error;
+} Batch;
+
+struct Units {
+    char *root;
+    const UnitHandlers *handlers;
+    void *userdata;
+    UnitSignals *signals;
+    Worker *worker;
+    Systemd *systemd;
+    VECTOR(Unit) units; /* by name */
+    bool fetching, closing;
+    uint64_t now_usec;
+    char *fetch_problem, *signal_problem;
+};
+
+/* Where the unit is, or would go. */
+static size_t position(const Units *u, const char *name) {
+    size_t low = 0, high = u->units.n;
+
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+
+        if (strcmp(u->units.items[middle].name, name) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static Unit *find(const Units *u, const char *name) {
+    size_t i = position(u, name);
+
+    return i < u->units.n && streq(u->units.items[i].name, name) ? &u->units.items[i] : NULL;
+}
+
+static Unit *insert(Units *u, const char *name) {
+    size_t i = position(u, name);
+
+    VECTOR_PUSH(u->units, (Unit){ 0 });
+    memmove(&u->units.items[i + 1], &u->units.items[i], (u->units.n - 1 - i) * sizeof(Unit));
+    u->units.items[i] = (Unit){ .name = xstrdup(name), .due = true };
+    return &u->units.items[i];
+}
+
+static void unit_clear(Unit *unit) {
+    free(unit->name);
+    annotation_freep(&unit->facts.annotation);
+}
+
+static int fetch_one(Batch *b, Fetch *f) {
+    _cleanup_(strings_clear) Strings files = { 0 };
+    _cleanup_free_ char *active = NULL, *sub = NULL;
+    const Property properties[] = {
+        { "ActiveState", PROPERTY_STRING, &active, .generic = true },
+        { "SubState", PROPERTY_STRING, &sub, .generic = true },
+        { "Delegate", PROPERTY_BOOL, &f->facts.delegated, .generic = false },
+    };
+    int r;
+
+    r = systemd_get(b->systemd, f->name, properties, ELEMENTSOF(properties), &b->error);
+    if (r < 0)
+        return r;
+    f->facts.phase = unit_phase(active ? active : "", sub ? sub : "");
+
+    r = systemd_unit_files(b->systemd, f->name, &files, &b->error);
+    if (r < 0)
+        return r;
+
+    if (!streq(b->root, "/"))
+        VECTOR_FOREACH(file, files)
+            string_replace(file, xasprintf("%s%s", b->root, *file));
+    f->facts.annotation = annotation_load(&files);
+    return 0;
+}
+
+static int batch_run(void *userdata) {
+    Batch *b = userdata;
+
+    for (; b->n_done < b->fetches.n; b->n_done++) {
+        int r = fetch_one(b, &b->fetches.items[b->n_done]);
+
+        if (r < 0)
+            return r;
+    }
+    return 0;
+}
+
+static void batch_free(Batch *b) {
+    VECTOR_FOREACH(f, b->fetches) {
+        free(f->name);
+        annotation_freep(&f->facts.annotation);
+    }
+    free(b->fetches.items);
+    free(b->error);
+    free(b);
+}
+DEFINE_CLEANUP(Batch *, batch_free)
+
+static void take_facts(Units *u, Unit *unit, UnitFacts *facts) {
+    annotation_freep(&unit->facts.annotation);
+    unit->facts.annotation = TAKE_PTR(facts->annotation);
+    unit->facts.delegated = facts->delegated;
+    unit->known = true;
+    unit->retry_usec = 0;
+
+    if (!unit->signalled && unit->facts.phase != facts->phase) {
+        unit->facts.phase = facts->phase;
+        u->handlers->phase(u->userdata, unit->name, facts->phase);
+    }
+}
+
+static void start_batch(Units *u);
+
+static void batch_finish(void *userdata, int result) {
+    _cleanup_(batch_freep) Batch *b = userdata;
+    Units *u = b->units;
+    bool reloaded = false;
+
+    u->fetching = false;
+    if (u->closing)
+        return;
+
+    for (size_t i = 0; i < b->fetches.n; i++) {
+        Fetch *f = &b->fetches.items[i];
+        Unit *unit = find(u, f->name);
+
+        if (unit && i < b->n_done) {
+            take_facts(u, unit, &f->facts);
+            reloaded |= f->reloaded;
+        } else if (unit) {
+            unit->due = true;
+            unit->reloaded |= f->reloaded;
+            /* Only the one that failed waits, so that it cannot hold up the rest for good. */
+            if (i == b->n_done)
+                unit->retry_usec = u->now_usec + RETRY_USEC;
+        }
+    }
+
+    if (result < 0) {
+        char *problem = xasprintf("cannot read the annotation of %s: %s", b->fetches.items[b->n_done].name,
+                                  b->error ? b->error : strerror(-result));
+
+        if (!u->fetch_problem)
+            log_warning("Trying again later: %s.", problem);
+        string_replace(&u->fetch_problem, problem);
+    }
+    if (b->n_done > 0)
+        u->handlers->fetched(u->userdata, reloaded);
+    if (result >= 0)
+        start_batch(u);
+}
+
+static void start_batch(Units *u) {
+    Batch batch = { .units = u, .systemd = u->systemd, .root = u->root }, *submitted;
+    bool failing = false;
+    int error = 0;
+
+    /* What is fetched before signals arrive could go stale unnoticed, so subscribing fetches everything anyway. */
+    if (u->fetching || !unit_signals_live(u->signals, &error))
+        return;
+
+    /* Newcomers first: the others have old facts to go by. */
+    for (int known = 0; known <= 1; known++)
+        VECTOR_FOREACH(unit, u->units) {
+            failing |= unit->retry_usec > 0;
+            if (!unit->due || unit->known != known || u->now_usec < unit->retry_usec || batch.fetches.n == BATCH_SIZE)
+                continue;
+            VECTOR_PUSH(batch.fetches, (Fetch){ .name = xstrdup(unit->name), .reloaded = unit->reloaded });
+            unit->due = unit->reloaded = unit->signalled = false;
+        }
+
+    if (!failing)
+        string_replace(&u->fetch_problem, NULL);
+    if (batch.fetches.n == 0)
+        return;
+
+    submitted = xcalloc(1, sizeof(*submitted));
+    *submitted = batch;
+    u->fetching = true;
+    worker_submit(u->worker, batch_run, batch_finish, submitted);
+}
+
+void units_invalidate(Units *u) {
+    VECTOR_FOREACH(unit, u->units) {
+        unit->due = true;
+        unit->reloaded = unit->known;
+    }
+    start_batch(u);
+}
+
+static void on_reloaded(void *userdata) {
+    units_invalidate(userdata);
+}
+
+static void on_phase(void *userdata, const char *name, UnitPhase phase) {
+    Units *u = userdata;
+    Unit *unit = find(u, name);
+
+    if (!unit)
+        return;
+
+    unit->signalled = true;
+    if (unit->facts.phase == phase)
+        return;
+
+    /* It may have been unloaded while it was down, and then its files were read anew without a reload. */
+    unit->due |= unit->facts.phase == UNIT_STOPPED;
+    unit->facts.phase = phase;
+    u->handlers->phase(u->userdata, name, phase);
+}
+
+const UnitFacts *units_get(Units *u, const char *name, uint64_t cgroup_id) {
+    Unit *unit = find(u, name);
+
+    if (!unit)
+        unit = insert(u, name);
+
+    /* A transient unit of the same name may be quite another. */
+    unit->due |= unit->cgroup_id != cgroup_id;
+    unit->cgroup_id = cgroup_id;
+    unit->asked_for = true;
+    return unit->known ? &unit->facts : NULL;
+}
+
+void units_sweep(Units *u) {
+    size_t n = 0;
+
+    VECTOR_FOREACH(unit, u->units)
+        if (unit->asked_for) {
+            unit->asked_for = false;
+            u->units.items[n++] = *unit;
+        } else
+            unit_clear(unit);
+    u->units.n = n;
+}
+
+void units_tend(Units *u, uint64_t now_usec) {
+    int error = 0;
+
+    u->now_usec = now_usec;
+    unit_signals_connect(u->signals);
+
+    if (unit_signals_live(u->signals, &error))
+        string_replace(&u->signal_problem, NULL);
+    else if (error < 0 && !u->signal_problem) {
+        u->signal_problem = xasprintf("cannot reach systemd over the system bus: %s", strerror(-error));
+        log_warning("New units and annotations must wait: %s.", u->signal_problem);
+    }
+    start_batch(u);
+}
+
+const char *units_problem(const Units *u) {
+    return u->signal_problem ? u->signal_problem : u->fetch_problem;
+}
+
+int units_new(sd_event *event, const char *root, const UnitHandlers *handlers, void *userdata, Units **ret) {
+    static const UnitSignalHandlers signal_handlers = { .reloaded = on_reloaded, .phase = on_phase };
+    Worker *worker = NULL;
+    Units *u;
+    int r;
+
+    r = worker_new(event, "annotations", &worker);
+    if (r < 0)
+        return r;
+
+    u = xcalloc(1, sizeof(*u));
+    *u = (Units){
+        .root = xstrdup(root),
+        .handlers = handlers,
+        .userdata = userdata,
+        .signals = unit_signals_new(event, &signal_handlers, u),
+        .worker = worker,
+        .systemd = systemd_new(),
+    };
+    *ret = u;
+    return 0;
+}
+
+void units_free(Units *u) {
+    if (!u)
+        return;
+
+    u->closing = true;
+    systemd_cancel(u->systemd);
+    worker_free(u->worker);
+    systemd_free(u->systemd);
+    unit_signals_free(u->signals);
+
+    VECTOR_FOREACH(unit, u->units)
+        unit_clear(unit);
+    free(u->units.items);
+    free(u->fetch_problem);
+    free(u->signal_problem);
+    free(u->root);
+    free(u);
+}

@@ -1,0 +1,314 @@
+#include <math.h>
+
+#include "base/text.h"
+#include "recording/codec.h"
+
+/* Far beyond any machine. Adding a domain compares it with all the others. */
+#define DOMAINS_LIMIT 8192U
+
+#define AT(owner, member) .offset = offsetof(owner, member), .size = sizeof(((owner *) NULL)->member)
+#define TYPE_OF(x) \
+    _Generic((x), bool: FIELD_BOOL, int: FIELD_INT, unsigned: FIELD_UNSIGNED, uint64_t: FIELD_UINT64, double: FIELD_FIGURE, char *: FIELD_TEXT)
+
+#define NAMED(key, owner, member) \
+    { key, TYPE_OF(((owner *) NULL)->member), AT(owner, member) }
+#define PLAIN(owner, member) NAMED(#member, owner, member)
+#define ENUM(owner, member, table) \
+    { #member, FIELD_ENUM, AT(owner, member), .names = (table), .n_names = ELEMENTSOF(table) }
+#define STRUCT(owner, member, table) \
+    { #member, FIELD_STRUCT, AT(owner, member), .fields = (table) }
+
+/* The keys are the members' names, and recordings must open for ever: to rename a member, keep its key with NAMED(). */
+
+/* clang-format off */
+const Field limits_fields[] = {
+    ENUM(Limits, mode, mode_names), PLAIN(Limits, interval_usec), PLAIN(Limits, max_trials), { 0 },
+};
+
+const Field signal_fields[] = {
+    NAMED("instructions", Signal, counted[EVENT_INSTRUCTIONS]), NAMED("cycles", Signal, counted[EVENT_CYCLES]),
+    NAMED("remote_rfo", Signal, counted[EVENT_REMOTE_RFO]), NAMED("remote_read", Signal, counted[EVENT_REMOTE_READ]),
+    NAMED("local", Signal, counted[EVENT_LOCAL]), ENUM(Signal, boundary, domain_kind_names),
+    PLAIN(Signal, follows_memory), PLAIN(Signal, event_cycles), { 0 },
+};
+
+const Field settings_fields[] = {
+    ENUM(Settings, policy, policy_names), ENUM(Settings, domain, domain_kind_names),
+    ENUM(Settings, memory_placement, memory_placement_names), PLAIN(Settings, progress_file),
+    PLAIN(Settings, consolidate_above), PLAIN(Settings, release_below), PLAIN(Settings, count_reads),
+    PLAIN(Settings, sustain_usec), PLAIN(Settings, dwell_usec), PLAIN(Settings, min_busy_cpus),
+    PLAIN(Settings, max_cpu_fill), PLAIN(Settings, min_gain), PLAIN(Settings, memory_move_max_bytes), { 0 },
+};
+
+const Field sample_fields[] = {
+    PLAIN(Sample, span_usec), PLAIN(Sample, cpus), PLAIN(Sample, pressure), PLAIN(Sample, throttled),
+    { "cpu_limit", FIELD_LIMIT, AT(Sample, cpu_limit) },
+    NAMED("instructions", Sample, events[EVENT_INSTRUCTIONS]), NAMED("cycles", Sample, events[EVENT_CYCLES]),
+    NAMED("remote_rfo", Sample, events[EVENT_REMOTE_RFO]), NAMED("remote_read", Sample, events[EVENT_REMOTE_READ]),
+    NAMED("local", Sample, events[EVENT_LOCAL]), PLAIN(Sample, progress), PLAIN(Sample, populated),
+    PLAIN(Sample, frozen), PLAIN(Sample, carried), { 0 },
+};
+
+const Field observation_fields[] = {
+    STRUCT(Observation, sample, sample_fields), PLAIN(Observation, held), PLAIN(Observation, cpus_settled),
+    PLAIN(Observation, pages_moved), PLAIN(Observation, stopping),
+    PLAIN(Observation, unbound), { 0 },
+};
+
+const Field decision_fields[] = {
+    ENUM(Decision, state, state_names), ENUM(Decision, rule, rule_names), PLAIN(Decision, domain),
+    PLAIN(Decision, confine), ENUM(Decision, memory, memory_step_names), PLAIN(Decision, inspect), { 0 },
+};
+
+const Field verdict_fields[] = {
+    ENUM(Verdict, outcome, outcome_names), PLAIN(Verdict, gain), PLAIN(Verdict, uncertainty), PLAIN(Verdict, measured),
+    PLAIN(Verdict, of_cpu_time), PLAIN(Verdict, partner_outside), ENUM(Verdict, kind, domain_kind_names),
+    PLAIN(Verdict, remote_pki), PLAIN(Verdict, basis), PLAIN(Verdict, at_usec), PLAIN(Verdict, until_usec),
+    PLAIN(Verdict, failures), PLAIN(Verdict, capacity), { 0 },
+};
+
+static const Field watch_fields[] = {
+    PLAIN(Watch, load), PLAIN(Watch, waiting), PLAIN(Watch, peak), PLAIN(Watch, previous_peak),
+    PLAIN(Watch, peak_age_usec), PLAIN(Watch, remote_pki), PLAIN(Watch, cycles_lost), PLAIN(Watch, hot_usec),
+    PLAIN(Watch, quiet_usec), PLAIN(Watch, idle_usec), PLAIN(Watch, progress_usec), PLAIN(Watch, steady_usec), { 0 },
+};
+
+static const Field stay_fields[] = {
+    PLAIN(Stay, since_usec), PLAIN(Stay, capacity), PLAIN(Stay, free_waiting), PLAIN(Stay, outgrown_usec),
+    PLAIN(Stay, starved_usec), PLAIN(Stay, crowded_since_usec), PLAIN(Stay, last_crowded_usec), PLAIN(Stay, grown),
+    { 0 },
+};
+
+static const Field tally_fields[] = {
+    PLAIN(Tally, n), PLAIN(Tally, work), PLAIN(Tally, work_squares), PLAIN(Tally, cpus), PLAIN(Tally, cpu_squares),
+    PLAIN(Tally, products), PLAIN(Tally, waiting), { 0 },
+};
+
+static const Field series_fields[] = { PLAIN(Series, sum), PLAIN(Series, squares), PLAIN(Series, noise), { 0 } };
+
+static const Field arm_fields[] = {
+    PLAIN(Arm, periods), PLAIN(Arm, n), PLAIN(Arm, waiting), STRUCT(Arm, throughput, series_fields),
+    STRUCT(Arm, efficiency, series_fields), { 0 },
+};
+
+static const Field trial_fields[] = {
+    STRUCT(Trial, free_arm, arm_fields), STRUCT(Trial, placed_arm, arm_fields), PLAIN(Trial, measured),
+    PLAIN(Trial, with_memory), ENUM(Trial, kind, domain_kind_names), PLAIN(Trial, free_pki), PLAIN(Trial, placed_pki),
+    PLAIN(Trial, free_usec), STRUCT(Trial, tally, tally_fields), PLAIN(Trial, placed), PLAIN(Trial, spread),
+    PLAIN(Trial, age_usec), PLAIN(Trial, counted_usec), PLAIN(Trial, pressed_usec), { 0 },
+};
+
+const Field history_fields[] = {
+    STRUCT(History, decision, decision_fields), STRUCT(History, watch, watch_fields), STRUCT(History, stay, stay_fields),
+    STRUCT(History, trial, trial_fields), STRUCT(History, verdict, verdict_fields), STRUCT(History, other, verdict_fields),
+    PLAIN(History, cool_until_usec), PLAIN(History, crowdings), { 0 },
+};
+
+static const Field share_fields[] = {
+    PLAIN(NodeShare, node), PLAIN(NodeShare, mapped_bytes), PLAIN(NodeShare, fixed_bytes), { 0 },
+};
+
+static const Field facts_fields[] = { PLAIN(Facts, at_usec), NAMED("huge_pages", Facts, footprint.huge_pages), { 0 } };
+
+static const Field node_fields[] = {
+    PLAIN(NodeMemory, node), PLAIN(NodeMemory, total_bytes), PLAIN(NodeMemory, available_bytes),
+    PLAIN(NodeMemory, huge_bytes), { 0 },
+};
+/* clang-format on */
+
+static json_t *encode_field(const Field *f, const void *p) {
+    switch (f->type) {
+    case FIELD_BOOL:
+        return json_boolean(*(const bool *) p);
+    case FIELD_INT:
+        return json_integer(*(const int *) p);
+    case FIELD_UNSIGNED:
+        return json_integer(*(const unsigned *) p);
+    case FIELD_UINT64:
+        return json_integer((json_int_t) * (const uint64_t *) p);
+    case FIELD_FIGURE:
+    case FIELD_LIMIT:
+        return json_figure(*(const double *) p);
+    case FIELD_ENUM:
+        return json_string(f->names[*(const unsigned *) p]);
+    case FIELD_TEXT:
+        return json_bytes(p);
+    case FIELD_STRUCT:
+        break;
+    }
+    return codec_encode(f->fields, p);
+}
+
+json_t *codec_encode(const Field *fields, const void *object) {
+    json_t *json = allocated(json_object());
+
+    for (const Field *f = fields; f->key; f++)
+        json_object_set_new(json, f->key, encode_field(f, (const char *) object + f->offset));
+    return json;
+}
+
+static int decode_text(const Field *f, const json_t *value, char *p) {
+    _cleanup_free_ char *text = NULL;
+
+    if (json_to_bytes(value, &text) < 0 || !text || strlen(text) >= f->size)
+        return -EINVAL;
+    memcpy(p, text, strlen(text) + 1);
+    return 0;
+}
+
+static int decode_field(const Field *f, const json_t *value, void *p) {
+    json_int_t n = json_integer_value(value);
+
+    switch (f->type) {
+    case FIELD_BOOL:
+        *(bool *) p = json_is_true(value);
+        return json_is_boolean(value) ? 0 : -EINVAL;
+    case FIELD_INT:
+        *(int *) p = (int) n;
+        return json_is_integer(value) && n == (int) n ? 0 : -EINVAL;
+    case FIELD_UNSIGNED:
+        *(unsigned *) p = (unsigned) n;
+        return json_is_integer(value) && n == (unsigned) n ? 0 : -EINVAL;
+    case FIELD_UINT64:
+        *(uint64_t *) p = (uint64_t) n;
+        return json_is_integer(value) ? 0 : -EINVAL;
+    case FIELD_FIGURE:
+    case FIELD_LIMIT:
+        *(double *) p = f->type == FIELD_LIMIT && json_is_null(value) ? (double) INFINITY : json_to_figure(value);
+        return json_is_number(value) || json_is_null(value) ? 0 : -EINVAL;
+    case FIELD_ENUM:
+        n = name_lookup(f->names, f->n_names, json_string_value(value));
+        *(unsigned *) p = (unsigned) MAX(n, 0);
+        return n < 0 ? -EINVAL : 0;
+    case FIELD_TEXT:
+        return decode_text(f, value, p);
+    case FIELD_STRUCT:
+        break;
+    }
+    return codec_decode(f->fields, value, p);
+}
+
+int codec_decode(const Field *fields, const json_t *json, void *object) {
+    if (!json_is_object(json))
+        return -EINVAL;
+
+    for (const Field *f = fields; f->key; f++) {
+        const json_t *value = json_object_get(json, f->key);
+
+        if (value && decode_field(f, value, (char *) object + f->offset) < 0)
+            return -EINVAL;
+    }
+    return 0;
+}
+
+/* Replaces *set by one that must be there. */
+static int decode_set(const json_t *value, hwloc_bitmap_t *set) {
+    hwloc_bitmap_t parsed = NULL;
+
+    if (json_to_bitmap(value, &parsed) < 0 || !parsed)
+        return -EINVAL;
+    hwloc_bitmap_free(*set);
+    *set = parsed;
+    return 0;
+}
+
+json_t *codec_encode_topology(const Topology *t) {
+    json_t *cores = json_array(), *domains = json_array();
+
+    VECTOR_FOREACH(core, t->cores)
+        json_array_append_new(cores, json_bitmap(*core));
+    VECTOR_FOREACH(d, t->domains)
+        json_array_append_new(domains, json_pack("{ss so so}", "kind", domain_kind_names[d->kind], "cpus",
+                                                 json_bitmap(d->cpus), "mems", json_bitmap(d->mems)));
+    return json_pack("{so so so so so}", "cpus", json_bitmap(t->cpus), "mems", json_bitmap(t->mems), "cpuless_mems",
+                     json_bitmap(t->cpuless_mems), "cores", cores, "domains", domains);
+}
+
+int codec_decode_topology(const json_t *json, Topology **ret) {
+    _cleanup_(topology_freep) Topology *t = topology_new();
+    _cleanup_bitmap_ hwloc_bitmap_t cpus = NULL, mems = NULL;
+    const json_t *domains = json_object_get(json, "domains"), *item;
+    size_t i;
+
+    if (decode_set(json_object_get(json, "cpus"), &t->cpus) < 0 ||
+        decode_set(json_object_get(json, "mems"), &t->mems) < 0 ||
+        decode_set(json_object_get(json, "cpuless_mems"), &t->cpuless_mems) < 0 ||
+        json_array_size(domains) > DOMAINS_LIMIT)
+        return -EINVAL;
+
+    json_array_foreach(json_object_get(json, "cores"), i, item) {
+        if (decode_set(item, &cpus) < 0)
+            return -EINVAL;
+        topology_add_core(t, cpus);
+    }
+    json_array_foreach(domains, i, item) {
+        int kind = name_lookup(domain_kind_names, N_DOMAIN_KINDS, json_string_value(json_object_get(item, "kind")));
+
+        if (kind < 0 || decode_set(json_object_get(item, "cpus"), &cpus) < 0 ||
+            decode_set(json_object_get(item, "mems"), &mems) < 0)
+            return -EINVAL;
+        topology_add_domain(t, (DomainKind) kind, cpus, mems);
+        if (t->domains.n != i + 1)
+            return -EINVAL;
+    }
+
+    *ret = TAKE_PTR(t);
+    return 0;
+}
+
+json_t *codec_encode_facts(const Facts *facts) {
+    json_t *json = codec_encode(facts_fields, facts), *nodes = json_array();
+
+    VECTOR_FOREACH(share, facts->footprint.nodes)
+        json_array_append_new(nodes, codec_encode(share_fields, share));
+    json_object_set_new(json, "allowed_cpus", json_bitmap(facts->allowed_cpus));
+    json_object_set_new(json, "allowed_mems", json_bitmap(facts->allowed_mems));
+    json_object_set_new(json, "nodes", nodes);
+    return json;
+}
+
+int codec_decode_facts(const json_t *json, Facts *facts) {
+    const json_t *item;
+    size_t i;
+
+    facts_clear(facts);
+    if (codec_decode(facts_fields, json, facts) < 0)
+        return -EINVAL;
+    if (facts->at_usec == 0)
+        return 0;
+
+    if (decode_set(json_object_get(json, "allowed_cpus"), &facts->allowed_cpus) < 0 ||
+        decode_set(json_object_get(json, "allowed_mems"), &facts->allowed_mems) < 0)
+        return -EINVAL;
+    json_array_foreach(json_object_get(json, "nodes"), i, item)
+        if (codec_decode(share_fields, item, VECTOR_PUSH(facts->footprint.nodes, (NodeShare){ 0 })) < 0)
+            return -EINVAL;
+    return 0;
+}
+
+json_t *codec_encode_memory(const HostMemory *memory) {
+    json_t *json = json_array();
+
+    VECTOR_FOREACH(node, *memory)
+        json_array_append_new(json, codec_encode(node_fields, node));
+    return json;
+}
+
+int codec_decode_memory(const json_t *json, HostMemory *memory) {
+    const json_t *item;
+    size_t i;
+
+    memory->n = 0;
+    json_array_foreach(json, i, item)
+        if (codec_decode(node_fields, item, VECTOR_PUSH(*memory, (NodeMemory){ 0 })) < 0)
+            return -EINVAL;
+    return json_is_array(json) ? 0 : -EINVAL;
+}
+
+json_t *codec_encode_gain(const Verdict *v) {
+    if (v->outcome == OUTCOME_NONE || v->uncertainty == 0)
+        return json_null();
+    return json_pack("{so so ss ss sb}", "value", json_figure(v->gain), "uncertainty", json_figure(v->uncertainty),
+                     "source", v->measured ? "measured" : "estimated", "of", v->of_cpu_time ? "cpu-time" : "throughput",
+                     "kept", v->outcome == OUTCOME_GAIN);
+}

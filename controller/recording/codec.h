@@ -1,0 +1,47 @@
+/* The policies' data as JSON and back, for verdicts and recordings. docs/formats.md describes it. Decoders take
+ * untrusted input and fail with -EINVAL. A key that is missing leaves its field alone, and an unknown one is ignored,
+ * so fields can be added without a new version. */
+#pragma once
+
+#include "base/json.h"
+#include "policies/context.h"
+
+typedef enum FieldType {
+    FIELD_BOOL,
+    FIELD_INT,
+    FIELD_UNSIGNED,
+    FIELD_UINT64,
+    FIELD_FIGURE, /* null is unknown */
+    FIELD_LIMIT,  /* null is infinite */
+    FIELD_ENUM,
+    FIELD_TEXT,
+    FIELD_STRUCT,
+} FieldType;
+
+/* How one field of a plain structure is spelt. */
+typedef struct Field {
+    const char *key; /* NULL ends a table */
+    FieldType type;
+    size_t offset, size;
+    const char *const *names;
+    size_t n_names;
+    const struct Field *fields;
+} Field;
+
+extern const Field limits_fields[], signal_fields[], settings_fields[], sample_fields[], observation_fields[];
+extern const Field decision_fields[], verdict_fields[], history_fields[];
+
+json_t *codec_encode(const Field *fields, const void *object);
+int codec_decode(const Field *fields, const json_t *json, void *object);
+
+json_t *codec_encode_topology(const Topology *t);
+int codec_decode_topology(const json_t *json, Topology **ret);
+
+/* These replace what is there. */
+json_t *codec_encode_facts(const Facts *facts);
+int codec_decode_facts(const json_t *json, Facts *facts);
+json_t *codec_encode_memory(const HostMemory *memory);
+int codec_decode_memory(const json_t *json, HostMemory *memory);
+
+/* A verdict as the "gain" of a status document, or null if it has no figure. */
+json_t *codec_encode_gain(const Verdict *v);

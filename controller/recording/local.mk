@@ -1,0 +1,3 @@
+libhuddle_a_SOURCES += controller/recording/codec.c controller/recording/codec.h
+libhuddle_a_SOURCES += controller/recording/reader.c controller/recording/reader.h
+libhuddle_a_SOURCES += controller/recording/replay.c controller/recording/replay.h

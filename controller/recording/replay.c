@@ -1,0 +1,266 @@
+#include <math.h>
+
+#include "config/resolve.h"
+#include "policies/decide.h"
+#include "policies/reason.h"
+#include "recording/replay.h"
+
+/* What one series of decisions came to. */
+typedef struct Course {
+    Decision decision;
+    uint64_t trials, moves, confined_usec;
+} Course;
+
+typedef struct Track {
+    char *name;
+    Settings settings;
+    History history;
+    Facts assumed; /* stand in for an inspection that never took place */
+    Course recorded, replayed;
+    bool was_in_step, has_differed;
+    uint64_t untold_usec;
+} Track;
+
+struct Replay {
+    const Config *config;
+    const Layer *forced;
+    VECTOR(Track *) tracks;
+    json_t *index; /* from a name to its place in `tracks` */
+
+    Snapshot snapshot;
+    VECTOR(Track *) present;
+    VECTOR(History *) histories;
+    uint64_t start_usec, intervals, differences;
+    json_t *timeline;
+};
+
+Replay *replay_new(const Config *config, const Layer *forced) {
+    Replay *r = xcalloc(1, sizeof(*r));
+
+    *r = (Replay){ config, forced, .index = allocated(json_object()), .timeline = allocated(json_array()) };
+    return r;
+}
+
+void replay_free(Replay *r) {
+    if (!r)
+        return;
+
+    VECTOR_FOREACH(t, r->tracks) {
+        facts_clear(&(*t)->assumed);
+        free((*t)->name);
+        free(*t);
+    }
+    free(r->tracks.items);
+    free(r->present.items);
+    free(r->histories.items);
+    free(r->snapshot.groups.items);
+    json_decref(r->index);
+    json_decref(r->timeline);
+    free(r);
+}
+
+static Track *find_track(Replay *r, const char *name) {
+    _cleanup_json_ json_t *key = json_bytes(name);
+    const json_t *place = json_object_get(r->index, json_string_value(key));
+    Track *t;
+
+    if (place)
+        return r->tracks.items[json_integer_value(place)];
+
+    t = xcalloc(1, sizeof(*t));
+    *t = (Track){ xstrdup(name), .history = HISTORY_NEW, .was_in_step = true };
+    t->recorded.decision = t->replayed.decision = t->history.decision;
+    json_object_set_new(r->index, json_string_value(key), json_integer((json_int_t) r->tracks.n));
+    return *VECTOR_PUSH(r->tracks, t);
+}
+
+/* What the configuration alone gives a cgroup. */
+static Resolution resolve_path(const Config *config, const char *path) {
+    Resolution outcome = resolve_cgroup(config, "/", NULL, NULL);
+
+    for (size_t n = 2; n <= strlen(path); n++)
+        if (path[n] == '/' || path[n] == '\0') {
+            _cleanup_free_ char *prefix = allocated(strndup(path, n));
+            _cleanup_(resolution_clear) Resolution parent = outcome;
+
+            outcome = resolve_cgroup(config, prefix, NULL, &parent);
+        }
+    return outcome;
+}
+
+static void copy_setting(Settings *to, const Settings *from, Setting row) {
+    const Option *o = &settings_table.options[row];
+
+    memcpy((char *) to + o->offset, (const char *) from + o->offset, o->size);
+}
+
+static int update_settings(const Replay *r, Track *t, const RecordedGroup *g, char **ret_error) {
+    t->settings = g->settings;
+
+    if (r->config) {
+        _cleanup_(resolution_clear) Resolution resolved = resolve_path(r->config, g->cgroup);
+
+        /* A file that holds only thresholds must not opt everything out. */
+        for (Setting row = 0; row < N_SETTINGS; row++)
+            if (!(g->annotated & (1U << row)) && (resolved.layer.origins[row] || row >= SETTING_CONSOLIDATE_ABOVE))
+                copy_setting(&t->settings, &resolved.layer.settings, row);
+    }
+    for (Setting row = 0; r->forced && row < N_SETTINGS; row++)
+        if (r->forced->origins[row])
+            copy_setting(&t->settings, &r->forced->settings, row);
+
+    if (t->settings.release_below >= t->settings.consolidate_above && (r->config || r->forced) && !g->obstacle)
+        return error_set(ret_error, -EINVAL, "for %s, ReleaseBelow=%g would not be below ConsolidateAbove=%g", g->name,
+                         t->settings.release_below, t->settings.consolidate_above);
+    return 0;
+}
+
+/* Whether the recorded samples are of the group as the replay has it. Domains of one size count as alike. */
+static bool is_in_step(const Track *t, const Topology *topology) {
+    const Decision *ours = &t->replayed.decision, *theirs = &t->recorded.decision;
+
+    return ours->confine == theirs->confine && (!ours->confine || topology->domains.items[ours->domain].capacity ==
+                                                                      topology->domains.items[theirs->domain].capacity);
+}
+
+static const Facts *facts_for(Track *t, const RecordedGroup *g, const Snapshot *s) {
+    if (t->has_differed && t->replayed.decision.inspect && g->facts.at_usec + s->limits.interval_usec < s->now_usec) {
+        facts_clear(&t->assumed);
+        t->assumed.at_usec = s->now_usec;
+        t->assumed.allowed_cpus = bitmap_dup(g->facts.at_usec > 0 ? g->facts.allowed_cpus : s->topology->cpus);
+        t->assumed.allowed_mems = bitmap_dup(g->facts.at_usec > 0 ? g->facts.allowed_mems : s->topology->mems);
+    }
+    return t->assumed.at_usec > g->facts.at_usec ? &t->assumed : &g->facts;
+}
+
+static Observation observe(Replay *r, Track *t, const RecordedGroup *g, Observation seen) {
+    bool in_step = is_in_step(t, r->snapshot.topology);
+
+    seen.settings = &t->settings;
+    seen.facts = facts_for(t, g, &r->snapshot);
+    seen.cpus_settled &= in_step && t->was_in_step;
+    seen.pages_moved |= t->replayed.decision.memory != t->recorded.decision.memory;
+    if (t->settings.policy == POLICY_OFF && !seen.obstacle)
+        seen.obstacle = "Policy=off";
+    t->was_in_step = in_step;
+    if (in_step)
+        return seen;
+
+    t->untold_usec += seen.sample.span_usec;
+    /* Sharing at any distance is much the same wherever the group runs. How much of it is remote is not. */
+    if (!t->replayed.decision.confine)
+        seen.sample.events[EVENT_REMOTE_RFO] = seen.sample.events[EVENT_REMOTE_READ] = NAN;
+    /* A trial that the recording cannot finish must not keep others waiting. */
+    r->snapshot.limits.max_trials += t->replayed.decision.state == STATE_TRIAL;
+    return seen;
+}
+
+static void restart(Track *t, const RecordedGroup *g, bool lapsed) {
+    if (!t->has_differed || lapsed)
+        t->history = g->history;
+    else
+        history_restart(&t->history);
+    facts_clear(&t->assumed);
+    t->recorded.decision = g->history.decision;
+    t->replayed.decision = t->history.decision;
+}
+
+static void follow(Course *c, const Decision *now, uint64_t span_usec) {
+    const Decision *before = &c->decision;
+
+    c->confined_usec += before->confine ? span_usec : 0;
+    c->trials += now->state == STATE_TRIAL && before->state != STATE_TRIAL;
+    c->moves += now->confine != before->confine || (now->confine && now->domain != before->domain);
+    c->decision = *now;
+}
+
+static bool is_notable(const Decision *before, const Decision *now) {
+    return now->confine != before->confine ||
+           (now->state != before->state &&
+            (decision_has_stay(now) || decision_has_stay(before) || now->state == STATE_ADVISED));
+}
+
+static void compare(Replay *r, Track *t, const RecordedGroup *g, const Observation *seen) {
+    const Decision *ours = &t->history.decision, *theirs = &g->decision;
+    bool same = decision_same_effect(ours, theirs) && ours->state == theirs->state && ours->rule == theirs->rule &&
+                ours->domain == theirs->domain;
+
+    if (is_notable(&t->replayed.decision, ours)) {
+        Subject subject = subject_of(&r->snapshot, seen, &t->history);
+        _cleanup_free_ char *why = reason_why(&subject);
+
+        json_array_append_new(
+            r->timeline, json_pack("{sf so ss so so sb}", "at_sec", usec_to_sec(r->snapshot.now_usec - r->start_usec),
+                                   "name", json_text(t->name), "state", state_names[ours->state], "cpus",
+                                   ours->confine ? json_bitmap(subject_domain(&subject)->cpus) : json_string(""),
+                                   "reason", json_text(why), "as_recorded", same));
+    }
+
+    r->differences += !same;
+    t->has_differed |= !same;
+    follow(&t->recorded, theirs, seen->sample.span_usec);
+    follow(&t->replayed, ours, seen->sample.span_usec);
+}
+
+static void take_host(Replay *r, const Frame *frame) {
+    typeof(r->snapshot.groups) groups = r->snapshot.groups;
+
+    r->snapshot = frame->snapshot;
+    r->snapshot.groups = groups;
+    r->snapshot.groups.n = r->present.n = r->histories.n = 0;
+    if (r->config)
+        r->snapshot.limits.max_trials = r->config->limits.max_trials;
+    if (r->intervals++ == 0)
+        r->start_usec = frame->snapshot.now_usec;
+
+    VECTOR_FOREACH(t, r->tracks)
+        if (frame->new_topology)
+            restart(*t, &(RecordedGroup){ .history = HISTORY_NEW }, true);
+}
+
+int replay_step(Replay *r, const Frame *frame, char **ret_error) {
+    _cleanup_(workspace_clear) Workspace workspace = { 0 };
+    take_host(r, frame);
+
+    for (size_t i = 0; i < frame->groups.n; i++) {
+        const RecordedGroup *g = frame->groups.items[i];
+        Track *t = find_track(r, g->name);
+
+        if (g->restarted)
+            restart(t, g, frame->new_topology);
+        if (g->restarted || g->new_settings) {
+            int error = update_settings(r, t, g, ret_error);
+
+            if (error < 0)
+                return error;
+        }
+        VECTOR_PUSH(r->snapshot.groups, observe(r, t, g, frame->snapshot.groups.items[i]));
+        VECTOR_PUSH(r->histories, &t->history);
+        VECTOR_PUSH(r->present, t);
+    }
+
+    policies_decide(&r->snapshot, r->histories.items, &workspace);
+
+    for (size_t i = 0; i < frame->groups.n; i++)
+        compare(r, r->present.items[i], frame->groups.items[i], &r->snapshot.groups.items[i]);
+    return 0;
+}
+
+static json_t *course_to_json(const Course *c) {
+    return json_pack("{ss sI sI sf}", "state", state_names[c->decision.state], "trials", (json_int_t) c->trials,
+                     "moves", (json_int_t) c->moves, "placed_sec", usec_to_sec(c->confined_usec));
+}
+
+json_t *replay_result(const Replay *r) {
+    json_t *groups = json_array();
+
+    VECTOR_FOREACH(t, r->tracks)
+        json_array_append_new(groups,
+                              json_pack("{so so so sf}", "name", json_text((*t)->name), "recorded",
+                                        course_to_json(&(*t)->recorded), "replayed", course_to_json(&(*t)->replayed),
+                                        "untold_sec", usec_to_sec((*t)->untold_usec)));
+
+    return json_pack("{sI sf sI sb so sO}", "intervals", (json_int_t) r->intervals, "duration_sec",
+                     usec_to_sec(r->snapshot.now_usec - r->start_usec), "differences", (json_int_t) r->differences,
+                     "identical", r->differences == 0, "groups", groups, "timeline", r->timeline);
+}

@@ -1,0 +1,20 @@
+/* Runs the policies over a recording, with its own settings or others. Where the replay has a group placed that was
+ * really free, or the reverse, the samples say nothing about it; that time is counted as untold, not guessed at. */
+#pragma once
+
+#include "config/config.h"
+#include "recording/reader.h"
+
+typedef struct Replay Replay;
+
+/* `config` replaces the recorded configuration, and `forced` then beats annotations too. Either may be NULL; both must
+ * outlive the replay. */
+Replay *replay_new(const Config *config, const Layer *forced);
+void replay_free(Replay *r);
+DEFINE_CLEANUP(Replay *, replay_free)
+
+/* Fails if a group's thresholds come to contradict each other. */
+int replay_step(Replay *r, const Frame *frame, char **ret_error);
+
+/* See docs/json.md. */
+json_t *replay_result(const Replay *r);

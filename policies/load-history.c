@@ -1,0 +1,118 @@
+#include <math.h>
+
+#include "policies/load-history.h"
+
+/* Long enough that one noisy interval is no peak, short enough to follow a burst. */
+#define SMOOTHING_USEC (3 * USEC_PER_SEC)
+
+/* A change in load by this factor may well be a change in what the group does. */
+#define LOAD_JUMP 1.5
+
+/* A progress file that stands still for longer is taken to be broken. */
+#define PROGRESS_PATIENCE_USEC (30 * USEC_PER_SEC)
+
+double sample_load(const Sample *s) {
+    double load = s->cpus * (1 + sample_waiting(s));
+
+    return load > s->cpu_limit ? s->cpu_limit : load;
+}
+
+bool watch_has_progress(const Watch *w, const Snapshot *host) {
+    return w->progress_usec > 0 && host->now_usec - w->progress_usec <= PROGRESS_PATIENCE_USEC;
+}
+
+void watch_restart_streaks(Watch *w) {
+    w->hot_usec = w->quiet_usec = w->steady_usec = 0;
+}
+
+static void smooth(double *average, double value, double weight) {
+    if (!isnan(value))
+        *average += weight * (value - *average);
+}
+
+static void update_peak(Watch *w, uint64_t span_usec) {
+    w->peak_age_usec += span_usec;
+    if (w->peak_age_usec >= WATCH_PEAK_USEC) {
+        w->previous_peak = w->peak;
+        w->peak = 0;
+        w->peak_age_usec = 0;
+    }
+    w->peak = MAX(w->peak, w->load);
+}
+
+static void update_streak(uint64_t *usec, bool holds, uint64_t span_usec) {
+    *usec = holds ? *usec + span_usec : 0;
+}
+
+static void update_figures(Watch *w, const Snapshot *host, const Observation *seen, const Rates *rates, bool busy,
+                           double saving) {
+    const Sample *s = &seen->sample;
+    const Settings *settings = seen->settings;
+    double weight = (double) s->span_usec / (double) (s->span_usec + SMOOTHING_USEC);
+    bool waking = w->idle_usec > 0 || w->load == 0;
+
+    if (!s->populated)
+        w->hot_usec = w->quiet_usec = 0;
+    if (s->span_usec == 0 || isnan(s->cpus))
+        return;
+    if (s->progress > 0)
+        w->progress_usec = host->now_usec;
+
+    /* A group that has just got busy is not half as busy as it looks. */
+    smooth(&w->load, sample_load(s) / saving, waking && busy ? 1 : weight);
+    smooth(&w->waiting, sample_waiting(s), weight);
+    update_peak(w, s->span_usec);
+
+    update_streak(&w->idle_usec, !busy, s->span_usec);
+    if (w->idle_usec > 0) {
+        /* The gaps between bursts do not interrupt a streak; a long rest does. */
+        if (w->idle_usec > settings->sustain_usec)
+            w->hot_usec = w->quiet_usec = 0;
+        return;
+    }
+
+    if (s->carried)
+        return;
+
+    if (w->hot_usec == 0)
+        weight = 1;
+    smooth(&w->remote_pki, rates->remote_pki, weight);
+    smooth(&w->cycles_lost, sample_cycles_lost(s, &host->signal, settings->count_reads), weight);
+
+    if (!signal_sees_remote(&host->signal))
+        update_streak(&w->hot_usec, host->signal.counted[EVENT_INSTRUCTIONS] || watch_has_progress(w, host),
+                      s->span_usec);
+    else if (!isnan(rates->remote_pki))
+        update_streak(&w->hot_usec, rates->remote_pki > settings->consolidate_above, s->span_usec);
+    if (!isnan(rates->sharing_pki))
+        update_streak(&w->quiet_usec, rates->sharing_pki < settings->release_below, s->span_usec);
+}
+
+/* The streaks that a decision may be waiting for. Quiet matters only to a group that could be released. */
+static unsigned streaks(const Watch *w, bool placed) {
+    return (w->hot_usec > 0 ? 1U : 0) | (placed && w->quiet_usec > 0 ? 2U : 0);
+}
+
+/* Carried rates prove nothing, but show when a threshold has been moved across them. */
+static bool contradicts(const Watch *w, const Settings *settings, const Rates *rates, bool placed) {
+    if (!isnan(rates->remote_pki) && (rates->remote_pki > settings->consolidate_above) != (w->hot_usec > 0))
+        return true;
+    return placed && !isnan(rates->sharing_pki) &&
+           (rates->sharing_pki < settings->release_below) != (w->quiet_usec > 0);
+}
+
+void watch_update(Watch *w, const Snapshot *host, const Observation *seen, const Rates *rates, bool placed,
+                  double saving) {
+    const Sample *s = &seen->sample;
+    double load = sample_load(s) / saving;
+    bool busy = placed ? observation_still_busy(seen) : observation_busy(seen);
+    bool jumped = load > LOAD_JUMP * w->load || w->load > LOAD_JUMP * load;
+    unsigned before = streaks(w, placed);
+
+    update_figures(w, host, seen, rates, busy, saving);
+
+    if (streaks(w, placed) != before || (busy && (jumped || contradicts(w, seen->settings, rates, placed))))
+        w->steady_usec = 0;
+    else if (!busy || !isnan(s->events[EVENT_INSTRUCTIONS]))
+        w->steady_usec += s->span_usec;
+}

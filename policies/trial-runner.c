@@ -1,0 +1,193 @@
+#include "policies/trial-runner.h"
+#include "policies/memory.h"
+
+/* With less of its memory elsewhere than this, moving the pages would not change the verdict. */
+#define MEMORY_WORTH_TRYING 0.2
+
+bool proof_spread_shows(const Subject *g) {
+    return signal_sees_remote(&g->host->signal) &&
+           topology_within(g->host->topology, subject_domain(g), g->host->signal.boundary);
+}
+
+Rule proof_rejection_rule(Outcome outcome) {
+    return outcome == OUTCOME_PRESSURE ? RULE_PRESSURE : outcome == OUTCOME_LOSS ? RULE_LOSS : RULE_NO_GAIN;
+}
+
+void proof_begin(Subject *g, Rule rule, double free_pki) {
+    History *h = g->history;
+
+    trial_begin(&h->trial, subject_domain(g)->kind, free_pki);
+    h->decision.state = STATE_TRIAL;
+    h->decision.rule = rule;
+}
+
+/* What the last trial showed, if it was of the same group in such a domain. */
+static Outcome expected_outcome(const Subject *g) {
+    const History *h = g->history;
+
+    if (!verdict_is_about(&h->verdict, subject_domain(g)) || h->trial.with_memory ||
+        h->trial.free_pki > 2 * h->verdict.remote_pki)
+        return OUTCOME_NONE;
+    return h->verdict.outcome;
+}
+
+void proof_suspend(Subject *g) {
+    History *h = g->history;
+
+    if (expected_outcome(g) != OUTCOME_GAIN) {
+        trial_suspend(&h->trial);
+        return;
+    }
+
+    /* A check that was cut short leaves the verdict standing, but has used up its share of the time. */
+    if (h->trial.free_usec > 0)
+        verdict_schedule(&h->verdict, g->host->now_usec, h->trial.free_usec);
+    h->trial = (Trial){ 0 };
+}
+
+static void start_period(Subject *g, bool placed) {
+    Decision *d = &g->history->decision;
+
+    trial_switch(&g->history->trial, placed);
+    d->confine = placed;
+    d->rule = placed ? RULE_TRIAL : RULE_TRIAL_FREE;
+    if (d->memory == MEMORY_BOUND)
+        d->memory = MEMORY_MOVED;
+}
+
+/* Ends the trial. */
+static Verdict reach_verdict(Subject *g, Outcome outcome) {
+    History *h = g->history;
+    const Trial *t = &h->trial;
+    const Settings *settings = g->seen->settings;
+    Verdict v = {
+        .outcome = outcome,
+        .measured = t->measured,
+        .partner_outside = proof_spread_shows(g) && t->placed_pki > MAX(settings->consolidate_above, t->free_pki / 2),
+        .kind = t->kind,
+        .capacity = subject_domain(g)->capacity,
+        .remote_pki = t->free_pki,
+        .basis = verdict_basis(settings),
+        .failures = verdict_is_about(&h->other, subject_domain(g)) ? h->other.failures : h->verdict.failures,
+    };
+
+    if (trial_can_compare(t)) {
+        Comparison c = arms_compare(&t->free_arm, &t->placed_arm);
+
+        verdict_set_gain(&v, &c, settings->min_gain);
+        h->stay.free_waiting = t->free_arm.waiting / t->free_arm.n;
+    }
+    /* To gain less here than in a larger domain is to lose. */
+    if (outcome == OUTCOME_GAIN && h->verdict.outcome == OUTCOME_GAIN && v.capacity < h->verdict.capacity &&
+        !verdict_is_about(&h->verdict, subject_domain(g)) && v.gain + v.uncertainty < h->verdict.gain)
+        v.outcome = OUTCOME_LOSS;
+
+    verdict_schedule(&v, g->host->now_usec, t->free_usec);
+    h->trial = (Trial){ 0 };
+    return v;
+}
+
+/* On EPYC a line travels by way of its home node, so CPUs alone may gain nothing. */
+static bool memory_may_help(const Subject *g) {
+    return g->host->signal.follows_memory && !g->history->trial.with_memory &&
+           g->history->decision.memory == MEMORY_STAY && !memory_refusal(g) &&
+           memory_share(g->seen->facts, subject_domain(g)) < 1 - MEMORY_WORTH_TRYING;
+}
+
+/* A domain smaller than a socket has less cache and bandwidth too, so a loss there does not speak against the next. */
+static bool larger_may_help(const Room *room, const Subject *g) {
+    const Domain *d = subject_domain(g);
+    int larger = room_choose(room, g, d->capacity);
+
+    return larger != NO_DOMAIN && g->host->topology->domains.items[larger].kind != d->kind &&
+           g->host->topology->domains.items[larger].kind != DOMAIN_SOCKET_PAIR;
+}
+
+static void keep(Room *room, Subject *g, const Verdict *v, bool proven_elsewhere) {
+    History *h = g->history;
+    double saving = verdict_saving(v) / verdict_saving(&h->verdict);
+
+    /* The peaks so far are those of free periods. */
+    if (saving > 1) {
+        room_book(room, h->decision.domain, watch_demand(&h->watch) * (1 / saving - 1));
+        h->watch.peak /= saving;
+        h->watch.previous_peak /= saving;
+    }
+    if (proven_elsewhere)
+        h->other = h->verdict;
+    h->verdict = *v;
+
+    h->decision.state = STATE_PLACED;
+    h->decision.rule = RULE_PROVEN;
+    h->decision.confine = true;
+}
+
+static Decision conclude(Room *room, Subject *g, Outcome outcome) {
+    History *h = g->history;
+    bool proven_elsewhere = h->verdict.outcome == OUTCOME_GAIN && !verdict_is_about(&h->verdict, subject_domain(g));
+    Verdict v;
+
+    if (outcome == OUTCOME_NO_GAIN && memory_may_help(g)) {
+        start_period(g, true);
+        h->trial.with_memory = true;
+        h->trial.placed_arm = (Arm){ 0 };
+        return h->decision;
+    }
+
+    v = reach_verdict(g, outcome);
+    if (v.outcome == OUTCOME_GAIN) {
+        keep(room, g, &v, proven_elsewhere);
+        return h->decision;
+    }
+
+    if (proven_elsewhere || (v.outcome != OUTCOME_NO_GAIN && larger_may_help(room, g))) {
+        h->other = v;
+        if (!proven_elsewhere)
+            h->verdict.outcome = OUTCOME_NONE;
+        return (Decision){ .state = STATE_WATCHING, .rule = RULE_WRONG_SIZE };
+    }
+    h->verdict = v;
+    return (Decision){ .state = STATE_REJECTED, .rule = proof_rejection_rule(outcome) };
+}
+
+/* Returns whether the pages are still on their way, which is no time to judge. */
+static bool move_pages_first(Subject *g) {
+    Decision *d = &g->history->decision;
+
+    if (!g->history->trial.with_memory || d->memory >= MEMORY_MOVED)
+        return false;
+    d->memory = memory_decide(g, false);
+    return d->memory == MEMORY_MOVE || (d->memory == MEMORY_STAY && !g->seen->cpus_settled);
+}
+
+Decision proof_continue(Room *room, Subject *g) {
+    History *h = g->history;
+    Trial *t = &h->trial;
+    Outcome outcome = OUTCOME_NONE;
+
+    if (t->placed && move_pages_first(g))
+        return h->decision;
+
+    switch (trial_observe(t, g->seen, &g->rates, proof_spread_shows(g))) {
+    case TRIAL_GOES_ON:
+        return h->decision;
+    case TRIAL_PRESSED:
+        return conclude(room, g, OUTCOME_PRESSURE);
+    case TRIAL_STALLED:
+        /* While the scheduler keeps the group together of its own accord, being free costs it nothing. */
+        return (Decision){ .state = STATE_WATCHING, .rule = t->placed ? RULE_NO_READING : RULE_NOT_SPREAD };
+    case TRIAL_PERIOD_OVER:
+        break;
+    }
+
+    if (trial_can_compare(t)) {
+        Comparison c = arms_compare(&t->free_arm, &t->placed_arm);
+
+        outcome = verdict_judge(&c, g->seen->settings->min_gain, expected_outcome(g));
+    }
+    if (outcome != OUTCOME_NONE)
+        return conclude(room, g, outcome);
+
+    start_period(g, !t->placed);
+    return h->decision;
+}
