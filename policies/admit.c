@@ -5,8 +5,8 @@
 #include "policies/trial-runner.h"
 
 /* How old a group's facts may be. Inspecting walks page tables, so mere advice makes do with older ones. */
-#define FRESH_FACTS_USEC (30 * USEC_PER_SEC)
-#define ADVICE_FACTS_USEC (5 * USEC_PER_MINUTE)
+#define FRESH_INSPECTION_USEC (30 * USEC_PER_SEC)
+#define ADVICE_INSPECTION_USEC (5 * USEC_PER_MINUTE)
 
 /* A transfer within a socket costs about 40% of one across, so a move saves the rest. */
 #define SAVED_SHARE 0.6
@@ -24,41 +24,41 @@
 #define CROWDED_USEC (12 * USEC_PER_SEC)
 
 /* What a move gains for each CPU that it takes: known from a trial, or else guessed from the counters. */
-static double benefit_per_cpu(const Subject *g) {
+static double benefit_per_cpu(const GroupContext *g) {
     const History *h = g->history;
 
     if (g->seen->settings->policy == POLICY_ALWAYS)
         return INFINITY;
-    return h->verdict.outcome == OUTCOME_GAIN ? h->verdict.gain : 1 / (1 - SAVED_SHARE * h->watch.cycles_lost) - 1;
+    return h->verdict.outcome == OUTCOME_GAIN ? h->verdict.gain : 1 / (1 - SAVED_SHARE * h->recent.cycles_lost) - 1;
 }
 
-static double benefit(const Subject *g) {
-    return benefit_per_cpu(g) * MAX(watch_demand(&g->history->watch), 0.01);
+static double benefit(const GroupContext *g) {
+    return benefit_per_cpu(g) * MAX(load_history_demand(&g->history->recent), 0.01);
 }
 
-static bool facts_are_stale(const Subject *g) {
-    uint64_t at_usec = g->seen->facts->at_usec;
+static bool inspection_is_stale(const GroupContext *g) {
+    uint64_t at_usec = g->seen->inspection->at_usec;
 
     return at_usec == 0 ||
-           g->host->now_usec - at_usec > (subject_only_advised(g) ? ADVICE_FACTS_USEC : FRESH_FACTS_USEC);
+           g->snapshot->now_usec - at_usec > (context_only_advised(g) ? ADVICE_INSPECTION_USEC : FRESH_INSPECTION_USEC);
 }
 
-static bool refuse(Subject *g, State state, Rule rule) {
-    subject_free(g, state, rule);
+static bool refuse(GroupContext *g, State state, Rule rule) {
+    decide_unconfined(g, state, rule);
     return false;
 }
 
 /* Whether the measurements call for a move. */
-static bool consider_signal(Subject *g) {
+static bool consider_signal(GroupContext *g) {
     History *h = g->history;
     const Sample *s = &g->seen->sample;
-    const Watch *w = &h->watch;
+    const LoadHistory *w = &h->recent;
     uint64_t sustain_usec = h->verdict.outcome == OUTCOME_GAIN ? 0 : g->seen->settings->sustain_usec;
-    bool blind = !signal_sees_remote(&g->host->signal);
+    bool blind = !signal_sees_remote(&g->snapshot->signal);
 
-    if (verdict_forbids(&h->verdict, g->host->now_usec, w->hot_usec >= sustain_usec ? w->remote_pki : 0))
-        return refuse(g, STATE_REJECTED, proof_rejection_rule(h->verdict.outcome));
-    if (blind && !g->host->signal.counted[EVENT_INSTRUCTIONS] && !watch_has_progress(w, g->host))
+    if (verdict_forbids(&h->verdict, g->snapshot->now_usec, w->hot_usec >= sustain_usec ? w->remote_pki : 0))
+        return refuse(g, STATE_REJECTED, trial_runner_rejection_rule(h->verdict.outcome));
+    if (blind && !g->snapshot->signal.counted[EVENT_INSTRUCTIONS] && !load_history_has_progress(w, g->snapshot))
         return refuse(g, STATE_UNKNOWN, RULE_NO_READING);
     if (!s->populated)
         return refuse(g, STATE_IDLE, RULE_EMPTY);
@@ -73,26 +73,26 @@ static bool consider_signal(Subject *g) {
 
     /* Timers jitter, and five intervals of a second are meant to make five seconds. */
     if (w->hot_usec + s->span_usec / 2 < sustain_usec) {
-        subject_free(g, STATE_WATCHING, RULE_SUSTAINING);
-        h->decision.inspect = g->seen->facts->at_usec == 0;
+        decide_unconfined(g, STATE_WATCHING, RULE_SUSTAINING);
+        h->decision.inspect = g->seen->inspection->at_usec == 0;
         return false;
     }
     return true;
 }
 
-bool admit_consider(Subject *g) {
+bool admit_consider(GroupContext *g) {
     History *h = g->history;
     bool always = g->seen->settings->policy == POLICY_ALWAYS;
 
-    trial_prepare(&h->trial, g->seen, h->watch.hot_usec > 0, watch_has_progress(&h->watch, g->host));
+    trial_prepare(&h->trial, g->seen, h->recent.hot_usec > 0, load_history_has_progress(&h->recent, g->snapshot));
 
     if (g->seen->held)
         return refuse(g, STATE_HELD, RULE_HELD);
     if (g->seen->stopping)
         return refuse(g, STATE_IDLE, RULE_STOPPING);
     if (g->seen->obstacle) {
-        subject_free(g, STATE_SKIPPED, RULE_OBSTACLE);
-        h->decision.inspect = (always || h->watch.hot_usec > 0) && facts_are_stale(g);
+        decide_unconfined(g, STATE_SKIPPED, RULE_OBSTACLE);
+        h->decision.inspect = (always || h->recent.hot_usec > 0) && inspection_is_stale(g);
         return false;
     }
     if (!always && !consider_signal(g))
@@ -100,25 +100,25 @@ bool admit_consider(Subject *g) {
     /* Even Policy=always needs room, and so a first look at how busy the group is. */
     if (always && g->seen->sample.populated && (g->seen->sample.span_usec == 0 || isnan(g->seen->sample.cpus)))
         return refuse(g, STATE_UNKNOWN, RULE_NO_READING);
-    if (g->host->now_usec < h->cool_until_usec)
+    if (g->snapshot->now_usec < h->cool_until_usec)
         return refuse(g, STATE_WATCHING, RULE_COOLING);
     return true;
 }
 
-static bool may_be_evicted(const Subject *g) {
+static bool may_be_evicted(const GroupContext *g) {
     const History *h = g->history;
 
     return h->decision.state == STATE_PLACED && g->seen->settings->policy != POLICY_ALWAYS &&
-           g->host->now_usec - h->stay.since_usec >= g->seen->settings->dwell_usec;
+           g->snapshot->now_usec - h->assignment.since_usec >= g->seen->settings->dwell_usec;
 }
 
 /* The placed group that loses least by making room, if the newcomer gains far more; and the domain that it frees. */
-static Subject *find_victim(Room *room, const Subject *g, int *ret_domain) {
+static GroupContext *find_victim(Room *room, const GroupContext *g, int *ret_domain) {
     double most = benefit(g) / EVICTION_FACTOR, shortfall = room_shortfall(room, g);
-    Subject *victim = NULL;
+    GroupContext *victim = NULL;
 
-    for (Subject *other = room->groups; other < room->groups + room->host->groups.n; other++) {
-        double demand = watch_demand(&other->history->watch);
+    for (GroupContext *other = room->groups; other < room->groups + room->snapshot->groups.n; other++) {
+        double demand = load_history_demand(&other->history->recent);
         Decision before;
         int domain;
 
@@ -128,7 +128,7 @@ static Subject *find_victim(Room *room, const Subject *g, int *ret_domain) {
 
         before = other->history->decision;
         room_book(room, before.domain, -demand);
-        subject_free(other, STATE_WATCHING, RULE_EVICTED);
+        decide_unconfined(other, STATE_WATCHING, RULE_EVICTED);
         domain = room_choose(room, g, 0);
         other->history->decision = before;
         room_book(room, before.domain, demand);
@@ -141,60 +141,61 @@ static Subject *find_victim(Room *room, const Subject *g, int *ret_domain) {
     return victim;
 }
 
-static void wait_for(Subject *g, State state, Rule rule, bool inspect) {
-    subject_free(g, state, rule);
+static void wait_for(GroupContext *g, State state, Rule rule, bool inspect) {
+    decide_unconfined(g, state, rule);
     g->history->decision.inspect = inspect;
 }
 
-static void advise(Room *room, Subject *g, int domain) {
+static void advise(Room *room, GroupContext *g, int domain) {
     const Decision *before = &g->history->decision;
 
     /* Advice that changed with every small shift in load would be noise. */
     if (before->state == STATE_ADVISED && room_suits(g, before->domain) && room_fits(room, g, before->domain))
         domain = before->domain;
-    room_book(room, domain, watch_demand(&g->history->watch));
-    g->history->decision = (Decision){ STATE_ADVISED, RULE_ADVISED, domain, .inspect = facts_are_stale(g) };
+    room_book(room, domain, load_history_demand(&g->history->recent));
+    g->history->decision = (Decision){ STATE_ADVISED, RULE_ADVISED, domain, .inspect = inspection_is_stale(g) };
 }
 
-static bool must_queue(const Subject *g, bool needs_trial, uint64_t trials, uint64_t moves) {
-    return !subject_only_advised(g) && (moves == 0 || (needs_trial && trials == 0));
+static bool must_queue(const GroupContext *g, bool needs_trial, uint64_t trials, uint64_t moves) {
+    return !context_only_advised(g) && (moves == 0 || (needs_trial && trials == 0));
 }
 
 /* `trials` and `moves` are how many more may start in this pass. */
-static void admit(Room *room, Subject *g, uint64_t *trials, uint64_t *moves) {
+static void admit(Room *room, GroupContext *g, uint64_t *trials, uint64_t *moves) {
     History *h = g->history;
     int domain = room_choose(room, g, 0);
-    Subject *victim = NULL;
+    GroupContext *victim = NULL;
     bool trial;
 
     if (domain == NO_DOMAIN) {
         double largest = room_largest(g);
-        const Facts *facts = g->seen->facts;
+        const Inspection *inspection = g->seen->inspection;
         /* Only the facts of a group that they restrict can be worth another look. */
-        bool restricted = facts->at_usec > 0 && !hwloc_bitmap_isincluded(g->host->topology->cpus, facts->allowed_cpus);
+        bool restricted =
+            inspection->at_usec > 0 && !hwloc_bitmap_isincluded(g->snapshot->topology->cpus, inspection->allowed_cpus);
 
-        if (largest >= watch_demand(&h->watch) && !subject_only_advised(g))
+        if (largest >= load_history_demand(&h->recent) && !context_only_advised(g))
             victim = find_victim(room, g, &domain);
         if (!victim) {
             wait_for(g, largest > 0 ? STATE_WATCHING : STATE_SKIPPED, largest > 0 ? RULE_NO_ROOM : RULE_NO_DOMAIN,
-                     (restricted || largest == 0) && facts_are_stale(g));
+                     (restricted || largest == 0) && inspection_is_stale(g));
             return;
         }
     }
 
-    trial = stay_needs_trial(g, domain);
-    if (subject_only_advised(g) && g->seen->facts->at_usec > 0)
+    trial = assignment_needs_trial(g, domain);
+    if (context_only_advised(g) && g->seen->inspection->at_usec > 0)
         advise(room, g, domain);
     else if (must_queue(g, trial, *trials, *moves))
         wait_for(g, STATE_WATCHING, RULE_QUEUED, false);
-    else if (facts_are_stale(g))
+    else if (inspection_is_stale(g))
         wait_for(g, STATE_WATCHING, RULE_INSPECTING, true);
     else if (trial && !trial_is_prepared(&h->trial))
         wait_for(g, STATE_WATCHING, RULE_SUSTAINING, false);
     else {
         if (victim)
-            stay_end(room, victim, STATE_WATCHING, RULE_EVICTED);
-        stay_begin(room, g, domain);
+            assignment_end(room, victim, STATE_WATCHING, RULE_EVICTED);
+        assignment_begin(room, g, domain);
         *trials -= trial;
         --*moves;
     }
@@ -202,33 +203,33 @@ static void admit(Room *room, Subject *g, uint64_t *trials, uint64_t *moves) {
 
 /* Groups that may really move come before those that are only advised, whose room is make-believe. */
 static int compare_candidates(const void *a, const void *b) {
-    const Subject *x = *(Subject *const *) a, *y = *(Subject *const *) b;
+    const GroupContext *x = *(GroupContext *const *) a, *y = *(GroupContext *const *) b;
     double benefit_x = benefit_per_cpu(x), benefit_y = benefit_per_cpu(y);
 
-    if (subject_only_advised(x) != subject_only_advised(y))
-        return subject_only_advised(x) ? 1 : -1;
+    if (context_only_advised(x) != context_only_advised(y))
+        return context_only_advised(x) ? 1 : -1;
     if (benefit_x != benefit_y)
         return benefit_x > benefit_y ? -1 : 1;
     return x < y ? -1 : x > y;
 }
 
-static bool has_turn_to_evict(const Room *room, const Subject *g, size_t n_candidates) {
-    uint64_t pass = room->host->now_usec / MAX(room->host->limits.interval_usec, 1U);
+static bool has_turn_to_evict(const Room *room, const GroupContext *g, size_t n_candidates) {
+    uint64_t pass = room->snapshot->now_usec / MAX(room->snapshot->limits.interval_usec, 1U);
     Rule rule = g->history->decision.rule;
 
     return (rule != RULE_NO_ROOM && rule != RULE_QUEUED) ||
            (pass + (uint64_t) (g - room->groups)) % ((n_candidates + SEARCHES_PER_PASS - 1) / SEARCHES_PER_PASS) == 0;
 }
 
-void admit_candidates(Room *room, Subject **candidates, size_t n, uint64_t trials) {
-    uint64_t moves = room->host->limits.max_trials, inspections = INSPECTIONS_PER_TURN * moves;
+void admit_candidates(Room *room, GroupContext **candidates, size_t n, uint64_t trials) {
+    uint64_t moves = room->snapshot->limits.max_trials, inspections = INSPECTIONS_PER_TURN * moves;
 
     qsort(candidates, n, sizeof(*candidates), compare_candidates);
     for (size_t i = 0; i < n; i++) {
-        Subject *g = candidates[i];
-        bool fits = room_exists(room, g), unready = inspections == 0 && facts_are_stale(g);
+        GroupContext *g = candidates[i];
+        bool fits = room_exists(room, g), unready = inspections == 0 && inspection_is_stale(g);
 
-        if (fits && must_queue(g, stay_needs_trial_anywhere(g), trials, unready ? 0 : moves))
+        if (fits && must_queue(g, assignment_needs_trial_anywhere(g), trials, unready ? 0 : moves))
             wait_for(g, STATE_WATCHING, RULE_QUEUED, false);
         else if (!fits && !has_turn_to_evict(room, g, n))
             wait_for(g, STATE_WATCHING, g->history->decision.rule, false);
@@ -240,22 +241,22 @@ void admit_candidates(Room *room, Subject **candidates, size_t n, uint64_t trial
 }
 
 /* The group that gains least in a domain that its groups have together outgrown, or NULL. */
-static Subject *find_surplus(const Room *room, unsigned domain) {
-    double capacity = room->host->topology->domains.items[domain].capacity;
-    double load = room->host->bound_load ? room->host->bound_load[domain] : 0;
-    Subject *least = NULL;
+static GroupContext *find_surplus(const Room *room, unsigned domain) {
+    double capacity = room->snapshot->topology->domains.items[domain].capacity;
+    double load = room->snapshot->pinned_load ? room->snapshot->pinned_load[domain] : 0;
+    GroupContext *least = NULL;
 
     if (room->load[domain] <= ROOM_OVERFLOW * capacity)
         return NULL;
 
     /* Peaks that add up to too much need not coincide. Only the present load counts here. */
-    for (Subject *g = room->groups; g < room->groups + room->host->groups.n; g++) {
-        if (!g->history->decision.confine || !hwloc_bitmap_isset(subject_domain(g)->enclosing, domain))
+    for (GroupContext *g = room->groups; g < room->groups + room->snapshot->groups.n; g++) {
+        if (!g->history->decision.confine || !hwloc_bitmap_isset(context_domain(g)->enclosing, domain))
             continue;
         /* A group that is too large by itself grows or goes by its own rule. */
-        if (g->history->watch.load >= capacity)
+        if (g->history->recent.load >= capacity)
             return NULL;
-        load += g->history->watch.load;
+        load += g->history->recent.load;
         if (observation_busy(g->seen) && (!least || benefit_per_cpu(g) < benefit_per_cpu(least)))
             least = g;
     }
@@ -263,16 +264,16 @@ static Subject *find_surplus(const Room *room, unsigned domain) {
 }
 
 void admit_relieve(Room *room) {
-    for (unsigned i = 0; i < room->host->topology->domains.n; i++) {
-        Subject *g = find_surplus(room, i);
-        Stay *stay = g ? &g->history->stay : NULL;
+    for (unsigned i = 0; i < room->snapshot->topology->domains.n; i++) {
+        GroupContext *g = find_surplus(room, i);
+        Assignment *assignment = g ? &g->history->assignment : NULL;
 
-        if (!stay)
+        if (!assignment)
             continue;
-        if (room->host->now_usec - stay->last_crowded_usec > 2 * g->seen->sample.span_usec)
-            stay->crowded_since_usec = room->host->now_usec;
-        stay->last_crowded_usec = room->host->now_usec;
-        if (room->host->now_usec - stay->crowded_since_usec >= CROWDED_USEC)
-            stay_end_crowded(room, g, RULE_EVICTED);
+        if (room->snapshot->now_usec - assignment->last_crowded_usec > 2 * g->seen->sample.span_usec)
+            assignment->crowded_since_usec = room->snapshot->now_usec;
+        assignment->last_crowded_usec = room->snapshot->now_usec;
+        if (room->snapshot->now_usec - assignment->crowded_since_usec >= CROWDED_USEC)
+            assignment_end_crowded(room, g, RULE_EVICTED);
     }
 }

@@ -12,70 +12,70 @@
 
 #define COOL_DOWN_USEC USEC_PER_MINUTE
 #define MOST_DOUBLINGS 6U
-#define WORTHWHILE_STAY_USEC (2 * USEC_PER_MINUTE)
+#define WORTHWHILE_ASSIGNMENT_USEC (2 * USEC_PER_MINUTE)
 
 /* A trial whose group rests this long frees it until it is busy again. */
 #define TRIAL_REST_USEC (10 * USEC_PER_SEC)
 
-static bool is_always(const Subject *g) {
+static bool is_always(const GroupContext *g) {
     return g->seen->settings->policy == POLICY_ALWAYS;
 }
 
-bool stay_needs_trial(const Subject *g, int domain) {
-    const Domain *d = &g->host->topology->domains.items[domain];
+bool assignment_needs_trial(const GroupContext *g, int domain) {
+    const Domain *d = &g->snapshot->topology->domains.items[domain];
 
     return !is_always(g) && !verdict_proves(&g->history->verdict, d) && !verdict_proves(&g->history->other, d);
 }
 
-bool stay_needs_trial_anywhere(const Subject *g) {
+bool assignment_needs_trial_anywhere(const GroupContext *g) {
     return !is_always(g) && g->history->verdict.outcome != OUTCOME_GAIN && g->history->other.outcome != OUTCOME_GAIN;
 }
 
-void stay_begin(Room *room, Subject *g, int domain) {
+void assignment_begin(Room *room, GroupContext *g, int domain) {
     History *h = g->history;
 
-    h->stay = (Stay){ g->host->now_usec, room_capacity(g, domain), .free_waiting = h->watch.waiting };
+    h->assignment = (Assignment){ g->snapshot->now_usec, room_capacity(g, domain), .free_waiting = h->recent.waiting };
     h->decision = (Decision){ STATE_PLACED, is_always(g) ? RULE_ALWAYS : RULE_PROVEN, domain, .confine = true };
-    room_book(room, domain, watch_demand(&h->watch));
+    room_book(room, domain, load_history_demand(&h->recent));
 
-    if (verdict_proves(&h->other, subject_domain(g))) {
+    if (verdict_proves(&h->other, context_domain(g))) {
         Verdict latest = h->verdict;
 
         h->verdict = h->other;
         h->other = latest;
     }
-    if (stay_needs_trial(g, domain))
-        proof_begin(g, RULE_TRIAL, h->watch.remote_pki);
+    if (assignment_needs_trial(g, domain))
+        trial_runner_begin(g, RULE_TRIAL, h->recent.remote_pki);
     else
         h->trial = (Trial){ 0 };
-    watch_restart_streaks(&h->watch);
+    load_history_restart_streaks(&h->recent);
 }
 
-void stay_end(Room *room, Subject *g, State state, Rule rule) {
+void assignment_end(Room *room, GroupContext *g, State state, Rule rule) {
     History *h = g->history;
 
-    room_book(room, h->decision.domain, -watch_demand(&h->watch));
+    room_book(room, h->decision.domain, -load_history_demand(&h->recent));
     if (h->decision.state == STATE_TRIAL)
-        proof_suspend(g);
-    h->watch.hot_usec = h->watch.steady_usec = 0;
-    subject_free(g, state, rule);
+        trial_runner_suspend(g);
+    h->recent.hot_usec = h->recent.steady_usec = 0;
+    decide_unconfined(g, state, rule);
 }
 
-void stay_cool_down(History *h, uint64_t now_usec) {
-    if (h->decision.state == STATE_PLACED && now_usec - h->stay.since_usec > WORTHWHILE_STAY_USEC)
+void assignment_cool_down(History *h, uint64_t now_usec) {
+    if (h->decision.state == STATE_PLACED && now_usec - h->assignment.since_usec > WORTHWHILE_ASSIGNMENT_USEC)
         h->crowdings = 0;
     h->cool_until_usec = now_usec + (COOL_DOWN_USEC << MIN(h->crowdings, MOST_DOUBLINGS));
     h->crowdings++;
 }
 
-void stay_end_crowded(Room *room, Subject *g, Rule rule) {
-    stay_cool_down(g->history, g->host->now_usec);
-    stay_end(room, g, STATE_WATCHING, rule);
+void assignment_end_crowded(Room *room, GroupContext *g, Rule rule) {
+    assignment_cool_down(g->history, g->snapshot->now_usec);
+    assignment_end(room, g, STATE_WATCHING, rule);
 }
 
 /* Where the group would go if it were free and had to have more than `above` cores. */
-static int choose_anew(Room *room, const Subject *g, double above) {
-    double demand = watch_demand(&g->history->watch);
+static int choose_anew(Room *room, const GroupContext *g, double above) {
+    double demand = load_history_demand(&g->history->recent);
     int domain;
 
     room_book(room, g->history->decision.domain, -demand);
@@ -84,115 +84,117 @@ static int choose_anew(Room *room, const Subject *g, double above) {
     return domain;
 }
 
-static void move_to(Room *room, Subject *g, int domain, Rule rule) {
+static void move_to(Room *room, GroupContext *g, int domain, Rule rule) {
     History *h = g->history;
-    double free_waiting = h->stay.free_waiting;
+    double free_waiting = h->assignment.free_waiting;
 
-    room_book(room, h->decision.domain, -watch_demand(&h->watch));
-    h->watch.remote_pki = h->decision.state == STATE_TRIAL ? h->trial.free_pki : h->verdict.remote_pki;
-    h->trial = (Trial){ .measured = watch_has_progress(&h->watch, g->host) };
-    stay_begin(room, g, domain);
-    h->stay.free_waiting = free_waiting;
-    h->stay.grown = rule == RULE_GROWN;
+    room_book(room, h->decision.domain, -load_history_demand(&h->recent));
+    h->recent.remote_pki = h->decision.state == STATE_TRIAL ? h->trial.free_pki : h->verdict.remote_pki;
+    h->trial = (Trial){ .measured = load_history_has_progress(&h->recent, g->snapshot) };
+    assignment_begin(room, g, domain);
+    h->assignment.free_waiting = free_waiting;
+    h->assignment.grown = rule == RULE_GROWN;
     h->decision.rule = rule;
 }
 
 /* Moves a group that needs more CPUs to a larger domain, or failing that frees it. */
-static void grow(Room *room, Subject *g) {
-    Watch *w = &g->history->watch;
+static void grow(Room *room, GroupContext *g) {
+    LoadHistory *w = &g->history->recent;
     /* The smoothed figure lags, and this one has held for some seconds. */
     double load = sample_load(&g->seen->sample);
     int larger;
 
-    room_book(room, g->history->decision.domain, MAX(load - watch_demand(w), 0));
+    room_book(room, g->history->decision.domain, MAX(load - load_history_demand(w), 0));
     w->peak = MAX(w->peak, load);
-    larger = choose_anew(room, g, subject_domain(g)->capacity);
-    stay_cool_down(g->history, g->host->now_usec);
+    larger = choose_anew(room, g, context_domain(g)->capacity);
+    assignment_cool_down(g->history, g->snapshot->now_usec);
     if (larger == NO_DOMAIN)
-        stay_end(room, g, STATE_WATCHING, RULE_OUTGROWN);
+        assignment_end(room, g, STATE_WATCHING, RULE_OUTGROWN);
     else
         move_to(room, g, larger, RULE_GROWN);
 }
 
 /* Moves a group to a smaller domain that it has come to fit. Returns whether there is one. */
-static bool shrink(Room *room, Subject *g) {
+static bool shrink(Room *room, GroupContext *g) {
     int domain = choose_anew(room, g, 0);
 
-    if (domain == NO_DOMAIN || !domain_is_smaller(&g->host->topology->domains.items[domain], subject_domain(g)))
+    if (domain == NO_DOMAIN || !domain_is_smaller(&g->snapshot->topology->domains.items[domain], context_domain(g)))
         return false;
     move_to(room, g, domain, RULE_SHRUNK);
     return true;
 }
 
 /* Returns whether the group lacked CPUs and something was done about it. */
-static bool review_room(Room *room, Subject *g) {
+static bool review_room(Room *room, GroupContext *g) {
     const Sample *s = &g->seen->sample;
-    Stay *stay = &g->history->stay;
+    Assignment *assignment = &g->history->assignment;
 
     if (isnan(s->cpus))
         return false;
 
-    stay->outgrown_usec = sample_load(s) > ROOM_OVERFLOW * stay->capacity ? stay->outgrown_usec + s->span_usec : 0;
-    if (stay->outgrown_usec + s->span_usec / 2 >= OUTGROWN_USEC && stay->outgrown_usec > 0) {
+    assignment->outgrown_usec =
+        sample_load(s) > ROOM_OVERFLOW * assignment->capacity ? assignment->outgrown_usec + s->span_usec : 0;
+    if (assignment->outgrown_usec + s->span_usec / 2 >= OUTGROWN_USEC && assignment->outgrown_usec > 0) {
         grow(room, g);
         return true;
     }
 
     /* A trial has its own eye on pressure. */
     if (g->history->decision.state == STATE_PLACED && observation_still_busy(g->seen) &&
-        sample_waiting(s) > stay->free_waiting + STARVED_WAITING)
-        stay->starved_usec += s->span_usec;
+        sample_waiting(s) > assignment->free_waiting + STARVED_WAITING)
+        assignment->starved_usec += s->span_usec;
     else
-        stay->starved_usec = 0;
-    if (stay->starved_usec >= STARVED_USEC) {
-        stay_end_crowded(room, g, RULE_STARVED);
+        assignment->starved_usec = 0;
+    if (assignment->starved_usec >= STARVED_USEC) {
+        assignment_end_crowded(room, g, RULE_STARVED);
         return true;
     }
     return false;
 }
 
 /* Inside one EPYC L3 no event shows sharing, so silence there proves nothing. */
-static bool sharing_has_ended(const Subject *g) {
-    const Signal *signal = &g->host->signal;
-    const Watch *w = &g->history->watch;
+static bool sharing_has_ended(const GroupContext *g) {
+    const Signal *signal = &g->snapshot->signal;
+    const LoadHistory *w = &g->history->recent;
 
     return w->quiet_usec > 0 && w->quiet_usec >= g->seen->settings->sustain_usec &&
-           (signal->counted[EVENT_LOCAL] || !topology_within(g->host->topology, subject_domain(g), signal->boundary));
+           (signal->counted[EVENT_LOCAL] ||
+            !topology_within(g->snapshot->topology, context_domain(g), signal->boundary));
 }
 
-static void review_trial(Room *room, Subject *g) {
+static void review_trial(Room *room, GroupContext *g) {
     History *h = g->history;
 
-    if (h->watch.idle_usec >= TRIAL_REST_USEC) {
-        stay_end(room, g, STATE_IDLE, RULE_IDLE);
+    if (h->recent.idle_usec >= TRIAL_REST_USEC) {
+        assignment_end(room, g, STATE_IDLE, RULE_IDLE);
         return;
     }
     if (sharing_has_ended(g)) {
-        stay_end(room, g, STATE_WATCHING, RULE_SHARING_ENDED);
+        assignment_end(room, g, STATE_WATCHING, RULE_SHARING_ENDED);
         h->trial = (Trial){ 0 };
         return;
     }
 
-    Decision ending = proof_continue(room, g);
-    if (!decision_has_stay(&ending))
-        stay_end(room, g, ending.state, ending.rule);
+    Decision ending = trial_runner_continue(room, g);
+    if (!decision_has_domain(&ending))
+        assignment_end(room, g, ending.state, ending.rule);
     else if (ending.state == STATE_PLACED && ending.memory == MEMORY_STAY)
         /* With less CPU time spent on transfers, it may now fit where it did not. */
         (void) shrink(room, g);
 }
 
-static void review_placed(Room *room, Subject *g) {
+static void review_placed(Room *room, GroupContext *g) {
     History *h = g->history;
     const Settings *settings = g->seen->settings;
-    bool dwelt = g->host->now_usec - h->stay.since_usec >= settings->dwell_usec;
+    bool dwelt = g->snapshot->now_usec - h->assignment.since_usec >= settings->dwell_usec;
 
     if (is_always(g))
         h->decision.rule = RULE_ALWAYS;
     else if (dwelt && sharing_has_ended(g))
-        stay_end(room, g, STATE_WATCHING, RULE_SHARING_ENDED);
-    else if (h->watch.idle_usec > 0 && h->watch.idle_usec >= MAX(settings->dwell_usec, settings->sustain_usec))
-        stay_end(room, g, STATE_IDLE, RULE_IDLE);
-    else if (proof_spread_shows(g) && h->watch.hot_usec > 0 && h->watch.hot_usec >= settings->sustain_usec)
+        assignment_end(room, g, STATE_WATCHING, RULE_SHARING_ENDED);
+    else if (h->recent.idle_usec > 0 && h->recent.idle_usec >= MAX(settings->dwell_usec, settings->sustain_usec))
+        assignment_end(room, g, STATE_IDLE, RULE_IDLE);
+    else if (trial_runner_spread_shows(g) && h->recent.hot_usec > 0 && h->recent.hot_usec >= settings->sustain_usec)
         h->decision.rule = RULE_PARTNER_OUTSIDE;
     else
         h->decision.rule = RULE_PROVEN;
@@ -202,26 +204,26 @@ static void review_placed(Room *room, Subject *g) {
 }
 
 /* Whether the settings, which may just have been reloaded, still call for this stay. */
-static bool is_called_for(const Subject *g) {
+static bool is_called_for(const GroupContext *g) {
     const Decision *d = &g->history->decision;
 
-    if (subject_only_advised(g) || !room_suits(g, d->domain))
+    if (context_only_advised(g) || !room_suits(g, d->domain))
         return false;
-    return d->state == STATE_TRIAL ? !is_always(g) : !stay_needs_trial(g, d->domain);
+    return d->state == STATE_TRIAL ? !is_always(g) : !assignment_needs_trial(g, d->domain);
 }
 
 /* A trial in the larger domain is seen through, or it would begin anew whenever the group grew. */
-static bool may_go_back(const Subject *g) {
+static bool may_go_back(const GroupContext *g) {
     const History *h = g->history;
 
-    return h->stay.grown && h->decision.state == STATE_PLACED && g->host->now_usec >= h->cool_until_usec;
+    return h->assignment.grown && h->decision.state == STATE_PLACED && g->snapshot->now_usec >= h->cool_until_usec;
 }
 
-void stay_review(Room *room, Subject *g) {
+void assignment_review(Room *room, GroupContext *g) {
     if (!is_called_for(g))
-        stay_end(room, g, STATE_WATCHING, RULE_SETTINGS);
+        assignment_end(room, g, STATE_WATCHING, RULE_SETTINGS);
     else if (!g->seen->sample.populated && !is_always(g))
-        stay_end(room, g, STATE_IDLE, RULE_EMPTY);
+        assignment_end(room, g, STATE_IDLE, RULE_EMPTY);
     else if (review_room(room, g) || (may_go_back(g) && shrink(room, g)))
         return;
     else if (g->history->decision.state == STATE_TRIAL)
@@ -230,14 +232,14 @@ void stay_review(Room *room, Subject *g) {
         review_placed(room, g);
 }
 
-bool stay_recheck(Subject *g) {
+bool assignment_recheck(GroupContext *g) {
     History *h = g->history;
 
-    if (h->decision.state != STATE_PLACED || is_always(g) || g->host->now_usec < h->verdict.until_usec ||
+    if (h->decision.state != STATE_PLACED || is_always(g) || g->snapshot->now_usec < h->verdict.until_usec ||
         !observation_still_busy(g->seen) || h->decision.memory == MEMORY_MOVE)
         return false;
 
-    h->trial = (Trial){ .measured = watch_has_progress(&h->watch, g->host) };
-    proof_begin(g, RULE_RECHECK, h->verdict.remote_pki);
+    h->trial = (Trial){ .measured = load_history_has_progress(&h->recent, g->snapshot) };
+    trial_runner_begin(g, RULE_RECHECK, h->verdict.remote_pki);
     return true;
 }

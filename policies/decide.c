@@ -5,18 +5,18 @@
 void history_restart(History *h) {
     trial_suspend(&h->trial);
     h->decision = HISTORY_NEW.decision;
-    watch_restart_streaks(&h->watch);
-    h->watch.load = 0;
+    load_history_restart_streaks(&h->recent);
+    h->recent.load = 0;
 }
 
 void history_regroup(History *h, uint64_t now_usec) {
     /* Members that come and go faster than a trial ends would otherwise keep the group on trial for ever. */
     if (h->trial.placed_arm.periods > 0)
-        stay_cool_down(h, now_usec);
+        assignment_cool_down(h, now_usec);
     h->trial = (Trial){ 0 };
 }
 
-static void observe(Subject *g) {
+static void observe(GroupContext *g) {
     History *h = g->history;
     uint64_t basis = verdict_basis(g->seen->settings);
 
@@ -24,21 +24,21 @@ static void observe(Subject *g) {
         h->verdict = (Verdict){ .basis = basis };
     if (h->other.basis != basis)
         h->other = (Verdict){ .basis = basis };
-    watch_update(&h->watch, g->host, g->seen, &g->rates, h->decision.confine,
-                 h->decision.confine ? 1 : verdict_saving(&h->verdict));
+    load_history_update(&h->recent, g->snapshot, g->seen, &g->rates, h->decision.confine,
+                        h->decision.confine ? 1 : verdict_saving(&h->verdict));
 }
 
-static void review(Room *room, Subject *g) {
+static void review(Room *room, GroupContext *g) {
     if (g->seen->held)
-        stay_end(room, g, STATE_HELD, RULE_HELD);
+        assignment_end(room, g, STATE_HELD, RULE_HELD);
     else if (g->seen->stopping)
-        stay_end(room, g, STATE_IDLE, RULE_STOPPING);
+        assignment_end(room, g, STATE_IDLE, RULE_STOPPING);
     else if (g->seen->obstacle)
-        stay_end(room, g, STATE_SKIPPED, RULE_OBSTACLE);
-    else if (g->seen->facts->at_usec == 0)
-        stay_end(room, g, STATE_WATCHING, RULE_INSPECTING);
+        assignment_end(room, g, STATE_SKIPPED, RULE_OBSTACLE);
+    else if (g->seen->inspection->at_usec == 0)
+        assignment_end(room, g, STATE_WATCHING, RULE_INSPECTING);
     else
-        stay_review(room, g);
+        assignment_review(room, g);
 }
 
 void workspace_clear(Workspace *w) {
@@ -48,29 +48,30 @@ void workspace_clear(Workspace *w) {
     *w = (Workspace){ 0 };
 }
 
-void policies_decide(const Snapshot *host, History *const *histories, Workspace *workspace) {
-    size_t n = host->groups.n, n_candidates = 0;
-    Subject *groups = VECTOR_RESERVE(workspace->groups, n), **candidates = VECTOR_RESERVE(workspace->candidates, n);
-    uint64_t trials = host->limits.max_trials;
+void policies_decide(const Snapshot *snapshot, History *const *histories, Workspace *workspace) {
+    size_t n = snapshot->groups.n, n_candidates = 0;
+    GroupContext *groups = VECTOR_RESERVE(workspace->groups, n),
+                 **candidates = VECTOR_RESERVE(workspace->candidates, n);
+    uint64_t trials = snapshot->limits.max_trials;
     Room room;
 
     for (size_t i = 0; i < n; i++) {
-        groups[i] = subject_of(host, &host->groups.items[i], histories[i]);
+        groups[i] = context_of(snapshot, &snapshot->groups.items[i], histories[i]);
         observe(&groups[i]);
     }
 
     /* Those that leave go first, to make room. One that has just been freed keeps that reason for this pass. */
-    room = room_survey(host, groups, VECTOR_RESERVE(workspace->loads, host->topology->domains.n));
-    for (Subject *g = groups; g < groups + n; g++)
-        if (decision_has_stay(&g->history->decision))
+    room = room_survey(snapshot, groups, VECTOR_RESERVE(workspace->loads, snapshot->topology->domains.n));
+    for (GroupContext *g = groups; g < groups + n; g++)
+        if (decision_has_domain(&g->history->decision))
             review(&room, g);
         else if (admit_consider(g))
             candidates[n_candidates++] = g;
     admit_relieve(&room);
 
-    for (Subject *g = groups; g < groups + n && trials > 0; g++)
+    for (GroupContext *g = groups; g < groups + n && trials > 0; g++)
         trials -= g->history->decision.state == STATE_TRIAL;
-    for (Subject *g = groups; g < groups + n && trials > 0; g++)
-        trials -= stay_recheck(g);
+    for (GroupContext *g = groups; g < groups + n && trials > 0; g++)
+        trials -= assignment_recheck(g);
     admit_candidates(&room, candidates, n_candidates, trials);
 }

@@ -5,15 +5,15 @@
 
 /* Memory that one pass leaves to the next, so that it need allocate none. It carries no state. Start it zeroed. */
 typedef struct Workspace {
-    VECTOR(Subject) groups;
-    VECTOR(Subject *) candidates;
+    VECTOR(GroupContext) groups;
+    VECTOR(GroupContext *) candidates;
     VECTOR(double) loads;
 } Workspace;
 
 void workspace_clear(Workspace *w);
 
 /* histories[i] belongs to host->groups.items[i]. Each comes back advanced by one interval, holding its decision. */
-void policies_decide(const Snapshot *host, History *const *histories, Workspace *workspace);
+void policies_decide(const Snapshot *snapshot, History *const *histories, Workspace *workspace);
 
 /* Forgets what held only for a group's last cgroup, or on the last topology. Its verdict and trial stay. */
 void history_restart(History *h);

@@ -72,7 +72,7 @@ typedef struct Decision {
     int domain;   /* index of the domain that it has, or is advised to have; or NO_DOMAIN */
     bool confine; /* to that domain's CPUs, now */
     MemoryStep memory;
-    bool inspect; /* fresh Facts are needed */
+    bool inspect; /* fresh Inspection are needed */
 } Decision;
 
 extern const char *const state_names[N_STATES];

@@ -17,11 +17,11 @@ double sample_load(const Sample *s) {
     return load > s->cpu_limit ? s->cpu_limit : load;
 }
 
-bool watch_has_progress(const Watch *w, const Snapshot *host) {
-    return w->progress_usec > 0 && host->now_usec - w->progress_usec <= PROGRESS_PATIENCE_USEC;
+bool load_history_has_progress(const LoadHistory *w, const Snapshot *snapshot) {
+    return w->progress_usec > 0 && snapshot->now_usec - w->progress_usec <= PROGRESS_PATIENCE_USEC;
 }
 
-void watch_restart_streaks(Watch *w) {
+void load_history_restart_streaks(LoadHistory *w) {
     w->hot_usec = w->quiet_usec = w->steady_usec = 0;
 }
 
@@ -30,9 +30,9 @@ static void smooth(double *average, double value, double weight) {
         *average += weight * (value - *average);
 }
 
-static void update_peak(Watch *w, uint64_t span_usec) {
+static void update_peak(LoadHistory *w, uint64_t span_usec) {
     w->peak_age_usec += span_usec;
-    if (w->peak_age_usec >= WATCH_PEAK_USEC) {
+    if (w->peak_age_usec >= LOAD_PEAK_USEC) {
         w->previous_peak = w->peak;
         w->peak = 0;
         w->peak_age_usec = 0;
@@ -44,8 +44,8 @@ static void update_streak(uint64_t *usec, bool holds, uint64_t span_usec) {
     *usec = holds ? *usec + span_usec : 0;
 }
 
-static void update_figures(Watch *w, const Snapshot *host, const Observation *seen, const Rates *rates, bool busy,
-                           double saving) {
+static void update_figures(LoadHistory *w, const Snapshot *snapshot, const Observation *seen, const Rates *rates,
+                           bool busy, double saving) {
     const Sample *s = &seen->sample;
     const Settings *settings = seen->settings;
     double weight = (double) s->span_usec / (double) (s->span_usec + SMOOTHING_USEC);
@@ -56,7 +56,7 @@ static void update_figures(Watch *w, const Snapshot *host, const Observation *se
     if (s->span_usec == 0 || isnan(s->cpus))
         return;
     if (s->progress > 0)
-        w->progress_usec = host->now_usec;
+        w->progress_usec = snapshot->now_usec;
 
     /* A group that has just got busy is not half as busy as it looks. */
     smooth(&w->load, sample_load(s) / saving, waking && busy ? 1 : weight);
@@ -77,10 +77,11 @@ static void update_figures(Watch *w, const Snapshot *host, const Observation *se
     if (w->hot_usec == 0)
         weight = 1;
     smooth(&w->remote_pki, rates->remote_pki, weight);
-    smooth(&w->cycles_lost, sample_cycles_lost(s, &host->signal, settings->count_reads), weight);
+    smooth(&w->cycles_lost, sample_cycles_lost(s, &snapshot->signal, settings->count_reads), weight);
 
-    if (!signal_sees_remote(&host->signal))
-        update_streak(&w->hot_usec, host->signal.counted[EVENT_INSTRUCTIONS] || watch_has_progress(w, host),
+    if (!signal_sees_remote(&snapshot->signal))
+        update_streak(&w->hot_usec,
+                      snapshot->signal.counted[EVENT_INSTRUCTIONS] || load_history_has_progress(w, snapshot),
                       s->span_usec);
     else if (!isnan(rates->remote_pki))
         update_streak(&w->hot_usec, rates->remote_pki > settings->consolidate_above, s->span_usec);
@@ -89,27 +90,27 @@ static void update_figures(Watch *w, const Snapshot *host, const Observation *se
 }
 
 /* The streaks that a decision may be waiting for. Quiet matters only to a group that could be released. */
-static unsigned streaks(const Watch *w, bool placed) {
+static unsigned streaks(const LoadHistory *w, bool placed) {
     return (w->hot_usec > 0 ? 1U : 0) | (placed && w->quiet_usec > 0 ? 2U : 0);
 }
 
 /* Carried rates prove nothing, but show when a threshold has been moved across them. */
-static bool contradicts(const Watch *w, const Settings *settings, const Rates *rates, bool placed) {
+static bool contradicts(const LoadHistory *w, const Settings *settings, const Rates *rates, bool placed) {
     if (!isnan(rates->remote_pki) && (rates->remote_pki > settings->consolidate_above) != (w->hot_usec > 0))
         return true;
     return placed && !isnan(rates->sharing_pki) &&
            (rates->sharing_pki < settings->release_below) != (w->quiet_usec > 0);
 }
 
-void watch_update(Watch *w, const Snapshot *host, const Observation *seen, const Rates *rates, bool placed,
-                  double saving) {
+void load_history_update(LoadHistory *w, const Snapshot *snapshot, const Observation *seen, const Rates *rates,
+                         bool placed, double saving) {
     const Sample *s = &seen->sample;
     double load = sample_load(s) / saving;
     bool busy = placed ? observation_still_busy(seen) : observation_busy(seen);
     bool jumped = load > LOAD_JUMP * w->load || w->load > LOAD_JUMP * load;
     unsigned before = streaks(w, placed);
 
-    update_figures(w, host, seen, rates, busy, saving);
+    update_figures(w, snapshot, seen, rates, busy, saving);
 
     if (streaks(w, placed) != before || (busy && (jumped || contradicts(w, seen->settings, rates, placed))))
         w->steady_usec = 0;

@@ -4,9 +4,9 @@
 #include "policies/snapshot.h"
 
 /* Demand is the peak of the last one to two of these. */
-#define WATCH_PEAK_USEC (30 * USEC_PER_SEC)
+#define LOAD_PEAK_USEC (30 * USEC_PER_SEC)
 
-typedef struct Watch {
+typedef struct LoadHistory {
     double load;    /* CPUs wanted, smoothed over a few seconds */
     double waiting; /* share of the time that it waits for a CPU, smoothed likewise */
     double peak, previous_peak;
@@ -22,20 +22,20 @@ typedef struct Watch {
     uint64_t steady_usec; /* none of these has begun or ended, and the load has not jumped */
 
     uint64_t progress_usec; /* when ProgressFile= last moved */
-} Watch;
+} LoadHistory;
 
 /* `saving` is the factor by which placing the group is known to cut its CPU use; 1 while it is placed. */
-void watch_update(Watch *w, const Snapshot *host, const Observation *seen, const Rates *rates, bool placed,
-                  double saving);
+void load_history_update(LoadHistory *w, const Snapshot *snapshot, const Observation *seen, const Rates *rates,
+                         bool placed, double saving);
 
 /* After a move, what the counters showed so far no longer holds. */
-void watch_restart_streaks(Watch *w);
+void load_history_restart_streaks(LoadHistory *w);
 
 /* CPUs wanted in one sample: those used, raised by pressure and capped by cpu.max. A lower bound, since pressure tells
  * that somebody waits and not how many. */
 double sample_load(const Sample *s);
 
-static inline double watch_demand(const Watch *w) {
+static inline double load_history_demand(const LoadHistory *w) {
     return MAX(w->peak, w->previous_peak);
 }
 
@@ -49,4 +49,4 @@ static inline bool observation_still_busy(const Observation *seen) {
 }
 
 /* Whether the group reports its own work. */
-bool watch_has_progress(const Watch *w, const Snapshot *host);
+bool load_history_has_progress(const LoadHistory *w, const Snapshot *snapshot);

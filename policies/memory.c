@@ -12,10 +12,10 @@ NodeMemory memory_of_nodes(const HostMemory *memory, hwloc_const_bitmap_t nodes)
     return sum;
 }
 
-bool memory_allows(const Facts *facts, const Domain *d) {
+bool memory_allows(const Inspection *inspection, const Domain *d) {
     bool anchored = false;
 
-    VECTOR_FOREACH(share, facts->footprint.nodes) {
+    VECTOR_FOREACH(share, inspection->footprint.nodes) {
         if (share->fixed_bytes > 0 && hwloc_bitmap_isset(d->mems, share->node))
             return true;
         anchored |= share->fixed_bytes > 0;
@@ -23,10 +23,10 @@ bool memory_allows(const Facts *facts, const Domain *d) {
     return !anchored;
 }
 
-double memory_share(const Facts *facts, const Domain *d) {
+double memory_share(const Inspection *inspection, const Domain *d) {
     double here = 0, all = 0;
 
-    VECTOR_FOREACH(share, facts->footprint.nodes) {
+    VECTOR_FOREACH(share, inspection->footprint.nodes) {
         double bytes = (double) (share->mapped_bytes + share->fixed_bytes);
 
         all += bytes;
@@ -35,40 +35,42 @@ double memory_share(const Facts *facts, const Domain *d) {
     return all > 0 ? here / all : 0;
 }
 
-double memory_affinity(const Facts *facts, const Domain *d) {
-    return facts->allowed_mems && !hwloc_bitmap_intersects(d->mems, facts->allowed_mems) ? -1 : memory_share(facts, d);
+double memory_affinity(const Inspection *inspection, const Domain *d) {
+    return inspection->allowed_mems && !hwloc_bitmap_intersects(d->mems, inspection->allowed_mems)
+               ? -1
+               : memory_share(inspection, d);
 }
 
-hwloc_bitmap_t memory_target(const Facts *facts, const Domain *d) {
-    return facts->allowed_mems ? bitmap_intersection(d->mems, facts->allowed_mems) : bitmap_new();
+hwloc_bitmap_t memory_target(const Inspection *inspection, const Domain *d) {
+    return inspection->allowed_mems ? bitmap_intersection(d->mems, inspection->allowed_mems) : bitmap_new();
 }
 
-uint64_t memory_away(const Subject *g) {
+uint64_t memory_away(const GroupContext *g) {
     uint64_t bytes = 0;
 
-    VECTOR_FOREACH(share, g->seen->facts->footprint.nodes)
-        if (!hwloc_bitmap_isset(subject_domain(g)->mems, share->node) &&
-            !hwloc_bitmap_isset(g->host->topology->cpuless_mems, share->node))
+    VECTOR_FOREACH(share, g->seen->inspection->footprint.nodes)
+        if (!hwloc_bitmap_isset(context_domain(g)->mems, share->node) &&
+            !hwloc_bitmap_isset(g->snapshot->topology->cpuless_mems, share->node))
             bytes += share->mapped_bytes;
     return bytes;
 }
 
-static NodeMemory target_memory(const Subject *g) {
-    const Domain *d = subject_domain(g);
-    const Facts *facts = g->seen->facts;
+static NodeMemory target_memory(const GroupContext *g) {
+    const Domain *d = context_domain(g);
+    const Inspection *inspection = g->seen->inspection;
     _cleanup_bitmap_ hwloc_bitmap_t nodes = NULL;
 
-    if (facts->allowed_mems && hwloc_bitmap_isincluded(d->mems, facts->allowed_mems))
-        return memory_of_nodes(g->host->memory, d->mems);
-    nodes = memory_target(facts, d);
-    return memory_of_nodes(g->host->memory, nodes);
+    if (inspection->allowed_mems && hwloc_bitmap_isincluded(d->mems, inspection->allowed_mems))
+        return memory_of_nodes(g->snapshot->memory, d->mems);
+    nodes = memory_target(inspection, d);
+    return memory_of_nodes(g->snapshot->memory, nodes);
 }
 
 static bool has_room(const NodeMemory *m, double share, double less_bytes) {
     return m->total_bytes > 0 && (double) m->available_bytes - less_bytes >= share * (double) m->total_bytes;
 }
 
-const char *memory_refusal(const Subject *g) {
+const char *memory_refusal(const GroupContext *g) {
     NodeMemory target;
 
     if (g->seen->settings->memory_placement == MEMORY_NONE)
@@ -83,9 +85,9 @@ const char *memory_refusal(const Subject *g) {
     return NULL;
 }
 
-static bool binding_is_safe(const Subject *g, bool bound) {
-    const Topology *t = g->host->topology;
-    const Facts *facts = g->seen->facts;
+static bool binding_is_safe(const GroupContext *g, bool bound) {
+    const Topology *t = g->snapshot->topology;
+    const Inspection *inspection = g->seen->inspection;
     NodeMemory target = target_memory(g);
     bool narrows = false;
 
@@ -93,25 +95,25 @@ static bool binding_is_safe(const Subject *g, bool bound) {
         return has_room(&target, MEMORY_ROOM_TO_STAY_BOUND, 0);
 
     /* A huge page that cannot be had from the bound nodes is a SIGBUS, even if it was reserved. */
-    if (facts->footprint.huge_pages ||
-        (target.huge_bytes == 0 && memory_of_nodes(g->host->memory, t->mems).huge_bytes > 0))
+    if (inspection->footprint.huge_pages ||
+        (target.huge_bytes == 0 && memory_of_nodes(g->snapshot->memory, t->mems).huge_bytes > 0))
         return false;
 
-    VECTOR_FOREACH(n, *g->host->memory)
-        narrows |= facts->allowed_mems && hwloc_bitmap_isset(facts->allowed_mems, n->node) &&
-                   !hwloc_bitmap_isset(subject_domain(g)->mems, n->node) &&
+    VECTOR_FOREACH(n, *g->snapshot->memory)
+        narrows |= inspection->allowed_mems && hwloc_bitmap_isset(inspection->allowed_mems, n->node) &&
+                   !hwloc_bitmap_isset(context_domain(g)->mems, n->node) &&
                    !hwloc_bitmap_isset(t->cpuless_mems, n->node);
     return narrows && memory_away(g) <= MEMORY_STRAY_LIMIT && has_room(&target, MEMORY_ROOM_TO_BIND, 0);
 }
 
-MemoryStep memory_decide(const Subject *g, bool may_bind) {
+MemoryStep memory_decide(const GroupContext *g, bool may_bind) {
     MemoryStep step = g->history->decision.memory;
     MemoryPlacement wanted = g->seen->settings->memory_placement;
 
     if (wanted == MEMORY_NONE)
         return MEMORY_STAY;
     if (step == MEMORY_STAY)
-        return g->seen->cpus_settled && !memory_refusal(g) ? MEMORY_MOVE : MEMORY_STAY;
+        return g->seen->cpus_applied && !memory_refusal(g) ? MEMORY_MOVE : MEMORY_STAY;
     if (step == MEMORY_MOVE && !g->seen->pages_moved)
         return MEMORY_MOVE;
     if (!may_bind || wanted != MEMORY_AUTO || g->seen->unbound || !binding_is_safe(g, step == MEMORY_BOUND))

@@ -7,8 +7,8 @@
 
 #define PARTNER_HINT "remote traffic stays high in one domain, so it shares with something outside the group"
 
-static ShortText time_until(const Subject *g, uint64_t then_usec) {
-    uint64_t usec = then_usec > g->host->now_usec ? then_usec - g->host->now_usec : 0;
+static ShortText time_until(const GroupContext *g, uint64_t then_usec) {
+    uint64_t usec = then_usec > g->snapshot->now_usec ? then_usec - g->snapshot->now_usec : 0;
     uint64_t step = usec > 5 * USEC_PER_MINUTE ? USEC_PER_MINUTE : USEC_PER_SEC;
 
     return format_duration(roundup(usec, step));
@@ -20,17 +20,17 @@ static char *gain_text(const Verdict *v) {
 }
 
 /* What makes it a candidate. */
-static char *signal_text(const Subject *g, double remote_pki) {
+static char *signal_text(const GroupContext *g, double remote_pki) {
     if (g->seen->settings->policy == POLICY_ALWAYS)
         return xstrdup("Policy=always");
-    if (!signal_sees_remote(&g->host->signal))
+    if (!signal_sees_remote(&g->snapshot->signal))
         return xstrdup("it is busy, and no counter here shows sharing");
     return xasprintf("%.2f remote events per 1,000 instructions, above ConsolidateAbove=%g", remote_pki,
                      g->seen->settings->consolidate_above);
 }
 
-static char *why_unknown(const Subject *g) {
-    const Signal *signal = &g->host->signal;
+static char *why_unknown(const GroupContext *g) {
+    const Signal *signal = &g->snapshot->signal;
 
     if (g->seen->settings->policy != POLICY_ALWAYS) {
         if (!signal_sees_remote(signal) && !signal->counted[EVENT_INSTRUCTIONS])
@@ -41,7 +41,7 @@ static char *why_unknown(const Subject *g) {
     return xstrdup(g->seen->sample.span_usec == 0 ? "no reading yet" : "its counters gave no trustworthy reading");
 }
 
-static char *why_rejected(const Subject *g) {
+static char *why_rejected(const GroupContext *g) {
     const Verdict *v = &g->history->verdict;
     const char *kind = domain_kind_names[v->kind];
     _cleanup_free_ char *gain = gain_text(v);
@@ -56,23 +56,23 @@ static char *why_rejected(const Subject *g) {
                      v->partner_outside ? "; " PARTNER_HINT : "");
 }
 
-static char *why_no_room(const Subject *g) {
-    double demand = watch_demand(&g->history->watch), largest = room_largest(g);
+static char *why_no_room(const GroupContext *g) {
+    double demand = load_history_demand(&g->history->recent), largest = room_largest(g);
 
     if (demand > largest)
         return xasprintf("it needs %.1f CPUs, and the largest domain admits %.1f", demand, largest);
     return xasprintf("it needs %.1f CPUs, and no domain has that many to spare", demand);
 }
 
-static char *why_no_domain(const Subject *g) {
+static char *why_no_domain(const GroupContext *g) {
     DomainKind kind = g->seen->settings->domain;
 
     return xasprintf("no %s would narrow the CPUs that it is allowed%s",
                      kind == DOMAIN_AUTO ? "domain" : domain_kind_names[kind],
-                     g->seen->facts->footprint.huge_pages ? " and hold its huge pages" : "");
+                     g->seen->inspection->footprint.huge_pages ? " and hold its huge pages" : "");
 }
 
-static char *why_placed(const Subject *g) {
+static char *why_placed(const GroupContext *g) {
     const History *h = g->history;
     _cleanup_free_ char *gain = gain_text(&h->verdict), *why = NULL;
     const char *refusal = h->decision.memory == MEMORY_STAY ? memory_refusal(g) : NULL;
@@ -84,13 +84,13 @@ static char *why_placed(const Subject *g) {
     return refusal ? xasprintf("%s; its memory stays: %s", why, refusal) : TAKE_PTR(why);
 }
 
-static char *why_candidate(const Subject *g, double remote_pki, const char *sequel) {
+static char *why_candidate(const GroupContext *g, double remote_pki, const char *sequel) {
     _cleanup_free_ char *signal = signal_text(g, remote_pki);
 
     return xasprintf("%s%s", signal, sequel);
 }
 
-char *reason_why(const Subject *g) {
+char *reason_why(const GroupContext *g) {
     const History *h = g->history;
     const Settings *settings = g->seen->settings;
     const Sample *s = &g->seen->sample;
@@ -110,9 +110,9 @@ char *reason_why(const Subject *g) {
         return why_unknown(g);
     case RULE_QUIET:
         return xasprintf("%.2f remote events per 1,000 instructions, not above ConsolidateAbove=%g",
-                         h->watch.remote_pki, settings->consolidate_above);
+                         h->recent.remote_pki, settings->consolidate_above);
     case RULE_SUSTAINING:
-        return why_candidate(g, h->watch.remote_pki, ", but not yet for long enough");
+        return why_candidate(g, h->recent.remote_pki, ", but not yet for long enough");
     case RULE_INSPECTING:
         return xstrdup("checking that it is safe to move");
     case RULE_NO_DOMAIN:
@@ -120,11 +120,11 @@ char *reason_why(const Subject *g) {
     case RULE_NO_ROOM:
         return why_no_room(g);
     case RULE_QUEUED:
-        return why_candidate(g, h->watch.remote_pki, "; others are being moved first");
+        return why_candidate(g, h->recent.remote_pki, "; others are being moved first");
     case RULE_COOLING:
         return xstrdup("its last stay was cut short, by a lack of CPUs or a change of members");
     case RULE_ADVISED:
-        return why_candidate(g, h->watch.remote_pki, "");
+        return why_candidate(g, h->recent.remote_pki, "");
     case RULE_NO_GAIN:
     case RULE_LOSS:
     case RULE_PRESSURE:
@@ -133,17 +133,17 @@ char *reason_why(const Subject *g) {
         return xasprintf("sharing fell to %.2f per 1,000 instructions, below ReleaseBelow=%g", g->rates.sharing_pki,
                          settings->release_below);
     case RULE_OUTGROWN:
-        return xasprintf("a domain of %.1f cores is too small for it, at %.1f CPUs or more", h->stay.capacity,
-                         watch_demand(&h->watch));
+        return xasprintf("a domain of %.1f cores is too small for it, at %.1f CPUs or more", h->assignment.capacity,
+                         load_history_demand(&h->recent));
     case RULE_STARVED:
         return xasprintf("it waits for CPUs %.0f%% of the time, against %.0f%% when free", 100 * sample_waiting(s),
-                         100 * h->stay.free_waiting);
+                         100 * h->assignment.free_waiting);
     case RULE_EVICTED:
         return xstrdup("its domain is full, and others gain more there");
     case RULE_NOT_SPREAD:
         return xstrdup("remote traffic did not return when it was freed for comparison");
     case RULE_SETTINGS:
-        return xstrdup(subject_only_advised(g) ? "it is now only advised" : "its settings changed");
+        return xstrdup(context_only_advised(g) ? "it is now only advised" : "its settings changed");
     case RULE_TRIAL:
         return why_candidate(g, h->trial.free_pki, h->trial.with_memory ? "; trying with its memory moved" : "");
     case RULE_TRIAL_FREE:
@@ -151,9 +151,9 @@ char *reason_why(const Subject *g) {
     case RULE_RECHECK:
         return xstrdup("checking that the placement still pays");
     case RULE_GROWN:
-        return xasprintf("it grew to %.1f CPUs or more", watch_demand(&h->watch));
+        return xasprintf("it grew to %.1f CPUs or more", load_history_demand(&h->recent));
     case RULE_SHRUNK:
-        return xasprintf("at %.1f CPUs it fits a smaller domain", watch_demand(&h->watch));
+        return xasprintf("at %.1f CPUs it fits a smaller domain", load_history_demand(&h->recent));
     case RULE_WRONG_SIZE:
         return xasprintf("one %s does not suit it, but a domain of another size may", domain_kind_names[h->other.kind]);
     case RULE_PROVEN:
@@ -165,7 +165,7 @@ char *reason_why(const Subject *g) {
     return why_placed(g);
 }
 
-char *reason_next(const Subject *g) {
+char *reason_next(const GroupContext *g) {
     const History *h = g->history;
     const Settings *settings = g->seen->settings;
 

@@ -4,7 +4,7 @@
 #include "policies/context.h"
 
 /* The rule that decided, with the figures behind it. */
-char *reason_why(const Subject *g);
+char *reason_why(const GroupContext *g);
 
 /* What would change the outcome. */
-char *reason_next(const Subject *g);
+char *reason_next(const GroupContext *g);

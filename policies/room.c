@@ -3,134 +3,136 @@
 #include "policies/memory.h"
 #include "policies/room.h"
 
-static const Domain *domain_at(const Snapshot *host, int index) {
-    return &host->topology->domains.items[index];
+static const Domain *domain_at(const Snapshot *snapshot, int index) {
+    return &snapshot->topology->domains.items[index];
 }
 
-Room room_survey(const Snapshot *host, Subject *groups, double *loads) {
-    Room room = { host, groups, loads };
+Room room_survey(const Snapshot *snapshot, GroupContext *groups, double *loads) {
+    Room room = { snapshot, groups, loads };
 
-    for (size_t i = 0; i < host->topology->domains.n; i++)
-        loads[i] = host->bound_load ? host->bound_load[i] : 0;
-    for (size_t i = 0; i < host->groups.n; i++) {
+    for (size_t i = 0; i < snapshot->topology->domains.n; i++)
+        loads[i] = snapshot->pinned_load ? snapshot->pinned_load[i] : 0;
+    for (size_t i = 0; i < snapshot->groups.n; i++) {
         const History *h = groups[i].history;
 
-        if (decision_has_stay(&h->decision))
-            room_book(&room, h->decision.domain, watch_demand(&h->watch));
+        if (decision_has_domain(&h->decision))
+            room_book(&room, h->decision.domain, load_history_demand(&h->recent));
     }
     return room;
 }
 
 void room_book(Room *room, int domain, double demand) {
-    BITMAP_FOREACH(i, domain_at(room->host, domain)->enclosing)
+    BITMAP_FOREACH(i, domain_at(room->snapshot, domain)->enclosing)
         room->load[i] += demand;
 }
 
 /* Until a group has been inspected, assume that it may run anywhere. */
-static hwloc_const_bitmap_t allowed_cpus(const Subject *g) {
-    return g->seen->facts->at_usec > 0 ? g->seen->facts->allowed_cpus : g->host->topology->cpus;
+static hwloc_const_bitmap_t allowed_cpus(const GroupContext *g) {
+    return g->seen->inspection->at_usec > 0 ? g->seen->inspection->allowed_cpus : g->snapshot->topology->cpus;
 }
 
-double room_capacity(const Subject *g, int domain) {
-    const Domain *d = domain_at(g->host, domain);
+double room_capacity(const GroupContext *g, int domain) {
+    const Domain *d = domain_at(g->snapshot, domain);
     _cleanup_bitmap_ hwloc_bitmap_t cpus = NULL;
 
     if (hwloc_bitmap_isincluded(d->cpus, allowed_cpus(g)))
         return d->capacity;
     cpus = bitmap_intersection(d->cpus, allowed_cpus(g));
-    return topology_capacity(g->host->topology, cpus);
+    return topology_capacity(g->snapshot->topology, cpus);
 }
 
-bool room_suits(const Subject *g, int domain) {
-    const Domain *d = domain_at(g->host, domain);
+bool room_suits(const GroupContext *g, int domain) {
+    const Domain *d = domain_at(g->snapshot, domain);
     DomainKind wanted = g->seen->settings->domain;
 
     if (wanted != DOMAIN_AUTO && wanted != (d->kind == DOMAIN_SOCKET_PAIR ? DOMAIN_SOCKET : d->kind))
         return false;
     return !d->whole && hwloc_bitmap_intersects(d->cpus, allowed_cpus(g)) &&
-           !hwloc_bitmap_isincluded(allowed_cpus(g), d->cpus) && memory_allows(g->seen->facts, d);
+           !hwloc_bitmap_isincluded(allowed_cpus(g), d->cpus) && memory_allows(g->seen->inspection, d);
 }
 
 /* Siblings under a parent that allows only part of a domain all compete for that part. */
-static double load_on_same_cpus(const Room *room, const Subject *g, int domain) {
+static double load_on_same_cpus(const Room *room, const GroupContext *g, int domain) {
     double load = 0;
 
-    for (const Subject *other = room->groups; other < room->groups + room->host->groups.n; other++) {
+    for (const GroupContext *other = room->groups; other < room->groups + room->snapshot->groups.n; other++) {
         const History *h = other->history;
         _cleanup_bitmap_ hwloc_bitmap_t cpus = NULL;
         int all;
 
-        if (other == g || !decision_has_stay(&h->decision))
+        if (other == g || !decision_has_domain(&h->decision))
             continue;
-        cpus = bitmap_intersection(subject_domain(other)->cpus, allowed_cpus(other));
+        cpus = bitmap_intersection(context_domain(other)->cpus, allowed_cpus(other));
         all = hwloc_bitmap_weight(cpus);
-        hwloc_bitmap_and(cpus, cpus, domain_at(room->host, domain)->cpus);
+        hwloc_bitmap_and(cpus, cpus, domain_at(room->snapshot, domain)->cpus);
         hwloc_bitmap_and(cpus, cpus, allowed_cpus(g));
-        load += watch_demand(&h->watch) * hwloc_bitmap_weight(cpus) / MAX(all, 1);
+        load += load_history_demand(&h->recent) * hwloc_bitmap_weight(cpus) / MAX(all, 1);
     }
     return load;
 }
 
-static double own_fill_with(const Room *room, const Subject *g, int domain) {
-    return (room->load[domain] + watch_demand(&g->history->watch)) / domain_at(room->host, domain)->capacity;
+static double own_fill_with(const Room *room, const GroupContext *g, int domain) {
+    return (room->load[domain] + load_history_demand(&g->history->recent)) /
+           domain_at(room->snapshot, domain)->capacity;
 }
 
 /* How full the group would make the domain, or the fullest domain around it short of the whole machine. */
-static double fill_with(const Room *room, const Subject *g, int domain) {
+static double fill_with(const Room *room, const GroupContext *g, int domain) {
     double fill = 0;
 
-    BITMAP_FOREACH(i, domain_at(room->host, domain)->enclosing)
-        if (!domain_at(room->host, (int) i)->whole)
+    BITMAP_FOREACH(i, domain_at(room->snapshot, domain)->enclosing)
+        if (!domain_at(room->snapshot, (int) i)->whole)
             fill = MAX(fill, own_fill_with(room, g, (int) i));
     return fill;
 }
 
-bool room_fits(const Room *room, const Subject *g, int domain) {
+bool room_fits(const Room *room, const GroupContext *g, int domain) {
     double limit = g->seen->settings->max_cpu_fill, capacity;
 
-    BITMAP_FOREACH(i, domain_at(room->host, domain)->enclosing)
-        if (!domain_at(room->host, (int) i)->whole && own_fill_with(room, g, (int) i) > limit)
+    BITMAP_FOREACH(i, domain_at(room->snapshot, domain)->enclosing)
+        if (!domain_at(room->snapshot, (int) i)->whole && own_fill_with(room, g, (int) i) > limit)
             return false;
 
     capacity = room_capacity(g, domain);
-    return capacity == domain_at(room->host, domain)->capacity ||
-           watch_demand(&g->history->watch) + load_on_same_cpus(room, g, domain) <= limit * capacity;
+    return capacity == domain_at(room->snapshot, domain)->capacity ||
+           load_history_demand(&g->history->recent) + load_on_same_cpus(room, g, domain) <= limit * capacity;
 }
 
 /* What fails in a domain of one size fails in smaller ones too, unless it has been proven there. */
-static bool has_failed(const Subject *g, const Domain *d) {
+static bool has_failed(const GroupContext *g, const Domain *d) {
     const History *h = g->history;
 
-    return verdict_forbids(&h->other, g->host->now_usec, 0) && !verdict_proves(&h->verdict, d) &&
+    return verdict_forbids(&h->other, g->snapshot->now_usec, 0) && !verdict_proves(&h->verdict, d) &&
            (d->capacity < h->other.capacity || verdict_is_about(&h->other, d));
 }
 
 /* The cheapest test comes first. */
-static bool can_take(const Room *room, const Subject *g, int domain) {
+static bool can_take(const Room *room, const GroupContext *g, int domain) {
     return own_fill_with(room, g, domain) <= g->seen->settings->max_cpu_fill &&
-           !has_failed(g, domain_at(room->host, domain)) && room_suits(g, domain) && room_fits(room, g, domain);
+           !has_failed(g, domain_at(room->snapshot, domain)) && room_suits(g, domain) && room_fits(room, g, domain);
 }
 
-bool room_exists(const Room *room, const Subject *g) {
-    for (int i = 0; i < (int) room->host->topology->domains.n; i++)
+bool room_exists(const Room *room, const GroupContext *g) {
+    for (int i = 0; i < (int) room->snapshot->topology->domains.n; i++)
         if (can_take(room, g, i))
             return true;
     return false;
 }
 
-int room_choose(const Room *room, const Subject *g, double above) {
+int room_choose(const Room *room, const GroupContext *g, double above) {
     int best = NO_DOMAIN;
     double best_score = 0;
 
-    for (int i = 0; i < (int) room->host->topology->domains.n; i++) {
-        const Domain *d = domain_at(room->host, i), *rival = best == NO_DOMAIN ? NULL : domain_at(room->host, best);
+    for (int i = 0; i < (int) room->snapshot->topology->domains.n; i++) {
+        const Domain *d = domain_at(room->snapshot, i),
+                     *rival = best == NO_DOMAIN ? NULL : domain_at(room->snapshot, best);
         double score;
 
         if (d->capacity <= above || (rival && domain_is_smaller(rival, d)) || !can_take(room, g, i))
             continue;
 
         /* Holding a tenth more of its memory makes up for being a tenth fuller. */
-        score = memory_affinity(g->seen->facts, d) - fill_with(room, g, i);
+        score = memory_affinity(g->seen->inspection, d) - fill_with(room, g, i);
         if (!rival || domain_is_smaller(d, rival) || score > best_score) {
             best = i;
             best_score = score;
@@ -139,20 +141,21 @@ int room_choose(const Room *room, const Subject *g, double above) {
     return best;
 }
 
-double room_shortfall(const Room *room, const Subject *g) {
+double room_shortfall(const Room *room, const GroupContext *g) {
     double spare = -(double) INFINITY;
 
-    for (int i = 0; i < (int) room->host->topology->domains.n; i++)
-        if (!domain_at(room->host, i)->whole)
-            spare = MAX(spare, g->seen->settings->max_cpu_fill * domain_at(room->host, i)->capacity - room->load[i]);
-    return watch_demand(&g->history->watch) - spare;
+    for (int i = 0; i < (int) room->snapshot->topology->domains.n; i++)
+        if (!domain_at(room->snapshot, i)->whole)
+            spare =
+                MAX(spare, g->seen->settings->max_cpu_fill * domain_at(room->snapshot, i)->capacity - room->load[i]);
+    return load_history_demand(&g->history->recent) - spare;
 }
 
-double room_largest(const Subject *g) {
+double room_largest(const GroupContext *g) {
     double largest = 0;
 
-    for (int i = 0; i < (int) g->host->topology->domains.n; i++)
-        if (domain_at(g->host, i)->capacity > largest && room_suits(g, i))
+    for (int i = 0; i < (int) g->snapshot->topology->domains.n; i++)
+        if (domain_at(g->snapshot, i)->capacity > largest && room_suits(g, i))
             largest = MAX(largest, room_capacity(g, i));
     return largest * g->seen->settings->max_cpu_fill;
 }

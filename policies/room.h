@@ -8,34 +8,34 @@
 
 /* Made afresh for each pass. */
 typedef struct Room {
-    const Snapshot *host;
-    Subject *groups;
+    const Snapshot *snapshot;
+    GroupContext *groups;
     double *load; /* for each domain: the demand of the groups within it, and the load that is bound to it */
 } Room;
 
 /* Books every group that has a stay. `loads` has space for each domain, and must outlive the result. */
-Room room_survey(const Snapshot *host, Subject *groups, double *loads);
+Room room_survey(const Snapshot *snapshot, GroupContext *groups, double *loads);
 
 /* Adds demand to a domain and to all that enclose it. Negative demand gives room back. */
 void room_book(Room *room, int domain, double demand);
 
 /* What the group may use of a domain, in cores. */
-double room_capacity(const Subject *g, int domain);
+double room_capacity(const GroupContext *g, int domain);
 
 /* Whether the domain is one that the group's settings and facts allow, and confines it at all. */
-bool room_suits(const Subject *g, int domain);
+bool room_suits(const GroupContext *g, int domain);
 
 /* Whether a group that is not booked there could be admitted. */
-bool room_fits(const Room *room, const Subject *g, int domain);
+bool room_fits(const Room *room, const GroupContext *g, int domain);
 
 /* The best domain that suits the group, fits it, has not failed it and has more than `above` cores; or NO_DOMAIN. */
-int room_choose(const Room *room, const Subject *g, double above);
+int room_choose(const Room *room, const GroupContext *g, double above);
 
 /* Whether room_choose() would find any domain, at a fraction of its cost. */
-bool room_exists(const Room *room, const Subject *g);
+bool room_exists(const Room *room, const GroupContext *g);
 
 /* The least demand that must leave before any domain can take the group. */
-double room_shortfall(const Room *room, const Subject *g);
+double room_shortfall(const Room *room, const GroupContext *g);
 
 /* The most that any suitable domain of an empty host could admit, in CPUs; 0 if none suits. */
-double room_largest(const Subject *g);
+double room_largest(const GroupContext *g);

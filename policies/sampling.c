@@ -3,7 +3,7 @@
 /* On top of SustainSec=, so that every streak that a decision waits for has run its course. */
 #define SETTLE_USEC (20 * USEC_PER_SEC)
 
-bool settle_allows(const Settings *settings, const History *h) {
+bool may_skip_counting(const Settings *settings, const History *h) {
     switch (h->decision.rule) {
     case RULE_NO_READING:
     case RULE_SUSTAINING:
@@ -11,11 +11,11 @@ bool settle_allows(const Settings *settings, const History *h) {
     case RULE_QUEUED:
         return false;
     default:
-        return h->decision.state != STATE_TRIAL && h->watch.steady_usec >= SETTLE_USEC + settings->sustain_usec;
+        return h->decision.state != STATE_TRIAL && h->recent.steady_usec >= SETTLE_USEC + settings->sustain_usec;
     }
 }
 
-bool settle_must_be_prompt(const History *h) {
+bool must_sample_promptly(const History *h) {
     /* A job that is known to gain is placed as soon as it is busy. */
     return h->decision.state == STATE_TRIAL || (h->decision.rule == RULE_IDLE && h->verdict.outcome == OUTCOME_GAIN);
 }

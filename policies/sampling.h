@@ -8,7 +8,7 @@
 #define SETTLED_INTERVALS 10U
 
 /* Whether its events have told the same story for so long that they need counting only now and then. */
-bool settle_allows(const Settings *settings, const History *h);
+bool may_skip_counting(const Settings *settings, const History *h);
 
 /* Whether a change in its CPU use must be seen in the next interval, however many groups there are. */
-bool settle_must_be_prompt(const History *h);
+bool must_sample_promptly(const History *h);

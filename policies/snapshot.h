@@ -27,22 +27,22 @@ typedef struct NodeMemory {
 typedef VECTOR(NodeMemory) HostMemory;
 
 /* What a close look at a group found. That is costly, so it is taken only when a decision asks for it. */
-typedef struct Facts {
+typedef struct Inspection {
     uint64_t at_usec;            /* 0 if there are none, and then the rest is empty */
     hwloc_bitmap_t allowed_cpus; /* what the administrator and the parents allow */
     hwloc_bitmap_t allowed_mems;
     Footprint footprint;
-} Facts;
+} Inspection;
 
 typedef struct Observation {
     const char *name;
     const Settings *settings;
-    const Facts *facts;
+    const Inspection *inspection;
     Sample sample;
     const char *obstacle; /* why it must be left alone, or NULL */
     bool held;            /* released by hand */
     bool stopping;        /* a unit of its is on the way down */
-    bool cpus_settled;    /* the last decision's CPUs, or its freedom, have been in force since the previous snapshot */
+    bool cpus_applied;    /* the last decision's CPUs, or its freedom, have been in force since the previous snapshot */
     bool unbound;         /* the guard has had to unbind it lately */
     bool pages_moved;     /* the page move that the last decision asked for is over, and the facts show its result */
 } Observation;
@@ -53,13 +53,13 @@ typedef struct Snapshot {
     Signal signal;
     const Topology *topology;
     const HostMemory *memory;
-    const double *bound_load; /* for each domain: CPUs' worth of work that cannot leave it, not counting ours */
+    const double *pinned_load; /* for each domain: CPUs' worth of work that cannot leave it, not counting ours */
     VECTOR(Observation) groups;
 } Snapshot;
 
-static inline void facts_clear(Facts *facts) {
-    hwloc_bitmap_free(facts->allowed_cpus);
-    hwloc_bitmap_free(facts->allowed_mems);
-    free(facts->footprint.nodes.items);
-    *facts = (Facts){ 0 };
+static inline void inspection_clear(Inspection *inspection) {
+    hwloc_bitmap_free(inspection->allowed_cpus);
+    hwloc_bitmap_free(inspection->allowed_mems);
+    free(inspection->footprint.nodes.items);
+    *inspection = (Inspection){ 0 };
 }

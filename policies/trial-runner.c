@@ -4,34 +4,34 @@
 /* With less of its memory elsewhere than this, moving the pages would not change the verdict. */
 #define MEMORY_WORTH_TRYING 0.2
 
-bool proof_spread_shows(const Subject *g) {
-    return signal_sees_remote(&g->host->signal) &&
-           topology_within(g->host->topology, subject_domain(g), g->host->signal.boundary);
+bool trial_runner_spread_shows(const GroupContext *g) {
+    return signal_sees_remote(&g->snapshot->signal) &&
+           topology_within(g->snapshot->topology, context_domain(g), g->snapshot->signal.boundary);
 }
 
-Rule proof_rejection_rule(Outcome outcome) {
+Rule trial_runner_rejection_rule(Outcome outcome) {
     return outcome == OUTCOME_PRESSURE ? RULE_PRESSURE : outcome == OUTCOME_LOSS ? RULE_LOSS : RULE_NO_GAIN;
 }
 
-void proof_begin(Subject *g, Rule rule, double free_pki) {
+void trial_runner_begin(GroupContext *g, Rule rule, double free_pki) {
     History *h = g->history;
 
-    trial_begin(&h->trial, subject_domain(g)->kind, free_pki);
+    trial_begin(&h->trial, context_domain(g)->kind, free_pki);
     h->decision.state = STATE_TRIAL;
     h->decision.rule = rule;
 }
 
 /* What the last trial showed, if it was of the same group in such a domain. */
-static Outcome expected_outcome(const Subject *g) {
+static Outcome expected_outcome(const GroupContext *g) {
     const History *h = g->history;
 
-    if (!verdict_is_about(&h->verdict, subject_domain(g)) || h->trial.with_memory ||
+    if (!verdict_is_about(&h->verdict, context_domain(g)) || h->trial.with_memory ||
         h->trial.free_pki > 2 * h->verdict.remote_pki)
         return OUTCOME_NONE;
     return h->verdict.outcome;
 }
 
-void proof_suspend(Subject *g) {
+void trial_runner_suspend(GroupContext *g) {
     History *h = g->history;
 
     if (expected_outcome(g) != OUTCOME_GAIN) {
@@ -41,11 +41,11 @@ void proof_suspend(Subject *g) {
 
     /* A check that was cut short leaves the verdict standing, but has used up its share of the time. */
     if (h->trial.free_usec > 0)
-        verdict_schedule(&h->verdict, g->host->now_usec, h->trial.free_usec);
+        verdict_schedule(&h->verdict, g->snapshot->now_usec, h->trial.free_usec);
     h->trial = (Trial){ 0 };
 }
 
-static void start_period(Subject *g, bool placed) {
+static void start_period(GroupContext *g, bool placed) {
     Decision *d = &g->history->decision;
 
     trial_switch(&g->history->trial, placed);
@@ -56,62 +56,63 @@ static void start_period(Subject *g, bool placed) {
 }
 
 /* Ends the trial. */
-static Verdict reach_verdict(Subject *g, Outcome outcome) {
+static Verdict reach_verdict(GroupContext *g, Outcome outcome) {
     History *h = g->history;
     const Trial *t = &h->trial;
     const Settings *settings = g->seen->settings;
     Verdict v = {
         .outcome = outcome,
         .measured = t->measured,
-        .partner_outside = proof_spread_shows(g) && t->placed_pki > MAX(settings->consolidate_above, t->free_pki / 2),
+        .partner_outside =
+            trial_runner_spread_shows(g) && t->placed_pki > MAX(settings->consolidate_above, t->free_pki / 2),
         .kind = t->kind,
-        .capacity = subject_domain(g)->capacity,
+        .capacity = context_domain(g)->capacity,
         .remote_pki = t->free_pki,
         .basis = verdict_basis(settings),
-        .failures = verdict_is_about(&h->other, subject_domain(g)) ? h->other.failures : h->verdict.failures,
+        .failures = verdict_is_about(&h->other, context_domain(g)) ? h->other.failures : h->verdict.failures,
     };
 
     if (trial_can_compare(t)) {
         Comparison c = arms_compare(&t->free_arm, &t->placed_arm);
 
         verdict_set_gain(&v, &c, settings->min_gain);
-        h->stay.free_waiting = t->free_arm.waiting / t->free_arm.n;
+        h->assignment.free_waiting = t->free_arm.waiting / t->free_arm.n;
     }
     /* To gain less here than in a larger domain is to lose. */
     if (outcome == OUTCOME_GAIN && h->verdict.outcome == OUTCOME_GAIN && v.capacity < h->verdict.capacity &&
-        !verdict_is_about(&h->verdict, subject_domain(g)) && v.gain + v.uncertainty < h->verdict.gain)
+        !verdict_is_about(&h->verdict, context_domain(g)) && v.gain + v.uncertainty < h->verdict.gain)
         v.outcome = OUTCOME_LOSS;
 
-    verdict_schedule(&v, g->host->now_usec, t->free_usec);
+    verdict_schedule(&v, g->snapshot->now_usec, t->free_usec);
     h->trial = (Trial){ 0 };
     return v;
 }
 
 /* On EPYC a line travels by way of its home node, so CPUs alone may gain nothing. */
-static bool memory_may_help(const Subject *g) {
-    return g->host->signal.follows_memory && !g->history->trial.with_memory &&
+static bool memory_may_help(const GroupContext *g) {
+    return g->snapshot->signal.follows_memory && !g->history->trial.with_memory &&
            g->history->decision.memory == MEMORY_STAY && !memory_refusal(g) &&
-           memory_share(g->seen->facts, subject_domain(g)) < 1 - MEMORY_WORTH_TRYING;
+           memory_share(g->seen->inspection, context_domain(g)) < 1 - MEMORY_WORTH_TRYING;
 }
 
 /* A domain smaller than a socket has less cache and bandwidth too, so a loss there does not speak against the next. */
-static bool larger_may_help(const Room *room, const Subject *g) {
-    const Domain *d = subject_domain(g);
+static bool larger_may_help(const Room *room, const GroupContext *g) {
+    const Domain *d = context_domain(g);
     int larger = room_choose(room, g, d->capacity);
 
-    return larger != NO_DOMAIN && g->host->topology->domains.items[larger].kind != d->kind &&
-           g->host->topology->domains.items[larger].kind != DOMAIN_SOCKET_PAIR;
+    return larger != NO_DOMAIN && g->snapshot->topology->domains.items[larger].kind != d->kind &&
+           g->snapshot->topology->domains.items[larger].kind != DOMAIN_SOCKET_PAIR;
 }
 
-static void keep(Room *room, Subject *g, const Verdict *v, bool proven_elsewhere) {
+static void keep(Room *room, GroupContext *g, const Verdict *v, bool proven_elsewhere) {
     History *h = g->history;
     double saving = verdict_saving(v) / verdict_saving(&h->verdict);
 
     /* The peaks so far are those of free periods. */
     if (saving > 1) {
-        room_book(room, h->decision.domain, watch_demand(&h->watch) * (1 / saving - 1));
-        h->watch.peak /= saving;
-        h->watch.previous_peak /= saving;
+        room_book(room, h->decision.domain, load_history_demand(&h->recent) * (1 / saving - 1));
+        h->recent.peak /= saving;
+        h->recent.previous_peak /= saving;
     }
     if (proven_elsewhere)
         h->other = h->verdict;
@@ -122,9 +123,9 @@ static void keep(Room *room, Subject *g, const Verdict *v, bool proven_elsewhere
     h->decision.confine = true;
 }
 
-static Decision conclude(Room *room, Subject *g, Outcome outcome) {
+static Decision conclude(Room *room, GroupContext *g, Outcome outcome) {
     History *h = g->history;
-    bool proven_elsewhere = h->verdict.outcome == OUTCOME_GAIN && !verdict_is_about(&h->verdict, subject_domain(g));
+    bool proven_elsewhere = h->verdict.outcome == OUTCOME_GAIN && !verdict_is_about(&h->verdict, context_domain(g));
     Verdict v;
 
     if (outcome == OUTCOME_NO_GAIN && memory_may_help(g)) {
@@ -147,20 +148,20 @@ static Decision conclude(Room *room, Subject *g, Outcome outcome) {
         return (Decision){ .state = STATE_WATCHING, .rule = RULE_WRONG_SIZE };
     }
     h->verdict = v;
-    return (Decision){ .state = STATE_REJECTED, .rule = proof_rejection_rule(outcome) };
+    return (Decision){ .state = STATE_REJECTED, .rule = trial_runner_rejection_rule(outcome) };
 }
 
 /* Returns whether the pages are still on their way, which is no time to judge. */
-static bool move_pages_first(Subject *g) {
+static bool move_pages_first(GroupContext *g) {
     Decision *d = &g->history->decision;
 
     if (!g->history->trial.with_memory || d->memory >= MEMORY_MOVED)
         return false;
     d->memory = memory_decide(g, false);
-    return d->memory == MEMORY_MOVE || (d->memory == MEMORY_STAY && !g->seen->cpus_settled);
+    return d->memory == MEMORY_MOVE || (d->memory == MEMORY_STAY && !g->seen->cpus_applied);
 }
 
-Decision proof_continue(Room *room, Subject *g) {
+Decision trial_runner_continue(Room *room, GroupContext *g) {
     History *h = g->history;
     Trial *t = &h->trial;
     Outcome outcome = OUTCOME_NONE;
@@ -168,7 +169,7 @@ Decision proof_continue(Room *room, Subject *g) {
     if (t->placed && move_pages_first(g))
         return h->decision;
 
-    switch (trial_observe(t, g->seen, &g->rates, proof_spread_shows(g))) {
+    switch (trial_observe(t, g->seen, &g->rates, trial_runner_spread_shows(g))) {
     case TRIAL_GOES_ON:
         return h->decision;
     case TRIAL_PRESSED:

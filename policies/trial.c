@@ -51,7 +51,7 @@ void trial_prepare(Trial *t, const Observation *seen, bool candidate, bool measu
     /* A group may queue for long, and the baseline should be what came just before the move. */
     if (t->tally.n >= BASELINE_SAMPLES)
         tally_fade(&t->tally);
-    if (seen->cpus_settled)
+    if (seen->cpus_applied)
         (void) take_sample(t, seen);
 }
 
@@ -104,7 +104,7 @@ TrialEvent trial_observe(Trial *t, const Observation *seen, const Rates *rates, 
 
     if (!t->placed)
         t->free_usec += s->span_usec;
-    if (!seen->cpus_settled)
+    if (!seen->cpus_applied)
         return TRIAL_GOES_ON;
 
     t->age_usec += s->span_usec;

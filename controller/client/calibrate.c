@@ -109,7 +109,7 @@ static hwloc_bitmap_t allowed_cpus(void) {
     return cpus;
 }
 
-static int run_experiments(const Pmu *pmu, const BounceCpus *cpus, Bounce results[static N_EXPERIMENTS]) {
+static int run_experiments(const Pmu *pmu, const PingPongCpus *cpus, PingPong results[static N_EXPERIMENTS]) {
     for (Experiment x = 0; x < N_EXPERIMENTS; x++) {
         int partner = experiment_partner(x, cpus), r;
 
@@ -117,7 +117,7 @@ static int run_experiments(const Pmu *pmu, const BounceCpus *cpus, Bounce result
             continue;
 
         progress_show("Bouncing cache lines", (double) x / N_EXPERIMENTS);
-        r = bounce_run(pmu, cpus->observer, partner, experiment_plans[x].access, &results[x]);
+        r = ping_pong_run(pmu, cpus->observer, partner, experiment_plans[x].access, &results[x]);
         progress_clear();
         if (r == -ETIMEDOUT)
             return log_error_errno(r, "CPUs %d and %d are too busy to calibrate on; choose others with taskset(1).",
@@ -135,10 +135,10 @@ static int run(const Invocation *call) {
     _cleanup_(pmu_freep) Pmu *pmu = NULL;
     _cleanup_json_ json_t *document = NULL;
     _cleanup_free_ char *error = NULL;
-    Bounce results[N_EXPERIMENTS] = { 0 };
+    PingPong results[N_EXPERIMENTS] = { 0 };
     PmuOptions options = { 0 };
     struct utsname system = { 0 };
-    BounceCpus cpus;
+    PingPongCpus cpus;
     int r;
 
     r = config_load(NULL, invocation_option(call, "config"), &config, &error);
@@ -150,7 +150,7 @@ static int run(const Invocation *call) {
 
     memcpy(options.overrides, config->events, sizeof(options.overrides));
     pmu = pmu_open(&options);
-    cpus = bounce_choose_cpus(topology, pmu->signal.boundary, allowed);
+    cpus = ping_pong_choose_cpus(topology, pmu->signal.boundary, allowed);
     r = run_experiments(pmu, &cpus, results);
     if (r < 0)
         return r;

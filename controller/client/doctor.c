@@ -59,7 +59,7 @@ static int run(const Invocation *call) {
     if (config)
         (void) config_set_cpu(config, pmu->consolidate_above, pmu->release_below, pmu->cpu, &config_error);
 
-    document = checkup_run(&(Checkup){
+    document = doctor_checks_run(&(DoctorChecks){
         .root_fd = root_fd,
         .privileged = geteuid() == 0,
         .pmu = pmu,

@@ -2,5 +2,5 @@
 
 #include "client/term/output.h"
 
-/* Shows what checkup_run() gives. */
+/* Shows what doctor_checks_run() gives. */
 void doctor_render(const Output *out, const json_t *document);

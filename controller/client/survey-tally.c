@@ -98,7 +98,7 @@ void survey_round(Survey *s, uint64_t now_usec) {
         if (!t || (*member)->problem)
             continue;
 
-        sample = host->calls->sample(host, *member, (Attention){ .counted = true, .close = true }, now_usec);
+        sample = host->calls->sample(host, *member, (SampleRequest){ .counted = true, .close = true }, now_usec);
         if (sample.span_usec == 0 || isnan(sample.cpus) || tally_add(t, &sample, &host->signal))
             continue;
 

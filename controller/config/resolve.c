@@ -8,15 +8,15 @@ static bool any_matches(const Strings *globs, const char *path) {
     return false;
 }
 
-static void drop_bequests(Resolution *r) {
-    VECTOR_FOREACH(bequest, r->bequests)
-        layer_clear(&bequest->layer);
-    r->bequests.n = 0;
+static void drop_inherited(Resolution *r) {
+    VECTOR_FOREACH(handed_down, r->inherited)
+        layer_clear(&handed_down->layer);
+    r->inherited.n = 0;
 }
 
 void resolution_clear(Resolution *resolution) {
-    drop_bequests(resolution);
-    free(resolution->bequests.items);
+    drop_inherited(resolution);
+    free(resolution->inherited.items);
     layer_clear(&resolution->layer);
     free(resolution->problem);
     free(resolution->outer);
@@ -25,7 +25,7 @@ void resolution_clear(Resolution *resolution) {
 
 static void apply(Resolution *r, const Layer *layer, const Strings *exclude) {
     layer_apply(&r->layer, layer);
-    layer_apply(&VECTOR_PUSH(r->bequests, (Bequest){ .exclude = exclude })->layer, layer);
+    layer_apply(&VECTOR_PUSH(r->inherited, (InheritedLayer){ .exclude = exclude })->layer, layer);
 }
 
 static void forget_group_by(Layer *layer) {
@@ -35,20 +35,20 @@ static void forget_group_by(Layer *layer) {
 
 /* A child starts from its parent's settings, but for those of a [Group] that excludes the child. */
 static void inherit(Resolution *r, const Config *config, const char *path, const Resolution *parent) {
-    VECTOR_FOREACH(bequest, parent->bequests)
-        if (!bequest->exclude || !any_matches(bequest->exclude, path))
-            apply(r, &bequest->layer, bequest->exclude);
+    VECTOR_FOREACH(handed_down, parent->inherited)
+        if (!handed_down->exclude || !any_matches(handed_down->exclude, path))
+            apply(r, &handed_down->layer, handed_down->exclude);
 
     /* The very section that made groups of the children leaves this one out. */
     if (r->layer.settings.group_by != GROUP_BY_CHILDREN) {
-        drop_bequests(r);
+        drop_inherited(r);
         layer_clear(&r->layer);
         r->layer = config_base(config);
     }
 
     forget_group_by(&r->layer);
-    VECTOR_FOREACH(bequest, r->bequests)
-        forget_group_by(&bequest->layer);
+    VECTOR_FOREACH(handed_down, r->inherited)
+        forget_group_by(&handed_down->layer);
 }
 
 static Role refuse(Resolution *r, char *problem) {
@@ -99,7 +99,7 @@ Resolution resolve_cgroup(const Config *config, const char *path, const Annotati
 
     r.role = decide(&r, path, annotation);
     if (r.role != ROLE_PARENT)
-        drop_bequests(&r);
+        drop_inherited(&r);
     return r;
 }
 

@@ -12,17 +12,17 @@ typedef enum Role {
 } Role;
 
 /* What a ROLE_PARENT hands down: one [Group] or annotation. */
-typedef struct Bequest {
+typedef struct InheritedLayer {
     Layer layer;
     const Strings *exclude; /* the configuration's; NULL for an annotation */
-} Bequest;
+} InheritedLayer;
 
 typedef struct Resolution {
     Role role;
     Layer layer;   /* complete; layer.settings is the outcome, and layer_to_json() explains it */
     char *problem; /* a sentence, with ROLE_REFUSED only */
     char *outer;   /* the path of the group that this cgroup is, or is part of; or NULL */
-    VECTOR(Bequest) bequests;
+    VECTOR(InheritedLayer) inherited;
 } Resolution;
 
 /* `path` is as in /proc/PID/cgroup: "/", "/system.slice". `annotation` is NULL if it has none. `parent` is the outcome

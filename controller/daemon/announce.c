@@ -36,11 +36,11 @@ void announce_change(const Change *change) {
     (void) log_full(change->level, 0, (const char *const *) fields.items, "%s", change->message);
 }
 
-static void print_states(FILE *f, const Census *census) {
+static void print_states(FILE *f, const StateCounts *counts) {
     const char *separator = ": ";
     size_t n = 0;
 
-    ARRAY_FOREACH(count, census->groups)
+    ARRAY_FOREACH(count, counts->groups)
         n += *count;
     if (n == 0) {
         fputs("No group is opted in.", f);
@@ -49,26 +49,26 @@ static void print_states(FILE *f, const Census *census) {
 
     fprintf(f, "%zu group%s", n, n == 1 ? "" : "s");
     for (State state = 0; state < N_STATES; state++)
-        if (census->groups[state] > 0) {
-            fprintf(f, "%s%zu %s", separator, census->groups[state], state_names[state]);
+        if (counts->groups[state] > 0) {
+            fprintf(f, "%s%zu %s", separator, counts->groups[state], state_names[state]);
             separator = ", ";
         }
     fputc('.', f);
 }
 
-char *announce_summary(const Census *census) {
+char *announce_summary(const StateCounts *counts) {
     char *text = NULL;
     size_t size;
     FILE *f;
 
-    if (census->problem)
-        return xstrdup(census->problem);
+    if (counts->problem)
+        return xstrdup(counts->problem);
 
     f = allocated(open_memstream(&text, &size));
-    print_states(f, census);
-    if (census->advising)
+    print_states(f, counts);
+    if (counts->advising)
         fputs(" Advising only.", f);
-    if (census->held)
+    if (counts->held)
         fputs(" All are held free by hand.", f);
 
     (void) fclose(f);

@@ -14,4 +14,4 @@ Strings announce_fields(const Change *change);
 void announce_change(const Change *change);
 
 /* One line, for `systemctl status`: "3 groups: 2 watching, 1 placed." The caller frees it. */
-char *announce_summary(const Census *census);
+char *announce_summary(const StateCounts *counts);

@@ -129,7 +129,7 @@ static int method_release(sd_bus_message *call, void *userdata, sd_bus_error *er
 }
 
 void bus_answer_pending(Bus *bus) {
-    while (bus->reloads.n > 0 && !manager_settling(bus->manager)) {
+    while (bus->reloads.n > 0 && !manager_discovering(bus->manager)) {
         sd_bus_message *call = bus->reloads.items[--bus->reloads.n];
 
         (void) sd_bus_reply_method_return(call, NULL);

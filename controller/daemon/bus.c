@@ -6,7 +6,7 @@
 #define RETRY_MIN_USEC (100 * USEC_PER_MSEC)
 #define RETRY_MAX_USEC (5 * USEC_PER_SEC)
 
-static void bus_settle(Bus *bus) {
+static void bus_note_attempt(Bus *bus) {
     if (!bus->tried)
         manager_wake(bus->manager);
     bus->tried = true;
@@ -32,7 +32,7 @@ static int bus_retry_later(Bus *bus, const char *why) {
 
     (void) sd_event_source_set_time_relative(bus->retry_timer, bus->retry_usec);
     (void) sd_event_source_set_enabled(bus->retry_timer, SD_EVENT_ONESHOT);
-    bus_settle(bus);
+    bus_note_attempt(bus);
     return 0;
 }
 
@@ -54,7 +54,7 @@ static int on_name_reply(sd_bus_message *reply, void *userdata, _unused_ sd_bus_
     if (bus->retry_usec > 0)
         log_notice("Connected to the system bus.");
     bus->retry_usec = 0;
-    bus_settle(bus);
+    bus_note_attempt(bus);
     return 0;
 }
 

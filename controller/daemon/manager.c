@@ -14,8 +14,8 @@
 #define PUBLISH_DELAY_USEC (250 * USEC_PER_MSEC)
 
 /* Annotations arrive some time after a start or a reload. Meanwhile we step this often, but only for this long. */
-#define SETTLE_STEP_USEC (250 * USEC_PER_MSEC)
-#define SETTLE_TIMEOUT_USEC (10 * USEC_PER_SEC)
+#define DISCOVERY_STEP_USEC (250 * USEC_PER_MSEC)
+#define DISCOVERY_TIMEOUT_USEC (10 * USEC_PER_SEC)
 
 /* With nothing opted in, a step is needed only to notice a bus that has restarted, or CPUs that have come or gone. */
 #define SLEEP_USEC (30 * USEC_PER_SEC)
@@ -28,8 +28,8 @@
 /* Below systemd's default TimeoutStopSec=, so that we can say what went wrong. */
 #define STOP_TIMEOUT_USEC (60 * USEC_PER_SEC)
 
-#define MAX_RECORDERS 8
-#define MAX_RECORDER_BACKLOG (16 * MIB)
+#define MAX_RECORDINGS 8
+#define MAX_RECORDING_BACKLOG (16 * MIB)
 
 static const int manager_signals[] = { SIGHUP, SIGINT, SIGTERM };
 
@@ -78,8 +78,8 @@ static uint64_t manager_publish_interval(const Manager *m) {
 
 static void manager_publish(Manager *m) {
     uint64_t start_usec = clock_usec(CLOCK_THREAD_CPUTIME_ID);
-    Census census = engine_census(m->engine);
-    _cleanup_free_ char *summary = announce_summary(&census);
+    StateCounts counts = engine_count_states(m->engine);
+    _cleanup_free_ char *summary = announce_summary(&counts);
     _cleanup_json_ json_t *status = NULL;
 
     if (!streq_ptr(summary, m->summary)) {
@@ -117,13 +117,13 @@ static void manager_report_problem(Manager *m) {
     manager_publish_soon(m);
 }
 
-bool manager_settling(const Manager *m) {
-    return !linux_host_settled(m->host) && now() < m->settle_until_usec;
+bool manager_discovering(const Manager *m) {
+    return !linux_host_discovered(m->host) && now() < m->discover_until_usec;
 }
 
 /* Once `systemctl start` returns, huddlectl must find us and every group. */
 static void manager_notify_ready(Manager *m) {
-    if (m->ready || manager_settling(m) || (m->bus && !m->bus->tried && now() < m->ready_by_usec))
+    if (m->ready || manager_discovering(m) || (m->bus && !m->bus->tried && now() < m->ready_by_usec))
         return;
 
     m->ready = true;
@@ -174,10 +174,10 @@ static void manager_step(Manager *m, uint64_t due_usec) {
     pace_spend(&m->pace, clock_usec(CLOCK_THREAD_CPUTIME_ID) - start_usec);
 
     interval_usec = manager_pace(m);
-    if (manager_settling(m))
-        interval_usec = MIN(interval_usec, SETTLE_STEP_USEC);
+    if (manager_discovering(m))
+        interval_usec = MIN(interval_usec, DISCOVERY_STEP_USEC);
     else
-        m->settle_until_usec = 0;
+        m->discover_until_usec = 0;
 
     /* Keep the beat, but never run late steps back to back: a sample over a moment says nothing. */
     next_usec = MAX(due_usec + interval_usec, now() + interval_usec / 2);
@@ -192,7 +192,7 @@ static void manager_step(Manager *m, uint64_t due_usec) {
 }
 
 static void manager_step_afresh(Manager *m) {
-    m->settle_until_usec = now() + SETTLE_TIMEOUT_USEC;
+    m->discover_until_usec = now() + DISCOVERY_TIMEOUT_USEC;
     (void) sd_event_source_set_enabled(m->step_timer, SD_EVENT_OFF);
     manager_step(m, now());
 }
@@ -304,31 +304,31 @@ int manager_reload(Manager *m, char **ret_error) {
     return 0;
 }
 
-static void on_recorder_end(void *userdata, Recorder *recorder) {
+static void on_recording_end(void *userdata, RecordingPipe *recording) {
     Manager *m = userdata;
 
-    for (size_t i = 0; i < m->recorders.n; i++)
-        if (m->recorders.items[i] == recorder) {
-            VECTOR_REMOVE(m->recorders, i);
+    for (size_t i = 0; i < m->pipes.n; i++)
+        if (m->pipes.items[i] == recording) {
+            VECTOR_REMOVE(m->pipes, i);
             break;
         }
-    engine_record_end(m->engine, recorder);
-    recorder_free(recorder);
+    engine_record_end(m->engine, recording);
+    recording_pipe_free(recording);
 }
 
 int manager_record(Manager *m, int fd) {
-    Recorder *recorder;
+    RecordingPipe *recording;
     int r;
 
-    if (m->recorders.n >= MAX_RECORDERS)
+    if (m->pipes.n >= MAX_RECORDINGS)
         return -EUSERS;
 
-    r = recorder_new(m->event, fd, MAX_RECORDER_BACKLOG, on_recorder_end, m, &recorder);
+    r = recording_pipe_new(m->event, fd, MAX_RECORDING_BACKLOG, on_recording_end, m, &recording);
     if (r < 0)
         return r;
 
-    VECTOR_PUSH(m->recorders, recorder);
-    engine_record(m->engine, recorder_add, recorder);
+    VECTOR_PUSH(m->pipes, recording);
+    engine_record(m->engine, recording_pipe_add, recording);
     wake(m);
     return 0;
 }
@@ -399,9 +399,9 @@ void manager_free(Manager *m) {
     metrics_file_remove(&m->metrics);
     linux_host_free(m->host);
     engine_free(m->engine);
-    VECTOR_FOREACH(recorder, m->recorders)
-        recorder_free(*recorder);
-    free(m->recorders.items);
+    VECTOR_FOREACH(recording, m->pipes)
+        recording_pipe_free(*recording);
+    free(m->pipes.items);
     config_free(m->config);
 
     sd_event_source_unref(m->step_timer);

@@ -26,14 +26,14 @@ typedef struct Manager {
     Bus *bus; /* NULL in a dry run */
 
     sd_event_source *step_timer, *guard_timer, *publish_timer, *stop_timer, *wake_source;
-    VECTOR(Recorder *) recorders;
+    VECTOR(RecordingPipe *) pipes;
     MetricsFile metrics;
     Pace pace;
     uint64_t slowness_told_usec;
     uint64_t wake_at_usec; /* while it sleeps: the earliest time for the next step */
 
     char *problem, *summary; /* as last told */
-    uint64_t settle_until_usec, ready_by_usec;
+    uint64_t discover_until_usec, ready_by_usec;
     bool ready, stopping;
 } Manager;
 
@@ -58,10 +58,10 @@ int manager_reload(Manager *m, char **ret_error);
 json_t *manager_status(Manager *m, const char *name);
 
 /* Whether groups may still be missing, shortly after a start or a reload. */
-bool manager_settling(const Manager *m);
+bool manager_discovering(const Manager *m);
 
 /* Makes the engine look at things again soon, after a request has changed them. */
 void manager_wake(Manager *m);
 
-/* Starts a recording into a copy of `fd`. Fails as recorder_new() does, or with -EUSERS if there are too many. */
+/* Starts a recording into a copy of `fd`. Fails as recording_pipe_new() does, or with -EUSERS if there are too many. */
 int manager_record(Manager *m, int fd);

@@ -5,20 +5,21 @@
 
 #include "base/macro.h"
 
-typedef struct Recorder Recorder;
+typedef struct RecordingPipe RecordingPipe;
 
 /* Called from the event loop once the recording is over, to free the recorder. */
-typedef void (*RecorderEnded)(void *userdata, Recorder *recorder);
+typedef void (*RecordingPipeEnded)(void *userdata, RecordingPipe *recording);
 
 /* Duplicates `fd` and makes it non-blocking. -EBADFD unless it is a pipe or socket open for writing: a write to a file
  * can wait for the disk, whatever its flags. The caller must ignore SIGPIPE. */
-int recorder_new(sd_event *event, int fd, size_t max_backlog, RecorderEnded on_end, void *userdata, Recorder **ret);
+int recording_pipe_new(sd_event *event, int fd, size_t max_backlog, RecordingPipeEnded on_end, void *userdata,
+                       RecordingPipe **ret);
 
 /* Passes on what the reader can take at once, and closes the descriptor. */
-void recorder_free(Recorder *recorder);
-DEFINE_CLEANUP(Recorder *, recorder_free)
+void recording_pipe_free(RecordingPipe *recording);
+DEFINE_CLEANUP(RecordingPipe *, recording_pipe_free)
 
 /* A RecordHandler, whose `userdata` is the recorder.
  * -ENOBUFS once the reader is `max_backlog` bytes behind: it then still gets every earlier line,
  * whole, and no later one. */
-int recorder_add(void *userdata, const char *line);
+int recording_pipe_add(void *userdata, const char *line);

@@ -9,15 +9,15 @@
 static void emit(Engine *e, Group *g, State state, int level, char *what, const char *why) {
     _cleanup_free_ char *cpus = bitmap_format(g->cpus), *mems = bitmap_format(g->mems), *message = NULL,
                         *figures = NULL;
-    _cleanup_free_ const char **units = xcalloc(g->claims.n + 1, sizeof(*units));
-    Rates rates = engine_subject(e, g).rates;
+    _cleanup_free_ const char **units = xcalloc(g->placements.n + 1, sizeof(*units));
+    Rates rates = engine_context(e, g).rates;
     size_t n = 0;
 
-    VECTOR_FOREACH(c, g->claims)
+    VECTOR_FOREACH(c, g->placements)
         if ((*c)->target.unit)
             units[n++] = (*c)->target.unit;
     /* A group that has just gone has no members left to ask. */
-    if (g->claims.n == 0 && g->unit)
+    if (g->placements.n == 0 && g->unit)
         units[0] = g->unit;
 
     if (!isnan(rates.remote_pki))
@@ -79,10 +79,10 @@ static int level_of_news(Group *g) {
 void announce_decision(Engine *e, Group *g, const Decision *before, hwloc_const_bitmap_t old_cpus,
                        hwloc_const_bitmap_t old_mems) {
     const Decision *now = &g->history.decision;
-    bool staying = decision_has_stay(now) || decision_has_stay(before);
+    bool staying = decision_has_domain(now) || decision_has_domain(before);
     _cleanup_free_ char *why = NULL, *sequel = NULL;
     int level = staying ? LOG_INFO : level_of_news(g);
-    Subject subject;
+    GroupContext context;
 
     if (now->state == before->state && bitmap_equal(old_cpus, g->cpus) && bitmap_equal(old_mems, g->mems) &&
         (staying ? (now->memory != MEMORY_MOVE || before->memory == MEMORY_MOVE) &&
@@ -96,8 +96,8 @@ void announce_decision(Engine *e, Group *g, const Decision *before, hwloc_const_
     if (staying)
         (void) level_of_news(g);
 
-    subject = engine_subject(e, g);
-    why = reason_why(&subject);
+    context = engine_context(e, g);
+    why = reason_why(&context);
     sequel = describe_sequel(e, before, now);
     emit(e, g, now->state, level, describe(g, now->state, old_cpus, old_mems, sequel), why);
 }

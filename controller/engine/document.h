@@ -4,14 +4,14 @@
 #include "engine/host.h"
 
 /* Takes over `document`. */
-int shelf_save(Host *host, Shelf shelf, const char *name, json_t *document);
+int document_save(Host *host, Store store, const char *name, json_t *document);
 
 /* Reads a document. Returns 0 or a negative errno, with a clause in *ret_error. */
-typedef int (*ShelfReader)(const json_t *document, void *userdata, char **ret_error);
+typedef int (*DocumentReader)(const json_t *document, void *userdata, char **ret_error);
 
 /* Parses a stored text of the given version and hands it to `reader`. */
-int shelf_parse(const char *text, int version, ShelfReader reader, void *userdata, char **ret_error);
+int document_parse(const char *text, int version, DocumentReader reader, void *userdata, char **ret_error);
 
 /* The same for a file. One that cannot be understood is reported and kept as "damaged-NAME", and gives -EBADMSG.
  * -ENOENT, silently, if there is none. */
-int shelf_load(Host *host, Shelf shelf, const char *name, int version, ShelfReader reader, void *userdata);
+int document_load(Host *host, Store store, const char *name, int version, DocumentReader reader, void *userdata);

@@ -27,16 +27,16 @@ void engine_free(Engine *e) {
     if (!e)
         return;
 
-    VECTOR_FOREACH(c, e->claims)
-        claim_free(*c);
+    VECTOR_FOREACH(c, e->placements)
+        placement_free(*c);
     VECTOR_FOREACH(g, e->groups)
         group_free(*g);
-    VECTOR_FOREACH(r, e->recorders)
-        recorder_clear(r);
-    free(e->claims.items);
+    VECTOR_FOREACH(r, e->writers)
+        recording_writer_clear(r);
+    free(e->placements.items);
     free(e->groups.items);
     free(e->present.items);
-    free(e->recorders.items);
+    free(e->writers.items);
     free(e->snapshot.groups.items);
     free(e->histories.items);
     workspace_clear(&e->workspace);
@@ -55,7 +55,7 @@ static int adopt_record(Engine *e, const char *name) {
     _cleanup_free_ char *proper = NULL;
     int r;
 
-    r = shelf_load(e->host, SHELF_RUNTIME, name, UNDO_VERSION, undo_record_decode, &record);
+    r = document_load(e->host, STORE_RUNTIME, name, UNDO_VERSION, undo_record_decode, &record);
     e->suspect |= r == -EBADMSG;
     if (r < 0)
         return r == -EBADMSG || r == -ENOENT ? 0 : r;
@@ -66,7 +66,7 @@ static int adopt_record(Engine *e, const char *name) {
         return 0;
 
     log_notice("%s: undoing what an earlier run left.", target_key(&record.target));
-    roster_add_claim(e, claim_from_record(&record));
+    group_table_add_placement(e, placement_from_record(&record));
     return 0;
 }
 
@@ -74,7 +74,7 @@ int engine_take_charge(Engine *e) {
     _cleanup_(strings_clear) Strings names = { 0 };
     int r;
 
-    r = e->host->calls->list(e->host, SHELF_RUNTIME, &names);
+    r = e->host->calls->list(e->host, STORE_RUNTIME, &names);
     if (r < 0)
         return log_error_errno(r, "Cannot list the undo records: %m");
 
@@ -94,10 +94,10 @@ int engine_take_charge(Engine *e) {
 void engine_apply(Engine *e) {
     VECTOR_FOREACH(g, e->present)
         group_direct(*g, e->now_usec);
-    VECTOR_FOREACH(c, e->claims)
-        claim_advance(*c, e->host, e->now_usec);
+    VECTOR_FOREACH(c, e->placements)
+        placement_advance(*c, e->host, e->now_usec);
     VECTOR_FOREACH(g, e->groups)
-        errand_advance(*g, e->host, e->now_usec);
+        group_task_advance(*g, e->host, e->now_usec);
 }
 
 static void take_snapshot(Engine *e) {
@@ -110,7 +110,7 @@ static void take_snapshot(Engine *e) {
     s->limits = e->limits;
     s->limits.mode = e->in_charge ? e->limits.mode : MODE_ADVISE;
     s->signal = host->signal;
-    s->bound_load = host->bound_load;
+    s->pinned_load = host->pinned_load;
     s->groups.n = e->histories.n = 0;
 
     VECTOR_FOREACH(p, e->present) {
@@ -124,7 +124,7 @@ static void take_snapshot(Engine *e) {
     }
 
     /* Only the memory of placed groups depends on the nodes, and on an idle host they need not be read. */
-    if (!host->bound_load_wanted || host->calls->read_memory(host, &e->memory) < 0)
+    if (!host->pinned_load_wanted || host->calls->read_memory(host, &e->memory) < 0)
         e->memory.n = 0;
 }
 
@@ -137,9 +137,9 @@ static void follow_decision(Engine *e, Group *g) {
         group_aim(g, e->host->topology);
     announce_decision(e, g, &g->previous, same ? g->cpus : cpus, same ? g->mems : mems);
 
-    g->inspection_asked = d->inspect && !g->blocked && g->errand != ERRAND_INSPECT;
-    e->host->bound_load_wanted |=
-        decision_has_stay(d) || g->history.watch.hot_usec > 0 || g->settings.policy == POLICY_ALWAYS;
+    g->inspection_asked = d->inspect && !g->blocked && g->task != TASK_INSPECT;
+    e->host->pinned_load_wanted |=
+        decision_has_domain(d) || g->history.recent.hot_usec > 0 || g->settings.policy == POLICY_ALWAYS;
 }
 
 void engine_step(Engine *e, uint64_t now_usec) {
@@ -147,15 +147,15 @@ void engine_step(Engine *e, uint64_t now_usec) {
 
     e->now_usec = e->epoch_usec + now_usec;
     e->host->calls->refresh(e->host, now_usec);
-    roster_update(e);
+    group_table_update(e);
 
     if (e->host->topology) {
         take_snapshot(e);
-        recorder_begin_frame(e);
+        recordings_begin_frame(e);
         policies_decide(&e->snapshot, e->histories.items, &e->workspace);
-        recorder_end_frame(e);
+        recordings_end_frame(e);
 
-        e->host->bound_load_wanted = false;
+        e->host->pinned_load_wanted = false;
         VECTOR_FOREACH(g, e->present) {
             follow_decision(e, *g);
             (*g)->was_in_force = group_in_force(*g, RESOURCE_CPUS);
@@ -163,17 +163,17 @@ void engine_step(Engine *e, uint64_t now_usec) {
     }
 
     engine_apply(e);
-    roster_prune(e);
+    group_table_prune(e);
     verdicts_save(e);
 }
 
 void engine_react(Engine *e, uint64_t now_usec) {
     e->now_usec = e->epoch_usec + now_usec;
-    roster_update(e);
+    group_table_update(e);
 
     /* There may be nobody to call again later, so a stopping engine does not pause between attempts. */
     for (int attempt = 0; attempt < (e->stopping ? STOP_ATTEMPTS : 1); attempt++) {
-        VECTOR_FOREACH(c, e->claims)
+        VECTOR_FOREACH(c, e->placements)
             if (e->stopping)
                 (*c)->retry_usec = (*c)->failures < STOP_ATTEMPTS ? 0 : UINT64_MAX;
         engine_apply(e);
@@ -183,13 +183,13 @@ void engine_react(Engine *e, uint64_t now_usec) {
 void engine_stop(Engine *e, uint64_t now_usec) {
     e->now_usec = e->epoch_usec + now_usec;
     e->stopping = true;
-    roster_update(e);
+    group_table_update(e);
 
     VECTOR_FOREACH(g, e->present) {
         announce_release(e, *g, STATE_WATCHING, "huddled is stopping");
         group_restart(*g);
     }
-    VECTOR_FOREACH(c, e->claims)
+    VECTOR_FOREACH(c, e->placements)
         (*c)->failures = MIN((*c)->failures, 1);
     engine_react(e, now_usec);
 }
@@ -197,8 +197,8 @@ void engine_stop(Engine *e, uint64_t now_usec) {
 int engine_stopped(const Engine *e) {
     int r = 1;
 
-    VECTOR_FOREACH(c, e->claims) {
-        if (claim_is_clean(*c))
+    VECTOR_FOREACH(c, e->placements) {
+        if (placement_is_clean(*c))
             continue;
         if ((*c)->op || (*c)->unbind || (*c)->failures < STOP_ATTEMPTS)
             return 0;
@@ -208,12 +208,12 @@ int engine_stopped(const Engine *e) {
 }
 
 bool engine_releasing(const Engine *e) {
-    VECTOR_FOREACH(c, e->claims)
+    VECTOR_FOREACH(c, e->placements)
         if (!(*c)->wanted[RESOURCE_CPUS] && !undo_record_is_empty(&(*c)->record))
             return true;
     return false;
 }
 
 bool engine_is_vacant(const Engine *e) {
-    return e->claims.n == 0 && e->recorders.n == 0;
+    return e->placements.n == 0 && e->writers.n == 0;
 }

@@ -64,13 +64,13 @@ bool engine_releasing(const Engine *e);
 bool engine_is_vacant(const Engine *e);
 
 /* The gist of engine_status(), at a fraction of its cost. */
-typedef struct Census {
+typedef struct StateCounts {
     size_t groups[N_STATES];
     const char *problem;
     bool advising, held;
-} Census;
+} StateCounts;
 
-Census engine_census(Engine *e);
+StateCounts engine_count_states(Engine *e);
 
 /* The document that `huddlectl status --json` prints; see docs/json.md. With a name it holds only that group, in
  * detail, and no group if there is none of that name. */

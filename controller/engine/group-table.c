@@ -5,20 +5,20 @@
 #define AWAY_USEC (8 * USEC_PER_DAY)
 #define MOST_AWAY 1024U
 
-static int compare_claims(const void *a, const void *b) {
-    return strcmp(target_key(&(*(Claim *const *) a)->target), target_key(&(*(Claim *const *) b)->target));
+static int compare_placements(const void *a, const void *b) {
+    return strcmp(target_key(&(*(Placement *const *) a)->target), target_key(&(*(Placement *const *) b)->target));
 }
 
 static int compare_members(const void *a, const void *b) {
-    return strcmp((*(Claim *const *) a)->member->name, (*(Claim *const *) b)->member->name);
+    return strcmp((*(Placement *const *) a)->member->name, (*(Placement *const *) b)->member->name);
 }
 
-void roster_add_claim(Engine *e, Claim *c) {
-    VECTOR_PUSH(e->claims, c);
-    VECTOR_SORT(e->claims, compare_claims);
+void group_table_add_placement(Engine *e, Placement *c) {
+    VECTOR_PUSH(e->placements, c);
+    VECTOR_SORT(e->placements, compare_placements);
 }
 
-Group *roster_group(Engine *e, const char *name) {
+Group *group_table_ensure(Engine *e, const char *name) {
     size_t low = 0, high = e->groups.n;
 
     while (low < high) {
@@ -45,11 +45,11 @@ static bool is_called(const char *raw, const char *name) {
     return streq_ptr(raw, name) || streq_ptr(printed, name);
 }
 
-Group *roster_find(const Engine *e, const char *name) {
+Group *group_table_find(const Engine *e, const char *name) {
     VECTOR_FOREACH(g, e->present) {
         if (is_called((*g)->name, name))
             return *g;
-        VECTOR_FOREACH(c, (*g)->claims)
+        VECTOR_FOREACH(c, (*g)->placements)
             if (is_called((*c)->member->name, name) || is_called((*c)->target.cgroup, name) ||
                 is_called((*c)->target.unit, name))
                 return *g;
@@ -58,10 +58,11 @@ Group *roster_find(const Engine *e, const char *name) {
 }
 
 /* Only the first `n_sorted` claims are searched. */
-static Claim *claim_for(Engine *e, Member *m, size_t n_sorted) {
-    const Claim *key = &(const Claim){ .target = m->target };
-    Claim **found = n_sorted > 0 ? bsearch(&key, e->claims.items, n_sorted, sizeof(Claim *), compare_claims) : NULL;
-    Claim *c = found ? *found : *VECTOR_PUSH(e->claims, claim_new(&m->target));
+static Placement *placement_for(Engine *e, Member *m, size_t n_sorted) {
+    const Placement *key = &(const Placement){ .target = m->target };
+    Placement **found =
+        n_sorted > 0 ? bsearch(&key, e->placements.items, n_sorted, sizeof(Placement *), compare_placements) : NULL;
+    Placement *c = found ? *found : *VECTOR_PUSH(e->placements, placement_new(&m->target));
 
     if (c->target.id != m->target.id) {
         target_copy(&c->target, &m->target);
@@ -74,8 +75,8 @@ static Claim *claim_for(Engine *e, Member *m, size_t n_sorted) {
 
 /* The first member's settings speak for the group, but nobody is moved further than its own allow. */
 static void merge_settings(Group *g) {
-    g->settings = g->claims.items[0]->member->settings;
-    VECTOR_FOREACH(c, g->claims) {
+    g->settings = g->placements.items[0]->member->settings;
+    VECTOR_FOREACH(c, g->placements) {
         const Settings *own = &(*c)->member->settings;
 
         if (own->policy == POLICY_ADVISE || g->settings.policy == POLICY_ALWAYS)
@@ -85,51 +86,51 @@ static void merge_settings(Group *g) {
     }
 }
 
-static void settle_group(Engine *e, Group *g) {
-    uint64_t roll = 0;
+static void refresh_group(Engine *e, Group *g) {
+    uint64_t members_hash = 0;
 
-    VECTOR_SORT(g->claims, compare_members);
-    VECTOR_FOREACH(c, g->claims)
-        roll += hash_text((*c)->target.id, (*c)->target.cgroup);
+    VECTOR_SORT(g->placements, compare_members);
+    VECTOR_FOREACH(c, g->placements)
+        members_hash += hash_text((*c)->target.id, (*c)->target.cgroup);
 
-    if (roll != g->roll) {
+    if (members_hash != g->members_hash) {
         announce_release(e, g, STATE_IDLE,
-                         roll == 0 ? "it has stopped, or is no longer opted in" : "its cgroups have changed");
+                         members_hash == 0 ? "it has stopped, or is no longer opted in" : "its cgroups have changed");
         group_restart(g);
         if (g->settings.together[0] != '\0')
             history_regroup(&g->history, e->now_usec);
-        g->roll = roll;
+        g->members_hash = members_hash;
         g->seen_usec = g->state_usec = e->now_usec;
     }
-    if (g->claims.n > 0) {
+    if (g->placements.n > 0) {
         merge_settings(g);
-        string_replace(&g->unit, xstrdup(g->claims.items[0]->target.unit));
+        string_replace(&g->unit, xstrdup(g->placements.items[0]->target.unit));
         VECTOR_PUSH(e->present, g);
     }
 }
 
 static void update_members(Engine *e) {
-    size_t n_sorted = e->claims.n;
+    size_t n_sorted = e->placements.n;
 
-    VECTOR_FOREACH(c, e->claims)
+    VECTOR_FOREACH(c, e->placements)
         (*c)->member = NULL;
     VECTOR_FOREACH(g, e->groups)
-        (*g)->claims.n = 0;
+        (*g)->placements.n = 0;
 
     VECTOR_FOREACH(p, e->host->members) {
         Member *m = *p;
-        Group *g = roster_group(e, m->settings.together[0] && !m->problem ? m->settings.together : m->name);
+        Group *g = group_table_ensure(e, m->settings.together[0] && !m->problem ? m->settings.together : m->name);
 
-        VECTOR_PUSH(g->claims, claim_for(e, m, n_sorted));
+        VECTOR_PUSH(g->placements, placement_for(e, m, n_sorted));
     }
-    VECTOR_SORT(e->claims, compare_claims);
+    VECTOR_SORT(e->placements, compare_placements);
 
     e->present.n = 0;
     VECTOR_FOREACH(g, e->groups)
-        settle_group(e, *g);
-    VECTOR_FOREACH(c, e->claims)
+        refresh_group(e, *g);
+    VECTOR_FOREACH(c, e->placements)
         for (Resource r = 0; r < N_RESOURCES && !(*c)->member; r++)
-            claim_want(*c, r, NULL);
+            placement_want(*c, r, NULL);
 }
 
 static void update_topology(Engine *e) {
@@ -151,12 +152,12 @@ static void update_topology(Engine *e) {
         verdicts_load(e);
 }
 
-void roster_update(Engine *e) {
+void group_table_update(Engine *e) {
     const Host *host = e->host;
 
     /* Members first: the groups must not be looked at while they point at members that have gone. */
-    if (!e->roster_known || host->members_revision != e->members_revision) {
-        e->roster_known = true;
+    if (!e->table_known || host->members_revision != e->members_revision) {
+        e->table_known = true;
         e->members_revision = host->members_revision;
         update_members(e);
     }
@@ -172,21 +173,21 @@ static bool is_worth_keeping(const Engine *e, const Group *g) {
     return (history_has_verdict(h) || h->trial.free_arm.periods > 0) && e->now_usec < g->seen_usec + AWAY_USEC;
 }
 
-void roster_prune(Engine *e) {
+void group_table_prune(Engine *e) {
     size_t kept = 0, oldest = SIZE_MAX;
 
     /* A claim in trouble stays as well, so that a restart does not end the pause. */
-    VECTOR_FOREACH(c, e->claims)
-        if ((*c)->member || !claim_is_clean(*c) || e->now_usec < (*c)->trouble_until_usec)
-            e->claims.items[kept++] = *c;
+    VECTOR_FOREACH(c, e->placements)
+        if ((*c)->member || !placement_is_clean(*c) || e->now_usec < (*c)->trouble_until_usec)
+            e->placements.items[kept++] = *c;
         else
-            claim_free(*c);
-    e->claims.n = kept;
+            placement_free(*c);
+    e->placements.n = kept;
 
     kept = 0;
     VECTOR_FOREACH(p, e->groups) {
         Group *g = *p;
-        bool in_use = g->claims.n > 0 || g->errand != ERRAND_NONE;
+        bool in_use = g->placements.n > 0 || g->task != TASK_NONE;
 
         if (!in_use && !is_worth_keeping(e, g)) {
             group_free(g);

@@ -2,27 +2,27 @@
 #include "base/log.h"
 #include "policies/memory.h"
 
-static void run(Group *g, Host *host, const Claim *c, OperationKind kind, hwloc_const_bitmap_t value) {
+static void run(Group *g, Host *host, const Placement *c, OperationKind kind, hwloc_const_bitmap_t value) {
     Operation *op = operation_new(kind, &c->target);
 
     op->value = bitmap_dup(value);
-    op->placed = g->errand != ERRAND_INSPECT;
-    VECTOR_PUSH(g->errand_ops, op);
+    op->placed = g->task != TASK_INSPECT;
+    VECTOR_PUSH(g->task_ops, op);
     host->calls->submit(host, op);
 }
 
-static void start(Group *g, Host *host, Errand errand) {
+static void start(Group *g, Host *host, GroupTask task) {
     _cleanup_bitmap_ hwloc_bitmap_t nodes = NULL;
 
-    g->errand = errand;
-    g->errand_void = false;
-    if (errand == ERRAND_MOVE_PAGES)
-        nodes = memory_target(&g->facts, &host->topology->domains.items[g->history.decision.domain]);
+    g->task = task;
+    g->task_void = false;
+    if (task == TASK_MOVE_PAGES)
+        nodes = memory_target(&g->inspection, &host->topology->domains.items[g->history.decision.domain]);
 
-    VECTOR_FOREACH(c, g->claims) {
-        if (errand == ERRAND_INSPECT)
+    VECTOR_FOREACH(c, g->placements) {
+        if (task == TASK_INSPECT)
             run(g, host, *c, OPERATION_READ, NULL);
-        run(g, host, *c, errand == ERRAND_MOVE_PAGES ? OPERATION_MOVE_PAGES : OPERATION_INSPECT, nodes);
+        run(g, host, *c, task == TASK_MOVE_PAGES ? OPERATION_MOVE_PAGES : OPERATION_INSPECT, nodes);
     }
 }
 
@@ -32,7 +32,7 @@ static void add_footprint(Footprint *total, const Footprint *part) {
         VECTOR_PUSH(total->nodes, *share);
 }
 
-static void narrow(hwloc_bitmap_t set, const Control *c) {
+static void narrow(hwloc_bitmap_t set, const CpusetState *c) {
     _cleanup_bitmap_ hwloc_bitmap_t allowed = control_allowed(c, c->live);
 
     hwloc_bitmap_and(set, set, allowed);
@@ -46,7 +46,7 @@ static char *find_obstacle(const Operation *op) {
 
     /* Our drop-in would hide the edit when it is reloaded, and we could not tell. */
     for (Resource r = 0; op->target.unit && r < N_RESOURCES; r++) {
-        const Control *c = &op->controls[r];
+        const CpusetState *c = &op->cpusets[r];
 
         if (!c->override && hwloc_bitmap_iszero(c->live) && !hwloc_bitmap_iszero(c->declared))
             return xstrdup("its unit files restrict its cpuset, but systemd has not been reloaded since");
@@ -54,62 +54,62 @@ static char *find_obstacle(const Operation *op) {
     return NULL;
 }
 
-static void take_facts(Group *g, const Topology *t, uint64_t now_usec) {
-    facts_clear(&g->facts);
+static void take_inspection(Group *g, const Topology *t, uint64_t now_usec) {
+    inspection_clear(&g->inspection);
     string_replace(&g->obstacle, NULL);
-    g->facts = (Facts){ now_usec, bitmap_dup(t->cpus), .allowed_mems = bitmap_dup(t->mems) };
+    g->inspection = (Inspection){ now_usec, bitmap_dup(t->cpus), .allowed_mems = bitmap_dup(t->mems) };
 
-    VECTOR_FOREACH(p, g->errand_ops) {
+    VECTOR_FOREACH(p, g->task_ops) {
         const Operation *op = *p;
 
         if (!g->obstacle) {
             g->obstacle = find_obstacle(op);
-            if (g->obstacle && g->claims.n > 1)
+            if (g->obstacle && g->placements.n > 1)
                 string_replace(&g->obstacle, xasprintf("%s: %s", target_key(&op->target), g->obstacle));
         }
         if (op->result >= 0 && op->kind == OPERATION_READ) {
-            narrow(g->facts.allowed_cpus, &op->controls[RESOURCE_CPUS]);
-            narrow(g->facts.allowed_mems, &op->controls[RESOURCE_MEMS]);
+            narrow(g->inspection.allowed_cpus, &op->cpusets[RESOURCE_CPUS]);
+            narrow(g->inspection.allowed_mems, &op->cpusets[RESOURCE_MEMS]);
         }
-        add_footprint(&g->facts.footprint, &op->footprint);
+        add_footprint(&g->inspection.footprint, &op->footprint);
     }
 }
 
 /* A failure leaves the old footprint, which shows the pages astray and so prevents binding. */
 static void take_footprint(Group *g) {
-    VECTOR_FOREACH(op, g->errand_ops)
+    VECTOR_FOREACH(op, g->task_ops)
         if ((*op)->result < 0)
             return;
 
-    g->facts.footprint.nodes.n = 0;
-    VECTOR_FOREACH(op, g->errand_ops)
-        add_footprint(&g->facts.footprint, &(*op)->footprint);
+    g->inspection.footprint.nodes.n = 0;
+    VECTOR_FOREACH(op, g->task_ops)
+        add_footprint(&g->inspection.footprint, &(*op)->footprint);
 }
 
 /* Returns the errand that must follow. */
-static Errand conclude(Group *g, const Host *host, uint64_t now_usec) {
-    if (g->errand_void)
-        return ERRAND_NONE;
+static GroupTask conclude(Group *g, const Host *host, uint64_t now_usec) {
+    if (g->task_void)
+        return TASK_NONE;
 
-    if (g->errand == ERRAND_MOVE_PAGES) {
-        VECTOR_FOREACH(op, g->errand_ops)
+    if (g->task == TASK_MOVE_PAGES) {
+        VECTOR_FOREACH(op, g->task_ops)
             if ((*op)->result < 0)
                 log_warning("%s: not all pages could be moved: %s.", g->name,
                             (*op)->error ? (*op)->error : strerror(-(*op)->result));
-        return ERRAND_LOCATE_PAGES;
+        return TASK_LOCATE_PAGES;
     }
 
-    if (g->errand == ERRAND_LOCATE_PAGES) {
+    if (g->task == TASK_LOCATE_PAGES) {
         take_footprint(g);
         g->pages_moved = true;
-    } else if (!decision_has_stay(&g->history.decision)) /* or it may have seen our own mask */
-        take_facts(g, host->topology, now_usec);
-    return ERRAND_NONE;
+    } else if (!decision_has_domain(&g->history.decision)) /* or it may have seen our own mask */
+        take_inspection(g, host->topology, now_usec);
+    return TASK_NONE;
 }
 
 static bool is_free(const Group *g) {
-    VECTOR_FOREACH(c, g->claims)
-        if (!claim_is_clean(*c))
+    VECTOR_FOREACH(c, g->placements)
+        if (!placement_is_clean(*c))
             return false;
     return true;
 }
@@ -121,45 +121,45 @@ static bool is_moving(const Group *g) {
 static bool all_done(const Group *g) {
     bool done = true;
 
-    VECTOR_FOREACH(op, g->errand_ops) {
-        if (g->errand_void)
+    VECTOR_FOREACH(op, g->task_ops) {
+        if (g->task_void)
             (*op)->cancelled = true;
         done &= (*op)->done;
     }
     return done;
 }
 
-void errand_advance(Group *g, Host *host, uint64_t now_usec) {
+void group_task_advance(Group *g, Host *host, uint64_t now_usec) {
     const Decision *decision = &g->history.decision;
 
     if (!is_moving(g)) {
         g->pages_moved = false;
-        g->errand_void |= g->errand != ERRAND_INSPECT;
+        g->task_void |= g->task != TASK_INSPECT;
     }
 
-    while (g->errand != ERRAND_NONE) {
-        Errand next;
+    while (g->task != TASK_NONE) {
+        GroupTask next;
 
         if (!all_done(g))
             return;
         next = conclude(g, host, now_usec);
-        VECTOR_FOREACH(op, g->errand_ops)
+        VECTOR_FOREACH(op, g->task_ops)
             operation_free(*op);
-        g->errand_ops.n = 0;
-        g->errand = ERRAND_NONE;
-        if (next != ERRAND_NONE)
+        g->task_ops.n = 0;
+        g->task = TASK_NONE;
+        if (next != TASK_NONE)
             start(g, host, next);
     }
 
     if (is_moving(g) && !g->pages_moved)
-        start(g, host, ERRAND_MOVE_PAGES);
+        start(g, host, TASK_MOVE_PAGES);
     else if (g->inspection_asked && decision->inspect && is_free(g)) {
         g->inspection_asked = false;
-        start(g, host, ERRAND_INSPECT);
+        start(g, host, TASK_INSPECT);
     } else
         return;
 
     /* A host may finish operations on the spot. */
-    if (g->errand_ops.n > 0 && all_done(g))
-        errand_advance(g, host, now_usec);
+    if (g->task_ops.n > 0 && all_done(g))
+        group_task_advance(g, host, now_usec);
 }

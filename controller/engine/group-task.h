@@ -4,4 +4,4 @@
 #include "engine/group.h"
 
 /* Takes in an errand whose operations are all done, and starts the one that the latest decision asks for. */
-void errand_advance(Group *g, Host *host, uint64_t now_usec);
+void group_task_advance(Group *g, Host *host, uint64_t now_usec);

@@ -15,7 +15,7 @@ Group *group_new(const char *name) {
     g->name = xstrdup(name);
     g->key = allocated(json_bytes(name));
     g->history = HISTORY_NEW;
-    g->seen = (Observation){ g->name, &g->settings, &g->facts, .sample = sample_unknown() };
+    g->seen = (Observation){ g->name, &g->settings, &g->inspection, .sample = sample_unknown() };
     return g;
 }
 
@@ -23,38 +23,38 @@ void group_free(Group *g) {
     if (!g)
         return;
 
-    VECTOR_FOREACH(op, g->errand_ops)
+    VECTOR_FOREACH(op, g->task_ops)
         operation_free(*op);
-    free(g->errand_ops.items);
-    free(g->claims.items);
+    free(g->task_ops.items);
+    free(g->placements.items);
     free(g->obstacle);
     free(g->shown_obstacle);
     free(g->unit);
     free(g->name);
     json_decref(g->key);
-    facts_clear(&g->facts);
+    inspection_clear(&g->inspection);
     drop_aim(g);
     free(g);
 }
 
-static void forget_facts(Group *g) {
-    facts_clear(&g->facts);
+static void forget_inspection(Group *g) {
+    inspection_clear(&g->inspection);
     string_replace(&g->obstacle, NULL);
-    g->errand_void = true;
+    g->task_void = true;
 }
 
 void group_restart(Group *g) {
     history_restart(&g->history);
-    forget_facts(g);
+    forget_inspection(g);
     drop_aim(g);
     g->generation++;
     g->unread = true;
-    g->seen = (Observation){ g->name, &g->settings, &g->facts, .sample = sample_unknown() };
+    g->seen = (Observation){ g->name, &g->settings, &g->inspection, .sample = sample_unknown() };
 }
 
 static const char *find_obstacle(const Group *g, const Host *host, uint64_t now_usec) {
-    VECTOR_FOREACH(c, g->claims) {
-        const char *obstacle = (*c)->member->problem ? (*c)->member->problem : claim_obstacle(*c, now_usec);
+    VECTOR_FOREACH(c, g->placements) {
+        const char *obstacle = (*c)->member->problem ? (*c)->member->problem : placement_obstacle(*c, now_usec);
 
         if (obstacle)
             return obstacle;
@@ -63,8 +63,8 @@ static const char *find_obstacle(const Group *g, const Host *host, uint64_t now_
 }
 
 bool group_in_force(const Group *g, Resource r) {
-    VECTOR_FOREACH(c, g->claims)
-        if (!claim_in_force(*c, r) || !bitmap_equal((*c)->wanted[r], r == RESOURCE_CPUS ? g->cpus : g->mems))
+    VECTOR_FOREACH(c, g->placements)
+        if (!placement_in_force(*c, r) || !bitmap_equal((*c)->wanted[r], r == RESOURCE_CPUS ? g->cpus : g->mems))
             return false;
     return true;
 }
@@ -85,19 +85,19 @@ static void carry_events(Group *g, Sample *s) {
 }
 
 static Sample sample_members(Group *g, Host *host, bool beat, uint64_t host_usec) {
-    Attention attention = {
-        .counted = beat || g->unread || !settle_allows(&g->settings, &g->history),
-        .close = settle_must_be_prompt(&g->history),
+    SampleRequest request = {
+        .counted = beat || g->unread || !may_skip_counting(&g->settings, &g->history),
+        .close = must_sample_promptly(&g->history),
     };
     Sample total = sample_unknown();
 
     g->seen.stopping = false;
-    for (size_t i = 0; i < g->claims.n; i++) {
-        Claim *c = g->claims.items[i];
+    for (size_t i = 0; i < g->placements.n; i++) {
+        Placement *c = g->placements.items[i];
         Sample s;
 
-        attention.claimed = decision_has_stay(&g->history.decision) || !undo_record_is_empty(&c->record);
-        s = c->member->problem ? sample_unknown() : host->calls->sample(host, c->member, attention, host_usec);
+        request.confined = decision_has_domain(&g->history.decision) || !undo_record_is_empty(&c->record);
+        s = c->member->problem ? sample_unknown() : host->calls->sample(host, c->member, request, host_usec);
         g->seen.stopping |= c->member->stopping;
         if (i == 0)
             total = s;
@@ -106,7 +106,7 @@ static Sample sample_members(Group *g, Host *host, bool beat, uint64_t host_usec
     }
 
     carry_events(g, &total);
-    g->counted = attention.counted;
+    g->counted = request.counted;
     return total;
 }
 
@@ -117,7 +117,7 @@ void group_observe(Group *g, Host *host, bool held, bool beat, uint64_t host_use
     /* Whatever got in the way may have changed what the group is allowed. */
     g->blocked = obstacle;
     if (obstacle)
-        forget_facts(g);
+        forget_inspection(g);
     else if (total.frozen && !g->cpus)
         obstacle = "it is frozen";
 
@@ -129,7 +129,7 @@ void group_observe(Group *g, Host *host, bool held, bool beat, uint64_t host_use
     g->seen.sample = total;
     g->seen.held = held;
     g->seen.unbound = now_usec < g->unbound_until_usec;
-    g->seen.cpus_settled = g->was_in_force && group_in_force(g, RESOURCE_CPUS);
+    g->seen.cpus_applied = g->was_in_force && group_in_force(g, RESOURCE_CPUS);
     g->seen.pages_moved = g->pages_moved;
 }
 
@@ -138,7 +138,7 @@ static hwloc_bitmap_t binding(const Group *g, const Topology *t, const Domain *d
     hwloc_bitmap_t mems = bitmap_dup(d->mems);
 
     hwloc_bitmap_or(mems, mems, t->cpuless_mems);
-    hwloc_bitmap_and(mems, mems, g->facts.allowed_mems);
+    hwloc_bitmap_and(mems, mems, g->inspection.allowed_mems);
     return mems;
 }
 
@@ -150,7 +150,7 @@ void group_aim(Group *g, const Topology *t) {
         return;
 
     d = &t->domains.items[decision->domain];
-    g->cpus = bitmap_intersection(d->cpus, g->facts.allowed_cpus);
+    g->cpus = bitmap_intersection(d->cpus, g->inspection.allowed_cpus);
     if (decision->memory == MEMORY_BOUND)
         g->mems = binding(g, t, d);
 }
@@ -158,11 +158,11 @@ void group_aim(Group *g, const Topology *t) {
 void group_direct(Group *g, uint64_t now_usec) {
     bool blocked = false;
 
-    VECTOR_FOREACH(c, g->claims)
-        blocked |= (*c)->dead || (*c)->member->stopping || claim_obstacle(*c, now_usec);
+    VECTOR_FOREACH(c, g->placements)
+        blocked |= (*c)->dead || (*c)->member->stopping || placement_obstacle(*c, now_usec);
 
-    VECTOR_FOREACH(c, g->claims) {
-        claim_want(*c, RESOURCE_CPUS, blocked ? NULL : g->cpus);
-        claim_want(*c, RESOURCE_MEMS, blocked ? NULL : g->mems);
+    VECTOR_FOREACH(c, g->placements) {
+        placement_want(*c, RESOURCE_CPUS, blocked ? NULL : g->cpus);
+        placement_want(*c, RESOURCE_MEMS, blocked ? NULL : g->mems);
     }
 }

@@ -4,27 +4,27 @@
 #include "engine/placement.h"
 #include "policies/context.h"
 
-typedef enum Errand {
-    ERRAND_NONE,
-    ERRAND_INSPECT,
-    ERRAND_MOVE_PAGES,
-    ERRAND_LOCATE_PAGES
-} Errand;
+typedef enum GroupTask {
+    TASK_NONE,
+    TASK_INSPECT,
+    TASK_MOVE_PAGES,
+    TASK_LOCATE_PAGES
+} GroupTask;
 
 typedef struct Group {
     char *name;
-    json_t *key;            /* the name as json_bytes() spells it */
-    VECTOR(Claim *) claims; /* of its members, ordered by name; none while it is away */
-    char *unit;             /* of its first member, or the last that was; may be NULL */
-    uint64_t roll;          /* sums up who its members are */
-    uint64_t seen_usec;     /* when it last had any */
-    unsigned generation;    /* grows when its history is changed other than by the policies */
+    json_t *key;                    /* the name as json_bytes() spells it */
+    VECTOR(Placement *) placements; /* of its members, ordered by name; none while it is away */
+    char *unit;                     /* of its first member, or the last that was; may be NULL */
+    uint64_t members_hash;          /* sums up who its members are */
+    uint64_t seen_usec;             /* when it last had any */
+    unsigned generation;            /* grows when its history is changed other than by the policies */
 
     Settings settings;
     History history;
     Decision previous; /* the one before history.decision */
     Observation seen;  /* as in the latest snapshot */
-    Facts facts;
+    Inspection inspection;
     char *obstacle;       /* found along with the facts */
     char *shown_obstacle; /* what seen.obstacle points at */
 
@@ -32,9 +32,9 @@ typedef struct Group {
     bool unread;                     /* they were last time, and did not come */
     double events_per_cpu[N_EVENTS]; /* when they last came */
 
-    Errand errand;
-    VECTOR(Operation *) errand_ops;
-    bool errand_void; /* what they find is of no use any more */
+    GroupTask task;
+    VECTOR(Operation *) task_ops;
+    bool task_void; /* what they find is of no use any more */
     bool pages_moved;
     bool blocked;          /* by something that no inspection would show */
     bool inspection_asked; /* by the latest decision, and not begun yet */

@@ -6,15 +6,15 @@
 #define UNBOUND_USEC (10 * USEC_PER_MINUTE)
 
 bool engine_needs_guard(const Engine *e) {
-    VECTOR_FOREACH(c, e->claims)
-        if (claim_binding(*c))
+    VECTOR_FOREACH(c, e->placements)
+        if (placement_binding(*c))
             return true;
     return false;
 }
 
 /* Why a cgroup must be unbound, or NULL. */
-static char *find_danger(const Engine *e, const Claim *c) {
-    _cleanup_bitmap_ hwloc_bitmap_t nodes = bitmap_dup(claim_binding(c));
+static char *find_danger(const Engine *e, const Placement *c) {
+    _cleanup_bitmap_ hwloc_bitmap_t nodes = bitmap_dup(placement_binding(c));
     NodeMemory now;
 
     if (!nodes || !e->host->topology)
@@ -32,9 +32,9 @@ static char *find_danger(const Engine *e, const Claim *c) {
 }
 
 /* Its other members follow the orderly way, or are found in danger themselves. */
-static void tell_group(Engine *e, const Claim *c, const char *danger) {
+static void tell_group(Engine *e, const Placement *c, const char *danger) {
     VECTOR_FOREACH(g, e->present)
-        VECTOR_FOREACH(own, (*g)->claims)
+        VECTOR_FOREACH(own, (*g)->placements)
             if (*own == c && (*g)->mems) {
                 (*g)->unbound_until_usec = e->now_usec + UNBOUND_USEC;
                 announce_unbinding(e, *g, danger);
@@ -45,18 +45,18 @@ void engine_guard(Engine *e, uint64_t now_usec) {
     bool unbound = false;
 
     e->now_usec = e->epoch_usec + now_usec;
-    roster_update(e);
+    group_table_update(e);
     /* Nodes that cannot be read look full. */
     if (e->host->calls->read_memory(e->host, &e->memory) < 0)
         e->memory.n = 0;
 
     /* By claim, not by group: a cgroup that should be free stays bound for as long as systemd does not answer. */
-    VECTOR_FOREACH(c, e->claims) {
+    VECTOR_FOREACH(c, e->placements) {
         _cleanup_free_ char *danger = find_danger(e, *c);
 
         if (!danger)
             continue;
-        claim_unbind(*c, e->host);
+        placement_unbind(*c, e->host);
         tell_group(e, *c, danger);
         unbound = true;
     }

@@ -30,9 +30,9 @@ static int save(Engine *e) {
     if (!e->in_charge)
         return 0;
     if (json_object_size(e->holds) == 0)
-        return e->host->calls->save(e->host, SHELF_PERSISTENT, HOLDS_FILE, NULL);
-    return shelf_save(e->host, SHELF_PERSISTENT, HOLDS_FILE,
-                      json_pack("{si sO}", "version", HOLDS_VERSION, "holds", e->holds));
+        return e->host->calls->save(e->host, STORE_PERSISTENT, HOLDS_FILE, NULL);
+    return document_save(e->host, STORE_PERSISTENT, HOLDS_FILE,
+                         json_pack("{si sO}", "version", HOLDS_VERSION, "holds", e->holds));
 }
 
 static int read_holds(const json_t *document, void *userdata, char **ret_error) {
@@ -44,7 +44,7 @@ static int read_holds(const json_t *document, void *userdata, char **ret_error) 
 }
 
 void holds_load(Engine *e) {
-    int r = shelf_load(e->host, SHELF_PERSISTENT, HOLDS_FILE, HOLDS_VERSION, read_holds, e);
+    int r = document_load(e->host, STORE_PERSISTENT, HOLDS_FILE, HOLDS_VERSION, read_holds, e);
 
     if (r >= 0 || r == -ENOENT)
         return;
@@ -60,8 +60,8 @@ int engine_hold(Engine *e, const char *name, uint64_t for_usec, uint64_t now_use
     const Group *named;
 
     e->now_usec = e->epoch_usec + now_usec;
-    roster_update(e);
-    named = name ? roster_find(e, name) : NULL;
+    group_table_update(e);
+    named = name ? group_table_find(e, name) : NULL;
     if (name && !named)
         return -ENOENT;
 
@@ -90,8 +90,8 @@ int engine_resume(Engine *e, const char *name) {
         return save(e);
     }
 
-    roster_update(e);
-    named = roster_find(e, name);
+    group_table_update(e);
+    named = group_table_find(e, name);
     key = json_bytes(named ? named->name : name);
     return json_object_del(e->holds, json_string_value(key)) < 0 ? -ENOENT : save(e);
 }

@@ -16,18 +16,19 @@ typedef struct Member {
 } Member;
 
 /* How closely the engine wants a member watched. */
-typedef struct Attention {
-    bool claimed; /* Huddle has changed its cpuset, so `revision` must follow that, and its threads are no bound load */
+typedef struct SampleRequest {
+    bool
+        confined; /* Huddle has changed its cpuset, so `revision` must follow that, and its threads are no bound load */
     bool counted; /* its events are wanted for the coming interval */
     bool close;   /* no look at it may be put off to save time */
-} Attention;
+} SampleRequest;
 
 /* The engine keeps two kinds of files. */
-typedef enum Shelf {
-    SHELF_RUNTIME,    /* undo records; a reboot clears them, together with what they would undo */
-    SHELF_PERSISTENT, /* verdicts and holds */
-    N_SHELVES,
-} Shelf;
+typedef enum Store {
+    STORE_RUNTIME,    /* undo records; a reboot clears them, together with what they would undo */
+    STORE_PERSISTENT, /* verdicts and holds */
+    N_STORES,
+} Store;
 
 typedef struct Host Host;
 
@@ -36,7 +37,7 @@ typedef struct HostCalls {
     void (*refresh)(Host *host, uint64_t now_usec);
 
     /* What a member did since the last call for it. Called once an interval for each that has no problem. */
-    Sample (*sample)(Host *host, Member *member, Attention attention, uint64_t now_usec);
+    Sample (*sample)(Host *host, Member *member, SampleRequest request, uint64_t now_usec);
 
     /* Refills `memory`. Called up to ten times a second while a group's memory is bound. */
     int (*read_memory)(Host *host, HostMemory *memory);
@@ -48,9 +49,9 @@ typedef struct HostCalls {
 
     /* Small named texts. save() is atomic and durable; with NULL it removes, and a missing file is no error. load()
      * fails with -ENOENT for one. */
-    int (*save)(Host *host, Shelf shelf, const char *name, const char *text);
-    int (*load)(Host *host, Shelf shelf, const char *name, char **ret);
-    int (*list)(Host *host, Shelf shelf, Strings *ret);
+    int (*save)(Host *host, Store store, const char *name, const char *text);
+    int (*load)(Host *host, Store store, const char *name, char **ret);
+    int (*list)(Host *host, Store store, Strings *ret);
 
     /* Optional: an object of further keys for a member's status, or with NULL for the host's. */
     json_t *(*describe)(Host *host, const Member *member, bool detailed);
@@ -71,9 +72,9 @@ struct Host {
 
     /* Busy CPUs' worth of threads that are confined, by affinity or cpuset, to each domain of the topology, leaving
      * out claimed members. May be some seconds old, and NULL if unknown. Finding it is costly, so the host need do so
-     * only while the engine sets `bound_load_wanted`. */
-    const double *bound_load;
-    bool bound_load_wanted;
+     * only while the engine sets `pinned_load_wanted`. */
+    const double *pinned_load;
+    bool pinned_load_wanted;
 
     /* Set by whoever drives the engine, to call engine_react() soon: an operation is done, or a member is stopping. */
     void (*wake)(void *userdata);

@@ -14,7 +14,7 @@ void target_clear(Target *t) {
     *t = (Target){ 0 };
 }
 
-void control_clear(Control *c) {
+void cpuset_state_clear(CpusetState *c) {
     hwloc_bitmap_free(c->live);
     hwloc_bitmap_free(c->declared);
     hwloc_bitmap_free(c->file);
@@ -22,7 +22,7 @@ void control_clear(Control *c) {
     hwloc_bitmap_free(c->inherited);
     hwloc_bitmap_free(c->widest);
     free(c->override);
-    *c = (Control){ 0 };
+    *c = (CpusetState){ 0 };
 }
 
 Operation *operation_new(OperationKind kind, const Target *target) {
@@ -40,7 +40,7 @@ void operation_free(Operation *op) {
     for (Resource r = 0; r < N_RESOURCES; r++) {
         hwloc_bitmap_free(op->pending[r]);
         free(op->saved[r]);
-        control_clear(&op->controls[r]);
+        cpuset_state_clear(&op->cpusets[r]);
     }
     target_clear(&op->target);
     hwloc_bitmap_free(op->value);

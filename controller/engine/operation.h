@@ -23,7 +23,7 @@ typedef struct Target {
  *
  * A unit's "override" is the drop-in that setting a runtime property writes: 50-AllowedCPUs.conf or
  * 50-AllowedMemoryNodes.conf. The administrator's `set-property --runtime` writes the same file, so ours is stamped. */
-typedef struct Control {
+typedef struct CpusetState {
     hwloc_bitmap_t live;      /* the unit's property, or without a unit the cgroup's file */
     hwloc_bitmap_t declared;  /* what the unit's files give, with Operation.saved in place of an override of ours */
     char *override;           /* its text; NULL if there is none */
@@ -32,7 +32,7 @@ typedef struct Control {
     hwloc_bitmap_t effective; /* what its tasks get */
     hwloc_bitmap_t inherited; /* what they would get if it were not restricted */
     hwloc_bitmap_t widest;    /* every possible id, online or not, less the CPUs of sibling partitions */
-} Control;
+} CpusetState;
 
 typedef enum OperationKind {
     /* Fills `controls` and `alive`. Succeeds for a unit or cgroup that is gone. An unstamped override that gives
@@ -73,7 +73,7 @@ typedef struct Operation {
     int result;  /* 0 or a negative errno */
     char *error; /* with a failure: what went wrong, as a clause such as "systemd refused: ..." */
     bool alive;  /* the cgroup exists and has the target's id */
-    Control controls[N_RESOURCES];
+    CpusetState cpusets[N_RESOURCES];
     hwloc_bitmap_t effective;
     Footprint footprint;
     char *obstacle; /* a clause such as "thread 812 is pinned to CPU 3" */
@@ -86,7 +86,7 @@ static inline const char *target_key(const Target *t) {
 
 void target_copy(Target *to, const Target *from);
 void target_clear(Target *t);
-void control_clear(Control *c);
+void cpuset_state_clear(CpusetState *c);
 
 Operation *operation_new(OperationKind kind, const Target *target);
 void operation_free(Operation *op);

@@ -18,15 +18,15 @@
 
 static const char *const property_names[N_RESOURCES] = { "AllowedCPUs=", "AllowedMemoryNodes=" };
 
-Claim *claim_new(const Target *target) {
-    Claim *c = xcalloc(1, sizeof(*c));
+Placement *placement_new(const Target *target) {
+    Placement *c = xcalloc(1, sizeof(*c));
 
     target_copy(&c->target, target);
     return c;
 }
 
-Claim *claim_from_record(UndoRecord *record) {
-    Claim *c = claim_new(&record->target);
+Placement *placement_from_record(UndoRecord *record) {
+    Placement *c = placement_new(&record->target);
 
     c->record = *record;
     c->stored = true;
@@ -34,7 +34,7 @@ Claim *claim_from_record(UndoRecord *record) {
     return c;
 }
 
-void claim_free(Claim *c) {
+void placement_free(Placement *c) {
     if (!c)
         return;
 
@@ -51,7 +51,7 @@ void claim_free(Claim *c) {
     free(c);
 }
 
-void claim_want(Claim *c, Resource r, hwloc_const_bitmap_t set) {
+void placement_want(Placement *c, Resource r, hwloc_const_bitmap_t set) {
     if (!bitmap_equal(c->wanted[r], set))
         c->steps = 0;
     if (!set && r == RESOURCE_CPUS)
@@ -59,17 +59,17 @@ void claim_want(Claim *c, Resource r, hwloc_const_bitmap_t set) {
     bitmap_assign(&c->wanted[r], set);
 }
 
-bool claim_in_force(const Claim *c, Resource r) {
+bool placement_in_force(const Placement *c, Resource r) {
     const UndoEntry *entry = &c->record.entries[r];
 
     return c->wanted[r] ? !entry->pending && bitmap_equal(entry->value, c->wanted[r]) : !entry->original;
 }
 
-hwloc_const_bitmap_t claim_confinement(const Claim *c, Resource r) {
-    return claim_in_force(c, r) ? c->wanted[r] : NULL;
+hwloc_const_bitmap_t placement_confinement(const Placement *c, Resource r) {
+    return placement_in_force(c, r) ? c->wanted[r] : NULL;
 }
 
-hwloc_const_bitmap_t claim_binding(const Claim *c) {
+hwloc_const_bitmap_t placement_binding(const Placement *c) {
     const UndoEntry *entry = &c->record.entries[RESOURCE_MEMS];
 
     if (c->unbound || c->tried_widest[RESOURCE_MEMS] || c->tried_original[RESOURCE_MEMS])
@@ -77,37 +77,37 @@ hwloc_const_bitmap_t claim_binding(const Claim *c) {
     return entry->value ? entry->value : entry->pending;
 }
 
-bool claim_is_clean(const Claim *c) {
+bool placement_is_clean(const Placement *c) {
     return undo_record_is_empty(&c->record) && !c->stored && !c->op && !c->unbind && !c->must_look;
 }
 
-const char *claim_obstacle(const Claim *c, uint64_t now_usec) {
+const char *placement_obstacle(const Placement *c, uint64_t now_usec) {
     return now_usec < c->trouble_until_usec || c->failures > 0 ? c->trouble : NULL;
 }
 
-hwloc_bitmap_t control_allowed(const Control *c, hwloc_const_bitmap_t restriction) {
+hwloc_bitmap_t control_allowed(const CpusetState *c, hwloc_const_bitmap_t restriction) {
     /* The kernel ignores a restriction that would leave nothing. */
     return hwloc_bitmap_intersects(restriction, c->inherited) ? bitmap_intersection(restriction, c->inherited)
                                                               : bitmap_dup(c->inherited);
 }
 
-static bool wants_any(const Claim *c) {
+static bool wants_any(const Placement *c) {
     return c->wanted[RESOURCE_CPUS] || c->wanted[RESOURCE_MEMS];
 }
 
 /* Takes over `why`. */
-static void give_up(Claim *c, uint64_t now_usec, char *why) {
+static void give_up(Placement *c, uint64_t now_usec, char *why) {
     if (now_usec > c->trouble_until_usec + TROUBLE_FORGOTTEN_USEC)
         c->strikes = 0;
     string_replace(&c->trouble, why);
     c->trouble_until_usec = now_usec + MIN(TROUBLE_USEC << MIN(2 * c->strikes, 16), TROUBLE_LONGEST_USEC);
     c->strikes++;
     for (Resource r = 0; r < N_RESOURCES; r++)
-        claim_want(c, r, NULL);
+        placement_want(c, r, NULL);
 }
 
 /* A failure to place frees the cgroup. A failure to free it is tried again and again. */
-static void fail(Claim *c, uint64_t now_usec, char *why) {
+static void fail(Placement *c, uint64_t now_usec, char *why) {
     if (wants_any(c)) {
         give_up(c, now_usec, why);
         return;
@@ -123,7 +123,7 @@ static void fail(Claim *c, uint64_t now_usec, char *why) {
     c->steps = 0;
 }
 
-static int store(Claim *c, Host *host) {
+static int store(Placement *c, Host *host) {
     _cleanup_free_ char *name = NULL;
     int r;
 
@@ -132,17 +132,17 @@ static int store(Claim *c, Host *host) {
 
     name = undo_record_name(&c->target);
     if (!undo_record_is_empty(&c->record)) {
-        r = shelf_save(host, SHELF_RUNTIME, name, undo_record_encode(&c->record));
+        r = document_save(host, STORE_RUNTIME, name, undo_record_encode(&c->record));
         c->stored = true;
         return r;
     }
 
-    r = host->calls->save(host, SHELF_RUNTIME, name, NULL);
+    r = host->calls->save(host, STORE_RUNTIME, name, NULL);
     c->stored = r < 0;
     return r;
 }
 
-static Operation *prepare(const Claim *c, OperationKind kind, Resource r, hwloc_const_bitmap_t value) {
+static Operation *prepare(const Placement *c, OperationKind kind, Resource r, hwloc_const_bitmap_t value) {
     /* A plain cgroup of the same name is another's. A unit of the same name has our properties. */
     Operation *op =
         operation_new(kind, c->target.unit || undo_record_is_empty(&c->record) ? &c->target : &c->record.target);
@@ -156,7 +156,7 @@ static Operation *prepare(const Claim *c, OperationKind kind, Resource r, hwloc_
     return op;
 }
 
-static void submit(Claim *c, Host *host, OperationKind kind, Resource r, hwloc_const_bitmap_t value) {
+static void submit(Placement *c, Host *host, OperationKind kind, Resource r, hwloc_const_bitmap_t value) {
     c->op = prepare(c, kind, r, value);
     if (kind == OPERATION_READ)
         c->revision = c->member ? c->member->revision : 0;
@@ -165,7 +165,7 @@ static void submit(Claim *c, Host *host, OperationKind kind, Resource r, hwloc_c
     host->calls->submit(host, c->op);
 }
 
-static void set(Claim *c, Host *host, Resource r, hwloc_const_bitmap_t value, uint64_t now_usec) {
+static void set(Placement *c, Host *host, Resource r, hwloc_const_bitmap_t value, uint64_t now_usec) {
     int error;
 
     bitmap_assign(&c->record.entries[r].pending, value);
@@ -183,7 +183,7 @@ static void set(Claim *c, Host *host, Resource r, hwloc_const_bitmap_t value, ui
 }
 
 /* Why a value that is set cannot stay, or NULL. */
-static char *find_fault(const Claim *c, Resource r, const Control *control) {
+static char *find_fault(const Placement *c, Resource r, const CpusetState *control) {
     _cleanup_free_ char *effective = NULL;
 
     if (!hwloc_bitmap_iszero(control->file) && !bitmap_equal(control->file, c->wanted[r]))
@@ -196,15 +196,15 @@ static char *find_fault(const Claim *c, Resource r, const Control *control) {
                      effective);
 }
 
-static bool displaced_too_often(Claim *c, uint64_t now_usec) {
+static bool displaced_too_often(Placement *c, uint64_t now_usec) {
     if (now_usec > c->displaced_usec + DISPLACEMENT_FORGOTTEN_USEC)
         c->displacements = 0;
     c->displaced_usec = now_usec;
     return ++c->displacements > MOST_DISPLACEMENTS;
 }
 
-static void absorb_resource(Claim *c, Resource r, uint64_t now_usec) {
-    const Control *control = &c->look->controls[r];
+static void absorb_resource(Placement *c, Resource r, uint64_t now_usec) {
+    const CpusetState *control = &c->look->cpusets[r];
     UndoEntry *entry = &c->record.entries[r];
     char *fault = NULL;
     bool changed;
@@ -238,7 +238,8 @@ static void absorb_resource(Claim *c, Resource r, uint64_t now_usec) {
 }
 
 /* Which domain is right depends on the nodes that the cgroup is allowed, even while we leave those alone. */
-static void absorb_allowed_mems(Claim *c, const Control *mems, hwloc_const_bitmap_t restriction, uint64_t now_usec) {
+static void absorb_allowed_mems(Placement *c, const CpusetState *mems, hwloc_const_bitmap_t restriction,
+                                uint64_t now_usec) {
     _cleanup_bitmap_ hwloc_bitmap_t allowed = control_allowed(mems, restriction);
 
     if (c->allowed_mems && !bitmap_equal(c->allowed_mems, allowed))
@@ -247,16 +248,16 @@ static void absorb_allowed_mems(Claim *c, const Control *mems, hwloc_const_bitma
         bitmap_assign(&c->allowed_mems, allowed);
 }
 
-static void absorb(Claim *c, Host *host, uint64_t now_usec) {
+static void absorb(Placement *c, Host *host, uint64_t now_usec) {
     _cleanup_json_ json_t *before = undo_record_encode(&c->record), *after = NULL;
-    const Control *mems = &c->look->controls[RESOURCE_MEMS];
+    const CpusetState *mems = &c->look->cpusets[RESOURCE_MEMS];
     hwloc_const_bitmap_t original;
 
     /* Its member is about to go. That is no strike against whatever takes its name. */
     c->dead = !c->look->alive && c->look->target.id == c->target.id;
     if (!c->look->alive)
         for (Resource r = 0; r < N_RESOURCES; r++) {
-            claim_want(c, r, NULL);
+            placement_want(c, r, NULL);
             if (!c->target.unit)
                 undo_entry_clear(&c->record.entries[r]);
         }
@@ -274,7 +275,7 @@ static void absorb(Claim *c, Host *host, uint64_t now_usec) {
         (void) store(c, host);
 }
 
-static void finish(Claim *c, Host *host, uint64_t now_usec) {
+static void finish(Placement *c, Host *host, uint64_t now_usec) {
     _cleanup_(operation_freep) Operation *op = TAKE_PTR(c->op);
     UndoEntry *entry = &c->record.entries[op->resource];
 
@@ -296,12 +297,12 @@ static void finish(Claim *c, Host *host, uint64_t now_usec) {
 
 /* Each of these returns whether it found something to do. */
 
-static bool place(Claim *c, Host *host, Resource r, uint64_t now_usec) {
-    const Control *control = &c->look->controls[r];
+static bool place(Placement *c, Host *host, Resource r, uint64_t now_usec) {
+    const CpusetState *control = &c->look->cpusets[r];
     UndoEntry *entry = &c->record.entries[r];
     _cleanup_bitmap_ hwloc_bitmap_t allowed = NULL;
 
-    if (!c->wanted[r] || (claim_in_force(c, r) && bitmap_equal(control->live, c->wanted[r])))
+    if (!c->wanted[r] || (placement_in_force(c, r) && bitmap_equal(control->live, c->wanted[r])))
         return false;
 
     allowed = control_allowed(control, entry->original ? entry->original : control->live);
@@ -319,8 +320,8 @@ static bool place(Claim *c, Host *host, Resource r, uint64_t now_usec) {
 }
 
 /* With `urgent`, takes only the step that gives the group its CPUs or nodes back, and leaves the tidying. */
-static bool release(Claim *c, Host *host, Resource r, bool urgent, uint64_t now_usec) {
-    const Control *control = &c->look->controls[r];
+static bool release(Placement *c, Host *host, Resource r, bool urgent, uint64_t now_usec) {
+    const CpusetState *control = &c->look->cpusets[r];
     UndoEntry *entry = &c->record.entries[r];
     hwloc_const_bitmap_t next;
 
@@ -344,18 +345,18 @@ static bool release(Claim *c, Host *host, Resource r, bool urgent, uint64_t now_
     return true;
 }
 
-static bool take_step(Claim *c, Host *host, uint64_t now_usec) {
+static bool take_step(Placement *c, Host *host, uint64_t now_usec) {
     return release(c, host, RESOURCE_CPUS, true, now_usec) || release(c, host, RESOURCE_MEMS, true, now_usec) ||
            place(c, host, RESOURCE_CPUS, now_usec) || release(c, host, RESOURCE_MEMS, false, now_usec) ||
            release(c, host, RESOURCE_CPUS, false, now_usec) || place(c, host, RESOURCE_MEMS, now_usec);
 }
 
-static bool needs_look(const Claim *c) {
-    return c->must_look || !claim_in_force(c, RESOURCE_CPUS) || !claim_in_force(c, RESOURCE_MEMS) ||
+static bool needs_look(const Placement *c) {
+    return c->must_look || !placement_in_force(c, RESOURCE_CPUS) || !placement_in_force(c, RESOURCE_MEMS) ||
            (c->member && c->member->revision != c->revision && !undo_record_is_empty(&c->record));
 }
 
-static void come_to_rest(Claim *c, Host *host, uint64_t now_usec) {
+static void come_to_rest(Placement *c, Host *host, uint64_t now_usec) {
     int r = undo_record_is_empty(&c->record) ? store(c, host) : 0;
 
     if (r < 0) {
@@ -367,7 +368,7 @@ static void come_to_rest(Claim *c, Host *host, uint64_t now_usec) {
     c->steps = c->failures = 0;
 }
 
-void claim_advance(Claim *c, Host *host, uint64_t now_usec) {
+void placement_advance(Placement *c, Host *host, uint64_t now_usec) {
     if (c->unbind && c->unbind->done) {
         operation_free(TAKE_PTR(c->unbind));
         c->must_look = true;
@@ -398,10 +399,10 @@ void claim_advance(Claim *c, Host *host, uint64_t now_usec) {
     }
 }
 
-void claim_unbind(Claim *c, Host *host) {
+void placement_unbind(Placement *c, Host *host) {
     UndoEntry *entry = &c->record.entries[RESOURCE_MEMS];
 
-    claim_want(c, RESOURCE_MEMS, NULL);
+    placement_want(c, RESOURCE_MEMS, NULL);
     if (c->unbind || !entry->original || !c->widest_mems)
         return;
 

@@ -4,7 +4,7 @@
 #include "engine/host.h"
 #include "engine/undo.h"
 
-typedef struct Claim {
+typedef struct Placement {
     Target target;  /* the member's, or else the record's */
     Member *member; /* NULL once that has gone */
     uint64_t revision;
@@ -36,37 +36,37 @@ typedef struct Claim {
     hwloc_bitmap_t allowed_mems; /* when its CPUs were placed */
     hwloc_bitmap_t widest_mems;  /* what the guard writes */
     bool unbound;                /* it has done so, behind systemd's back */
-} Claim;
+} Placement;
 
-Claim *claim_new(const Target *target);
-void claim_free(Claim *c);
+Placement *placement_new(const Target *target);
+void placement_free(Placement *c);
 
 /* Takes over a record that an earlier run left. */
-Claim *claim_from_record(UndoRecord *record);
+Placement *placement_from_record(UndoRecord *record);
 
 /* `set` is copied; NULL frees the resource. */
-void claim_want(Claim *c, Resource r, hwloc_const_bitmap_t set);
+void placement_want(Placement *c, Resource r, hwloc_const_bitmap_t set);
 
 /* Takes in finished operations and starts the next. */
-void claim_advance(Claim *c, Host *host, uint64_t now_usec);
+void placement_advance(Placement *c, Host *host, uint64_t now_usec);
 
 /* Widens cpuset.mems at once, and then frees it the orderly way. */
-void claim_unbind(Claim *c, Host *host);
+void placement_unbind(Placement *c, Host *host);
 
 /* Whether a resource is as wanted, and that has been read back. */
-bool claim_in_force(const Claim *c, Resource r);
+bool placement_in_force(const Placement *c, Resource r);
 
 /* What Huddle has confined it to, or NULL. */
-hwloc_const_bitmap_t claim_confinement(const Claim *c, Resource r);
+hwloc_const_bitmap_t placement_confinement(const Placement *c, Resource r);
 
 /* The nodes that it may be bound to at this moment, whatever is wanted; or NULL. */
-hwloc_const_bitmap_t claim_binding(const Claim *c);
+hwloc_const_bitmap_t placement_binding(const Placement *c);
 
 /* Whether nothing of ours remains, on the host or in flight. */
-bool claim_is_clean(const Claim *c);
+bool placement_is_clean(const Placement *c);
 
 /* Why the cgroup must be left alone for now, or NULL. */
-const char *claim_obstacle(const Claim *c, uint64_t now_usec);
+const char *placement_obstacle(const Placement *c, uint64_t now_usec);
 
-/* What a resource's Control allows a group to be given. The caller frees it. */
-hwloc_bitmap_t control_allowed(const Control *c, hwloc_const_bitmap_t restriction);
+/* What a resource's CpusetState allows a group to be given. The caller frees it. */
+hwloc_bitmap_t control_allowed(const CpusetState *c, hwloc_const_bitmap_t restriction);

@@ -2,30 +2,30 @@
 #include "recording/codec.h"
 #include "recording/reader.h"
 
-void recorder_clear(Recorder *r) {
+void recording_writer_clear(RecordingWriter *r) {
     json_decref(r->frame);
     json_decref(r->known);
 }
 
 void engine_record(Engine *e, RecordHandler handler, void *userdata) {
-    VECTOR_PUSH(e->recorders, (Recorder){ .handler = handler, .userdata = userdata });
+    VECTOR_PUSH(e->writers, (RecordingWriter){ .handler = handler, .userdata = userdata });
 }
 
 void engine_record_end(Engine *e, void *userdata) {
     /* A handler may call this, so the entry is only marked here. */
-    VECTOR_FOREACH(r, e->recorders)
+    VECTOR_FOREACH(r, e->writers)
         if (r->userdata == userdata)
             r->handler = NULL;
 }
 
-static void write_line(Recorder *r, const json_t *json) {
+static void write_line(RecordingWriter *r, const json_t *json) {
     _cleanup_free_ char *text = allocated(json_dumps(json, JSON_COMPACT)), *line = xasprintf("%s\n", text);
 
     if (r->handler && r->handler(r->userdata, line) < 0)
         r->handler = NULL;
 }
 
-static void write_header(Recorder *r, Host *host) {
+static void write_header(RecordingWriter *r, Host *host) {
     _cleanup_json_ json_t *header =
         json_pack("{ss si ss so sb}", "format", RECORDING_FORMAT, "version", RECORDING_VERSION, "huddle",
                   PACKAGE_VERSION, "kernel", json_text(host->kernel), "simulated", host->simulated);
@@ -49,29 +49,29 @@ static bool put_news(json_t *out, json_t *known, const char *key, json_t *value)
 }
 
 static json_t *encode_group(const Group *g, json_t *known) {
-    const Member *first = g->claims.items[0]->member;
+    const Member *first = g->placements.items[0]->member;
     json_t *json = json_pack("{sO}", "name", g->key);
 
     json_object_update_new(json, codec_encode(observation_fields, &g->seen));
     (void) put_news(json, known, "cgroup", json_bytes(first->target.cgroup));
     (void) put_news(json, known, "settings", codec_encode(settings_fields, &g->settings));
     (void) put_news(json, known, "annotated", json_integer(first->annotated));
-    (void) put_news(json, known, "facts", codec_encode_facts(&g->facts));
+    (void) put_news(json, known, "facts", codec_encode_inspection(&g->inspection));
     (void) put_news(json, known, "obstacle", json_bytes(g->seen.obstacle));
     if (put_news(NULL, known, "generation", json_integer(g->generation)))
         json_object_set_new(json, "history", codec_encode(history_fields, &g->history));
     return json;
 }
 
-static json_t *encode_bound_load(const Snapshot *s) {
-    json_t *list = s->bound_load ? json_array() : json_null();
+static json_t *encode_pinned_load(const Snapshot *s) {
+    json_t *list = s->pinned_load ? json_array() : json_null();
 
-    for (size_t i = 0; s->bound_load && i < s->topology->domains.n; i++)
-        json_array_append_new(list, json_figure(s->bound_load[i]));
+    for (size_t i = 0; s->pinned_load && i < s->topology->domains.n; i++)
+        json_array_append_new(list, json_figure(s->pinned_load[i]));
     return list;
 }
 
-static void begin_frame(Engine *e, Recorder *r) {
+static void begin_frame(Engine *e, RecordingWriter *r) {
     const Snapshot *s = &e->snapshot;
     json_t *groups = json_array(), *known_groups = json_object();
 
@@ -88,7 +88,7 @@ static void begin_frame(Engine *e, Recorder *r) {
     (void) put_news(r->frame, r->known, "memory", codec_encode_memory(s->memory));
     if (json_object_get(r->frame, "topology"))
         json_object_del(r->known, "bound_load");
-    (void) put_news(r->frame, r->known, "bound_load", encode_bound_load(s));
+    (void) put_news(r->frame, r->known, "bound_load", encode_pinned_load(s));
 
     /* What is known of a group that has gone is dropped, and said again should it return. */
     VECTOR_FOREACH(g, e->present) {
@@ -103,12 +103,12 @@ static void begin_frame(Engine *e, Recorder *r) {
     json_object_set_new(r->frame, "groups", groups);
 }
 
-void recorder_begin_frame(Engine *e) {
-    VECTOR_FOREACH(r, e->recorders)
+void recordings_begin_frame(Engine *e) {
+    VECTOR_FOREACH(r, e->writers)
         begin_frame(e, r);
 }
 
-static void end_frame(const Engine *e, Recorder *r) {
+static void end_frame(const Engine *e, RecordingWriter *r) {
     _cleanup_json_ json_t *frame = TAKE_PTR(r->frame);
 
     for (size_t i = 0; i < e->present.n; i++) {
@@ -123,14 +123,14 @@ static void end_frame(const Engine *e, Recorder *r) {
     write_line(r, frame);
 }
 
-void recorder_end_frame(Engine *e) {
-    for (size_t i = e->recorders.n; i-- > 0;) {
-        Recorder *r = &e->recorders.items[i];
+void recordings_end_frame(Engine *e) {
+    for (size_t i = e->writers.n; i-- > 0;) {
+        RecordingWriter *r = &e->writers.items[i];
 
         end_frame(e, r);
         if (!r->handler) {
-            recorder_clear(r);
-            VECTOR_REMOVE(e->recorders, i);
+            recording_writer_clear(r);
+            VECTOR_REMOVE(e->writers, i);
         }
     }
 }

@@ -6,12 +6,12 @@
 #include "policies/decide.h"
 
 /* A recording under way. */
-typedef struct Recorder {
+typedef struct RecordingWriter {
     RecordHandler handler;
     void *userdata;
     json_t *frame; /* being built */
     json_t *known; /* what earlier frames have said, and need not repeat; NULL before the first */
-} Recorder;
+} RecordingWriter;
 
 struct Engine {
     Host *host;
@@ -24,10 +24,10 @@ struct Engine {
     uint64_t now_usec;
     uint64_t steps;
 
-    VECTOR(Claim *) claims; /* ordered by target_key() */
-    VECTOR(Group *) groups; /* ordered by name, present or not */
+    VECTOR(Placement *) placements; /* ordered by target_key() */
+    VECTOR(Group *) groups;         /* ordered by name, present or not */
     VECTOR(Group *) present;
-    bool roster_known;
+    bool table_known;
     uint64_t members_revision;
     bool suspect; /* an undo record was lost, so any member may carry an override of ours */
 
@@ -43,15 +43,15 @@ struct Engine {
 
     json_t *holds; /* from a name, or "" for all, to the end of its hold */
     uint64_t verdicts_digest;
-    VECTOR(Recorder) recorders;
+    VECTOR(RecordingWriter) writers;
 };
 
 /* roster.c: who is there. Matches claims and groups to the host's members and topology, if those have changed. */
-void roster_update(Engine *e);
-void roster_prune(Engine *e);
-Group *roster_group(Engine *e, const char *name);      /* made if need be */
-Group *roster_find(const Engine *e, const char *name); /* a present one, by its own name or a member's */
-void roster_add_claim(Engine *e, Claim *c);
+void group_table_update(Engine *e);
+void group_table_prune(Engine *e);
+Group *group_table_ensure(Engine *e, const char *name);     /* made if need be */
+Group *group_table_find(const Engine *e, const char *name); /* a present one, by its own name or a member's */
+void group_table_add_placement(Engine *e, Placement *c);
 
 /* verdicts.c: verdicts across restarts. */
 void verdicts_load(Engine *e);
@@ -68,13 +68,13 @@ void announce_release(Engine *e, Group *g, State state, const char *why); /* als
 void announce_unbinding(Engine *e, Group *g, const char *why);
 
 /* recorder.c: a frame holds the snapshot as the policies got it, and then their decisions. */
-void recorder_begin_frame(Engine *e);
-void recorder_end_frame(Engine *e);
-void recorder_clear(Recorder *r);
+void recordings_begin_frame(Engine *e);
+void recordings_end_frame(Engine *e);
+void recording_writer_clear(RecordingWriter *r);
 
 /* engine.c */
 void engine_apply(Engine *e);
 
-static inline Subject engine_subject(const Engine *e, Group *g) {
-    return subject_of(&e->snapshot, &g->seen, &g->history);
+static inline GroupContext engine_context(const Engine *e, Group *g) {
+    return context_of(&e->snapshot, &g->seen, &g->history);
 }

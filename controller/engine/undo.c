@@ -76,7 +76,7 @@ int undo_record_decode(const json_t *document, void *record, char **ret_error) {
     return undo_record_is_empty(u) ? error_set(ret_error, -EBADMSG, "it holds nothing to undo") : 0;
 }
 
-void undo_entry_begin(UndoEntry *entry, const Control *c) {
+void undo_entry_begin(UndoEntry *entry, const CpusetState *c) {
     /* An override of ours without a record has lost it. The unit's files are then all there is to go by. */
     *entry = (UndoEntry){
         .original = bitmap_dup(c->override_ours ? c->declared : c->live),
@@ -87,7 +87,7 @@ void undo_entry_begin(UndoEntry *entry, const Control *c) {
 }
 
 /* Whatever is there is somebody else's. Returns whether it has replaced something of ours. */
-static bool yield(UndoEntry *entry, const Control *c) {
+static bool yield(UndoEntry *entry, const CpusetState *c) {
     bool replaced = entry->value;
 
     undo_entry_clear(entry);
@@ -95,7 +95,7 @@ static bool yield(UndoEntry *entry, const Control *c) {
     return replaced;
 }
 
-bool undo_entry_absorb(UndoEntry *entry, const Control *c, bool has_unit) {
+bool undo_entry_absorb(UndoEntry *entry, const CpusetState *c, bool has_unit) {
     bool intact, by_hand;
 
     if (bitmap_equal(c->live, entry->pending))
@@ -129,7 +129,7 @@ bool undo_entry_absorb(UndoEntry *entry, const Control *c, bool has_unit) {
     return by_hand;
 }
 
-hwloc_const_bitmap_t undo_entry_next(const UndoEntry *entry, const Control *c) {
+hwloc_const_bitmap_t undo_entry_next(const UndoEntry *entry, const CpusetState *c) {
     bool narrow = !hwloc_bitmap_iszero(c->file) && !hwloc_bitmap_isincluded(c->widest, c->file);
 
     /* The kernel refuses to empty the cpuset of a busy cgroup, and systemd does not tell. So widen first. */

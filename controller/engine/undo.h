@@ -30,15 +30,15 @@ char *undo_record_name(const Target *target);
 
 json_t *undo_record_encode(const UndoRecord *record);
 
-/* A ShelfReader into a zeroed UndoRecord, which the caller clears whatever the result. */
+/* A DocumentReader into a zeroed UndoRecord, which the caller clears whatever the result. */
 int undo_record_decode(const json_t *document, void *record, char **ret_error);
 
 /* Starts an entry from what is there now. */
-void undo_entry_begin(UndoEntry *entry, const Control *c);
+void undo_entry_begin(UndoEntry *entry, const CpusetState *c);
 
 /* Brings an entry up to date with a fresh look. Returns true if somebody else has changed the setting: what they
  * want is then what we go back to. */
-bool undo_entry_absorb(UndoEntry *entry, const Control *c, bool has_unit);
+bool undo_entry_absorb(UndoEntry *entry, const CpusetState *c, bool has_unit);
 
 /* The next value to set on the way back, or NULL if only the override may be left to put right. */
-hwloc_const_bitmap_t undo_entry_next(const UndoEntry *entry, const Control *c);
+hwloc_const_bitmap_t undo_entry_next(const UndoEntry *entry, const CpusetState *c);

@@ -51,7 +51,7 @@ static int read_verdicts(const json_t *document, void *userdata, char **ret_erro
             !read_verdict(e, json_object_get(item, "other"), &other))
             return error_set(ret_error, -EBADMSG, "verdict %zu cannot be read", i + 1);
 
-        g = roster_group(e, name);
+        g = group_table_ensure(e, name);
         g->history.verdict = v;
         g->history.other = other;
         g->seen_usec = MAX(g->seen_usec, MIN(MAX(v.until_usec, other.until_usec), e->now_usec));
@@ -60,7 +60,7 @@ static int read_verdicts(const json_t *document, void *userdata, char **ret_erro
 }
 
 void verdicts_load(Engine *e) {
-    (void) shelf_load(e->host, SHELF_PERSISTENT, VERDICTS_FILE, VERDICTS_VERSION, read_verdicts, e);
+    (void) document_load(e->host, STORE_PERSISTENT, VERDICTS_FILE, VERDICTS_VERSION, read_verdicts, e);
     e->verdicts_digest = digest(e);
 }
 
@@ -83,9 +83,9 @@ void verdicts_save(Engine *e) {
             json_array_append_new(list, item);
         }
 
-    r = shelf_save(e->host, SHELF_PERSISTENT, VERDICTS_FILE,
-                   json_pack("{si so sI so}", "version", VERDICTS_VERSION, "kernel", json_text(kernel(e)), "topology",
-                             (json_int_t) e->fingerprint, "verdicts", list));
+    r = document_save(e->host, STORE_PERSISTENT, VERDICTS_FILE,
+                      json_pack("{si so sI so}", "version", VERDICTS_VERSION, "kernel", json_text(kernel(e)),
+                                "topology", (json_int_t) e->fingerprint, "verdicts", list));
     if (r < 0)
         (void) log_warning_errno(r, "Cannot store the verdicts, so a restart may repeat some trials: %m");
 }

@@ -18,7 +18,7 @@ static const char *const lane_names[N_LANES] = { "control", "inspect", "pages", 
 
 static const struct {
     LaneKind lane;
-    int (*perform)(const Site *site, Operation *op);
+    int (*perform)(const Lane *lane, Operation *op);
 } kinds[N_OPERATION_KINDS] = {
     [OPERATION_READ] = { LANE_CONTROL, perform_read },
     [OPERATION_SET] = { LANE_CONTROL, perform_set },
@@ -28,21 +28,21 @@ static const struct {
     [OPERATION_UNBIND] = { LANE_URGENT, perform_unbind },
 };
 
-typedef struct Lane {
+typedef struct LaneThread {
     Worker *worker;
-    Site site;
-} Lane;
+    Lane lane;
+} LaneThread;
 
-typedef struct Errand {
+typedef struct QueuedOperation {
     Executor *executor;
     Operation *op;
-    LIST_ENTRY(Errand) link;
-} Errand;
+    LIST_ENTRY(QueuedOperation) link;
+} QueuedOperation;
 
 struct Executor {
     int root_fd;
-    Lane lanes[N_LANES];
-    LIST_HEAD(, Errand) errands;
+    LaneThread threads[N_LANES];
+    LIST_HEAD(, QueuedOperation) queued;
     OperationHandler on_done;
     void *userdata;
 };
@@ -56,12 +56,12 @@ int executor_new(sd_event *event, const char *root, OperationHandler on_done, vo
     if (e->root_fd < 0)
         return -errno;
 
-    for (LaneKind lane = 0; lane < N_LANES; lane++) {
-        int r = worker_new(event, lane_names[lane], &e->lanes[lane].worker);
+    for (LaneKind kind = 0; kind < N_LANES; kind++) {
+        int r = worker_new(event, lane_names[kind], &e->threads[kind].worker);
 
         if (r < 0)
             return r;
-        e->lanes[lane].site = (Site){ e->root_fd, systemd_new(), affinities_new() };
+        e->threads[kind].lane = (Lane){ e->root_fd, systemd_new(), affinities_new() };
     }
 
     *ret = TAKE_PTR(e);
@@ -69,29 +69,29 @@ int executor_new(sd_event *event, const char *root, OperationHandler on_done, vo
 }
 
 void executor_free(Executor *e) {
-    Errand *errand;
+    QueuedOperation *item;
 
     if (!e)
         return;
 
     e->on_done = NULL;
-    LIST_FOREACH(errand, &e->errands, link)
-        errand->op->cancelled = true;
-    ARRAY_FOREACH(lane, e->lanes)
-        if (lane->worker) {
-            systemd_cancel(lane->site.systemd);
-            worker_free(lane->worker);
-            systemd_free(lane->site.systemd);
-            affinities_free(lane->site.bystanders);
+    LIST_FOREACH(item, &e->queued, link)
+        item->op->cancelled = true;
+    ARRAY_FOREACH(thread, e->threads)
+        if (thread->worker) {
+            systemd_cancel(thread->lane.systemd);
+            worker_free(thread->worker);
+            systemd_free(thread->lane.systemd);
+            affinities_free(thread->lane.bystanders);
         }
 
     closep(&e->root_fd);
     free(e);
 }
 
-static int errand_run(void *userdata) {
-    const Errand *errand = userdata;
-    Operation *op = errand->op;
+static int queued_run(void *userdata) {
+    const QueuedOperation *item = userdata;
+    Operation *op = item->op;
 
     /* Both become parts of paths, and may come from a damaged undo record. */
     if (op->target.cgroup[0] != '/' || strstr(op->target.cgroup, "/../") || endswith(op->target.cgroup, "/.."))
@@ -99,15 +99,15 @@ static int errand_run(void *userdata) {
     if (op->target.unit && !systemd_unit_section(op->target.unit))
         return error_set(&op->error, -EINVAL, "%s is no name of a unit with a cgroup", op->target.unit);
 
-    return kinds[op->kind].perform(&errand->executor->lanes[kinds[op->kind].lane].site, op);
+    return kinds[op->kind].perform(&item->executor->threads[kinds[op->kind].lane].lane, op);
 }
 
-static void errand_finish(void *userdata, int result) {
-    _cleanup_free_ Errand *errand = userdata;
-    Executor *e = errand->executor;
-    Operation *op = errand->op;
+static void queued_finish(void *userdata, int result) {
+    _cleanup_free_ QueuedOperation *item = userdata;
+    Executor *e = item->executor;
+    Operation *op = item->op;
 
-    LIST_REMOVE(errand, link);
+    LIST_REMOVE(item, link);
     if (result < 0 && !op->error)
         (void) error_set(&op->error, result, "%m");
     op->result = result;
@@ -117,9 +117,9 @@ static void errand_finish(void *userdata, int result) {
 }
 
 void executor_submit(Executor *e, Operation *op) {
-    Errand *errand = xcalloc(1, sizeof(*errand));
+    QueuedOperation *item = xcalloc(1, sizeof(*item));
 
-    *errand = (Errand){ .executor = e, .op = op };
-    LIST_INSERT_HEAD(&e->errands, errand, link);
-    worker_submit(e->lanes[kinds[op->kind].lane].worker, errand_run, errand_finish, errand);
+    *item = (QueuedOperation){ .executor = e, .op = op };
+    LIST_INSERT_HEAD(&e->queued, item, link);
+    worker_submit(e->threads[kinds[op->kind].lane].worker, queued_run, queued_finish, item);
 }

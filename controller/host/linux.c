@@ -47,7 +47,7 @@ typedef struct LinuxHost {
     uint64_t walked_usec;
     char *walk_problem;
 
-    BoundLoad *bound_load;
+    PinnedLoad *pinned_load;
     sd_event_source *after_events;
     sd_event_source *alarm; /* while the driver sleeps */
 } LinuxHost;
@@ -223,10 +223,10 @@ static void refresh_pmu(LinuxHost *h) {
 
 /* We hear of a claim an interval late, by when a scan may have found its threads confined. The figures are corrected
  * in place, since the engine may already point at them. */
-static void correct_bound_load(LinuxHost *h, const Member *claimed) {
-    bound_load_exclude(h->bound_load, claimed->target.cgroup);
-    if (h->host.bound_load)
-        (void) bound_load_get(h->bound_load, h->host.topology, h->host.topology_revision);
+static void correct_pinned_load(LinuxHost *h, const Member *confined) {
+    pinned_load_exclude(h->pinned_load, confined->target.cgroup);
+    if (h->host.pinned_load)
+        (void) pinned_load_get(h->pinned_load, h->host.topology, h->host.topology_revision);
 }
 
 static void refresh(Host *host, uint64_t now_usec) {
@@ -242,25 +242,26 @@ static void refresh(Host *host, uint64_t now_usec) {
     refresh_pmu(h);
     refresh_members(h, now_usec);
     sampling_next_round(&h->sampling, now_usec);
-    host->bound_load = host->topology ? bound_load_get(h->bound_load, host->topology, host->topology_revision) : NULL;
+    host->pinned_load =
+        host->topology ? pinned_load_get(h->pinned_load, host->topology, host->topology_revision) : NULL;
 }
 
-static Sample sample(Host *host, Member *member, Attention attention, uint64_t now_usec) {
+static Sample sample(Host *host, Member *member, SampleRequest request, uint64_t now_usec) {
     LinuxHost *h = linux_host(host);
     LinuxMember *m = linux_member(member);
 
     if (!m->sampler)
         return sample_unknown();
 
-    if (attention.claimed && !m->claimed)
-        correct_bound_load(h, member);
-    m->claimed = attention.claimed;
-    if (attention.claimed && sampler_cpuset_changed(m->sampler, attention))
+    if (request.confined && !m->confined)
+        correct_pinned_load(h, member);
+    m->confined = request.confined;
+    if (request.confined && sampler_cpuset_changed(m->sampler, request))
         member->revision++;
 
     /* A walk, or the members before this one, may have taken a good part of the interval. */
     now_usec += clock_usec(CLOCK_MONOTONIC) - h->refreshed_usec;
-    return sampler_read(m->sampler, &member->settings, attention, now_usec);
+    return sampler_read(m->sampler, &member->settings, request, now_usec);
 }
 
 static int read_memory(Host *host, HostMemory *memory) {
@@ -273,16 +274,16 @@ static void submit(Host *host, Operation *op) {
     executor_submit(linux_host(host)->executor, op);
 }
 
-static int save(Host *host, Shelf shelf, const char *name, const char *text) {
-    return store_save(linux_host(host)->root, shelf, name, text);
+static int save(Host *host, Store store, const char *name, const char *text) {
+    return store_save(linux_host(host)->root, store, name, text);
 }
 
-static int load(Host *host, Shelf shelf, const char *name, char **ret) {
-    return store_load(linux_host(host)->root, shelf, name, ret);
+static int load(Host *host, Store store, const char *name, char **ret) {
+    return store_load(linux_host(host)->root, store, name, ret);
 }
 
-static int list(Host *host, Shelf shelf, Strings *ret) {
-    return store_list(linux_host(host)->root, shelf, ret);
+static int list(Host *host, Store store, Strings *ret) {
+    return store_list(linux_host(host)->root, store, ret);
 }
 
 static json_t *describe(Host *host, const Member *member, bool detailed) {
@@ -337,13 +338,13 @@ static void on_unit_phase(void *userdata, const char *unit, UnitPhase phase) {
 static int on_after_events(_unused_ sd_event_source *source, void *userdata) {
     LinuxHost *h = userdata;
 
-    if (!h->host.bound_load_wanted || h->host.problem || !bound_load_due(h->bound_load))
+    if (!h->host.pinned_load_wanted || h->host.problem || !pinned_load_due(h->pinned_load))
         return 0;
 
-    bound_load_start(h->bound_load, h->host.topology);
+    pinned_load_start(h->pinned_load, h->host.topology);
     VECTOR_FOREACH(member, h->host.members)
-        if (linux_member(*member)->claimed)
-            bound_load_exclude(h->bound_load, (*member)->target.cgroup);
+        if (linux_member(*member)->confined)
+            pinned_load_exclude(h->pinned_load, (*member)->target.cgroup);
     return 0;
 }
 
@@ -410,7 +411,7 @@ static int start_watching(LinuxHost *h, sd_event *event) {
             return r;
     }
 
-    r = bound_load_new(event, h->root_fd, &h->bound_load);
+    r = pinned_load_new(event, h->root_fd, &h->pinned_load);
     if (r < 0)
         return r;
 
@@ -448,7 +449,7 @@ void linux_host_free(Host *host) {
     executor_freep(&h->executor);
     sd_event_source_disable_unref(h->after_events);
     sd_event_source_disable_unref(h->alarm);
-    bound_load_free(h->bound_load);
+    pinned_load_free(h->pinned_load);
     units_free(h->units);
     members_clear(host);
     close_counters(h);
@@ -495,7 +496,7 @@ int linux_host_lock(Host *host, char **ret_error) {
     return MIN(h->lock_fd, 0);
 }
 
-bool linux_host_settled(const Host *host) {
+bool linux_host_discovered(const Host *host) {
     return !((const LinuxHost *) host)->waiting;
 }
 

@@ -29,7 +29,7 @@ int linux_host_set_config(Host *host, Config *config, char **ret_error);
 int linux_host_lock(Host *host, char **ret_error);
 
 /* Whether the last refresh knew every annotation that it needed, so that `members` is complete. */
-bool linux_host_settled(const Host *host);
+bool linux_host_discovered(const Host *host);
 
 /* Says when the next refresh is due, if not after IntervalSec=, so that a long span is not taken for a stall. */
 void linux_host_expect_interval(Host *host, uint64_t interval_usec);

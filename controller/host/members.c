@@ -41,7 +41,7 @@ static bool member_update(LinuxMember *m, Found *f, Sampling *sampling) {
 
     if (m->member.problem) {
         sampler_free(TAKE_PTR(m->sampler));
-        m->claimed = false;
+        m->confined = false;
     } else if (!m->sampler)
         m->sampler = sampler_new(sampling, &m->member.target);
     return changed;

@@ -9,7 +9,7 @@ typedef struct LinuxMember {
     Member member;
     Layer layer;
     Sampler *sampler; /* NULL while it has a problem */
-    bool claimed;
+    bool confined;
 } LinuxMember;
 
 static inline LinuxMember *linux_member(Member *member) {

@@ -7,20 +7,20 @@
 #include "host/systemd/systemd.h"
 
 /* What one thread works with. */
-typedef struct Site {
+typedef struct Lane {
     int root_fd;
     Systemd *systemd;
     Affinities *bystanders;
-} Site;
+} Lane;
 
 /* control.c */
-int perform_read(const Site *site, Operation *op);
-int perform_set(const Site *site, Operation *op);
-int perform_put_override(const Site *site, Operation *op);
-int perform_unbind(const Site *site, Operation *op);
+int perform_read(const Lane *lane, Operation *op);
+int perform_set(const Lane *lane, Operation *op);
+int perform_put_override(const Lane *lane, Operation *op);
+int perform_unbind(const Lane *lane, Operation *op);
 
 /* inspect.c */
-int perform_inspect(const Site *site, Operation *op);
+int perform_inspect(const Lane *lane, Operation *op);
 
 /* pages.c */
-int perform_move_pages(const Site *site, Operation *op);
+int perform_move_pages(const Lane *lane, Operation *op);

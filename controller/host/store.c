@@ -10,17 +10,17 @@
 /* A dot keeps it off the shelf. */
 #define LOCK_NAME ".lock"
 
-static const char *const shelf_paths[N_SHELVES] = {
-    [SHELF_RUNTIME] = "/run/huddle",
-    [SHELF_PERSISTENT] = "/var/lib/huddle",
+static const char *const store_paths[N_STORES] = {
+    [STORE_RUNTIME] = "/run/huddle",
+    [STORE_PERSISTENT] = "/var/lib/huddle",
 };
 
 static bool name_is_valid(const char *name) {
     return name[0] != '\0' && name[0] != '.' && !strchr(name, '/');
 }
 
-static int shelf_open(const char *root, Shelf shelf, bool create) {
-    _cleanup_free_ char *path = xasprintf("%s%s", root, shelf_paths[shelf]);
+static int store_open(const char *root, Store store, bool create) {
+    _cleanup_free_ char *path = xasprintf("%s%s", root, store_paths[store]);
     int r;
 
     if (create && access(path, F_OK) < 0) {
@@ -33,13 +33,13 @@ static int shelf_open(const char *root, Shelf shelf, bool create) {
     return r < 0 ? -errno : r;
 }
 
-int store_save(const char *root, Shelf shelf, const char *name, const char *text) {
+int store_save(const char *root, Store store, const char *name, const char *text) {
     _cleanup_close_ int fd = -1;
 
     if (!name_is_valid(name))
         return -EINVAL;
 
-    fd = shelf_open(root, shelf, text != NULL);
+    fd = store_open(root, store, text != NULL);
     if (fd < 0)
         return fd == -ENOENT && !text ? 0 : fd;
     if (text)
@@ -51,18 +51,18 @@ int store_save(const char *root, Shelf shelf, const char *name, const char *text
     return 0;
 }
 
-int store_load(const char *root, Shelf shelf, const char *name, char **ret) {
+int store_load(const char *root, Store store, const char *name, char **ret) {
     _cleanup_close_ int fd = -1;
 
     if (!name_is_valid(name))
         return -EINVAL;
 
-    fd = shelf_open(root, shelf, false);
+    fd = store_open(root, store, false);
     return fd < 0 ? fd : read_file_at(fd, name, TEXT_LIMIT, ret, NULL);
 }
 
-int store_list(const char *root, Shelf shelf, Strings *ret) {
-    _cleanup_free_ char *path = xasprintf("%s%s", root, shelf_paths[shelf]);
+int store_list(const char *root, Store store, Strings *ret) {
+    _cleanup_free_ char *path = xasprintf("%s%s", root, store_paths[store]);
     _cleanup_free_ struct dirent **entries = NULL;
     int n = scandir(path, &entries, NULL, alphasort);
 
@@ -79,8 +79,8 @@ int store_list(const char *root, Shelf shelf, Strings *ret) {
 }
 
 int store_lock(const char *root, char **ret_error) {
-    _cleanup_close_ int dir_fd = shelf_open(root, SHELF_RUNTIME, true), fd = -1;
-    const char *path = shelf_paths[SHELF_RUNTIME];
+    _cleanup_close_ int dir_fd = store_open(root, STORE_RUNTIME, true), fd = -1;
+    const char *path = store_paths[STORE_RUNTIME];
 
     if (dir_fd < 0)
         return error_set(ret_error, dir_fd, "cannot open %s: %m", path);

@@ -15,8 +15,9 @@
 #define PLAIN(owner, member) NAMED(#member, owner, member)
 #define ENUM(owner, member, table) \
     { #member, FIELD_ENUM, AT(owner, member), .names = (table), .n_names = ELEMENTSOF(table) }
-#define STRUCT(owner, member, table) \
-    { #member, FIELD_STRUCT, AT(owner, member), .fields = (table) }
+#define NAMED_STRUCT(key, owner, member, table) \
+    { key, FIELD_STRUCT, AT(owner, member), .fields = (table) }
+#define STRUCT(owner, member, table) NAMED_STRUCT(#member, owner, member, table)
 
 /* The keys are the members' names, and recordings must open for ever: to rename a member, keep its key with NAMED(). */
 
@@ -50,7 +51,7 @@ const Field sample_fields[] = {
 };
 
 const Field observation_fields[] = {
-    STRUCT(Observation, sample, sample_fields), PLAIN(Observation, held), PLAIN(Observation, cpus_settled),
+    STRUCT(Observation, sample, sample_fields), PLAIN(Observation, held), NAMED("cpus_settled", Observation, cpus_applied),
     PLAIN(Observation, pages_moved), PLAIN(Observation, stopping),
     PLAIN(Observation, unbound), { 0 },
 };
@@ -67,15 +68,15 @@ const Field verdict_fields[] = {
     PLAIN(Verdict, failures), PLAIN(Verdict, capacity), { 0 },
 };
 
-static const Field watch_fields[] = {
-    PLAIN(Watch, load), PLAIN(Watch, waiting), PLAIN(Watch, peak), PLAIN(Watch, previous_peak),
-    PLAIN(Watch, peak_age_usec), PLAIN(Watch, remote_pki), PLAIN(Watch, cycles_lost), PLAIN(Watch, hot_usec),
-    PLAIN(Watch, quiet_usec), PLAIN(Watch, idle_usec), PLAIN(Watch, progress_usec), PLAIN(Watch, steady_usec), { 0 },
+static const Field load_history_fields[] = {
+    PLAIN(LoadHistory, load), PLAIN(LoadHistory, waiting), PLAIN(LoadHistory, peak), PLAIN(LoadHistory, previous_peak),
+    PLAIN(LoadHistory, peak_age_usec), PLAIN(LoadHistory, remote_pki), PLAIN(LoadHistory, cycles_lost), PLAIN(LoadHistory, hot_usec),
+    PLAIN(LoadHistory, quiet_usec), PLAIN(LoadHistory, idle_usec), PLAIN(LoadHistory, progress_usec), PLAIN(LoadHistory, steady_usec), { 0 },
 };
 
-static const Field stay_fields[] = {
-    PLAIN(Stay, since_usec), PLAIN(Stay, capacity), PLAIN(Stay, free_waiting), PLAIN(Stay, outgrown_usec),
-    PLAIN(Stay, starved_usec), PLAIN(Stay, crowded_since_usec), PLAIN(Stay, last_crowded_usec), PLAIN(Stay, grown),
+static const Field assignment_fields[] = {
+    PLAIN(Assignment, since_usec), PLAIN(Assignment, capacity), PLAIN(Assignment, free_waiting), PLAIN(Assignment, outgrown_usec),
+    PLAIN(Assignment, starved_usec), PLAIN(Assignment, crowded_since_usec), PLAIN(Assignment, last_crowded_usec), PLAIN(Assignment, grown),
     { 0 },
 };
 
@@ -99,7 +100,7 @@ static const Field trial_fields[] = {
 };
 
 const Field history_fields[] = {
-    STRUCT(History, decision, decision_fields), STRUCT(History, watch, watch_fields), STRUCT(History, stay, stay_fields),
+    STRUCT(History, decision, decision_fields), NAMED_STRUCT("watch", History, recent, load_history_fields), NAMED_STRUCT("stay", History, assignment, assignment_fields),
     STRUCT(History, trial, trial_fields), STRUCT(History, verdict, verdict_fields), STRUCT(History, other, verdict_fields),
     PLAIN(History, cool_until_usec), PLAIN(History, crowdings), { 0 },
 };
@@ -108,7 +109,7 @@ static const Field share_fields[] = {
     PLAIN(NodeShare, node), PLAIN(NodeShare, mapped_bytes), PLAIN(NodeShare, fixed_bytes), { 0 },
 };
 
-static const Field facts_fields[] = { PLAIN(Facts, at_usec), NAMED("huge_pages", Facts, footprint.huge_pages), { 0 } };
+static const Field inspection_fields[] = { PLAIN(Inspection, at_usec), NAMED("huge_pages", Inspection, footprint.huge_pages), { 0 } };
 
 static const Field node_fields[] = {
     PLAIN(NodeMemory, node), PLAIN(NodeMemory, total_bytes), PLAIN(NodeMemory, available_bytes),
@@ -256,32 +257,32 @@ int codec_decode_topology(const json_t *json, Topology **ret) {
     return 0;
 }
 
-json_t *codec_encode_facts(const Facts *facts) {
-    json_t *json = codec_encode(facts_fields, facts), *nodes = json_array();
+json_t *codec_encode_inspection(const Inspection *inspection) {
+    json_t *json = codec_encode(inspection_fields, inspection), *nodes = json_array();
 
-    VECTOR_FOREACH(share, facts->footprint.nodes)
+    VECTOR_FOREACH(share, inspection->footprint.nodes)
         json_array_append_new(nodes, codec_encode(share_fields, share));
-    json_object_set_new(json, "allowed_cpus", json_bitmap(facts->allowed_cpus));
-    json_object_set_new(json, "allowed_mems", json_bitmap(facts->allowed_mems));
+    json_object_set_new(json, "allowed_cpus", json_bitmap(inspection->allowed_cpus));
+    json_object_set_new(json, "allowed_mems", json_bitmap(inspection->allowed_mems));
     json_object_set_new(json, "nodes", nodes);
     return json;
 }
 
-int codec_decode_facts(const json_t *json, Facts *facts) {
+int codec_decode_inspection(const json_t *json, Inspection *inspection) {
     const json_t *item;
     size_t i;
 
-    facts_clear(facts);
-    if (codec_decode(facts_fields, json, facts) < 0)
+    inspection_clear(inspection);
+    if (codec_decode(inspection_fields, json, inspection) < 0)
         return -EINVAL;
-    if (facts->at_usec == 0)
+    if (inspection->at_usec == 0)
         return 0;
 
-    if (decode_set(json_object_get(json, "allowed_cpus"), &facts->allowed_cpus) < 0 ||
-        decode_set(json_object_get(json, "allowed_mems"), &facts->allowed_mems) < 0)
+    if (decode_set(json_object_get(json, "allowed_cpus"), &inspection->allowed_cpus) < 0 ||
+        decode_set(json_object_get(json, "allowed_mems"), &inspection->allowed_mems) < 0)
         return -EINVAL;
     json_array_foreach(json_object_get(json, "nodes"), i, item)
-        if (codec_decode(share_fields, item, VECTOR_PUSH(facts->footprint.nodes, (NodeShare){ 0 })) < 0)
+        if (codec_decode(share_fields, item, VECTOR_PUSH(inspection->footprint.nodes, (NodeShare){ 0 })) < 0)
             return -EINVAL;
     return 0;
 }

@@ -38,8 +38,8 @@ json_t *codec_encode_topology(const Topology *t);
 int codec_decode_topology(const json_t *json, Topology **ret);
 
 /* These replace what is there. */
-json_t *codec_encode_facts(const Facts *facts);
-int codec_decode_facts(const json_t *json, Facts *facts);
+json_t *codec_encode_inspection(const Inspection *inspection);
+int codec_decode_inspection(const json_t *json, Inspection *inspection);
 json_t *codec_encode_memory(const HostMemory *memory);
 int codec_decode_memory(const json_t *json, HostMemory *memory);
 

@@ -11,7 +11,7 @@ struct Recording {
     Frame frame;
     Topology *topology;
     HostMemory memory;
-    double *bound_load;
+    double *pinned_load;
 
     VECTOR(RecordedGroup *) groups;
     json_t *index; /* from a name to its place in `groups` and the last line that it stood in */
@@ -22,7 +22,7 @@ void recording_free(Recording *r) {
         return;
 
     VECTOR_FOREACH(g, r->groups) {
-        facts_clear(&(*g)->facts);
+        inspection_clear(&(*g)->inspection);
         free((*g)->name);
         free((*g)->cgroup);
         free((*g)->obstacle);
@@ -32,7 +32,7 @@ void recording_free(Recording *r) {
     free(r->frame.groups.items);
     free(r->frame.snapshot.groups.items);
     free(r->memory.items);
-    free(r->bound_load);
+    free(r->pinned_load);
     free(r->line);
     topology_free(r->topology);
     json_decref(r->header);
@@ -115,13 +115,13 @@ static bool update_topology(Recording *r, const json_t *json) {
             return false;
     }
     if (topology || load)
-        free(TAKE_PTR(r->bound_load));
+        free(TAKE_PTR(r->pinned_load));
     if (!r->topology || !json_is_array(load))
         return r->topology;
 
-    r->bound_load = xcalloc(r->topology->domains.n, sizeof(double));
+    r->pinned_load = xcalloc(r->topology->domains.n, sizeof(double));
     for (size_t i = 0; i < r->topology->domains.n; i++)
-        r->bound_load[i] = json_number_value(json_array_get(load, i));
+        r->pinned_load[i] = json_number_value(json_array_get(load, i));
     return json_array_size(load) == r->topology->domains.n;
 }
 
@@ -150,7 +150,7 @@ static RecordedGroup *find_group(Recording *r, const json_t *name) {
 
 /* The policies index with these and trust what goes with them. */
 static bool decision_is_sane(const Decision *d, const Topology *t) {
-    bool located = decision_has_stay(d) || d->state == STATE_ADVISED;
+    bool located = decision_has_domain(d) || d->state == STATE_ADVISED;
 
     if (!located)
         return d->domain == NO_DOMAIN && !d->confine && d->rule < RULE_TRIAL && d->memory == MEMORY_STAY;
@@ -159,7 +159,7 @@ static bool decision_is_sane(const Decision *d, const Topology *t) {
 
 static bool read_group(Recording *r, const json_t *json) {
     RecordedGroup *g = find_group(r, json_object_get(json, "name"));
-    const json_t *facts = json_object_get(json, "facts"), *annotated = json_object_get(json, "annotated");
+    const json_t *inspection = json_object_get(json, "facts"), *annotated = json_object_get(json, "annotated");
     Observation seen = { .sample = sample_unknown() };
 
     if (!g)
@@ -175,12 +175,13 @@ static bool read_group(Recording *r, const json_t *json) {
         !update(json, "history", history_fields, &g->history) ||
         !update(json, "decision", decision_fields, &g->decision) ||
         !update(json, "verdict", verdict_fields, &g->verdict) || !update_text(json, "cgroup", &g->cgroup) ||
-        !update_text(json, "obstacle", &g->obstacle) || (facts && codec_decode_facts(facts, &g->facts) < 0))
+        !update_text(json, "obstacle", &g->obstacle) ||
+        (inspection && codec_decode_inspection(inspection, &g->inspection) < 0))
         return false;
 
     seen.name = g->name;
     seen.settings = &g->settings;
-    seen.facts = &g->facts;
+    seen.inspection = &g->inspection;
     seen.obstacle = g->obstacle;
     VECTOR_PUSH(r->frame.snapshot.groups, seen);
     VECTOR_PUSH(r->frame.groups, g);
@@ -201,7 +202,7 @@ static bool read_frame(Recording *r, const json_t *json) {
 
     s->now_usec = (uint64_t) now_usec;
     s->topology = r->topology;
-    s->bound_load = r->bound_load;
+    s->pinned_load = r->pinned_load;
     s->groups.n = r->frame.groups.n = 0;
     json_array_foreach(groups, i, item)
         if (!read_group(r, item))

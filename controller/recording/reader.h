@@ -15,7 +15,7 @@ typedef struct RecordedGroup {
     Settings settings;
     uint32_t annotated; /* as in Member */
     bool new_settings;  /* either may have changed with this frame */
-    Facts facts;
+    Inspection inspection;
     char *obstacle;
 
     Decision decision; /* what was decided in this frame */

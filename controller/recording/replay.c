@@ -15,7 +15,7 @@ typedef struct Track {
     char *name;
     Settings settings;
     History history;
-    Facts assumed; /* stand in for an inspection that never took place */
+    Inspection assumed; /* stand in for an inspection that never took place */
     Course recorded, replayed;
     bool was_in_step, has_differed;
     uint64_t untold_usec;
@@ -46,7 +46,7 @@ void replay_free(Replay *r) {
         return;
 
     VECTOR_FOREACH(t, r->tracks) {
-        facts_clear(&(*t)->assumed);
+        inspection_clear(&(*t)->assumed);
         free((*t)->name);
         free(*t);
     }
@@ -123,22 +123,25 @@ static bool is_in_step(const Track *t, const Topology *topology) {
                                                                       topology->domains.items[theirs->domain].capacity);
 }
 
-static const Facts *facts_for(Track *t, const RecordedGroup *g, const Snapshot *s) {
-    if (t->has_differed && t->replayed.decision.inspect && g->facts.at_usec + s->limits.interval_usec < s->now_usec) {
-        facts_clear(&t->assumed);
+static const Inspection *inspection_for(Track *t, const RecordedGroup *g, const Snapshot *s) {
+    if (t->has_differed && t->replayed.decision.inspect &&
+        g->inspection.at_usec + s->limits.interval_usec < s->now_usec) {
+        inspection_clear(&t->assumed);
         t->assumed.at_usec = s->now_usec;
-        t->assumed.allowed_cpus = bitmap_dup(g->facts.at_usec > 0 ? g->facts.allowed_cpus : s->topology->cpus);
-        t->assumed.allowed_mems = bitmap_dup(g->facts.at_usec > 0 ? g->facts.allowed_mems : s->topology->mems);
+        t->assumed.allowed_cpus =
+            bitmap_dup(g->inspection.at_usec > 0 ? g->inspection.allowed_cpus : s->topology->cpus);
+        t->assumed.allowed_mems =
+            bitmap_dup(g->inspection.at_usec > 0 ? g->inspection.allowed_mems : s->topology->mems);
     }
-    return t->assumed.at_usec > g->facts.at_usec ? &t->assumed : &g->facts;
+    return t->assumed.at_usec > g->inspection.at_usec ? &t->assumed : &g->inspection;
 }
 
 static Observation observe(Replay *r, Track *t, const RecordedGroup *g, Observation seen) {
     bool in_step = is_in_step(t, r->snapshot.topology);
 
     seen.settings = &t->settings;
-    seen.facts = facts_for(t, g, &r->snapshot);
-    seen.cpus_settled &= in_step && t->was_in_step;
+    seen.inspection = inspection_for(t, g, &r->snapshot);
+    seen.cpus_applied &= in_step && t->was_in_step;
     seen.pages_moved |= t->replayed.decision.memory != t->recorded.decision.memory;
     if (t->settings.policy == POLICY_OFF && !seen.obstacle)
         seen.obstacle = "Policy=off";
@@ -160,7 +163,7 @@ static void restart(Track *t, const RecordedGroup *g, bool lapsed) {
         t->history = g->history;
     else
         history_restart(&t->history);
-    facts_clear(&t->assumed);
+    inspection_clear(&t->assumed);
     t->recorded.decision = g->history.decision;
     t->replayed.decision = t->history.decision;
 }
@@ -177,7 +180,7 @@ static void follow(Course *c, const Decision *now, uint64_t span_usec) {
 static bool is_notable(const Decision *before, const Decision *now) {
     return now->confine != before->confine ||
            (now->state != before->state &&
-            (decision_has_stay(now) || decision_has_stay(before) || now->state == STATE_ADVISED));
+            (decision_has_domain(now) || decision_has_domain(before) || now->state == STATE_ADVISED));
 }
 
 static void compare(Replay *r, Track *t, const RecordedGroup *g, const Observation *seen) {
@@ -186,13 +189,13 @@ static void compare(Replay *r, Track *t, const RecordedGroup *g, const Observati
                 ours->domain == theirs->domain;
 
     if (is_notable(&t->replayed.decision, ours)) {
-        Subject subject = subject_of(&r->snapshot, seen, &t->history);
-        _cleanup_free_ char *why = reason_why(&subject);
+        GroupContext context = context_of(&r->snapshot, seen, &t->history);
+        _cleanup_free_ char *why = reason_why(&context);
 
         json_array_append_new(
             r->timeline, json_pack("{sf so ss so so sb}", "at_sec", usec_to_sec(r->snapshot.now_usec - r->start_usec),
                                    "name", json_text(t->name), "state", state_names[ours->state], "cpus",
-                                   ours->confine ? json_bitmap(subject_domain(&subject)->cpus) : json_string(""),
+                                   ours->confine ? json_bitmap(context_domain(&context)->cpus) : json_string(""),
                                    "reason", json_text(why), "as_recorded", same));
     }
 

@@ -2,7 +2,7 @@
 
 #include "sim/host.h"
 
-#define BOUND_LOAD_AGE_USEC (5 * USEC_PER_SEC)
+#define PINNED_LOAD_AGE_USEC (5 * USEC_PER_SEC)
 #define WALL_CLOCK_USEC (20000 * USEC_PER_DAY)
 
 static bool is_member(const SimHost *h, size_t i) {
@@ -23,13 +23,13 @@ static uint32_t annotated_keys(const Workload *w) {
 /* A cgroup that is made again is a new member. */
 static bool follow_unit(SimHost *h, size_t i) {
     const Workload *w = &h->world->scenario->workloads.items[i];
-    const Unit *u = &h->world->units.items[i];
+    const SimUnit *u = &h->world->units.items[i];
     Probe *probe = &h->probes[i];
     bool changed = probe->listed != is_member(h, i) || (probe->listed && probe->member.target.id != u->id);
 
     if (changed) {
         probe->listed = is_member(h, i);
-        probe->sampled = probe->claimed = false;
+        probe->sampled = probe->confined = false;
         probe->member = (Member){
             .target = { .cgroup = w->cgroup, .unit = u->kind == UNIT_NONE ? NULL : w->name, .id = u->id },
             .name = w->name,
@@ -59,26 +59,26 @@ static void refresh_members(SimHost *h) {
     h->host.members_revision += changed;
 }
 
-static void refresh_bound_load(SimHost *h) {
-    if (!h->host.bound_load_wanted) {
-        h->host.bound_load = NULL;
+static void refresh_pinned_load(SimHost *h) {
+    if (!h->host.pinned_load_wanted) {
+        h->host.pinned_load = NULL;
         return;
     }
-    if (h->host.bound_load && h->now_usec < h->bound_load_usec + BOUND_LOAD_AGE_USEC)
+    if (h->host.pinned_load && h->now_usec < h->pinned_load_usec + PINNED_LOAD_AGE_USEC)
         return;
 
-    memset(h->bound_load, 0, h->topology->domains.n * sizeof(double));
+    memset(h->pinned_load, 0, h->topology->domains.n * sizeof(double));
     for (size_t i = 0; i < h->world->units.n; i++) {
         const Job *job = &h->world->model->jobs[i];
 
-        if ((h->probes[i].listed && h->probes[i].claimed) || hwloc_bitmap_isequal(job->pool->set, h->topology->cpus))
+        if ((h->probes[i].listed && h->probes[i].confined) || hwloc_bitmap_isequal(job->pool->set, h->topology->cpus))
             continue;
         for (size_t d = 0; d < h->topology->domains.n; d++)
             if (hwloc_bitmap_isincluded(job->pool->set, h->topology->domains.items[d].cpus))
-                h->bound_load[d] += job->rate.cpus;
+                h->pinned_load[d] += job->rate.cpus;
     }
-    h->host.bound_load = h->bound_load;
-    h->bound_load_usec = h->now_usec;
+    h->host.pinned_load = h->pinned_load;
+    h->pinned_load_usec = h->now_usec;
 }
 
 static void refresh_topology(SimHost *h) {
@@ -87,7 +87,7 @@ static void refresh_topology(SimHost *h) {
     topology_free(h->topology);
     h->host.topology = h->topology = topology_without(h->world->topology, NULL);
     h->host.topology_revision = h->world->topology_revision;
-    h->host.bound_load = NULL;
+    h->host.pinned_load = NULL;
 }
 
 static void refresh(Host *host, _unused_ uint64_t now_usec) {
@@ -95,7 +95,7 @@ static void refresh(Host *host, _unused_ uint64_t now_usec) {
 
     refresh_topology(h);
     refresh_members(h);
-    refresh_bound_load(h);
+    refresh_pinned_load(h);
 }
 
 /* Scaling up a counter that ran for part of the time guesses at the rest. */
@@ -111,7 +111,7 @@ static double counter_error(const SimHost *h, size_t i, double counted) {
     return MAX(factor, 0.1);
 }
 
-static Sample sample(Host *host, Member *member, Attention attention, _unused_ uint64_t now_usec) {
+static Sample sample(Host *host, Member *member, SampleRequest request, _unused_ uint64_t now_usec) {
     SimHost *h = (SimHost *) host;
     Probe *probe = (Probe *) member;
     size_t i = (size_t) (probe - h->probes);
@@ -139,8 +139,8 @@ static Sample sample(Host *host, Member *member, Attention attention, _unused_ u
             s.progress = (now->work - then->work) * per_sec;
     }
 
-    probe->claimed = attention.claimed;
-    probe->counted = attention.counted;
+    probe->confined = request.confined;
+    probe->counted = request.counted;
     probe->sampled = true;
     probe->sampled_usec = h->now_usec;
     probe->sampled_total = *now;
@@ -182,7 +182,7 @@ SimHost *sim_host_new(World *w) {
         .world = w,
         .kernel = "simulated",
         .probes = xcalloc(w->units.n, sizeof(Probe)),
-        .bound_load = xcalloc(w->topology->domains.n + 1, sizeof(double)),
+        .pinned_load = xcalloc(w->topology->domains.n + 1, sizeof(double)),
     };
     refresh_topology(h);
     return h;
@@ -192,17 +192,17 @@ void sim_host_free(SimHost *h) {
     if (!h)
         return;
 
-    ARRAY_FOREACH(shelf, h->shelves) {
-        VECTOR_FOREACH(file, *shelf) {
+    ARRAY_FOREACH(store, h->stores) {
+        VECTOR_FOREACH(file, *store) {
             free(file->name);
             free(file->text);
         }
-        free(shelf->items);
+        free(store->items);
     }
     topology_free(h->topology);
     free(h->host.members.items);
     free(h->probes);
-    free(h->bound_load);
+    free(h->pinned_load);
     free(h->pending.items);
     free(h->faults.items);
     free(h);
@@ -211,9 +211,9 @@ void sim_host_free(SimHost *h) {
 void sim_host_detach(SimHost *h) {
     h->pending.n = 0;
     h->crashed = false;
-    h->host.bound_load_wanted = false;
+    h->host.pinned_load_wanted = false;
     for (size_t i = 0; i < h->world->units.n; i++) {
-        h->probes[i].sampled = h->probes[i].claimed = false;
+        h->probes[i].sampled = h->probes[i].confined = false;
         h->world->processes[i].moving_pages = false;
     }
 }

@@ -24,9 +24,9 @@ typedef struct Fault {
     FaultKind kind;
 } Fault;
 
-typedef struct ShelfFile {
+typedef struct StoredFile {
     char *name, *text;
-} ShelfFile;
+} StoredFile;
 
 typedef struct Pending {
     Operation *op;
@@ -37,7 +37,7 @@ typedef struct Pending {
 /* What the host knows about one workload. */
 typedef struct Probe {
     Member member; /* first, so that the engine's pointer leads here */
-    bool listed, claimed, counted, sampled;
+    bool listed, confined, counted, sampled;
     uint64_t sampled_usec;
     Usage sampled_total;
     unsigned moves; /* how often the engine has changed the CPUs of its running tasks */
@@ -51,12 +51,12 @@ typedef struct SimHost {
     Probe *probes;
     uint64_t units_revision;
     Topology *topology;
-    double *bound_load;
-    uint64_t bound_load_usec;
+    double *pinned_load;
+    uint64_t pinned_load_usec;
 
     VECTOR(Pending) pending;
     uint64_t systemd_free_usec; /* it serves one call at a time */
-    VECTOR(ShelfFile) shelves[N_SHELVES];
+    VECTOR(StoredFile) stores[N_STORES];
 
     VECTOR(Fault) faults;
     uint64_t steps;
@@ -79,7 +79,7 @@ void sim_host_dispatch(SimHost *h);
 
 /* For sim/host.c and sim/steps.c, which share the table of calls. */
 void sim_host_submit(Host *host, Operation *op);
-int sim_host_save(Host *host, Shelf shelf, const char *name, const char *text);
-int sim_host_load(Host *host, Shelf shelf, const char *name, char **ret);
-int sim_host_list(Host *host, Shelf shelf, Strings *ret);
+int sim_host_save(Host *host, Store store, const char *name, const char *text);
+int sim_host_load(Host *host, Store store, const char *name, char **ret);
+int sim_host_list(Host *host, Store store, Strings *ret);
 bool sim_host_finish_due(SimHost *h);

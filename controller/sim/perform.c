@@ -7,7 +7,7 @@ size_t perform_find(const World *w, const Target *target) {
     return SIZE_MAX;
 }
 
-static bool is_alive(const Unit *u, const Target *target) {
+static bool is_alive(const SimUnit *u, const Target *target) {
     return u && u->id != 0 && u->id == target->id;
 }
 
@@ -21,11 +21,11 @@ static void stamp_if_pending(Knob *k, hwloc_const_bitmap_t pending) {
         dropin_stamp(&k->override);
 }
 
-static void read_control(World *w, Unit *u, Operation *op, Resource r) {
+static void read_control(World *w, SimUnit *u, Operation *op, Resource r) {
     Knob *k = u && unit_exists(u) ? &u->knobs[r] : NULL;
-    Control *c = &op->controls[r];
+    CpusetState *c = &op->cpusets[r];
 
-    control_clear(c);
+    cpuset_state_clear(c);
     c->inherited = bitmap_dup(w->units.inherited[r]);
     c->widest = bitmap_dup(w->units.widest[r]);
     c->live = k ? bitmap_dup(k->live) : bitmap_new();
@@ -69,7 +69,7 @@ static void inspect(const World *w, size_t i, Operation *op) {
 }
 
 /* Narrowing cpuset.mems moves no page here. It may not on a real kernel either, and must not be relied on. */
-static void set(World *w, Unit *u, Operation *op, bool cut_short) {
+static void set(World *w, SimUnit *u, Operation *op, bool cut_short) {
     if (u && u->kind != UNIT_NONE && unit_exists(u)) {
         unit_set_property(&w->units, u, op->resource, op->value, false);
         if (!cut_short)
@@ -82,7 +82,7 @@ static void set(World *w, Unit *u, Operation *op, bool cut_short) {
 
 void perform_operation(World *w, Operation *op, bool cut_short) {
     size_t i = perform_find(w, &op->target);
-    Unit *u = i == SIZE_MAX ? NULL : &w->units.items[i];
+    SimUnit *u = i == SIZE_MAX ? NULL : &w->units.items[i];
 
     op->alive = is_alive(u, &op->target);
     switch (op->kind) {

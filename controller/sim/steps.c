@@ -18,16 +18,16 @@ static bool strikes_before(FaultKind fault) {
     return fault == FAULT_FAIL_BEFORE || fault == FAULT_CRASH_BEFORE;
 }
 
-static ShelfFile *find_file(SimHost *h, Shelf shelf, const char *name) {
-    VECTOR_FOREACH(file, h->shelves[shelf])
+static StoredFile *find_file(SimHost *h, Store store, const char *name) {
+    VECTOR_FOREACH(file, h->stores[store])
         if (streq(file->name, name))
             return file;
     return NULL;
 }
 
-int sim_host_save(Host *host, Shelf shelf, const char *name, const char *text) {
+int sim_host_save(Host *host, Store store, const char *name, const char *text) {
     SimHost *h = (SimHost *) host;
-    ShelfFile *file = find_file(h, shelf, name);
+    StoredFile *file = find_file(h, store, name);
     FaultKind fault;
 
     if (h->crashed)
@@ -41,17 +41,17 @@ int sim_host_save(Host *host, Shelf shelf, const char *name, const char *text) {
     if (file && text)
         string_replace(&file->text, xstrdup(text));
     else if (text)
-        VECTOR_PUSH(h->shelves[shelf], (ShelfFile){ .name = xstrdup(name), .text = xstrdup(text) });
+        VECTOR_PUSH(h->stores[store], (StoredFile){ .name = xstrdup(name), .text = xstrdup(text) });
     else if (file) {
         free(file->name);
         free(file->text);
-        VECTOR_REMOVE(h->shelves[shelf], (size_t) (file - h->shelves[shelf].items));
+        VECTOR_REMOVE(h->stores[store], (size_t) (file - h->stores[store].items));
     }
     return fault == NO_FAULT || h->crashed ? 0 : -EIO;
 }
 
-int sim_host_load(Host *host, Shelf shelf, const char *name, char **ret) {
-    const ShelfFile *file = find_file((SimHost *) host, shelf, name);
+int sim_host_load(Host *host, Store store, const char *name, char **ret) {
+    const StoredFile *file = find_file((SimHost *) host, store, name);
 
     if (!file)
         return -ENOENT;
@@ -59,10 +59,10 @@ int sim_host_load(Host *host, Shelf shelf, const char *name, char **ret) {
     return 0;
 }
 
-int sim_host_list(Host *host, Shelf shelf, Strings *ret) {
+int sim_host_list(Host *host, Store store, Strings *ret) {
     Strings names = { 0 };
 
-    VECTOR_FOREACH(file, ((SimHost *) host)->shelves[shelf])
+    VECTOR_FOREACH(file, ((SimHost *) host)->stores[store])
         VECTOR_PUSH(names, xstrdup(file->name));
     *ret = names;
     return 0;
@@ -70,14 +70,14 @@ int sim_host_list(Host *host, Shelf shelf, Strings *ret) {
 
 static void perform_counting_moves(SimHost *h, Operation *op, bool cut_short) {
     size_t i = op->kind == OPERATION_SET ? perform_find(h->world, &op->target) : SIZE_MAX;
-    const Unit *u = i == SIZE_MAX ? NULL : &h->world->units.items[i];
+    const SimUnit *u = i == SIZE_MAX ? NULL : &h->world->units.items[i];
     _cleanup_bitmap_ hwloc_bitmap_t before = u ? bitmap_dup(u->knobs[RESOURCE_CPUS].effective) : NULL;
 
     perform_operation(h->world, op, cut_short);
     if (!u)
         return;
     /* Bound load may be counted before the next sample says so. */
-    h->probes[i].claimed = true;
+    h->probes[i].confined = true;
     if (u->populated && !bitmap_equal(before, u->knobs[RESOURCE_CPUS].effective))
         h->probes[i].moves++;
 }

@@ -31,13 +31,13 @@ hwloc_bitmap_t knob_declared(const Knob *k, const char *override) {
     return value;
 }
 
-static void touch(Units *units, Unit *u) {
+static void touch(SimUnits *units, SimUnit *u) {
     u->revision++;
     units->revision++;
 }
 
 /* A mask that shares nothing with the parent's gives way to the parent's. */
-static void compute_effective(Units *units, Unit *u) {
+static void compute_effective(SimUnits *units, SimUnit *u) {
     for (Resource r = 0; r < N_RESOURCES; r++) {
         Knob *k = &u->knobs[r];
 
@@ -48,18 +48,18 @@ static void compute_effective(Units *units, Unit *u) {
     touch(units, u);
 }
 
-static bool has_files(const Unit *u) {
+static bool has_files(const SimUnit *u) {
     return !hwloc_bitmap_iszero(u->knobs[RESOURCE_CPUS].file) || !hwloc_bitmap_iszero(u->knobs[RESOURCE_MEMS].file);
 }
 
 /* systemd keeps the controller on only while some unit asks for it. Turning it off takes every file away. */
-static void prune_controller(Units *units) {
-    for (Unit *u = units->items; u < units->items + units->n; u++)
+static void prune_controller(SimUnits *units) {
+    for (SimUnit *u = units->items; u < units->items + units->n; u++)
         for (Resource r = 0; r < N_RESOURCES; r++)
             if (u->kind != UNIT_NONE && u->id != 0 && !hwloc_bitmap_iszero(u->knobs[r].live))
                 return;
 
-    for (Unit *u = units->items; u < units->items + units->n; u++)
+    for (SimUnit *u = units->items; u < units->items + units->n; u++)
         if (u->kind != UNIT_NONE && has_files(u)) {
             ARRAY_FOREACH(k, u->knobs)
                 hwloc_bitmap_zero(k->file);
@@ -68,18 +68,18 @@ static void prune_controller(Units *units) {
 }
 
 /* The kernel refuses to empty the mask of a cgroup that has tasks. */
-static void store(Unit *u, Resource r, hwloc_const_bitmap_t value) {
+static void store(SimUnit *u, Resource r, hwloc_const_bitmap_t value) {
     if (u->id != 0 && !(hwloc_bitmap_iszero(value) && u->populated))
         hwloc_bitmap_copy(u->knobs[r].file, value);
 }
 
-static void apply_properties(Units *units, Unit *u) {
+static void apply_properties(SimUnits *units, SimUnit *u) {
     for (Resource r = 0; r < N_RESOURCES; r++)
         store(u, r, u->knobs[r].live);
     compute_effective(units, u);
 }
 
-static void load_properties(Unit *u) {
+static void load_properties(SimUnit *u) {
     ARRAY_FOREACH(k, u->knobs) {
         hwloc_bitmap_free(k->live);
         k->live = knob_declared(k, k->override);
@@ -96,11 +96,11 @@ static void knob_init(Knob *k, hwloc_const_bitmap_t allowed) {
     };
 }
 
-void units_init(Units *units, const Scenario *s) {
-    *units = (Units){ .scenario = s, .n = s->workloads.n, .items = xcalloc(s->workloads.n, sizeof(Unit)) };
+void sim_units_init(SimUnits *units, const Scenario *s) {
+    *units = (SimUnits){ .scenario = s, .n = s->workloads.n, .items = xcalloc(s->workloads.n, sizeof(SimUnit)) };
 
     for (size_t i = 0; i < units->n; i++) {
-        Unit *u = &units->items[i];
+        SimUnit *u = &units->items[i];
 
         u->kind = s->workloads.items[i].unit_kind;
         knob_init(&u->knobs[RESOURCE_CPUS], s->workloads.items[i].allowed_cpus);
@@ -115,11 +115,11 @@ void units_init(Units *units, const Scenario *s) {
         hwloc_bitmap_or(units->widest[RESOURCE_CPUS], s->topology->cpus, s->isolated_cpus);
     if (s->partition_cpus)
         hwloc_bitmap_andnot(units->widest[RESOURCE_CPUS], units->widest[RESOURCE_CPUS], s->partition_cpus);
-    units_set_online(units, s->topology);
+    sim_units_set_online(units, s->topology);
 }
 
-void units_clear(Units *units) {
-    for (Unit *u = units->items; u < units->items + units->n; u++)
+void sim_units_clear(SimUnits *units) {
+    for (SimUnit *u = units->items; u < units->items + units->n; u++)
         ARRAY_FOREACH(k, u->knobs) {
             hwloc_bitmap_free(k->fragment);
             hwloc_bitmap_free(k->persistent);
@@ -136,7 +136,7 @@ void units_clear(Units *units) {
     free(units->items);
 }
 
-void units_set_online(Units *units, const Topology *online) {
+void sim_units_set_online(SimUnits *units, const Topology *online) {
     hwloc_const_bitmap_t present[N_RESOURCES] = { online->cpus, online->mems },
                          parent[N_RESOURCES] = { units->scenario->parent_cpus, units->scenario->parent_mems };
 
@@ -146,22 +146,22 @@ void units_set_online(Units *units, const Topology *online) {
         if (parent[r] && hwloc_bitmap_intersects(units->inherited[r], parent[r]))
             hwloc_bitmap_and(units->inherited[r], units->inherited[r], parent[r]);
     }
-    for (Unit *u = units->items; u < units->items + units->n; u++)
+    for (SimUnit *u = units->items; u < units->items + units->n; u++)
         compute_effective(units, u);
 }
 
-bool unit_exists(const Unit *u) {
+bool unit_exists(const SimUnit *u) {
     return u->id != 0 || u->kind == UNIT_SERVICE || u->kind == UNIT_SLICE;
 }
 
-void unit_start(Units *units, Unit *u) {
+void unit_start(SimUnits *units, SimUnit *u) {
     if (!unit_exists(u))
         load_properties(u);
     u->id = ++units->last_id;
     apply_properties(units, u);
 }
 
-void unit_stop(Units *units, Unit *u) {
+void unit_stop(SimUnits *units, SimUnit *u) {
     u->id = 0;
     ARRAY_FOREACH(k, u->knobs) {
         hwloc_bitmap_zero(k->file);
@@ -175,7 +175,7 @@ void unit_stop(Units *units, Unit *u) {
     prune_controller(units);
 }
 
-void unit_set_property(Units *units, Unit *u, Resource r, hwloc_const_bitmap_t value, bool persistent) {
+void unit_set_property(SimUnits *units, SimUnit *u, Resource r, hwloc_const_bitmap_t value, bool persistent) {
     _cleanup_free_ char *list = bitmap_format(value);
 
     if (!unit_exists(u))
@@ -191,15 +191,15 @@ void unit_set_property(Units *units, Unit *u, Resource r, hwloc_const_bitmap_t v
     prune_controller(units);
 }
 
-void unit_write_file(Units *units, Unit *u, Resource r, hwloc_const_bitmap_t value) {
+void unit_write_file(SimUnits *units, SimUnit *u, Resource r, hwloc_const_bitmap_t value) {
     store(u, r, value);
     if (u->kind == UNIT_NONE)
         hwloc_bitmap_copy(u->knobs[r].live, u->knobs[r].file);
     compute_effective(units, u);
 }
 
-void units_reload(Units *units) {
-    for (Unit *u = units->items; u < units->items + units->n; u++)
+void sim_units_reload(SimUnits *units) {
+    for (SimUnit *u = units->items; u < units->items + units->n; u++)
         if (u->kind != UNIT_NONE && unit_exists(u)) {
             load_properties(u);
             apply_properties(units, u);

@@ -14,42 +14,42 @@ typedef struct Knob {
     hwloc_bitmap_t file, effective;
 } Knob;
 
-typedef struct Unit {
+typedef struct SimUnit {
     UnitKind kind;
     uint64_t id; /* of its cgroup; 0 while it has none */
     bool populated;
     uint64_t revision;
     Knob knobs[N_RESOURCES];
-} Unit;
+} SimUnit;
 
-typedef struct Units {
+typedef struct SimUnits {
     const Scenario *scenario;
-    Unit *items; /* one for each workload */
+    SimUnit *items; /* one for each workload */
     size_t n;
     hwloc_bitmap_t inherited[N_RESOURCES], widest[N_RESOURCES];
     uint64_t last_id;
     uint64_t revision; /* grows with that of any unit */
-} Units;
+} SimUnits;
 
-void units_init(Units *units, const Scenario *s);
-void units_clear(Units *units);
-void units_set_online(Units *units, const Topology *online);
+void sim_units_init(SimUnits *units, const Scenario *s);
+void sim_units_clear(SimUnits *units);
+void sim_units_set_online(SimUnits *units, const Topology *online);
 
 /* Makes the cgroup, or removes it. */
-void unit_start(Units *units, Unit *u);
-void unit_stop(Units *units, Unit *u);
+void unit_start(SimUnits *units, SimUnit *u);
+void unit_stop(SimUnits *units, SimUnit *u);
 
 /* Whether there is anything to set a property on. Transient units and plain cgroups end when they stop. */
-bool unit_exists(const Unit *u);
+bool unit_exists(const SimUnit *u);
 
 /* `systemctl set-property`. At run time it writes an override that is not stamped. */
-void unit_set_property(Units *units, Unit *u, Resource r, hwloc_const_bitmap_t value, bool persistent);
+void unit_set_property(SimUnits *units, SimUnit *u, Resource r, hwloc_const_bitmap_t value, bool persistent);
 
 /* Writes the cgroup's file, behind systemd's back if it is a unit's. */
-void unit_write_file(Units *units, Unit *u, Resource r, hwloc_const_bitmap_t value);
+void unit_write_file(SimUnits *units, SimUnit *u, Resource r, hwloc_const_bitmap_t value);
 
 /* `systemctl daemon-reload` */
-void units_reload(Units *units);
+void sim_units_reload(SimUnits *units);
 
 /* What the unit's files would give with this text for an override. The caller frees it. */
 hwloc_bitmap_t knob_declared(const Knob *k, const char *override);

@@ -24,7 +24,7 @@ static double left_behind(const Pool *from, const Pool *to) {
 
 /* Makes the tasks follow their cpuset. Narrowing it moves threads at once; widening it moves none. */
 static void follow_cpuset(World *w, size_t i) {
-    const Unit *unit = &w->units.items[i];
+    const SimUnit *unit = &w->units.items[i];
     hwloc_const_bitmap_t affinity = w->scenario->workloads.items[i].affinity;
     Process *p = &w->processes[i];
     Job *job = &w->model->jobs[i];
@@ -75,7 +75,7 @@ static uint64_t starting_nodes(const World *w, size_t i) {
 
 /* What runs when the scenario begins has its memory already. What starts later has to grow. */
 static void start_process(World *w, size_t i, uint64_t run) {
-    Unit *unit = &w->units.items[i];
+    SimUnit *unit = &w->units.items[i];
     Process *p = &w->processes[i];
     Job *job = &w->model->jobs[i];
     uint64_t nodes = starting_nodes(w, i);
@@ -259,7 +259,7 @@ static void hotplug(World *w, hwloc_const_bitmap_t cpus, bool online) {
     w->topology_revision++;
     layout_set_online(w->model->layout, w->topology);
     scheduler_recount(&w->model->scheduler);
-    units_set_online(&w->units, w->topology);
+    sim_units_set_online(&w->units, w->topology);
     for (size_t i = 0; i < w->units.n; i++) {
         follow_cpuset(w, i);
         w->model->jobs[i].former = NULL;
@@ -267,7 +267,7 @@ static void hotplug(World *w, hwloc_const_bitmap_t cpus, bool online) {
     }
 }
 
-static void change_knob(World *w, Unit *unit, Resource r, Action action, hwloc_const_bitmap_t value) {
+static void change_knob(World *w, SimUnit *unit, Resource r, Action action, hwloc_const_bitmap_t value) {
     if (action == ACTION_WRITE_CPUSET)
         unit_write_file(&w->units, unit, r, value);
     else if (action == ACTION_EDIT_UNIT)
@@ -281,14 +281,14 @@ static void change_knob(World *w, Unit *unit, Resource r, Action action, hwloc_c
 /* With neither set given, it lifts the restriction on CPUs. */
 static void change_unit(World *w, const Incident *incident) {
     _cleanup_bitmap_ hwloc_bitmap_t none = bitmap_new();
-    Unit *unit = &w->units.items[incident->workload];
+    SimUnit *unit = &w->units.items[incident->workload];
 
     if (incident->cpus || !incident->mems)
         change_knob(w, unit, RESOURCE_CPUS, incident->action, incident->cpus ? incident->cpus : none);
     if (incident->mems)
         change_knob(w, unit, RESOURCE_MEMS, incident->action, incident->mems);
     if (incident->action == ACTION_EDIT_UNIT || incident->action == ACTION_ADD_DROPIN)
-        units_reload(&w->units);
+        sim_units_reload(&w->units);
 }
 
 void world_act(World *w, const Incident *incident) {
@@ -297,7 +297,7 @@ void world_act(World *w, const Incident *incident) {
     else if (incident->action == ACTION_RESTART_UNIT)
         stop_process(w, incident->workload);
     else if (incident->action == ACTION_RELOAD)
-        units_reload(&w->units);
+        sim_units_reload(&w->units);
     else if (incident->action == ACTION_OFFLINE || incident->action == ACTION_ONLINE)
         hotplug(w, incident->cpus, incident->action == ACTION_ONLINE);
 
@@ -337,7 +337,7 @@ World *world_new(const Scenario *s) {
         .yields = xcalloc((scenario_epochs(s) + 1) * n, sizeof(Yield)), /* the last is for any time after the end */
         .incident_usec = xcalloc(s->incidents.n + 1, sizeof(uint64_t)),
     };
-    units_init(&w->units, s);
+    sim_units_init(&w->units, s);
     w->memory.layout = w->model->layout;
     for (unsigned node = 0; node < w->model->layout->n_nodes; node++)
         w->memory.total[node] = (double) s->node_bytes;
@@ -359,7 +359,7 @@ void world_free(World *w) {
     if (!w)
         return;
 
-    units_clear(&w->units);
+    sim_units_clear(&w->units);
     model_free(w->model);
     topology_free(w->topology);
     hwloc_bitmap_free(w->offline);

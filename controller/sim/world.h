@@ -38,7 +38,7 @@ typedef struct World {
     uint64_t topology_revision;
     hwloc_bitmap_t offline;
 
-    Units units;
+    SimUnits units;
     Model *model;
     Memory memory;
     Process *processes;

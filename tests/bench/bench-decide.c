@@ -14,7 +14,7 @@
 
 typedef struct Load {
     double cpus, gain; /* no gain, no sharing */
-    Facts facts;
+    Inspection inspection;
     History history;
 } Load;
 
@@ -31,14 +31,14 @@ static Observation observe(Load *l, const Snapshot *host, const Settings *settin
     double transfers = work * l->gain / 100;
 
     if (d->inspect) {
-        l->facts.at_usec = host->now_usec;
-        bitmap_assign(&l->facts.allowed_cpus, host->topology->cpus);
-        bitmap_assign(&l->facts.allowed_mems, host->topology->mems);
+        l->inspection.at_usec = host->now_usec;
+        bitmap_assign(&l->inspection.allowed_cpus, host->topology->cpus);
+        bitmap_assign(&l->inspection.allowed_mems, host->topology->mems);
     }
     return (Observation){
         .name = "group",
         .settings = settings,
-        .facts = &l->facts,
+        .inspection = &l->inspection,
         .sample = { .span_usec = USEC_PER_SEC,
                     .cpus = cpus,
                     .cpu_limit = INFINITY,
@@ -48,7 +48,7 @@ static Observation observe(Load *l, const Snapshot *host, const Settings *settin
                                 [EVENT_CYCLES] = cpus * 2e9,
                                 [EVENT_REMOTE_RFO] = d->confine ? 0 : transfers,
                                 [EVENT_LOCAL] = transfers } },
-        .cpus_settled = true,
+        .cpus_applied = true,
         .pages_moved = true,
     };
 }
@@ -86,7 +86,7 @@ static void run(Snapshot *host, unsigned n_sharing) {
 
     for (unsigned i = 0; i < N_GROUPS; i++) {
         n_placed += loads[i].history.decision.state == STATE_PLACED;
-        facts_clear(&loads[i].facts);
+        inspection_clear(&loads[i].inspection);
     }
     qsort(msec, N_PASSES, sizeof(*msec), compare_times);
     printf("Decision pass, %4u sharing, %3u placed at the end: median %.2f ms, 99th percentile %.2f, longest %.2f\n",

@@ -53,20 +53,20 @@ static void stand_in_close(int fd) {
 /* See --wrap in ld(1). */
 const PerfCalls __wrap_perf_kernel = { stand_in_open, stand_in_enable, stand_in_read, stand_in_close };
 
-struct Ledger {
+struct BpfCounters {
     char *maps;
     int fd;
 };
 
-int ledger_open(unsigned n_cpus, Ledger **ret, _unused_ char **ret_error) {
-    size_t size = LEDGER_ROWS * (sizeof(LedgerRow) + HASH_ENTRY_BYTES) + (size_t) n_cpus * CPU_BYTES;
+int bpf_counters_open(unsigned n_cpus, BpfCounters **ret, _unused_ char **ret_error) {
+    size_t size = BPF_COUNTERS_ROWS * (sizeof(BpfRow) + HASH_ENTRY_BYTES) + (size_t) n_cpus * CPU_BYTES;
 
     *ret = xcalloc(1, sizeof(**ret));
-    **ret = (Ledger){ memset(xcalloc(size, 1), 1, size), eventfd(0, EFD_CLOEXEC) };
+    **ret = (BpfCounters){ memset(xcalloc(size, 1), 1, size), eventfd(0, EFD_CLOEXEC) };
     return 0;
 }
 
-void ledger_free(Ledger *l) {
+void bpf_counters_free(BpfCounters *l) {
     if (!l)
         return;
 
@@ -75,26 +75,29 @@ void ledger_free(Ledger *l) {
     free(l);
 }
 
-int ledger_set_counter(Ledger *l, _unused_ unsigned cpu, _unused_ unsigned column, _unused_ int fd) {
+int bpf_counters_set_counter(BpfCounters *l, _unused_ unsigned cpu, _unused_ unsigned column, _unused_ int fd) {
     return poke(l->fd);
 }
 
-int ledger_attach(Ledger *l, _unused_ LedgerTrigger trigger, _unused_ int fd) {
+int bpf_counters_attach(BpfCounters *l, _unused_ BpfTrigger trigger, _unused_ int fd) {
     return poke(l->fd);
 }
 
-int ledger_assign(Ledger *l, _unused_ uint64_t cgroup_id, _unused_ uint32_t row) {
+int bpf_counters_assign(BpfCounters *l, _unused_ uint64_t cgroup_id, _unused_ uint32_t row) {
     return poke(l->fd);
 }
 
-int ledger_restart(Ledger *l) {
+int bpf_counters_restart(BpfCounters *l) {
     return poke(l->fd);
 }
 
-LedgerRow ledger_read(_unused_ const Ledger *l, _unused_ uint32_t row) {
+BpfRow bpf_counters_read(_unused_ const BpfCounters *l, _unused_ uint32_t row) {
     uint64_t usec = clock_usec(CLOCK_MONOTONIC), nsec = usec * 1000;
 
-    return (LedgerRow){
-        .columns = { [EVENT_INSTRUCTIONS] = nsec, [EVENT_CYCLES] = nsec, [EVENT_LOCAL] = usec, [LEDGER_CLOCK] = nsec },
+    return (BpfRow){
+        .columns = { [EVENT_INSTRUCTIONS] = nsec,
+                     [EVENT_CYCLES] = nsec,
+                     [EVENT_LOCAL] = usec,
+                     [BPF_COUNTERS_CLOCK] = nsec },
     };
 }

@@ -9,7 +9,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     _cleanup_json_ json_t *first = NULL, *second = NULL;
     int r;
 
-    if (shelf_parse(text, UNDO_VERSION, undo_record_decode, &record, &error) < 0) {
+    if (document_parse(text, UNDO_VERSION, undo_record_decode, &record, &error) < 0) {
         assert(error);
         return 0;
     }

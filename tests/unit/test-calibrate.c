@@ -8,13 +8,13 @@
 #include "tests/unit/fake-perf.h"
 #include "tests/unit/test.h"
 
-static const BounceCpus three_cpus = { 7, 6, 3 };
+static const PingPongCpus three_cpus = { 7, 6, 3 };
 
 static void test_choose_cpus(_unused_ void **state) {
     static const struct {
         const char *machine, *allowed;
         DomainKind boundary;
-        BounceCpus cpus;
+        PingPongCpus cpus;
     } cases[] = {
         { "pack:2 [numa] l3:1 core:4 pu:1", "0-7", DOMAIN_SOCKET, { 7, 6, 3 } },
         { "pack:2 [numa] l3:1 core:2 pu:2", "0-7", DOMAIN_SOCKET, { 7, 5, 3 } },
@@ -33,18 +33,18 @@ static void test_choose_cpus(_unused_ void **state) {
         _cleanup_bitmap_ hwloc_bitmap_t allowed = test_bitmap(c->allowed);
         _cleanup_(topology_freep) Topology *t = NULL;
         _cleanup_free_ char *error = NULL;
-        BounceCpus cpus;
+        PingPongCpus cpus;
 
         assert_int_equal(machine_load_input(c->machine, &t, &error), 0);
-        cpus = bounce_choose_cpus(t, c->boundary, allowed);
+        cpus = ping_pong_choose_cpus(t, c->boundary, allowed);
         if (memcmp(&cpus, &c->cpus, sizeof(cpus)) != 0)
             fail_msg("%s on %s gives %d, %d, %d", c->machine, c->allowed, cpus.observer, cpus.near, cpus.far);
     }
 }
 
 /* What an honest Skylake at 2.5 GHz would give, cut down to the events that `pmu` counts. */
-static void make_results(const Pmu *pmu, double across_nsec, Bounce ret[static N_EXPERIMENTS]) {
-    const Bounce results[N_EXPERIMENTS] = {
+static void make_results(const Pmu *pmu, double across_nsec, PingPong ret[static N_EXPERIMENTS]) {
+    const PingPong results[N_EXPERIMENTS] = {
         [EXPERIMENT_PRIVATE] = { 1000, 10, { 20, 50, 0.008, 0.008, 0 }, 2.5 },
         [EXPERIMENT_NEAR_WRITE] = { 1000, 57, { 20, 300, 0, 0, 1.01 }, 2.5 },
         [EXPERIMENT_NEAR_READ] = { 1000, 57, { 20, 300, 0, 0, 0.97 }, 2.5 },
@@ -70,7 +70,7 @@ static char *render(const json_t *document) {
     return text;
 }
 
-static void assert_verdict(const Pmu *pmu, const BounceCpus *cpus, const Bounce *results, const char *problem) {
+static void assert_verdict(const Pmu *pmu, const PingPongCpus *cpus, const PingPong *results, const char *problem) {
     _cleanup_json_ json_t *document = calibration_judge(pmu, cpus, results);
     _cleanup_free_ char *text = render(document);
 
@@ -110,7 +110,7 @@ static void test_verdicts(_unused_ void **state) {
     ARRAY_FOREACH(c, cases) {
         _cleanup_(pmu_freep) Pmu *pmu =
             fake_pmu_open(c->cpuinfo, c->generic_driver, (FakeLimits){ 0 }, (PmuOptions){ 0 });
-        Bounce results[N_EXPERIMENTS];
+        PingPong results[N_EXPERIMENTS];
 
         make_results(pmu, 110, results);
         results[c->experiment].events[c->event] = c->count;
@@ -122,15 +122,15 @@ static void test_nothing_to_prove(_unused_ void **state) {
     _cleanup_(pmu_freep) Pmu *pmu = fake_pmu_open(CPUINFO_SKYLAKE, false, (FakeLimits){ 0 }, (PmuOptions){ 0 });
     _cleanup_(pmu_freep) Pmu *none =
         fake_pmu_open(CPUINFO_SKYLAKE, false, (FakeLimits){ .error = -ENOENT }, (PmuOptions){ 0 });
-    Bounce results[N_EXPERIMENTS];
+    PingPong results[N_EXPERIMENTS];
 
     make_results(none, 110, results);
     assert_verdict(none, &three_cpus, results, "none to check");
     assert_verdict(none, &three_cpus, results, "A transfer across socket domains costs 110 ns.");
 
     make_results(pmu, 110, results);
-    results[EXPERIMENT_FAR_WRITE] = results[EXPERIMENT_FAR_READ] = (Bounce){ 0 };
-    assert_verdict(pmu, &(BounceCpus){ 1, 0, -1 }, results, "nothing can cross");
+    results[EXPERIMENT_FAR_WRITE] = results[EXPERIMENT_FAR_READ] = (PingPong){ 0 };
+    assert_verdict(pmu, &(PingPongCpus){ 1, 0, -1 }, results, "nothing can cross");
 }
 
 static void test_drop_in(_unused_ void **state) {
@@ -143,7 +143,7 @@ static void test_drop_in(_unused_ void **state) {
         _cleanup_(config_freep) Config *config = NULL;
         _cleanup_json_ json_t *document = NULL;
         _cleanup_free_ char *error = NULL;
-        Bounce results[N_EXPERIMENTS];
+        PingPong results[N_EXPERIMENTS];
         const char *text;
 
         make_results(pmu, c->nsec, results);
@@ -159,14 +159,14 @@ static void test_drop_in(_unused_ void **state) {
 static void test_bounce(_unused_ void **state) {
     _cleanup_(pmu_freep) Pmu *pmu = fake_pmu_open(CPUINFO_ZEN3, true, (FakeLimits){ 0 }, (PmuOptions){ 0 });
     int cpu = sched_getcpu();
-    Bounce b = { 0 };
+    PingPong b = { 0 };
 
-    assert_int_equal(bounce_run(pmu, cpu, cpu, ACCESS_WRITE, &b), 0);
+    assert_int_equal(ping_pong_run(pmu, cpu, cpu, ACCESS_WRITE, &b), 0);
     assert_true(b.accesses > 0 && isnan(b.events[EVENT_LOCAL]));
     assert_near(b.events[EVENT_REMOTE_RFO] * (double) b.accesses, 1000, 1e-6);
     assert_int_equal(fake_perf.n_open, 0);
 
-    assert_int_equal(bounce_run(pmu, BITMAP_ID_LIMIT - 1, cpu, ACCESS_READ, &b), -EINVAL);
+    assert_int_equal(ping_pong_run(pmu, BITMAP_ID_LIMIT - 1, cpu, ACCESS_READ, &b), -EINVAL);
 }
 
 int main(void) {

@@ -20,7 +20,7 @@ static json_t *document(const char *text) {
 
 static void test_summary(_unused_ void **state) {
     static const struct {
-        Census census;
+        StateCounts counts;
         const char *summary;
     } cases[] = {
         { { .held = false }, "No group is opted in." },
@@ -32,7 +32,7 @@ static void test_summary(_unused_ void **state) {
     };
 
     ARRAY_FOREACH(c, cases) {
-        _cleanup_free_ char *summary = announce_summary(&c->census);
+        _cleanup_free_ char *summary = announce_summary(&c->counts);
 
         assert_string_equal(summary, c->summary);
     }
@@ -137,15 +137,15 @@ static void test_metrics(_unused_ void **state) {
 
 typedef struct Recording {
     sd_event *event;
-    Recorder *recorder;
+    RecordingPipe *pipe_end;
     int reader;
 } Recording;
 
-static void on_end(void *userdata, Recorder *recorder) {
+static void on_end(void *userdata, RecordingPipe *pipe_end) {
     Recording *recording = userdata;
 
-    recorder_free(recorder);
-    recording->recorder = NULL;
+    recording_pipe_free(pipe_end);
+    recording->pipe_end = NULL;
 }
 
 static void recording_start(Recording *recording, size_t max_backlog) {
@@ -154,13 +154,14 @@ static void recording_start(Recording *recording, size_t max_backlog) {
     assert_true(sd_event_new(&recording->event) >= 0);
     assert_int_equal(pipe2(fds, O_CLOEXEC), 0);
     assert_int_equal(fcntl(fds[0], F_SETFL, O_NONBLOCK), 0);
-    assert_int_equal(recorder_new(recording->event, fds[1], max_backlog, on_end, recording, &recording->recorder), 0);
+    assert_int_equal(recording_pipe_new(recording->event, fds[1], max_backlog, on_end, recording, &recording->pipe_end),
+                     0);
     closep(&fds[1]);
     recording->reader = fds[0];
 }
 
 static void recording_clear(Recording *recording) {
-    recorder_free(recording->recorder);
+    recording_pipe_free(recording->pipe_end);
     sd_event_unref(recording->event);
     closep(&recording->reader);
 }
@@ -178,12 +179,12 @@ static void test_slow_reader_gets_whole_lines(_unused_ void **state) {
     ssize_t n;
 
     recording_start(&recording, 10 * KIB);
-    while (recorder_add(recording.recorder, line) == 0) {
+    while (recording_pipe_add(recording.pipe_end, line) == 0) {
         accepted += strlen(line);
         assert_true(accepted < 16 * MIB);
         run_until_quiet(&recording);
     }
-    assert_int_equal(recorder_add(recording.recorder, "\n"), -ENOBUFS);
+    assert_int_equal(recording_pipe_add(recording.pipe_end, "\n"), -ENOBUFS);
 
     while ((n = read(recording.reader, buffer, sizeof(buffer))) > 0) {
         for (ssize_t i = 0; i < n; i++)
@@ -192,7 +193,7 @@ static void test_slow_reader_gets_whole_lines(_unused_ void **state) {
     }
     assert_int_equal(n, 0);
     assert_int_equal(received, accepted);
-    assert_null(recording.recorder);
+    assert_null(recording.pipe_end);
 }
 
 static void test_reader_leaves(_unused_ void **state) {
@@ -201,24 +202,24 @@ static void test_reader_leaves(_unused_ void **state) {
 
         recording_start(&recording, KIB);
         run_until_quiet(&recording);
-        assert_non_null(recording.recorder);
+        assert_non_null(recording.pipe_end);
 
         closep(&recording.reader);
         if (with_backlog)
-            assert_int_equal(recorder_add(recording.recorder, "line\n"), 0);
+            assert_int_equal(recording_pipe_add(recording.pipe_end, "line\n"), 0);
         run_until_quiet(&recording);
-        assert_null(recording.recorder);
+        assert_null(recording.pipe_end);
     }
 }
 
 static void test_recorder_refuses_what_could_block(_unused_ void **state) {
     _cleanup_(recording_clear) Recording recording = { 0 };
     _cleanup_(fclosep) FILE *file = tmpfile();
-    Recorder *recorder = NULL;
+    RecordingPipe *pipe_end = NULL;
 
     recording_start(&recording, KIB);
-    assert_int_equal(recorder_new(recording.event, fileno(file), KIB, on_end, NULL, &recorder), -EBADFD);
-    assert_int_equal(recorder_new(recording.event, recording.reader, KIB, on_end, NULL, &recorder), -EBADFD);
+    assert_int_equal(recording_pipe_new(recording.event, fileno(file), KIB, on_end, NULL, &pipe_end), -EBADFD);
+    assert_int_equal(recording_pipe_new(recording.event, recording.reader, KIB, on_end, NULL, &pipe_end), -EBADFD);
 }
 
 int main(void) {

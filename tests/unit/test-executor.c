@@ -62,8 +62,8 @@ static void test_declared(_unused_ void **state) {
         op->saved[RESOURCE_CPUS] = xstrdup(c->saved);
 
         assert_int_equal(rig_run(rig, op), 0);
-        assert_bitmap(op->controls[RESOURCE_CPUS].declared, c->declared);
-        assert_bitmap(op->controls[RESOURCE_MEMS].declared, "");
+        assert_bitmap(op->cpusets[RESOURCE_CPUS].declared, c->declared);
+        assert_bitmap(op->cpusets[RESOURCE_MEMS].declared, "");
     }
 }
 
@@ -71,7 +71,7 @@ static void test_read_sets(_unused_ void **state) {
     _cleanup_(rig_freep) Rig *rig = rig_new();
     _cleanup_operation_ Operation *op = rig_operation(rig, OPERATION_READ, WEB);
     _cleanup_operation_ Operation *gone = rig_operation(rig, OPERATION_READ, "/app.slice/gone.slice/job");
-    const Control *cpus = &op->controls[RESOURCE_CPUS], *mems = &op->controls[RESOURCE_MEMS];
+    const CpusetState *cpus = &op->cpusets[RESOURCE_CPUS], *mems = &op->cpusets[RESOURCE_MEMS];
 
     rig_put(rig,
             RIG_SLICE "cpuset.cpus.effective=0-5|" RIG_SERVICE "cpuset.cpus=1-2,7|" RIG_SERVICE
@@ -93,11 +93,11 @@ static void test_read_sets(_unused_ void **state) {
 
     assert_int_equal(rig_run(rig, gone), 0);
     assert_false(gone->alive);
-    assert_bitmap(gone->controls[RESOURCE_CPUS].effective, "");
-    assert_bitmap(gone->controls[RESOURCE_CPUS].inherited, "0-5");
+    assert_bitmap(gone->cpusets[RESOURCE_CPUS].effective, "");
+    assert_bitmap(gone->cpusets[RESOURCE_CPUS].inherited, "0-5");
 }
 
-static void test_read_claims_only_the_pending_value(_unused_ void **state) {
+static void test_read_placements_only_the_pending_value(_unused_ void **state) {
     static const struct {
         const char *pending, *before, *after;
     } cases[] = {
@@ -118,8 +118,8 @@ static void test_read_claims_only_the_pending_value(_unused_ void **state) {
         op->pending[RESOURCE_CPUS] = c->pending ? test_bitmap(c->pending) : NULL;
 
         assert_int_equal(rig_run(rig, op), 0);
-        assert_string_equal(op->controls[RESOURCE_CPUS].override, c->after);
-        assert_int_equal(op->controls[RESOURCE_CPUS].override_ours, !streq(c->before, c->after));
+        assert_string_equal(op->cpusets[RESOURCE_CPUS].override, c->after);
+        assert_int_equal(op->cpusets[RESOURCE_CPUS].override_ours, !streq(c->before, c->after));
         assert_true(stat(path, &st) == 0 && st.st_mtime == 7);
     }
 }
@@ -329,7 +329,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_declared),
         cmocka_unit_test(test_read_sets),
-        cmocka_unit_test(test_read_claims_only_the_pending_value),
+        cmocka_unit_test(test_read_placements_only_the_pending_value),
         cmocka_unit_test(test_set_unit),
         cmocka_unit_test(test_stopped_unit_is_not_loaded_to_be_set),
         cmocka_unit_test(test_long_lists_stay_exact),

@@ -76,7 +76,7 @@ static void catch_up(Rig *rig) {
     }
 }
 
-static bool knobs_agree(const Unit *unit, const Knob *k, const Knob *twin, hwloc_const_bitmap_t all) {
+static bool knobs_agree(const SimUnit *unit, const Knob *k, const Knob *twin, hwloc_const_bitmap_t all) {
     hwloc_const_bitmap_t meant = hwloc_bitmap_iszero(twin->live) ? all : twin->live;
 
     /* The twin may be stuck with a mask that the kernel refused to empty. Being free of that is no harm. */
@@ -109,7 +109,7 @@ static bool ends_clean(Rig *rig, const char *label) {
 
     for (size_t i = 0; i < world->units.n; i++)
         for (Resource r = 0; r < N_RESOURCES; r++) {
-            const Unit *unit = &world->units.items[i];
+            const SimUnit *unit = &world->units.items[i];
             const Knob *twin = &rig->twin->units.items[i].knobs[r];
 
             if (knobs_agree(unit, &unit->knobs[r], twin, world->units.inherited[r]))

@@ -35,15 +35,15 @@ static int tear_down(void **state) {
 }
 
 /* With `text`, stores that in place of the released file. */
-static void shelve(Fixture *f, Shelf shelf, const char *name, const char *text) {
+static void put_in_store(Fixture *f, Store store, const char *name, const char *text) {
     _cleanup_free_ char *path = fixture_path(name), *released = NULL;
 
     assert_int_equal(read_file_at(AT_FDCWD, path, MIB, &released, NULL), 0);
-    VECTOR_PUSH(f->sim->host->shelves[shelf], (ShelfFile){ xstrdup(name), xstrdup(text ? text : released) });
+    VECTOR_PUSH(f->sim->host->stores[store], (StoredFile){ xstrdup(name), xstrdup(text ? text : released) });
 }
 
-static bool is_shelved(const Fixture *f, Shelf shelf, const char *name) {
-    VECTOR_FOREACH(file, f->sim->host->shelves[shelf])
+static bool is_stored(const Fixture *f, Store store, const char *name) {
+    VECTOR_FOREACH(file, f->sim->host->stores[store])
         if (streq(file->name, name))
             return true;
     return false;
@@ -59,8 +59,8 @@ static void assert_state(const Fixture *f, const char *name, const char *state) 
 static void test_verdicts_and_holds(void **state) {
     Fixture *f = *state;
 
-    shelve(f, SHELF_PERSISTENT, "verdicts.json", NULL);
-    shelve(f, SHELF_PERSISTENT, "holds.json", NULL);
+    put_in_store(f, STORE_PERSISTENT, "verdicts.json", NULL);
+    put_in_store(f, STORE_PERSISTENT, "holds.json", NULL);
     simulation_run(f->sim, 4 * USEC_PER_SEC);
     assert_state(f, "app.service", "placed");
     assert_state(f, "batch.service", "held");
@@ -70,25 +70,25 @@ static void test_undo_record(void **state) {
     Fixture *f = *state;
 
     simulation_run(f->sim, 40 * USEC_PER_SEC);
-    assert_true(is_shelved(f, SHELF_RUNTIME, UNDO_FILE));
+    assert_true(is_stored(f, STORE_RUNTIME, UNDO_FILE));
 
     /* Swap the record that was just written for the released one. */
-    assert_int_equal(sim_host_save(&f->sim->host->host, SHELF_RUNTIME, UNDO_FILE, NULL), 0);
-    shelve(f, SHELF_RUNTIME, UNDO_FILE, NULL);
+    assert_int_equal(sim_host_save(&f->sim->host->host, STORE_RUNTIME, UNDO_FILE, NULL), 0);
+    put_in_store(f, STORE_RUNTIME, UNDO_FILE, NULL);
     f->sim->host->crashed = true;
     assert_true(simulation_shut_down(f->sim));
-    assert_int_equal(f->sim->host->shelves[SHELF_RUNTIME].n, 0);
+    assert_int_equal(f->sim->host->stores[STORE_RUNTIME].n, 0);
     assert_int_equal(f->sim->host->probes[0].moves, 4);
 }
 
 static void test_damaged_files_are_set_aside(void **state) {
     Fixture *f = *state;
 
-    shelve(f, SHELF_PERSISTENT, "verdicts.json", "{\"version\": 1, \"ker");
-    shelve(f, SHELF_PERSISTENT, "holds.json", "");
+    put_in_store(f, STORE_PERSISTENT, "verdicts.json", "{\"version\": 1, \"ker");
+    put_in_store(f, STORE_PERSISTENT, "holds.json", "");
     simulation_run(f->sim, 20 * USEC_PER_SEC);
-    assert_true(is_shelved(f, SHELF_PERSISTENT, "damaged-verdicts.json"));
-    assert_true(is_shelved(f, SHELF_PERSISTENT, "damaged-holds.json"));
+    assert_true(is_stored(f, STORE_PERSISTENT, "damaged-verdicts.json"));
+    assert_true(is_stored(f, STORE_PERSISTENT, "damaged-holds.json"));
     assert_state(f, "app.service", "held");
 }
 

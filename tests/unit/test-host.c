@@ -235,7 +235,7 @@ static void test_odd_names(void **state) {
     configure(r, "[Group apps]\nMatch=/apps\nPolicy=auto\nGroupBy=children\n");
     assert_int_equal(r->host->members.n, ELEMENTSOF(paths));
     ARRAY_FOREACH(path, paths)
-        assert_true(r->host->calls->sample(r->host, member(r, *path), (Attention){ 0 }, r->now_usec).populated);
+        assert_true(r->host->calls->sample(r->host, member(r, *path), (SampleRequest){ 0 }, r->now_usec).populated);
 }
 
 static void test_reload(void **state) {
@@ -273,15 +273,15 @@ static void test_revision_follows_a_claimed_cpuset(void **state) {
     fixture_cgroup(r->root, "/apps/a", 0);
     configure(r, EVERY_APP);
     m = member(r, "/apps/a");
-    (void) r->host->calls->sample(r->host, m, (Attention){ .claimed = true }, r->now_usec);
+    (void) r->host->calls->sample(r->host, m, (SampleRequest){ .confined = true }, r->now_usec);
 
     ARRAY_FOREACH(file, files) {
         uint64_t revision = m->revision;
 
-        (void) r->host->calls->sample(r->host, m, (Attention){ .claimed = true }, r->now_usec);
+        (void) r->host->calls->sample(r->host, m, (SampleRequest){ .confined = true }, r->now_usec);
         assert_int_equal(m->revision, revision);
         fixture_cgroup_put(r->root, "/apps/a", *file, "1\n");
-        (void) r->host->calls->sample(r->host, m, (Attention){ .claimed = true }, r->now_usec);
+        (void) r->host->calls->sample(r->host, m, (SampleRequest){ .confined = true }, r->now_usec);
         assert_true(m->revision > revision);
     }
 }
@@ -360,22 +360,22 @@ static void test_shelves(void **state) {
 
     assert_int_equal(linux_host_new_light(r->event, r->root, &r->host, &error), 0);
     calls = r->host->calls;
-    assert_int_equal(calls->list(r->host, SHELF_RUNTIME, &names), 0);
-    assert_int_equal(calls->load(r->host, SHELF_RUNTIME, "a", &text), -ENOENT);
-    assert_int_equal(calls->save(r->host, SHELF_RUNTIME, "a", NULL), 0);
-    assert_int_equal(calls->save(r->host, SHELF_RUNTIME, "../a", "x"), -EINVAL);
+    assert_int_equal(calls->list(r->host, STORE_RUNTIME, &names), 0);
+    assert_int_equal(calls->load(r->host, STORE_RUNTIME, "a", &text), -ENOENT);
+    assert_int_equal(calls->save(r->host, STORE_RUNTIME, "a", NULL), 0);
+    assert_int_equal(calls->save(r->host, STORE_RUNTIME, "../a", "x"), -EINVAL);
 
     assert_int_equal(linux_host_lock(r->host, &error), 0);
-    assert_int_equal(calls->save(r->host, SHELF_RUNTIME, "a", "one"), 0);
-    assert_int_equal(calls->save(r->host, SHELF_PERSISTENT, "a", "two"), 0);
+    assert_int_equal(calls->save(r->host, STORE_RUNTIME, "a", "one"), 0);
+    assert_int_equal(calls->save(r->host, STORE_PERSISTENT, "a", "two"), 0);
     scratch_put(r->root, "run/huddle/.b.new", "half");
-    assert_int_equal(calls->list(r->host, SHELF_RUNTIME, &names), 0);
+    assert_int_equal(calls->list(r->host, STORE_RUNTIME, &names), 0);
     assert_int_equal(names.n, 1);
     assert_string_equal(names.items[0], "a");
 
-    assert_int_equal(calls->save(r->host, SHELF_RUNTIME, "a", NULL), 0);
-    assert_int_equal(calls->load(r->host, SHELF_RUNTIME, "a", &text), -ENOENT);
-    assert_int_equal(calls->load(r->host, SHELF_PERSISTENT, "a", &text), 0);
+    assert_int_equal(calls->save(r->host, STORE_RUNTIME, "a", NULL), 0);
+    assert_int_equal(calls->load(r->host, STORE_RUNTIME, "a", &text), -ENOENT);
+    assert_int_equal(calls->load(r->host, STORE_PERSISTENT, "a", &text), 0);
     assert_string_equal(text, "two");
 }
 
@@ -425,9 +425,10 @@ static void test_few_descriptors(void **state) {
     for (int round = 0; round < 2; round++) {
         step(r);
         VECTOR_FOREACH(m, r->host->members)
-            assert_true(r->host->calls->sample(r->host, *m, (Attention){ .claimed = true }, r->now_usec).populated);
+            assert_true(
+                r->host->calls->sample(r->host, *m, (SampleRequest){ .confined = true }, r->now_usec).populated);
     }
-    assert_int_equal(r->host->calls->save(r->host, SHELF_RUNTIME, "record", "x"), 0);
+    assert_int_equal(r->host->calls->save(r->host, STORE_RUNTIME, "record", "x"), 0);
 }
 
 #define RIGGED(test) cmocka_unit_test_setup_teardown(test, setup, teardown)

@@ -14,38 +14,38 @@
 #define SHARED_FDS (N_CPUS * (N_EVENTS + 3))
 #define OWN_FDS (N_CPUS * N_EVENTS + 1)
 
-struct Ledger {
+struct BpfCounters {
     int error; /* of opening it */
     unsigned n_opened, n_restarts;
-    uint64_t cgroups[LEDGER_ROWS];
-    LedgerRow rows[LEDGER_ROWS];
+    uint64_t cgroups[BPF_COUNTERS_ROWS];
+    BpfRow rows[BPF_COUNTERS_ROWS];
 };
 
-static Ledger ledger;
+static BpfCounters bpf;
 
-int ledger_open(_unused_ unsigned n_cpus, Ledger **ret, char **ret_error) {
-    if (ledger.error < 0)
-        return error_set(ret_error, ledger.error, "no BPF here");
-    ledger.n_opened++;
-    *ret = &ledger;
+int bpf_counters_open(_unused_ unsigned n_cpus, BpfCounters **ret, char **ret_error) {
+    if (bpf.error < 0)
+        return error_set(ret_error, bpf.error, "no BPF here");
+    bpf.n_opened++;
+    *ret = &bpf;
     return 0;
 }
 
-void ledger_free(_unused_ Ledger *l) {
+void bpf_counters_free(_unused_ BpfCounters *l) {
 }
 
-int ledger_set_counter(_unused_ Ledger *l, unsigned cpu, unsigned column, int fd) {
+int bpf_counters_set_counter(_unused_ BpfCounters *l, unsigned cpu, unsigned column, int fd) {
     assert_int_equal(fake_perf.events[fd].cpu, cpu);
-    assert_int_equal(fake_perf.events[fd].attr.type == PERF_TYPE_SOFTWARE, column == LEDGER_CLOCK);
+    assert_int_equal(fake_perf.events[fd].attr.type == PERF_TYPE_SOFTWARE, column == BPF_COUNTERS_CLOCK);
     return 0;
 }
 
-int ledger_attach(_unused_ Ledger *l, _unused_ LedgerTrigger trigger, int fd) {
+int bpf_counters_attach(_unused_ BpfCounters *l, _unused_ BpfTrigger trigger, int fd) {
     assert_true(fake_perf.events[fd].attr.sample_period > 0);
     return 0;
 }
 
-int ledger_assign(Ledger *l, uint64_t cgroup_id, uint32_t row) {
+int bpf_counters_assign(BpfCounters *l, uint64_t cgroup_id, uint32_t row) {
     ARRAY_FOREACH(id, l->cgroups)
         if (*id == cgroup_id)
             *id = 0;
@@ -53,12 +53,12 @@ int ledger_assign(Ledger *l, uint64_t cgroup_id, uint32_t row) {
     return 0;
 }
 
-int ledger_restart(Ledger *l) {
+int bpf_counters_restart(BpfCounters *l) {
     l->n_restarts++;
     return 0;
 }
 
-LedgerRow ledger_read(const Ledger *l, uint32_t row) {
+BpfRow bpf_counters_read(const BpfCounters *l, uint32_t row) {
     return l->rows[row];
 }
 
@@ -81,7 +81,7 @@ static void next_round(Rig *r, uint64_t seconds) {
 static int setup(void **state) {
     Rig *r = *state = xcalloc(1, sizeof(*r));
 
-    memset(&ledger, 0, sizeof(ledger));
+    memset(&bpf, 0, sizeof(bpf));
     r->root = scratch_new();
     r->root_fd = open(r->root, O_PATH | O_CLOEXEC);
     r->pmu = fake_pmu_open(CPUINFO_SKYLAKE, false, (FakeLimits){ 0 }, (PmuOptions){ 0 });
@@ -115,10 +115,10 @@ static void run(Rig *r, size_t i) {
 }
 
 static void post(uint64_t cgroup_id, double counted_sec, uint64_t instructions) {
-    for (size_t row = 1; row < LEDGER_ROWS; row++)
-        if (ledger.cgroups[row] == cgroup_id) {
-            ledger.rows[row].columns[LEDGER_CLOCK] += (uint64_t) (counted_sec * 1e9);
-            ledger.rows[row].columns[EVENT_INSTRUCTIONS] += instructions;
+    for (size_t row = 1; row < BPF_COUNTERS_ROWS; row++)
+        if (bpf.cgroups[row] == cgroup_id) {
+            bpf.rows[row].columns[BPF_COUNTERS_CLOCK] += (uint64_t) (counted_sec * 1e9);
+            bpf.rows[row].columns[EVENT_INSTRUCTIONS] += instructions;
         }
 }
 
@@ -167,7 +167,7 @@ static void test_one_set_serves_all(void **state) {
 static void test_new_tenant_inherits_nothing(void **state) {
     Rig *r = *state;
 
-    for (size_t i = 0; i < LEDGER_ROWS + 10; i++) {
+    for (size_t i = 0; i < BPF_COUNTERS_ROWS + 10; i++) {
         run(r, 0);
         post(r->ids[0], 1, 1000);
         assert_near(instructions(r, 0, 1), 1000, 1e-6);
@@ -186,10 +186,10 @@ static void test_silent_counters_are_unknown_and_reopened(void **state) {
 
     next_round(r, 1);
     run(r, 0);
-    assert_int_equal(ledger.n_opened, 1);
+    assert_int_equal(bpf.n_opened, 1);
     next_round(r, 60);
     run(r, 0);
-    assert_int_equal(ledger.n_opened, 2);
+    assert_int_equal(bpf.n_opened, 2);
 }
 
 static void test_pausing(void **state) {
@@ -198,14 +198,14 @@ static void test_pausing(void **state) {
     run(r, 0);
     run(r, 1);
     meter_pause(&r->all, &r->meters[0]);
-    assert_int_equal(n_triggers_enabled(), N_CPUS * N_LEDGER_TRIGGERS);
+    assert_int_equal(n_triggers_enabled(), N_CPUS * N_BPF_TRIGGERS);
     meter_pause(&r->all, &r->meters[1]);
     assert_int_equal(n_triggers_enabled(), 0);
     assert_true(isnan(instructions(r, 0, 1)));
 
     run(r, 0);
-    assert_int_equal(n_triggers_enabled(), N_CPUS * N_LEDGER_TRIGGERS);
-    assert_int_equal(ledger.n_restarts, 2);
+    assert_int_equal(n_triggers_enabled(), N_CPUS * N_BPF_TRIGGERS);
+    assert_int_equal(bpf.n_restarts, 2);
 
     meter_close(&r->all, &r->meters[0]);
     meter_close(&r->all, &r->meters[1]);
@@ -216,7 +216,7 @@ static void test_pausing(void **state) {
 static void test_fallback(void **state) {
     Rig *r = *state;
 
-    ledger.error = -EPERM;
+    bpf.error = -EPERM;
     run(r, 0);
     assert_counting(r, "method", "per-cgroup");
     assert_counting(r, "problem", "no BPF here");
@@ -230,7 +230,7 @@ static void test_sharing_can_be_turned_off(void **state) {
     r->all.may_share = false;
     run(r, 0);
     assert_counting(r, "method", "per-cgroup");
-    assert_int_equal(ledger.n_opened, 0);
+    assert_int_equal(bpf.n_opened, 0);
 }
 
 /* There is room for one. Each settles, and so gives way, after an interval of counting. */

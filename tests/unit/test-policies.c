@@ -15,7 +15,7 @@
 /* A group that does exactly what it is told to. */
 typedef struct Puppet {
     Settings settings;
-    Facts facts;
+    Inspection inspection;
     History history;
     double cpus, sharing_pki;
     double speed_when_placed, cpu_when_placed, waiting_when_placed;
@@ -52,7 +52,7 @@ static Stage *stage_new(const char *machine) {
 
 static void stage_free(Stage *s) {
     for (size_t i = 0; i < s->n; i++)
-        facts_clear(&s->groups[i].facts);
+        inspection_clear(&s->groups[i].inspection);
     topology_free(s->topology);
     free(s->memory.items);
     free(s->snapshot.groups.items);
@@ -70,8 +70,8 @@ static Puppet *add(Stage *s, double cpus, double speed_when_placed) {
                    .speed_when_placed = speed_when_placed,
                    .cpu_when_placed = 1 };
     p->settings.policy = POLICY_AUTO;
-    p->facts.allowed_cpus = bitmap_dup(s->topology->cpus);
-    p->facts.allowed_mems = bitmap_dup(s->topology->mems);
+    p->inspection.allowed_cpus = bitmap_dup(s->topology->cpus);
+    p->inspection.allowed_mems = bitmap_dup(s->topology->mems);
     return p;
 }
 
@@ -104,9 +104,9 @@ static void pass(Stage *s, unsigned seconds) {
             Puppet *p = &s->groups[i];
 
             if (p->history.decision.inspect)
-                p->facts.at_usec = s->snapshot.now_usec;
-            VECTOR_PUSH(s->snapshot.groups, (Observation){ "group", &p->settings, &p->facts, perform(s, p),
-                                                           .cpus_settled = true, .pages_moved = true });
+                p->inspection.at_usec = s->snapshot.now_usec;
+            VECTOR_PUSH(s->snapshot.groups, (Observation){ "group", &p->settings, &p->inspection, perform(s, p),
+                                                           .cpus_applied = true, .pages_moved = true });
             histories[i] = &p->history;
             confined[i] = p->history.decision.confine;
         }
@@ -130,7 +130,7 @@ static void assert_cpus(const Stage *s, const Puppet *p, const char *cpus) {
 }
 
 static void assert_reason(Stage *s, size_t i, const char *part) {
-    Subject g = subject_of(&s->snapshot, &s->snapshot.groups.items[i], &s->groups[i].history);
+    GroupContext g = context_of(&s->snapshot, &s->snapshot.groups.items[i], &s->groups[i].history);
     _cleanup_free_ char *why = reason_why(&g);
 
     assert_contains(why, part);
@@ -262,7 +262,7 @@ static void test_checks_cost_under_a_hundredth(_unused_ void **state) {
 }
 
 static bool settled(const Puppet *p) {
-    return settle_allows(&p->settings, &p->history);
+    return may_skip_counting(&p->settings, &p->history);
 }
 
 static void test_a_steady_group_settles(_unused_ void **state) {
@@ -349,8 +349,8 @@ static void test_room(_unused_ void **state) {
 
         p->settings.policy = POLICY_ALWAYS;
         if (c->allowed) {
-            hwloc_bitmap_free(p->facts.allowed_cpus);
-            p->facts.allowed_cpus = test_bitmap(c->allowed);
+            hwloc_bitmap_free(p->inspection.allowed_cpus);
+            p->inspection.allowed_cpus = test_bitmap(c->allowed);
         }
         pass(s, 3);
         assert_string_equal(rule_names[p->history.decision.rule], c->rule);
@@ -363,7 +363,7 @@ static void test_a_group_goes_to_its_memory(_unused_ void **state) {
     _cleanup_(stage_freep) Stage *s = stage_new(TWO_SOCKETS);
     Puppet *p = add(s, 2, 1.5), *q = add(s, 2, 1.5);
 
-    VECTOR_PUSH(p->facts.footprint.nodes, (NodeShare){ 1, .mapped_bytes = GIB });
+    VECTOR_PUSH(p->inspection.footprint.nodes, (NodeShare){ 1, .mapped_bytes = GIB });
     pass(s, 20);
     assert_cpus(s, p, "8-15");
     assert_cpus(s, q, "0-7");
@@ -480,9 +480,9 @@ static void test_memory_steps(_unused_ void **state) {
         Puppet *p = add(s, 4, 1.5);
 
         p->settings.memory_placement = c->placement;
-        p->facts.footprint.huge_pages = c->huge_pages;
-        VECTOR_PUSH(p->facts.footprint.nodes, (NodeShare){ 0, .mapped_bytes = 40 * GIB });
-        VECTOR_PUSH(p->facts.footprint.nodes, (NodeShare){ 1, .mapped_bytes = c->away_gib * GIB });
+        p->inspection.footprint.huge_pages = c->huge_pages;
+        VECTOR_PUSH(p->inspection.footprint.nodes, (NodeShare){ 0, .mapped_bytes = 40 * GIB });
+        VECTOR_PUSH(p->inspection.footprint.nodes, (NodeShare){ 1, .mapped_bytes = c->away_gib * GIB });
         s->memory.items[0].available_bytes = c->available_gib * GIB;
 
         pass(s, 8);

@@ -103,7 +103,7 @@ static int teardown(void **state) {
 static Sample sample_at(Rig *r, size_t i, uint64_t seconds) {
     fake_seconds = seconds;
     sampling_next_round(&r->all, seconds * SEC);
-    return sampler_read(r->samplers[i], &r->settings, (Attention){ .counted = true }, seconds * SEC);
+    return sampler_read(r->samplers[i], &r->settings, (SampleRequest){ .counted = true }, seconds * SEC);
 }
 
 static void assert_problem(const Sampler *s, const char *part) {
@@ -207,7 +207,7 @@ static void test_without_files_to_spare(void **state) {
 }
 
 /* Returns how many intervals pass until a dormant cgroup is seen to have woken. */
-static uint64_t intervals_to_notice(Rig *r, uint64_t *seconds, Attention attention) {
+static uint64_t intervals_to_notice(Rig *r, uint64_t *seconds, SampleRequest request) {
     uint64_t start;
 
     for (start = *seconds; *seconds < start + 100 || *seconds % 20 != 2;)
@@ -216,7 +216,7 @@ static uint64_t intervals_to_notice(Rig *r, uint64_t *seconds, Attention attenti
     for (start = *seconds;;) {
         fixture_cgroup(r->root, r->targets[0].cgroup, ++*seconds * SEC);
         sampling_next_round(&r->all, *seconds * SEC);
-        if (sampler_read(r->samplers[0], &r->settings, attention, *seconds * SEC).cpus > 0)
+        if (sampler_read(r->samplers[0], &r->settings, request, *seconds * SEC).cpus > 0)
             return *seconds - start;
         assert_true(*seconds < start + 100);
     }
@@ -226,12 +226,12 @@ static void test_dormant_cgroups_take_turns(void **state) {
     Rig *r = *state;
     uint64_t seconds = 0;
 
-    assert_int_equal(intervals_to_notice(r, &seconds, (Attention){ 0 }), 1);
+    assert_int_equal(intervals_to_notice(r, &seconds, (SampleRequest){ 0 }), 1);
 
     r->all.n_samplers += 100000;
-    assert_in_range(intervals_to_notice(r, &seconds, (Attention){ 0 }), 2, 20);
-    assert_int_equal(intervals_to_notice(r, &seconds, (Attention){ .close = true }), 1);
-    assert_int_equal(intervals_to_notice(r, &seconds, (Attention){ .claimed = true }), 1);
+    assert_in_range(intervals_to_notice(r, &seconds, (SampleRequest){ 0 }), 2, 20);
+    assert_int_equal(intervals_to_notice(r, &seconds, (SampleRequest){ .close = true }), 1);
+    assert_int_equal(intervals_to_notice(r, &seconds, (SampleRequest){ .confined = true }), 1);
 }
 
 static void test_new_limit_is_noticed(void **state) {
@@ -358,9 +358,9 @@ static void test_thread_scan(void **state) {
     assert_int_equal(scan.threads.items[0].started_usec, 500 * tick_usec);
 
     thread_scan_exclude(&scan, "/ap");
-    assert_false(scan.pens.items[0].excluded);
+    assert_false(scan.classes.items[0].excluded);
     thread_scan_exclude(&scan, "/app");
-    assert_true(scan.pens.items[0].excluded);
+    assert_true(scan.classes.items[0].excluded);
     thread_scan_clear(&scan);
 
     /* On a machine of only the CPU that it runs on, it is free. */
@@ -369,7 +369,7 @@ static void test_thread_scan(void **state) {
     assert_int_equal(scan.threads.n, 0);
 }
 
-static void test_bound_load(_unused_ void **state) {
+static void test_pinned_load(_unused_ void **state) {
     _cleanup_(thread_scan_clear) ThreadScan before = { .at_usec = 10 * SEC }, after = { .at_usec = 12 * SEC };
     _cleanup_(topology_freep) Topology *t = NULL;
     _cleanup_bitmap_ hwloc_bitmap_t first = test_bitmap("0-1");
@@ -377,10 +377,10 @@ static void test_bound_load(_unused_ void **state) {
     char *error = NULL;
 
     assert_int_equal(machine_load_input("pack:2 [numa] core:2 pu:1", &t, &error), 0);
-    VECTOR_PUSH(after.pens, (Pen){ .affinity = test_bitmap("1") });
-    VECTOR_PUSH(after.pens, (Pen){ .affinity = test_bitmap("1-2") });
-    VECTOR_PUSH(after.pens, (Pen){ .affinity = test_bitmap("2-3") });
-    VECTOR_PUSH(after.pens, (Pen){ .affinity = test_bitmap("0"), .excluded = true });
+    VECTOR_PUSH(after.classes, (AffinityClass){ .affinity = test_bitmap("1") });
+    VECTOR_PUSH(after.classes, (AffinityClass){ .affinity = test_bitmap("1-2") });
+    VECTOR_PUSH(after.classes, (AffinityClass){ .affinity = test_bitmap("2-3") });
+    VECTOR_PUSH(after.classes, (AffinityClass){ .affinity = test_bitmap("0"), .excluded = true });
     VECTOR_PUSH(before.threads, (ConfinedThread){ 1, SEC, 5 * SEC, 0 });
     VECTOR_PUSH(before.threads, (ConfinedThread){ 2, SEC, 0, 0 });
     VECTOR_PUSH(before.threads, (ConfinedThread){ 3, SEC, 8 * SEC, 0 });
@@ -399,7 +399,7 @@ static void test_bound_load(_unused_ void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_bound_load),
+        cmocka_unit_test(test_pinned_load),
         cmocka_unit_test(test_progress_text),
         RIGGED(test_figures),
         RIGGED(test_without_psi),

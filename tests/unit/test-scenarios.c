@@ -43,7 +43,7 @@ static char *set_fact(hwloc_const_bitmap_t set, hwloc_const_bitmap_t all) {
 }
 
 /* How many other confined workloads have a CPU in common with this one. */
-static unsigned count_neighbours(const Units *units, size_t i) {
+static unsigned count_neighbours(const SimUnits *units, size_t i) {
     unsigned n = 0;
 
     for (size_t j = 0; j < units->n; j++) {
@@ -85,7 +85,7 @@ static unsigned count_trials(const Simulation *sim) {
 
 /* What is really so on the modelled host. NULL for a fact of another sort. */
 static char *world_fact(const Simulation *sim, size_t i, const char *fact) {
-    const Units *units = &sim->world->units;
+    const SimUnits *units = &sim->world->units;
     const Knob *cpus = &units->items[i].knobs[RESOURCE_CPUS], *mems = &units->items[i].knobs[RESOURCE_MEMS];
     const struct {
         const char *name;
@@ -99,7 +99,7 @@ static char *world_fact(const Simulation *sim, size_t i, const char *fact) {
         { "confined-starts", sim->world->processes[i].confined_starts },
         { "gigabytes", sim->world->processes[i].bytes / (double) GIB },
         { "writes", (double) sim->host->writes },
-        { "records", (double) sim->host->shelves[SHELF_RUNTIME].n },
+        { "records", (double) sim->host->stores[STORE_RUNTIME].n },
         { "trials", count_trials(sim) },
     };
 

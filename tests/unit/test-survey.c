@@ -17,7 +17,7 @@ static const struct {
 static void refresh(_unused_ Host *host, _unused_ uint64_t now_usec) {
 }
 
-static Sample sample(Host *host, Member *member, _unused_ Attention attention, uint64_t now_usec) {
+static Sample sample(Host *host, Member *member, _unused_ SampleRequest request, uint64_t now_usec) {
     Sample s = sample_unknown();
 
     if (now_usec == 0)

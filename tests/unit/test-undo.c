@@ -27,7 +27,7 @@ static void test_what_comes_back(_unused_ void **state) {
     ARRAY_FOREACH(c, cases) {
         _cleanup_(undo_entry_clear)
             UndoEntry entry = { test_bitmap(c->original), test_bitmap(c->original), .value = test_bitmap("0-3") };
-        _cleanup_(control_clear) Control found = {
+        _cleanup_(cpuset_state_clear) CpusetState found = {
             .live = test_bitmap(c->live),
             .declared = test_bitmap(c->declared),
             .override = xstrdup(c->override),
@@ -71,7 +71,7 @@ static void test_records_survive_and_cuts_are_refused(_unused_ void **state) {
         json = undo_record_encode(&record);
         text = json_dumps(json, 0);
 
-        assert_int_equal(shelf_parse(text, UNDO_VERSION, undo_record_decode, &whole, &error), 0);
+        assert_int_equal(document_parse(text, UNDO_VERSION, undo_record_decode, &whole, &error), 0);
         assert_string_equal(whole.target.cgroup, record.target.cgroup);
         assert_int_equal(whole.target.id, record.target.id);
         assert_string_equal(whole.entries[r].override, ADMINS);
@@ -80,7 +80,7 @@ static void test_records_survive_and_cuts_are_refused(_unused_ void **state) {
         assert_null(whole.entries[r].value);
 
         text[test_random(&seed, strlen(text))] = '\0';
-        assert_int_equal(shelf_parse(text, UNDO_VERSION, undo_record_decode, &cut, &error), -EBADMSG);
+        assert_int_equal(document_parse(text, UNDO_VERSION, undo_record_decode, &cut, &error), -EBADMSG);
     }
 }
 
@@ -100,7 +100,7 @@ static void test_bad_records(_unused_ void **state) {
         _cleanup_(undo_record_clear) UndoRecord record = { 0 };
         _cleanup_free_ char *error = NULL;
 
-        assert_int_equal(shelf_parse(c->text, UNDO_VERSION, undo_record_decode, &record, &error), -EBADMSG);
+        assert_int_equal(document_parse(c->text, UNDO_VERSION, undo_record_decode, &record, &error), -EBADMSG);
         assert_contains(error, c->error);
     }
 }

@@ -67,7 +67,7 @@ static void start(Rig *r, const char *config) {
 
 static void start_and_settle(Rig *r, const char *config) {
     start(r, config);
-    AWAIT(r, true, linux_host_settled(r->host));
+    AWAIT(r, true, linux_host_discovered(r->host));
 }
 
 static Member *member(const Rig *r, const char *name) {

@@ -28,7 +28,7 @@ static const Expectation one = { 0.5, 1.5, "1" };
 static const Expectation none = { 0, 0.1, "0" };
 static const Expectation several = { 1, INFINITY, "at least 1" };
 
-int experiment_partner(Experiment x, const BounceCpus *cpus) {
+int experiment_partner(Experiment x, const PingPongCpus *cpus) {
     if (x == EXPERIMENT_PRIVATE && cpus->far < 0)
         return cpus->near;
     return experiment_plans[x].far ? cpus->far : cpus->near;
@@ -76,7 +76,7 @@ static json_t *judge_event(const Pmu *pmu, Experiment x, Event e, double count, 
         "max", json_figure(expected ? expected->max : (double) NAN), "ok", expected ? json_boolean(ok) : json_null());
 }
 
-static json_t *judge_experiment(const Pmu *pmu, const BounceCpus *cpus, Experiment x, const Bounce *b,
+static json_t *judge_experiment(const Pmu *pmu, const PingPongCpus *cpus, Experiment x, const PingPong *b,
                                 json_t *problems) {
     json_t *events = json_object();
 
@@ -94,7 +94,7 @@ static json_t *judge_experiment(const Pmu *pmu, const BounceCpus *cpus, Experime
 }
 
 /* What the transfer adds to a write that needs none. */
-static double latency_nsec(const Bounce results[static N_EXPERIMENTS], Experiment x) {
+static double latency_nsec(const PingPong results[static N_EXPERIMENTS], Experiment x) {
     if (results[x].accesses == 0 || results[EXPERIMENT_PRIVATE].accesses == 0)
         return NAN;
     return MAX(results[x].access_nsec - results[EXPERIMENT_PRIVATE].access_nsec, 0);
@@ -108,7 +108,7 @@ static double two_digits(double value) {
 }
 
 /* The table's thresholds stand for a share of cycles lost. These stand for the same share at the measured cost. */
-static json_t *derive_thresholds(const Pmu *pmu, const Bounce results[static N_EXPERIMENTS]) {
+static json_t *derive_thresholds(const Pmu *pmu, const PingPong results[static N_EXPERIMENTS]) {
     double ghz = results[EXPERIMENT_FAR_WRITE].ghz, nsec = latency_nsec(results, EXPERIMENT_FAR_WRITE);
     double cycles = nsec * (ghz > 0 ? ghz : NOMINAL_GHZ), ideal = pmu->signal.event_cycles / MAX(cycles, 1);
     double factor = CLAMP(ideal, 1 / MAX_THRESHOLD_FACTOR, MAX_THRESHOLD_FACTOR);
@@ -123,7 +123,7 @@ static json_t *derive_thresholds(const Pmu *pmu, const Bounce results[static N_E
                      "limited", factor != ideal, "drop_in", drop_in);
 }
 
-json_t *calibration_judge(const Pmu *pmu, const BounceCpus *cpus, const Bounce results[static N_EXPERIMENTS]) {
+json_t *calibration_judge(const Pmu *pmu, const PingPongCpus *cpus, const PingPong results[static N_EXPERIMENTS]) {
     json_t *problems = json_array(), *experiments = json_array();
     bool ok;
 

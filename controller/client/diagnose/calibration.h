@@ -22,7 +22,7 @@ typedef struct ExperimentPlan {
 extern const ExperimentPlan experiment_plans[N_EXPERIMENTS];
 
 /* The partner's CPU, or -1 if the experiment cannot be made. */
-int experiment_partner(Experiment x, const BounceCpus *cpus);
+int experiment_partner(Experiment x, const PingPongCpus *cpus);
 
 /* The document of `huddlectl calibrate`. A result without accesses is an experiment that was not made. */
-json_t *calibration_judge(const Pmu *pmu, const BounceCpus *cpus, const Bounce results[static N_EXPERIMENTS]);
+json_t *calibration_judge(const Pmu *pmu, const PingPongCpus *cpus, const PingPong results[static N_EXPERIMENTS]);

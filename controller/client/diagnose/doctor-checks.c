@@ -29,18 +29,18 @@ typedef struct Finding {
 #define failure(remedy, ...) ((Finding){ GRADE_FAILURE, xasprintf(__VA_ARGS__), remedy })
 
 /* A file's text, or NULL. */
-static char *peek(const Checkup *c, const char *path) {
+static char *peek(const DoctorChecks *c, const char *path) {
     char *text = NULL;
 
     (void) read_attribute_at(c->root_fd, path, &text);
     return text;
 }
 
-static bool has_cgroup2(const Checkup *c) {
+static bool has_cgroup2(const DoctorChecks *c) {
     return faccessat(c->root_fd, CGROUP_ROOT "/cgroup.controllers", F_OK, 0) == 0;
 }
 
-static Finding check_kernel(const Checkup *c) {
+static Finding check_kernel(const DoctorChecks *c) {
     _cleanup_free_ char *release = peek(c, "proc/sys/kernel/osrelease");
 
     if (!release)
@@ -51,14 +51,14 @@ static Finding check_kernel(const Checkup *c) {
     return fine("Linux %s.", release);
 }
 
-static Finding check_cgroup(const Checkup *c) {
+static Finding check_cgroup(const DoctorChecks *c) {
     if (!has_cgroup2(c))
         return failure("Boot with systemd.unified_cgroup_hierarchy=1, or without systemd mount cgroup2 there.",
                        "/" CGROUP_ROOT " is not the cgroup v2 hierarchy.");
     return fine("cgroup v2 is at /" CGROUP_ROOT ".");
 }
 
-static Finding check_cpuset(const Checkup *c) {
+static Finding check_cpuset(const DoctorChecks *c) {
     _cleanup_free_ char *controllers = peek(c, CGROUP_ROOT "/cgroup.controllers");
     _cleanup_free_ char *words = xasprintf(" %s ", controllers ? controllers : "");
 
@@ -77,7 +77,7 @@ static size_t count_domains(const Topology *t, DomainKind kind) {
     return n;
 }
 
-static Finding check_topology(const Checkup *c) {
+static Finding check_topology(const DoctorChecks *c) {
     const Topology *t = c->topology;
 
     if (!t)
@@ -90,7 +90,7 @@ static Finding check_topology(const Checkup *c) {
                 count_domains(t, DOMAIN_NODE), count_domains(t, DOMAIN_L3));
 }
 
-static Finding check_permissions(const Checkup *c) {
+static Finding check_permissions(const DoctorChecks *c) {
     if (!c->privileged)
         return failure("Run this as root.", "Counting and placing cgroups need root, which huddled has.");
     if (has_cgroup2(c) && faccessat(c->root_fd, CGROUP_ROOT, W_OK, 0) < 0)
@@ -121,7 +121,7 @@ static const char *counters_remedy(const Pmu *pmu) {
     }
 }
 
-static Finding check_counters(const Checkup *c) {
+static Finding check_counters(const DoctorChecks *c) {
     const Pmu *pmu = c->pmu;
     Finding f = streq(pmu->cpu, pmu->identity)
                     ? fine("%s, rung \"%s\". %s", pmu->cpu, rung_names[pmu->rung], pmu->reason)
@@ -138,7 +138,7 @@ static Finding check_counters(const Checkup *c) {
     return f;
 }
 
-static Finding check_cgroup_counters(const Checkup *c) {
+static Finding check_cgroup_counters(const DoctorChecks *c) {
     _cleanup_close_ int fd = openat(c->root_fd, CGROUP_ROOT, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     _cleanup_(counters_freep) Counters *counters = NULL;
     _cleanup_bitmap_ hwloc_bitmap_t cpu = bitmap_new();
@@ -153,14 +153,14 @@ static Finding check_cgroup_counters(const Checkup *c) {
     return fine("The counters can follow a cgroup.");
 }
 
-static Finding check_config(const Checkup *c) {
+static Finding check_config(const DoctorChecks *c) {
     if (c->config_error)
         return failure("Correct it; 'huddlectl config' checks it.", "%s", c->config_error);
     return fine("The configuration is valid.");
 }
 
 /* The first running program that sets the cpusets or affinities of others by itself, or NULL. */
-static const char *find_rival(const Checkup *c) {
+static const char *find_rival(const DoctorChecks *c) {
     static const struct {
         const char *comm, *name;
     } rivals[] = {
@@ -184,7 +184,7 @@ static const char *find_rival(const Checkup *c) {
     return NULL;
 }
 
-static Finding check_rivals(const Checkup *c) {
+static Finding check_rivals(const DoctorChecks *c) {
     const char *rival = find_rival(c);
 
     if (rival)
@@ -194,7 +194,7 @@ static Finding check_rivals(const Checkup *c) {
     return fine("No other known placer is running.");
 }
 
-static Finding check_numa_balancing(const Checkup *c) {
+static Finding check_numa_balancing(const DoctorChecks *c) {
     _cleanup_free_ char *mode = peek(c, "proc/sys/kernel/numa_balancing");
 
     /* Bit 0 balances between sockets; bit 1 only promotes pages from slower memory. */
@@ -203,7 +203,7 @@ static Finding check_numa_balancing(const Checkup *c) {
     return fine("Off. A placed group's pages follow only as MemoryPlacement= says.");
 }
 
-static Finding check_cache_scheduling(const Checkup *c) {
+static Finding check_cache_scheduling(const DoctorChecks *c) {
     _cleanup_free_ char *enabled = peek(c, "sys/kernel/debug/sched/llc_balancing/enabled");
     _cleanup_free_ char *release = peek(c, "proc/sys/kernel/osrelease");
 
@@ -216,14 +216,14 @@ static Finding check_cache_scheduling(const Checkup *c) {
     return fine("Not built into this kernel, or debugfs cannot be read.");
 }
 
-static bool can_count_cgroups(const Checkup *c) {
+static bool can_count_cgroups(const DoctorChecks *c) {
     return has_cgroup2(c) && c->pmu->rung != RUNG_NONE;
 }
 
 static const struct {
     const char *name;
-    Finding (*run)(const Checkup *c);
-    bool (*applies)(const Checkup *c); /* a check that could only repeat another's failure is left out */
+    Finding (*run)(const DoctorChecks *c);
+    bool (*applies)(const DoctorChecks *c); /* a check that could only repeat another's failure is left out */
 } checks[] = {
     { "kernel", check_kernel, NULL },
     { "cgroup", check_cgroup, NULL },
@@ -238,7 +238,7 @@ static const struct {
     { "cache-scheduling", check_cache_scheduling, NULL },
 };
 
-json_t *checkup_run(const Checkup *c) {
+json_t *doctor_checks_run(const DoctorChecks *c) {
     json_t *findings = json_array();
     bool ok = true;
 

@@ -4,14 +4,14 @@
 #include "host/counters/pmu.h"
 #include "policies/topology.h"
 
-typedef struct Checkup {
+typedef struct DoctorChecks {
     int root_fd; /* holds proc/, sys/ and var/ */
     bool privileged;
     const Pmu *pmu;
     const Topology *topology;
     const char *topology_error; /* if there is no topology */
     const char *config_error;   /* NULL if the configuration is good */
-} Checkup;
+} DoctorChecks;
 
 /* The document of `huddlectl doctor`. */
-json_t *checkup_run(const Checkup *c);
+json_t *doctor_checks_run(const DoctorChecks *c);

@@ -35,7 +35,7 @@ typedef struct Observer {
     Arena *arena;
     const Pmu *pmu;
     Access access;
-    Bounce result;
+    PingPong result;
     int error;
 } Observer;
 
@@ -46,10 +46,10 @@ static void keep_domain(const Topology *t, DomainKind kind, unsigned cpu, hwloc_
             hwloc_bitmap_and(cpus, cpus, d->cpus);
 }
 
-static BounceCpus choose_partners(const Topology *t, DomainKind boundary, hwloc_const_bitmap_t usable, unsigned cpu) {
+static PingPongCpus choose_partners(const Topology *t, DomainKind boundary, hwloc_const_bitmap_t usable, unsigned cpu) {
     static const DomainKind outermost_first[] = { DOMAIN_SOCKET, DOMAIN_NODE, DOMAIN_L3 };
     _cleanup_bitmap_ hwloc_bitmap_t near = bitmap_dup(usable), far = bitmap_new();
-    BounceCpus cpus = { .observer = (int) cpu };
+    PingPongCpus cpus = { .observer = (int) cpu };
 
     keep_domain(t, boundary, cpu, near);
     hwloc_bitmap_andnot(far, usable, near);
@@ -72,17 +72,17 @@ static BounceCpus choose_partners(const Topology *t, DomainKind boundary, hwloc_
     return cpus;
 }
 
-static int n_partners(const BounceCpus *cpus) {
+static int n_partners(const PingPongCpus *cpus) {
     return (cpus->near >= 0) + (cpus->far >= 0);
 }
 
-BounceCpus bounce_choose_cpus(const Topology *t, DomainKind boundary, hwloc_const_bitmap_t allowed) {
+PingPongCpus ping_pong_choose_cpus(const Topology *t, DomainKind boundary, hwloc_const_bitmap_t allowed) {
     _cleanup_bitmap_ hwloc_bitmap_t usable = bitmap_intersection(t->cpus, allowed);
-    BounceCpus best = { -1, -1, -1 };
+    PingPongCpus best = { -1, -1, -1 };
 
     /* Of equals the last wins, since the first CPUs get most of the housekeeping. */
     BITMAP_FOREACH(cpu, usable) {
-        BounceCpus cpus = choose_partners(t, boundary, usable, cpu);
+        PingPongCpus cpus = choose_partners(t, boundary, usable, cpu);
 
         if (n_partners(&cpus) >= n_partners(&best))
             best = cpus;
@@ -138,7 +138,7 @@ static int compare_doubles(const void *a, const void *b) {
     return (*(const double *) a > *(const double *) b) - (*(const double *) a < *(const double *) b);
 }
 
-static void take_counts(const Pmu *pmu, const PerfGroup *group, Bounce *b) {
+static void take_counts(const Pmu *pmu, const PerfGroup *group, PingPong *b) {
     PerfReading reading = { 0 };
     double scale = group->n > 0 && perf_group_read(group, &reading) == 0 ? perf_reading_scale(&reading) : (double) NAN;
 
@@ -220,7 +220,7 @@ static int run_threads(Observer *o, int observer, int partner) {
     return r < 0 ? r : o->error;
 }
 
-int bounce_run(const Pmu *pmu, int observer, int partner, Access access, Bounce *ret) {
+int ping_pong_run(const Pmu *pmu, int observer, int partner, Access access, PingPong *ret) {
     Observer o = { .pmu = pmu, .access = access };
     int r;
 

@@ -13,20 +13,20 @@ typedef enum Access {
 } Access;
 
 /* The CPUs to do it on. Each is -1 if there is none. */
-typedef struct BounceCpus {
+typedef struct PingPongCpus {
     int observer;
     int near; /* on another core, as close as there is one within the boundary */
     int far;  /* beyond the boundary, and in another socket or else another node if there is one */
-} BounceCpus;
+} PingPongCpus;
 
-typedef struct Bounce {
+typedef struct PingPong {
     uint64_t accesses;
     double access_nsec;      /* in the median round */
     double events[N_EVENTS]; /* for each access; NaN if not counted, or if the counters were taken */
     double ghz;              /* the observer's clock; NaN without cycles */
-} Bounce;
+} PingPong;
 
-BounceCpus bounce_choose_cpus(const Topology *t, DomainKind boundary, hwloc_const_bitmap_t allowed);
+PingPongCpus ping_pong_choose_cpus(const Topology *t, DomainKind boundary, hwloc_const_bitmap_t allowed);
 
 /* Takes about a second at most, and -ETIMEDOUT after four if a CPU is too busy to take its turn. */
-int bounce_run(const Pmu *pmu, int observer, int partner, Access access, Bounce *ret);
+int ping_pong_run(const Pmu *pmu, int observer, int partner, Access access, PingPong *ret);

@@ -42,19 +42,19 @@ static void narrator_follow(Narrator *n, const Frame *frame) {
 }
 
 /* Another version of Huddle may have decided otherwise. The report then shows what it did, and only names its rule. */
-static char *word_decision(const Subject *subject, const Decision *recorded) {
-    const Decision *ours = &subject->history->decision;
+static char *word_decision(const GroupContext *context, const Decision *recorded) {
+    const Decision *ours = &context->history->decision;
 
     if (ours->state == recorded->state && ours->rule == recorded->rule)
-        return reason_why(subject);
+        return reason_why(context);
     return xasprintf("rule '%s'", rule_names[recorded->rule]);
 }
 
 static void add_group(Timeline *t, const Frame *frame, size_t index) {
     const RecordedGroup *g = frame->groups.items[index];
     const Observation *seen = &frame->snapshot.groups.items[index];
-    Subject subject = subject_of(&frame->snapshot, seen, g->userdata);
-    _cleanup_free_ char *reason = word_decision(&subject, &g->decision);
+    GroupContext context = context_of(&frame->snapshot, seen, g->userdata);
+    _cleanup_free_ char *reason = word_decision(&context, &g->decision);
     _cleanup_free_ char *cpus =
         bitmap_format(g->decision.confine ? frame->snapshot.topology->domains.items[g->decision.domain].cpus : NULL);
     _cleanup_json_ json_t *gain = codec_encode_gain(&g->verdict);
@@ -62,11 +62,11 @@ static void add_group(Timeline *t, const Frame *frame, size_t index) {
     timeline_add(t, &(Moment){
         .name = g->name,
         .figures = {
-            [CURVE_SHARING] = subject.rates.sharing_pki,
+            [CURVE_SHARING] = context.rates.sharing_pki,
             [CURVE_RELEASE_BELOW] = g->settings.release_below,
-            [CURVE_REMOTE] = subject.rates.remote_pki,
+            [CURVE_REMOTE] = context.rates.remote_pki,
             [CURVE_CONSOLIDATE_ABOVE] = g->settings.consolidate_above,
-            [CURVE_RFO] = subject.rates.rfo_pki,
+            [CURVE_RFO] = context.rates.rfo_pki,
             [CURVE_PROGRESS] = seen->sample.progress,
             [CURVE_INSTRUCTIONS] = seen->sample.events[EVENT_INSTRUCTIONS],
             [CURVE_BUSY_CPUS] = seen->sample.cpus,

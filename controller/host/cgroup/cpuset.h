@@ -22,7 +22,7 @@ uint64_t cpuset_cgroup_id(int root_fd, const char *cgroup);
 /* A list below /sys/devices/system, such as "cpu/isolated". Empty if it is missing. */
 hwloc_bitmap_t cpuset_system_list(int root_fd, const char *file);
 
-/* As the fields of Control with these names. */
+/* As the fields of CpusetState with these names. */
 hwloc_bitmap_t cpuset_file(int root_fd, const char *cgroup, Resource resource);
 hwloc_bitmap_t cpuset_effective(int root_fd, const char *cgroup, Resource resource);
 hwloc_bitmap_t cpuset_inherited(int root_fd, const char *cgroup, Resource resource);

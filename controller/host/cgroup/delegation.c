@@ -21,7 +21,7 @@ static char *find_owner(const char *cgroup) {
     return NULL;
 }
 
-static int check_owner(const Site *site, const char *cgroup, char **ret_obstacle, char **ret_error) {
+static int check_owner(const Lane *lane, const char *cgroup, char **ret_obstacle, char **ret_error) {
     _cleanup_free_ char *owner = find_owner(cgroup);
     const char *unit = owner ? cgroup_unit_name(owner) : NULL;
     bool delegated = false;
@@ -32,11 +32,11 @@ static int check_owner(const Site *site, const char *cgroup, char **ret_obstacle
         return 0;
     }
 
-    r = systemd_get(site->systemd, unit, &(Property){ "Delegate", PROPERTY_BOOL, &delegated, false }, 1, ret_error);
+    r = systemd_get(lane->systemd, unit, &(Property){ "Delegate", PROPERTY_BOOL, &delegated, false }, 1, ret_error);
     if (r < 0)
         return r;
 
-    if (!delegated || !cpuset_listed(site->root_fd, owner, "cgroup.controllers"))
+    if (!delegated || !cpuset_listed(lane->root_fd, owner, "cgroup.controllers"))
         *ret_obstacle = xasprintf("%s does not delegate the cpuset controller; give it Delegate=cpuset, or opt in the "
                                   "unit itself",
                                   unit);
@@ -54,20 +54,20 @@ static void find_gaps(int root_fd, const char *cgroup, Strings *gaps) {
     VECTOR_PUSH(*gaps, TAKE_PTR(parent));
 }
 
-int delegation_check(const Site *site, const char *cgroup, char **ret_obstacle, char **ret_error) {
+int delegation_check(const Lane *lane, const char *cgroup, char **ret_obstacle, char **ret_error) {
     _cleanup_(strings_clear) Strings gaps = { 0 };
 
-    if (systemd_is_running(site->root_fd)) {
-        int r = check_owner(site, cgroup, ret_obstacle, ret_error);
+    if (systemd_is_running(lane->root_fd)) {
+        int r = check_owner(lane, cgroup, ret_obstacle, ret_error);
 
         if (r < 0 || *ret_obstacle)
             return r;
     }
 
-    find_gaps(site->root_fd, cgroup, &gaps);
+    find_gaps(lane->root_fd, cgroup, &gaps);
     VECTOR_FOREACH(gap, gaps) {
-        _cleanup_free_ char *type = cpuset_attribute(site->root_fd, *gap, "cgroup.type"); /* the root has none */
-        _cleanup_free_ char *procs = cpuset_attribute(site->root_fd, *gap, "cgroup.procs");
+        _cleanup_free_ char *type = cpuset_attribute(lane->root_fd, *gap, "cgroup.type"); /* the root has none */
+        _cleanup_free_ char *procs = cpuset_attribute(lane->root_fd, *gap, "cgroup.procs");
 
         /* The kernel would refuse, or else turn it into the root of a threaded subtree. */
         if (type && procs && *procs) {
@@ -78,16 +78,16 @@ int delegation_check(const Site *site, const char *cgroup, char **ret_obstacle, 
     return 0;
 }
 
-int delegation_enable_cpuset(const Site *site, const char *cgroup, char **ret_error) {
+int delegation_enable_cpuset(const Lane *lane, const char *cgroup, char **ret_error) {
     _cleanup_(strings_clear) Strings gaps = { 0 };
     _cleanup_free_ char *obstacle = NULL;
     int r;
 
-    find_gaps(site->root_fd, cgroup, &gaps);
+    find_gaps(lane->root_fd, cgroup, &gaps);
     if (gaps.n == 0)
         return 0;
 
-    r = delegation_check(site, cgroup, &obstacle, ret_error);
+    r = delegation_check(lane, cgroup, &obstacle, ret_error);
     if (r < 0)
         return r;
     if (obstacle)
@@ -96,7 +96,7 @@ int delegation_enable_cpuset(const Site *site, const char *cgroup, char **ret_er
     VECTOR_FOREACH(gap, gaps) {
         _cleanup_free_ char *path = cpuset_path(*gap, "cgroup.subtree_control");
 
-        r = write_attribute_at(site->root_fd, path, "+cpuset");
+        r = write_attribute_at(lane->root_fd, path, "+cpuset");
         if (r < 0)
             return error_set(ret_error, r, "the kernel refused to enable cpuset below %s: %m", *gap);
     }

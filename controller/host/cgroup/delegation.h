@@ -5,10 +5,10 @@
 #include "host/perform.h"
 
 /* Leaves a clause in *ret_obstacle if the cgroup is not ours to write, or cannot be given the cpuset controller. */
-int delegation_check(const Site *site, const char *cgroup, char **ret_obstacle, char **ret_error);
+int delegation_check(const Lane *lane, const char *cgroup, char **ret_obstacle, char **ret_error);
 
 /* Gives it the controller, from the top down. -EPERM where delegation_check() objects. */
-int delegation_enable_cpuset(const Site *site, const char *cgroup, char **ret_error);
+int delegation_enable_cpuset(const Lane *lane, const char *cgroup, char **ret_error);
 
 /* The name of the unit that a cgroup would belong to, pointing into its path. */
 const char *cgroup_unit_name(const char *cgroup);

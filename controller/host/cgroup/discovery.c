@@ -123,19 +123,19 @@ static uint32_t find_annotated(const Node *n, const Annotation *annotation, cons
 static void resolve(Walk *w, Node *n, const Node *parent) {
     const Discovery *d = w->d;
     const Annotation *annotation = NULL;
-    const UnitFacts *facts = NULL;
+    const UnitInfo *info = NULL;
 
     n->known = !parent || parent->known;
     n->delegated = parent ? parent->delegated : !d->systemd;
 
     if (n->unit && d->units) {
-        facts = units_get(d->units, n->unit, n->st.st_ino);
-        n->known &= facts != NULL;
+        info = units_get(d->units, n->unit, n->st.st_ino);
+        n->known &= info != NULL;
     }
-    if (facts) {
-        annotation = facts->annotation;
-        n->phase = facts->phase;
-        n->delegated = facts->delegated;
+    if (info) {
+        annotation = info->annotation;
+        n->phase = info->phase;
+        n->delegated = info->delegated;
     }
 
     if (!n->known) {

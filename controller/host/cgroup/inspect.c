@@ -102,38 +102,38 @@ static char *find_pinned_thread(int root_fd, const Strings *cgroups) {
     return NULL;
 }
 
-static int find_obstacle(const Site *site, const Strings *cgroups, Operation *op) {
+static int find_obstacle(const Lane *lane, const Strings *cgroups, Operation *op) {
     static char *(*const finders[])(int root_fd, const Strings *cgroups) = {
         find_odd_type, find_partition, find_rival, find_narrow_child, find_pinned_thread,
     };
 
     ARRAY_FOREACH(find, finders) {
-        op->obstacle = (*find)(site->root_fd, cgroups);
+        op->obstacle = (*find)(lane->root_fd, cgroups);
         if (op->obstacle)
             return 0;
     }
 
     if (op->target.unit)
-        return unit_check(site, &op->target, &op->obstacle, &op->error);
-    return delegation_check(site, op->target.cgroup, &op->obstacle, &op->error);
+        return unit_check(lane, &op->target, &op->obstacle, &op->error);
+    return delegation_check(lane, op->target.cgroup, &op->obstacle, &op->error);
 }
 
-int perform_inspect(const Site *site, Operation *op) {
+int perform_inspect(const Lane *lane, Operation *op) {
     _cleanup_(strings_clear) Strings cgroups = { 0 };
     int r;
 
-    op->alive = cpuset_cgroup_id(site->root_fd, op->target.cgroup) == op->target.id;
+    op->alive = cpuset_cgroup_id(lane->root_fd, op->target.cgroup) == op->target.id;
     if (!op->alive)
         return 0;
 
-    if (cpuset_subtree(site->root_fd, op->target.cgroup, &cgroups) < 0 && !op->placed) {
+    if (cpuset_subtree(lane->root_fd, op->target.cgroup, &cgroups) < 0 && !op->placed) {
         op->obstacle = xstrdup("it holds too many cgroups, or too deep a tree of them, to check");
         return 0;
     }
 
-    r = op->placed ? 0 : find_obstacle(site, &cgroups, op);
+    r = op->placed ? 0 : find_obstacle(lane, &cgroups, op);
     if (r < 0 || op->obstacle)
         return r;
 
-    return footprint_measure(site->root_fd, &cgroups, op);
+    return footprint_measure(lane->root_fd, &cgroups, op);
 }

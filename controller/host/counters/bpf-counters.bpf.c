@@ -9,8 +9,8 @@
 
 #include "host/counters/bpf-layout.h"
 
-#define TAB_BITS 5
-#define N_TABS (1U << TAB_BITS)
+#define TOTALS_BITS 5
+#define N_TOTALS (1U << TOTALS_BITS)
 
 /* Deeper than any cgroup that the daemon looks for, even from inside a container. */
 #define DEPTH_LIMIT 48
@@ -22,19 +22,19 @@
 #define STRIDE 8U
 #define RUN 15U
 
-typedef struct Tab {
+typedef struct PerCpuTotals {
     __u64 cgroup; /* 0 while unused */
     __u32 row;
-    __u64 columns[LEDGER_COLUMNS];
-} Tab;
+    __u64 columns[BPF_COUNTERS_COLUMNS];
+} PerCpuTotals;
 
 typedef struct Cpu {
     __u64 epoch;
-    __u32 slices, slices_at_post;
+    __u32 slices, slices_at_flush;
     __u32 busy;
     __u32 weight; /* of the slice under way */
-    __u64 last[LEDGER_COLUMNS];
-    Tab tabs[N_TABS];
+    __u64 last[BPF_COUNTERS_COLUMNS];
+    PerCpuTotals totals[N_TOTALS];
 } Cpu;
 
 /* By CPU, then column. The daemon sets the size. */
@@ -46,7 +46,7 @@ struct {
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(max_entries, LEDGER_ROWS);
+    __uint(max_entries, BPF_COUNTERS_ROWS);
     __type(key, __u64);
     __type(value, __u32);
 } row_of_cgroup SEC(".maps");
@@ -54,9 +54,9 @@ struct {
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
     __uint(map_flags, BPF_F_MMAPABLE);
-    __uint(max_entries, LEDGER_ROWS);
+    __uint(max_entries, BPF_COUNTERS_ROWS);
     __type(key, __u32);
-    __type(value, LedgerRow);
+    __type(value, BpfRow);
 } rows SEC(".maps");
 
 /* Changes when the programs have been paused, during which the counters ran on. */
@@ -89,26 +89,26 @@ static __noinline __u32 find_row(void) {
     return 0;
 }
 
-static __always_inline void post(Tab *tab) {
-    __u32 index = tab->row;
-    LedgerRow *row = index ? bpf_map_lookup_elem(&rows, &index) : NULL;
+static __always_inline void flush(PerCpuTotals *total) {
+    __u32 index = total->row;
+    BpfRow *row = index ? bpf_map_lookup_elem(&rows, &index) : NULL;
 
     if (row)
 #pragma unroll
-        for (__u32 i = 0; i < LEDGER_COLUMNS; i++)
-            __sync_fetch_and_add(&row->columns[i], tab->columns[i]);
-    *tab = (Tab){ 0 };
+        for (__u32 i = 0; i < BPF_COUNTERS_COLUMNS; i++)
+            __sync_fetch_and_add(&row->columns[i], total->columns[i]);
+    *total = (PerCpuTotals){ 0 };
 }
 
 /* A column without a counter reads as the same error every time, and so adds nothing. */
-static __always_inline void charge(Cpu *cpu, Tab *tab) {
-    __u32 first = bpf_get_smp_processor_id() * LEDGER_COLUMNS;
+static __always_inline void charge(Cpu *cpu, PerCpuTotals *total) {
+    __u32 first = bpf_get_smp_processor_id() * BPF_COUNTERS_COLUMNS;
 
 #pragma unroll
-    for (__u32 i = 0; i < LEDGER_COLUMNS; i++) {
+    for (__u32 i = 0; i < BPF_COUNTERS_COLUMNS; i++) {
         __u64 now = bpf_perf_event_read(&counters, first + i);
 
-        tab->columns[i] += (now - cpu->last[i]) * cpu->weight;
+        total->columns[i] += (now - cpu->last[i]) * cpu->weight;
         cpu->last[i] = now;
     }
 }
@@ -117,21 +117,21 @@ static __always_inline void charge_current(Cpu *cpu) {
     const __u32 zero = 0;
     const __u64 *current_epoch = bpf_map_lookup_elem(&epoch, &zero);
     __u64 cgroup = bpf_get_current_cgroup_id();
-    Tab *tab = &cpu->tabs[(cgroup * 0x9e3779b97f4a7c15) >> (64 - TAB_BITS)];
+    PerCpuTotals *total = &cpu->totals[(cgroup * 0x9e3779b97f4a7c15) >> (64 - TOTALS_BITS)];
 
     if (current_epoch && cpu->epoch != *current_epoch) {
         cpu->epoch = *current_epoch;
         cpu->weight = 0;
-        for (__u32 i = 0; i < N_TABS; i++)
-            cpu->tabs[i].cgroup = cpu->tabs[i].row = 0;
+        for (__u32 i = 0; i < N_TOTALS; i++)
+            cpu->totals[i].cgroup = cpu->totals[i].row = 0;
     }
 
-    if (tab->cgroup != cgroup) {
-        post(tab);
-        tab->cgroup = cgroup;
-        tab->row = find_row();
+    if (total->cgroup != cgroup) {
+        flush(total);
+        total->cgroup = cgroup;
+        total->row = find_row();
     }
-    charge(cpu, tab);
+    charge(cpu, total);
 }
 
 /* Returns its weight. */
@@ -171,11 +171,11 @@ SEC("perf_event") int on_timer(void *context __attribute__((unused))) {
         return 0;
 
     charge_current(cpu);
-    for (__u32 i = 0; i < N_TABS; i++)
-        post(&cpu->tabs[i]);
+    for (__u32 i = 0; i < N_TOTALS; i++)
+        flush(&cpu->totals[i]);
 
-    cpu->busy = cpu->slices - cpu->slices_at_post > BUSY_SWITCHES;
-    cpu->slices_at_post = cpu->slices;
+    cpu->busy = cpu->slices - cpu->slices_at_flush > BUSY_SWITCHES;
+    cpu->slices_at_flush = cpu->slices;
     cpu->weight = begin_slice(cpu);
     return 0;
 }

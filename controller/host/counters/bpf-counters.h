@@ -4,28 +4,28 @@
 #include "base/macro.h"
 #include "host/counters/bpf-layout.h"
 
-typedef struct Ledger Ledger;
+typedef struct BpfCounters BpfCounters;
 
-typedef enum LedgerTrigger {
-    LEDGER_ON_SWITCH,
-    LEDGER_ON_TIMER,
-    N_LEDGER_TRIGGERS,
-} LedgerTrigger;
+typedef enum BpfTrigger {
+    BPF_COUNTERS_ON_SWITCH,
+    BPF_COUNTERS_ON_TIMER,
+    N_BPF_TRIGGERS,
+} BpfTrigger;
 
 /* `n_cpus` is one more than the highest CPU. The error is a clause. */
-int ledger_open(unsigned n_cpus, Ledger **ret, char **ret_error);
-void ledger_free(Ledger *l);
-DEFINE_CLEANUP(Ledger *, ledger_free)
+int bpf_counters_open(unsigned n_cpus, BpfCounters **ret, char **ret_error);
+void bpf_counters_free(BpfCounters *l);
+DEFINE_CLEANUP(BpfCounters *, bpf_counters_free)
 
 /* Both take a descriptor of perf_event_open(). */
-int ledger_set_counter(Ledger *l, unsigned cpu, unsigned column, int fd);
-int ledger_attach(Ledger *l, LedgerTrigger trigger, int fd);
+int bpf_counters_set_counter(BpfCounters *l, unsigned cpu, unsigned column, int fd);
+int bpf_counters_attach(BpfCounters *l, BpfTrigger trigger, int fd);
 
 /* Credits a cgroup and all below it to a row, or with row 0 to none. */
-int ledger_assign(Ledger *l, uint64_t cgroup_id, uint32_t row);
+int bpf_counters_assign(BpfCounters *l, uint64_t cgroup_id, uint32_t row);
 
 /* Has every CPU discard what it has counted and not posted. Call it before the triggers are enabled. */
-int ledger_restart(Ledger *l);
+int bpf_counters_restart(BpfCounters *l);
 
 /* Takes no system call. */
-LedgerRow ledger_read(const Ledger *l, uint32_t row);
+BpfRow bpf_counters_read(const BpfCounters *l, uint32_t row);

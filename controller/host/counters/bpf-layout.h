@@ -4,14 +4,14 @@
 #include <linux/types.h>
 
 /* A column for each event, and one for the nanoseconds in which they had the counters. */
-#define LEDGER_COLUMNS 6U
-#define LEDGER_CLOCK (LEDGER_COLUMNS - 1)
+#define BPF_COUNTERS_COLUMNS 6U
+#define BPF_COUNTERS_CLOCK (BPF_COUNTERS_COLUMNS - 1)
 
 /* Row 0 stands for none. */
-#define LEDGER_ROWS 8192U
+#define BPF_COUNTERS_ROWS 8192U
 
 /* Totals that only grow. The padding gives each row a cache line of its own. */
-typedef struct LedgerRow {
-    __u64 columns[LEDGER_COLUMNS];
+typedef struct BpfRow {
+    __u64 columns[BPF_COUNTERS_COLUMNS];
     __u64 padding[2];
-} LedgerRow;
+} BpfRow;

@@ -87,7 +87,7 @@ void metering_next_round(Metering *all, uint64_t now_usec) {
 }
 
 bool metering_has_plenty(const Metering *all) {
-    return all->shared ? all->open.n < LEDGER_ROWS / 2 : all->n_fds + own_cost(all) <= all->fd_budget / 2;
+    return all->shared ? all->open.n < BPF_COUNTERS_ROWS / 2 : all->n_fds + own_cost(all) <= all->fd_budget / 2;
 }
 
 static int open_cgroup(int root_fd, const char *cgroup, uint64_t id) {

@@ -7,33 +7,33 @@
 #define SOFTWARE_CGROUP_SWITCHES 11
 
 /* A busy thread may never switch, so a timer posts each CPU's counts this often. */
-#define POSTS_PER_INTERVAL 5
+#define FLUSHES_PER_INTERVAL 5
 #define LONGEST_POST_USEC (200 * USEC_PER_MSEC)
 
 /* A cgroup that used less than this may have run only since the last post, or only in slices that went uncounted. */
 #define NEGLIGIBLE_CPUS 0.01
 
-_Static_assert(N_EVENTS == LEDGER_CLOCK, "the ledger has a column for each event");
+_Static_assert(N_EVENTS == BPF_COUNTERS_CLOCK, "the ledger has a column for each event");
 
 typedef struct SharedCpu {
     PerfGroup group;
     int clock_fd;
-    int trigger_fds[N_LEDGER_TRIGGERS]; /* a group, so that one call pauses both */
+    int trigger_fds[N_BPF_TRIGGERS]; /* a group, so that one call pauses both */
 } SharedCpu;
 
 struct SharedCounters {
     const PerfCalls *perf;
     bool counted[N_EVENTS];
-    Ledger *ledger;
+    BpfCounters *bpf;
     VECTOR(SharedCpu) cpus;
     bool running;
 
-    bool taken[LEDGER_ROWS];
+    bool taken[BPF_COUNTERS_ROWS];
     uint32_t n_taken, last_taken;
 };
 
 size_t shared_counters_cost(const Pmu *pmu, hwloc_const_bitmap_t cpus) {
-    return (pmu_n_events(pmu) + 1 + N_LEDGER_TRIGGERS) * (size_t) hwloc_bitmap_weight(cpus);
+    return (pmu_n_events(pmu) + 1 + N_BPF_TRIGGERS) * (size_t) hwloc_bitmap_weight(cpus);
 }
 
 static int open_software_event(const SharedCounters *c, uint64_t config, uint64_t period, unsigned cpu, int leader_fd) {
@@ -57,28 +57,28 @@ static int open_counters(const SharedCounters *c, const Pmu *pmu, unsigned id, S
     if (cpu->clock_fd < 0)
         return cpu->clock_fd;
 
-    r = ledger_set_counter(c->ledger, id, LEDGER_CLOCK, cpu->clock_fd);
+    r = bpf_counters_set_counter(c->bpf, id, BPF_COUNTERS_CLOCK, cpu->clock_fd);
     for (size_t i = 0; r >= 0 && i < cpu->group.n; i++)
-        r = ledger_set_counter(c->ledger, id, cpu->group.events[i], cpu->group.fds[i]);
+        r = bpf_counters_set_counter(c->bpf, id, cpu->group.events[i], cpu->group.fds[i]);
     return r;
 }
 
-static int open_triggers(const SharedCounters *c, unsigned id, uint64_t post_usec, SharedCpu *cpu) {
+static int open_triggers(const SharedCounters *c, unsigned id, uint64_t flush_usec, SharedCpu *cpu) {
     const struct {
         uint64_t config, period;
-    } triggers[N_LEDGER_TRIGGERS] = {
-        [LEDGER_ON_SWITCH] = { SOFTWARE_CGROUP_SWITCHES, 1 },
-        [LEDGER_ON_TIMER] = { PERF_COUNT_SW_CPU_CLOCK, post_usec * 1000 },
+    } triggers[N_BPF_TRIGGERS] = {
+        [BPF_COUNTERS_ON_SWITCH] = { SOFTWARE_CGROUP_SWITCHES, 1 },
+        [BPF_COUNTERS_ON_TIMER] = { PERF_COUNT_SW_CPU_CLOCK, flush_usec * 1000 },
     };
 
-    for (LedgerTrigger t = 0; t < N_LEDGER_TRIGGERS; t++) {
+    for (BpfTrigger t = 0; t < N_BPF_TRIGGERS; t++) {
         int r = open_software_event(c, triggers[t].config, triggers[t].period, id, cpu->trigger_fds[0]);
 
         if (r < 0)
             return r;
         cpu->trigger_fds[t] = r;
 
-        r = ledger_attach(c->ledger, t, cpu->trigger_fds[t]);
+        r = bpf_counters_attach(c->bpf, t, cpu->trigger_fds[t]);
         if (r < 0)
             return r;
     }
@@ -103,7 +103,7 @@ int shared_counters_open(const Pmu *pmu, hwloc_const_bitmap_t cpus, int cgroup_f
     c->perf = pmu->perf;
     memcpy(c->counted, pmu->signal.counted, sizeof(c->counted));
 
-    r = ledger_open((unsigned) hwloc_bitmap_last(cpus) + 1, &c->ledger, ret_error);
+    r = bpf_counters_open((unsigned) hwloc_bitmap_last(cpus) + 1, &c->bpf, ret_error);
     if (r < 0)
         return r;
 
@@ -116,7 +116,7 @@ int shared_counters_open(const Pmu *pmu, hwloc_const_bitmap_t cpus, int cgroup_f
 
         r = open_counters(c, pmu, id, cpu);
         if (r >= 0)
-            r = open_triggers(c, id, MIN(interval_usec / POSTS_PER_INTERVAL, LONGEST_POST_USEC), cpu);
+            r = open_triggers(c, id, MIN(interval_usec / FLUSHES_PER_INTERVAL, LONGEST_POST_USEC), cpu);
         if (r < 0)
             return error_set(ret_error, r, "the events of CPU %u cannot be opened: %m", id);
     }
@@ -135,18 +135,18 @@ void shared_counters_free(SharedCounters *c) {
         return;
 
     VECTOR_FOREACH(cpu, c->cpus) {
-        close_event(c, cpu->trigger_fds[LEDGER_ON_TIMER]);
-        close_event(c, cpu->trigger_fds[LEDGER_ON_SWITCH]);
+        close_event(c, cpu->trigger_fds[BPF_COUNTERS_ON_TIMER]);
+        close_event(c, cpu->trigger_fds[BPF_COUNTERS_ON_SWITCH]);
         close_event(c, cpu->clock_fd);
         perf_group_close(&cpu->group);
     }
-    ledger_free(c->ledger);
+    bpf_counters_free(c->bpf);
     free(c->cpus.items);
     free(c);
 }
 
 void shared_counters_run(SharedCounters *c, bool running) {
-    if (running == c->running || (running && ledger_restart(c->ledger) < 0))
+    if (running == c->running || (running && bpf_counters_restart(c->bpf) < 0))
         return;
 
     c->running = running;
@@ -155,7 +155,7 @@ void shared_counters_run(SharedCounters *c, bool running) {
 }
 
 bool shared_counters_full(const SharedCounters *c) {
-    return c->n_taken == LEDGER_ROWS - 1;
+    return c->n_taken == BPF_COUNTERS_ROWS - 1;
 }
 
 /* Rows are taken in turn, since a CPU may still post to one that has only just been left. */
@@ -165,22 +165,22 @@ int shared_counters_join(SharedCounters *c, uint64_t cgroup_id, Share *ret) {
 
     assert(!shared_counters_full(c));
     do
-        row = row % (LEDGER_ROWS - 1) + 1;
+        row = row % (BPF_COUNTERS_ROWS - 1) + 1;
     while (c->taken[row]);
 
-    r = ledger_assign(c->ledger, cgroup_id, row);
+    r = bpf_counters_assign(c->bpf, cgroup_id, row);
     if (r < 0)
         return r;
 
     c->taken[row] = true;
     c->n_taken++;
     c->last_taken = row;
-    *ret = (Share){ cgroup_id, row, ledger_read(c->ledger, row) };
+    *ret = (Share){ cgroup_id, row, bpf_counters_read(c->bpf, row) };
     return 0;
 }
 
 void shared_counters_leave(SharedCounters *c, Share *share) {
-    (void) ledger_assign(c->ledger, share->cgroup_id, 0);
+    (void) bpf_counters_assign(c->bpf, share->cgroup_id, 0);
     c->taken[share->row] = false;
     c->n_taken--;
     *share = (Share){ 0 };
@@ -188,10 +188,10 @@ void shared_counters_leave(SharedCounters *c, Share *share) {
 
 void shared_counters_read(const SharedCounters *c, Share *share, uint64_t span_usec, double cpus,
                           double ret_events[static N_EVENTS]) {
-    LedgerRow now = ledger_read(c->ledger, share->row);
+    BpfRow now = bpf_counters_read(c->bpf, share->row);
     PerfReading delta = {
         .enabled_nsec = cpus > 0 ? (uint64_t) (cpus * (double) span_usec * 1000) : 0,
-        .running_nsec = now.columns[LEDGER_CLOCK] - share->last.columns[LEDGER_CLOCK],
+        .running_nsec = now.columns[BPF_COUNTERS_CLOCK] - share->last.columns[BPF_COUNTERS_CLOCK],
     };
     double per_second = NAN;
 

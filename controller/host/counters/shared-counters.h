@@ -11,7 +11,7 @@ typedef struct SharedCounters SharedCounters;
 typedef struct Share {
     uint64_t cgroup_id;
     uint32_t row; /* 0 while it has none */
-    LedgerRow last;
+    BpfRow last;
 } Share;
 
 /* Opens them paused. `cgroup_fd` is any cgroup, to learn whether the kernel's events follow that hierarchy. Takes

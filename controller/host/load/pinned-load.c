@@ -26,7 +26,7 @@ enum {
 };
 
 typedef struct Job {
-    BoundLoad *owner;
+    PinnedLoad *owner;
     int root_fd;
     hwloc_bitmap_t cpus;
     bool twice; /* there is no recent scan to compare with */
@@ -34,7 +34,7 @@ typedef struct Job {
     uint64_t cost_usec;
 } Job;
 
-struct BoundLoad {
+struct PinnedLoad {
     int root_fd;
     Worker *worker;
     bool running;
@@ -48,11 +48,11 @@ struct BoundLoad {
 };
 
 void thread_scan_clear(ThreadScan *scan) {
-    VECTOR_FOREACH(pen, scan->pens) {
-        hwloc_bitmap_free(pen->affinity);
-        free(pen->cgroup);
+    VECTOR_FOREACH(class, scan->classes) {
+        hwloc_bitmap_free(class->affinity);
+        free(class->cgroup);
     }
-    free(scan->pens.items);
+    free(scan->classes.items);
     free(scan->threads.items);
     *scan = (ThreadScan){ 0 };
 }
@@ -89,21 +89,21 @@ static int read_times(int task_fd, ConfinedThread *thread) {
 }
 
 /* Takes `cgroup` over. */
-static size_t add_pen(ThreadScan *scan, hwloc_const_bitmap_t affinity, char *cgroup) {
-    const Pen *last = scan->pens.n > 0 ? &scan->pens.items[scan->pens.n - 1] : NULL;
+static size_t add_class(ThreadScan *scan, hwloc_const_bitmap_t affinity, char *cgroup) {
+    const AffinityClass *last = scan->classes.n > 0 ? &scan->classes.items[scan->classes.n - 1] : NULL;
 
     if (last && hwloc_bitmap_isequal(last->affinity, affinity) && streq_ptr(last->cgroup, cgroup))
         free(cgroup);
     else
-        VECTOR_PUSH(scan->pens, (Pen){ .affinity = bitmap_dup(affinity), .cgroup = cgroup });
-    return scan->pens.n - 1;
+        VECTOR_PUSH(scan->classes, (AffinityClass){ .affinity = bitmap_dup(affinity), .cgroup = cgroup });
+    return scan->classes.n - 1;
 }
 
 void thread_scan_exclude(ThreadScan *scan, const char *cgroup) {
-    VECTOR_FOREACH(pen, scan->pens) {
-        const char *rest = pen->cgroup ? startswith(pen->cgroup, cgroup) : NULL;
+    VECTOR_FOREACH(class, scan->classes) {
+        const char *rest = class->cgroup ? startswith(class->cgroup, cgroup) : NULL;
 
-        pen->excluded |= rest && (*rest == '\0' || *rest == '/');
+        class->excluded |= rest && (*rest == '\0' || *rest == '/');
     }
 }
 
@@ -123,7 +123,7 @@ static void scan_process(ThreadScan *scan, int proc_fd, const char *pid, hwloc_c
         if (hwloc_bitmap_iszero(affinity) || read_times(dirfd(tasks), &thread) < 0)
             continue;
 
-        thread.pen = add_pen(scan, affinity, cgroup_of_task(dirfd(tasks), entry->d_name));
+        thread.class = add_class(scan, affinity, cgroup_of_task(dirfd(tasks), entry->d_name));
         VECTOR_PUSH(scan->threads, thread);
     }
 }
@@ -160,15 +160,15 @@ static uint64_t time_used_since(const ThreadScan *before, const ConfinedThread *
 }
 
 double *thread_scan_load(const ThreadScan *before, const ThreadScan *after, const Topology *t) {
-    _cleanup_free_ uint64_t *used_usec = xcalloc(after->pens.n + 1, sizeof(*used_usec));
+    _cleanup_free_ uint64_t *used_usec = xcalloc(after->classes.n + 1, sizeof(*used_usec));
     double *load = xcalloc(t->domains.n + 1, sizeof(*load));
 
     VECTOR_FOREACH(thread, after->threads)
-        used_usec[thread->pen] += time_used_since(before, thread);
+        used_usec[thread->class] += time_used_since(before, thread);
 
-    for (size_t a = 0; a < after->pens.n; a++)
-        for (size_t d = 0; used_usec[a] > 0 && !after->pens.items[a].excluded && d < t->domains.n; d++)
-            if (hwloc_bitmap_isincluded(after->pens.items[a].affinity, t->domains.items[d].cpus))
+    for (size_t a = 0; a < after->classes.n; a++)
+        for (size_t d = 0; used_usec[a] > 0 && !after->classes.items[a].excluded && d < t->domains.n; d++)
+            if (hwloc_bitmap_isincluded(after->classes.items[a].affinity, t->domains.items[d].cpus))
                 load[d] += (double) used_usec[a] / (double) (after->at_usec - before->at_usec);
     return load;
 }
@@ -193,7 +193,7 @@ static int job_run(void *userdata) {
 
 static void job_finish(void *userdata, int result) {
     _cleanup_free_ Job *job = userdata;
-    BoundLoad *b = job->owner;
+    PinnedLoad *b = job->owner;
 
     if (result >= 0) {
         ThreadScan *earlier = job->twice ? &job->first : &b->after;
@@ -216,15 +216,15 @@ static void job_finish(void *userdata, int result) {
     strings_clear(&b->excluded);
 }
 
-static bool is_recent(const BoundLoad *b) {
+static bool is_recent(const PinnedLoad *b) {
     return b->after.at_usec > 0 && clock_usec(CLOCK_BOOTTIME) - b->after.at_usec < STALE_PERIODS * b->period_usec;
 }
 
-bool bound_load_due(const BoundLoad *b) {
+bool pinned_load_due(const PinnedLoad *b) {
     return !b->running && clock_usec(CLOCK_BOOTTIME) >= b->next_usec;
 }
 
-void bound_load_start(BoundLoad *b, const Topology *t) {
+void pinned_load_start(PinnedLoad *b, const Topology *t) {
     Job *job = xcalloc(1, sizeof(*job));
 
     *job = (Job){
@@ -237,14 +237,14 @@ void bound_load_start(BoundLoad *b, const Topology *t) {
     worker_submit(b->worker, job_run, job_finish, job);
 }
 
-void bound_load_exclude(BoundLoad *b, const char *cgroup) {
+void pinned_load_exclude(PinnedLoad *b, const char *cgroup) {
     thread_scan_exclude(&b->after, cgroup);
     b->loads_current = false;
     if (b->running)
         VECTOR_PUSH(b->excluded, xstrdup(cgroup));
 }
 
-const double *bound_load_get(BoundLoad *b, const Topology *t, uint64_t revision) {
+const double *pinned_load_get(PinnedLoad *b, const Topology *t, uint64_t revision) {
     _cleanup_free_ double *fresh = NULL;
 
     if (!is_recent(b))
@@ -264,7 +264,7 @@ const double *bound_load_get(BoundLoad *b, const Topology *t, uint64_t revision)
     return b->loads;
 }
 
-int bound_load_new(sd_event *event, int root_fd, BoundLoad **ret) {
+int pinned_load_new(sd_event *event, int root_fd, PinnedLoad **ret) {
     Worker *worker = NULL;
     int r;
 
@@ -273,11 +273,11 @@ int bound_load_new(sd_event *event, int root_fd, BoundLoad **ret) {
         return r;
 
     *ret = xcalloc(1, sizeof(**ret));
-    **ret = (BoundLoad){ .root_fd = root_fd, .worker = worker, .period_usec = PERIOD_USEC };
+    **ret = (PinnedLoad){ .root_fd = root_fd, .worker = worker, .period_usec = PERIOD_USEC };
     return 0;
 }
 
-void bound_load_free(BoundLoad *b) {
+void pinned_load_free(PinnedLoad *b) {
     if (!b)
         return;
 

@@ -10,20 +10,20 @@ typedef struct ConfinedThread {
     pid_t tid;
     uint64_t started_usec; /* CLOCK_BOOTTIME */
     uint64_t cpu_usec;
-    size_t pen; /* an index into ThreadScan.pens */
+    size_t class; /* an index into ThreadScan.pens */
 } ConfinedThread;
 
 /* What a run of threads has in common. */
-typedef struct Pen {
+typedef struct AffinityClass {
     hwloc_bitmap_t affinity;
     char *cgroup;
     bool excluded;
-} Pen;
+} AffinityClass;
 
 typedef struct ThreadScan {
     uint64_t at_usec;               /* CLOCK_BOOTTIME; 0 for no scan */
     VECTOR(ConfinedThread) threads; /* by id */
-    VECTOR(Pen) pens;
+    VECTOR(AffinityClass) classes;
 } ThreadScan;
 
 void thread_scan_clear(ThreadScan *scan);
@@ -37,20 +37,20 @@ void thread_scan_exclude(ThreadScan *scan, const char *cgroup);
 /* Busy CPUs for each domain between two scans. The caller frees it. */
 double *thread_scan_load(const ThreadScan *before, const ThreadScan *after, const Topology *t);
 
-typedef struct BoundLoad BoundLoad;
+typedef struct PinnedLoad PinnedLoad;
 
 /* `root_fd` must outlive it. */
-int bound_load_new(sd_event *event, int root_fd, BoundLoad **ret);
-void bound_load_free(BoundLoad *b);
+int pinned_load_new(sd_event *event, int root_fd, PinnedLoad **ret);
+void pinned_load_free(PinnedLoad *b);
 
-/* Whether to call bound_load_start(). */
-bool bound_load_due(const BoundLoad *b);
+/* Whether to call pinned_load_start(). */
+bool pinned_load_due(const PinnedLoad *b);
 
-void bound_load_start(BoundLoad *b, const Topology *t);
+void pinned_load_start(PinnedLoad *b, const Topology *t);
 
 /* Leaves a cgroup out of the latest scan and the one under way. */
-void bound_load_exclude(BoundLoad *b, const char *cgroup);
+void pinned_load_exclude(PinnedLoad *b, const char *cgroup);
 
 /* The latest load of each of the topology's domains, or NULL if none is recent. `revision` tells topologies apart, and
  * for as long as it stays the same, so does the address. */
-const double *bound_load_get(BoundLoad *b, const Topology *t, uint64_t revision);
+const double *pinned_load_get(PinnedLoad *b, const Topology *t, uint64_t revision);

@@ -236,7 +236,7 @@ static double read_progress(Sampler *s, const char *path, const Sample *sample, 
     return path[0] != '\0' ? progress_read(&s->progress, s->all->root_fd, path, now_usec) : (double) NAN;
 }
 
-static Sample look(Sampler *s, const Settings *settings, Attention attention, uint64_t span_usec, uint64_t now_usec) {
+static Sample look(Sampler *s, const Settings *settings, SampleRequest request, uint64_t span_usec, uint64_t now_usec) {
     Reading now = read_usage(s, now_usec);
     Sample sample = sample_unknown();
     uint64_t since_usec = 0;
@@ -262,7 +262,7 @@ static Sample look(Sampler *s, const Settings *settings, Attention attention, ui
         s->active_until_usec = now_usec + DORMANT_USEC;
     active = now_usec < s->active_until_usec;
 
-    if (active || attention.close || attention.claimed || !s->last.valid)
+    if (active || request.close || request.confined || !s->last.valid)
         now.waiting = read_waiting(s);
     else
         close_file(s, FILE_PRESSURE);
@@ -272,41 +272,41 @@ static Sample look(Sampler *s, const Settings *settings, Attention attention, ui
 
     /* Dormant cgroups are many, and only the wording of their status depends on it. */
     read_circumstances(s, &sample,
-                       attention.close || active != was_active ||
+                       request.close || active != was_active ||
                            has_turn(s, active ? SLOW_ROUNDS : SLOW_ROUNDS * rounds_per_look(s->all)));
     meter_read(&s->all->metering, &s->meter, &sample);
-    tend_meter(s, &sample, active, attention.counted);
+    tend_meter(s, &sample, active, request.counted);
     sample.progress = read_progress(s, settings->progress_file, &sample, now_usec);
     s->last = now;
     return sample;
 }
 
-static bool can_wait(const Sampler *s, Attention attention, uint64_t now_usec) {
-    return !attention.close && !attention.claimed && now_usec >= s->active_until_usec && s->sample.span_usec > 0 &&
+static bool can_wait(const Sampler *s, SampleRequest request, uint64_t now_usec) {
+    return !request.close && !request.confined && now_usec >= s->active_until_usec && s->sample.span_usec > 0 &&
            !meter_is_open(&s->meter) && !has_turn(s, rounds_per_look(s->all));
 }
 
-Sample sampler_read(Sampler *s, const Settings *settings, Attention attention, uint64_t now_usec) {
+Sample sampler_read(Sampler *s, const Settings *settings, SampleRequest request, uint64_t now_usec) {
     uint64_t span_usec = now_usec - s->asked_usec;
 
     if (s->last.era != s->all->era || now_usec < s->asked_usec || span_usec > 2 * s->all->interval_usec + STALL_USEC)
         span_usec = 0;
     s->asked_usec = now_usec;
 
-    if (span_usec > 0 && can_wait(s, attention, now_usec))
+    if (span_usec > 0 && can_wait(s, request, now_usec))
         s->sample.span_usec = span_usec;
     else
-        s->sample = look(s, settings, attention, span_usec, now_usec);
+        s->sample = look(s, settings, request, span_usec, now_usec);
     return s->sample;
 }
 
-bool sampler_cpuset_changed(Sampler *s, Attention attention) {
+bool sampler_cpuset_changed(Sampler *s, SampleRequest request) {
     static const char *const files[] = { "cpuset.cpus", "cpuset.cpus.effective", "cpuset.mems",
                                          "cpuset.mems.effective" };
     uint64_t hash = HASH_SEED, before = s->cpuset_hash;
     Attribute t;
 
-    if (before != 0 && !attention.close && !has_turn(s, rounds_per_look(s->all)))
+    if (before != 0 && !request.close && !has_turn(s, rounds_per_look(s->all)))
         return false;
 
     ARRAY_FOREACH(file, files) {

@@ -32,10 +32,10 @@ void sampler_free(Sampler *s);
 DEFINE_CLEANUP(Sampler *, sampler_free)
 
 /* All unknown if the cgroup is gone or has another id. Allocates nothing, unless it opens counters. */
-Sample sampler_read(Sampler *s, const Settings *settings, Attention attention, uint64_t now_usec);
+Sample sampler_read(Sampler *s, const Settings *settings, SampleRequest request, uint64_t now_usec);
 
 /* Whether the cgroup's cpuset files, effective ones included, differ from the last look. True for the first. */
-bool sampler_cpuset_changed(Sampler *s, Attention attention);
+bool sampler_cpuset_changed(Sampler *s, SampleRequest request);
 
 /* Why the last sample lacks events or progress, as a clause; or NULL. The caller frees the first. */
 char *sampler_counters_problem(const Sampler *s);

@@ -16,7 +16,7 @@
 #define NODE_WORDS (1024 / (8 * sizeof(unsigned long))) /* the kernel's limit */
 
 typedef struct Move {
-    const Site *site;
+    const Lane *lane;
     Operation *op;
     hwloc_bitmap_t from;
     int node; /* where the last batch went */
@@ -121,9 +121,9 @@ static int move_process(Move *m, pid_t pid) {
     const char *line;
     int r;
 
-    r = numa_maps_read(m->site->root_fd, pid, &mappings);
+    r = numa_maps_read(m->lane->root_fd, pid, &mappings);
     if (r >= 0)
-        r = read_file_at(m->site->root_fd, path, GIB, &maps, NULL);
+        r = read_file_at(m->lane->root_fd, path, GIB, &maps, NULL);
     if (r < 0)
         return r;
 
@@ -147,7 +147,7 @@ static int move_process(Move *m, pid_t pid) {
 static int move_cgroup(Move *m, const char *cgroup) {
     _cleanup_(tasks_clear) Tasks processes = { 0 };
 
-    cpuset_tasks(m->site->root_fd, cgroup, "cgroup.procs", &processes);
+    cpuset_tasks(m->lane->root_fd, cgroup, "cgroup.procs", &processes);
     VECTOR_FOREACH(pid, processes) {
         int r = m->op->cancelled ? -ECANCELED : move_process(m, *pid);
 
@@ -160,16 +160,16 @@ static int move_cgroup(Move *m, const char *cgroup) {
     return 0;
 }
 
-int perform_move_pages(const Site *site, Operation *op) {
-    _cleanup_bitmap_ hwloc_bitmap_t from = cpuset_system_list(site->root_fd, "node/has_cpu");
+int perform_move_pages(const Lane *lane, Operation *op) {
+    _cleanup_bitmap_ hwloc_bitmap_t from = cpuset_system_list(lane->root_fd, "node/has_cpu");
     _cleanup_(strings_clear) Strings cgroups = { 0 };
-    Move m = { site, op, from, -1, (size_t) sysconf(_SC_PAGESIZE), clock_usec(CLOCK_MONOTONIC) };
+    Move m = { lane, op, from, -1, (size_t) sysconf(_SC_PAGESIZE), clock_usec(CLOCK_MONOTONIC) };
 
-    if (hwloc_bitmap_iszero(op->value) || cpuset_cgroup_id(site->root_fd, op->target.cgroup) != op->target.id)
+    if (hwloc_bitmap_iszero(op->value) || cpuset_cgroup_id(lane->root_fd, op->target.cgroup) != op->target.id)
         return 0;
 
     hwloc_bitmap_andnot(from, from, op->value);
-    (void) cpuset_subtree(site->root_fd, op->target.cgroup, &cgroups);
+    (void) cpuset_subtree(lane->root_fd, op->target.cgroup, &cgroups);
     VECTOR_FOREACH(cgroup, cgroups) {
         int r = move_cgroup(&m, *cgroup);
 

@@ -1,4 +1,4 @@
-/* The drop-in through which systemd remembers a runtime AllowedCPUs= or AllowedMemoryNodes=; see Control. */
+/* The drop-in through which systemd remembers a runtime AllowedCPUs= or AllowedMemoryNodes=; see CpusetState. */
 #pragma once
 
 #include "engine/operation.h"

@@ -340,13 +340,13 @@ int systemd_unit_files(Systemd *s, const char *unit, Strings *ret, char **ret_er
     return 0;
 }
 
-typedef struct Assignment {
+typedef struct PropertyAssignment {
     const char *unit, *property;
     hwloc_const_bitmap_t set;
-} Assignment;
+} PropertyAssignment;
 
 static int build_assignment(sd_bus *bus, size_t index, void *userdata, sd_bus_message **ret) {
-    const Assignment *a = userdata;
+    const PropertyAssignment *a = userdata;
     uint8_t bytes[BITMAP_ID_LIMIT / 8] = { 0 };
     size_t size = 0;
     int r;
@@ -378,7 +378,7 @@ static int build_assignment(sd_bus *bus, size_t index, void *userdata, sd_bus_me
 }
 
 int systemd_set_bitmap(Systemd *s, const char *unit, const char *property, hwloc_const_bitmap_t set, char **ret_error) {
-    Assignment assignment = { unit, property, set };
+    PropertyAssignment assignment = { unit, property, set };
     _cleanup_(batch_clear) Batch batch = { .n = 2, .build = build_assignment, .userdata = &assignment };
     int r;
 

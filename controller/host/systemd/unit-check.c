@@ -38,13 +38,13 @@ static const Limit limits[] = {
 
 /* One unit under examination. */
 typedef struct Check {
-    const Site *site;
+    const Lane *lane;
     const char *cgroup, *unit;
     char **obstacle, **error;
 } Check;
 
 static int get(const Check *c, const char *name, PropertyType type, void *value) {
-    return systemd_get(c->site->systemd, c->unit, &(Property){ name, type, value, false }, 1, c->error);
+    return systemd_get(c->lane->systemd, c->unit, &(Property){ name, type, value, false }, 1, c->error);
 }
 
 static int would_reset(const Check *c, const char *file) {
@@ -117,7 +117,7 @@ static int check_limits(const Check *c) {
     int r;
 
     ARRAY_FOREACH(limit, limits) {
-        char *text = cpuset_attribute(c->site->root_fd, c->cgroup, limit->file);
+        char *text = cpuset_attribute(c->lane->root_fd, c->cgroup, limit->file);
 
         if (!text)
             continue;
@@ -128,7 +128,7 @@ static int check_limits(const Check *c) {
         n++;
     }
 
-    r = n > 0 ? systemd_get(c->site->systemd, c->unit, properties, n, c->error) : 0;
+    r = n > 0 ? systemd_get(c->lane->systemd, c->unit, properties, n, c->error) : 0;
     if (r < 0)
         return r;
 
@@ -153,7 +153,7 @@ static int check_io_max(const Check *c) {
         { "riops", "IOReadIOPSMax" },
         { "wiops", "IOWriteIOPSMax" },
     };
-    _cleanup_free_ char *text = cpuset_attribute(c->site->root_fd, c->cgroup, "io.max");
+    _cleanup_free_ char *text = cpuset_attribute(c->lane->root_fd, c->cgroup, "io.max");
     bool named = false, differs = false;
 
     if (!text || !*text)
@@ -180,7 +180,7 @@ static int check_io_max(const Check *c) {
 }
 
 static int check_oom_group(const Check *c) {
-    _cleanup_free_ char *text = cpuset_attribute(c->site->root_fd, c->cgroup, "memory.oom.group"), *policy = NULL;
+    _cleanup_free_ char *text = cpuset_attribute(c->lane->root_fd, c->cgroup, "memory.oom.group"), *policy = NULL;
     int r;
 
     if (!streq_ptr(text, "1"))
@@ -191,8 +191,8 @@ static int check_oom_group(const Check *c) {
 }
 
 static void check_cpuset(const Check *c, Resource resource, hwloc_const_bitmap_t property) {
-    _cleanup_bitmap_ hwloc_bitmap_t file = cpuset_file(c->site->root_fd, c->cgroup, resource);
-    _cleanup_bitmap_ hwloc_bitmap_t inherited = cpuset_inherited(c->site->root_fd, c->cgroup, resource);
+    _cleanup_bitmap_ hwloc_bitmap_t file = cpuset_file(c->lane->root_fd, c->cgroup, resource);
+    _cleanup_bitmap_ hwloc_bitmap_t inherited = cpuset_inherited(c->lane->root_fd, c->cgroup, resource);
     _cleanup_free_ char *list = bitmap_format(file);
 
     /* A wide file is what remains of any cpuset that was lifted. */
@@ -217,7 +217,7 @@ static int check_settings(const Check *c) {
     };
     int r;
 
-    r = systemd_get(c->site->systemd, c->unit, properties, ELEMENTSOF(properties), c->error);
+    r = systemd_get(c->lane->systemd, c->unit, properties, ELEMENTSOF(properties), c->error);
     if (r < 0)
         return r;
 
@@ -260,7 +260,7 @@ static int check_upwards(const Check *c) {
             return r;
     }
 
-    if (cpuset_listed(c->site->root_fd, parent, "cgroup.subtree_control"))
+    if (cpuset_listed(c->lane->root_fd, parent, "cgroup.subtree_control"))
         return 0;
 
     above.cgroup = parent;
@@ -268,6 +268,6 @@ static int check_upwards(const Check *c) {
     return check_upwards(&above);
 }
 
-int unit_check(const Site *site, const Target *target, char **ret_obstacle, char **ret_error) {
-    return check_upwards(&(Check){ site, target->cgroup, target->unit, ret_obstacle, ret_error });
+int unit_check(const Lane *lane, const Target *target, char **ret_obstacle, char **ret_error) {
+    return check_upwards(&(Check){ lane, target->cgroup, target->unit, ret_obstacle, ret_error });
 }

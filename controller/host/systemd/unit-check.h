@@ -7,4 +7,4 @@
 #include "host/perform.h"
 
 /* Leaves a clause in *ret_obstacle if something would be lost, or if the property would have no effect. */
-int unit_check(const Site *site, const Target *target, char **ret_obstacle, char **ret_error);
+int unit_check(const Lane *lane, const Target *target, char **ret_obstacle, char **ret_error);

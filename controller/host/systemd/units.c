@@ -10,7 +10,7 @@
 typedef struct Unit {
     char *name;
     uint64_t cgroup_id;
-    UnitFacts facts;
+    UnitInfo info;
     bool known;     /* `facts` has been filled */
     bool due;       /* it is to be fetched, even if a fetch is under way */
     bool reloaded;  /* that is because of a reload */
@@ -22,7 +22,7 @@ typedef struct Unit {
 typedef struct Fetch {
     char *name;
     bool reloaded;
-    UnitFacts facts;
+    UnitInfo info;
 } Fetch;
 
 /* The worker's, from submission to finish. It stops at the first failure, which tends to be the bus's. */
@@ -80,7 +80,7 @@ static Unit *insert(Units *u, const char *name) {
 
 static void unit_clear(Unit *unit) {
     free(unit->name);
-    annotation_freep(&unit->facts.annotation);
+    annotation_freep(&unit->info.annotation);
 }
 
 static int fetch_one(Batch *b, Fetch *f) {
@@ -89,14 +89,14 @@ static int fetch_one(Batch *b, Fetch *f) {
     const Property properties[] = {
         { "ActiveState", PROPERTY_STRING, &active, .generic = true },
         { "SubState", PROPERTY_STRING, &sub, .generic = true },
-        { "Delegate", PROPERTY_BOOL, &f->facts.delegated, .generic = false },
+        { "Delegate", PROPERTY_BOOL, &f->info.delegated, .generic = false },
     };
     int r;
 
     r = systemd_get(b->systemd, f->name, properties, ELEMENTSOF(properties), &b->error);
     if (r < 0)
         return r;
-    f->facts.phase = unit_phase(active ? active : "", sub ? sub : "");
+    f->info.phase = unit_phase(active ? active : "", sub ? sub : "");
 
     r = systemd_unit_files(b->systemd, f->name, &files, &b->error);
     if (r < 0)
@@ -105,7 +105,7 @@ static int fetch_one(Batch *b, Fetch *f) {
     if (!streq(b->root, "/"))
         VECTOR_FOREACH(file, files)
             string_replace(file, xasprintf("%s%s", b->root, *file));
-    f->facts.annotation = annotation_load(&files);
+    f->info.annotation = annotation_load(&files);
     return 0;
 }
 
@@ -124,7 +124,7 @@ static int batch_run(void *userdata) {
 static void batch_free(Batch *b) {
     VECTOR_FOREACH(f, b->fetches) {
         free(f->name);
-        annotation_freep(&f->facts.annotation);
+        annotation_freep(&f->info.annotation);
     }
     free(b->fetches.items);
     free(b->error);
@@ -132,16 +132,16 @@ static void batch_free(Batch *b) {
 }
 DEFINE_CLEANUP(Batch *, batch_free)
 
-static void take_facts(Units *u, Unit *unit, UnitFacts *facts) {
-    annotation_freep(&unit->facts.annotation);
-    unit->facts.annotation = TAKE_PTR(facts->annotation);
-    unit->facts.delegated = facts->delegated;
+static void take_info(Units *u, Unit *unit, UnitInfo *info) {
+    annotation_freep(&unit->info.annotation);
+    unit->info.annotation = TAKE_PTR(info->annotation);
+    unit->info.delegated = info->delegated;
     unit->known = true;
     unit->retry_usec = 0;
 
-    if (!unit->signalled && unit->facts.phase != facts->phase) {
-        unit->facts.phase = facts->phase;
-        u->handlers->phase(u->userdata, unit->name, facts->phase);
+    if (!unit->signalled && unit->info.phase != info->phase) {
+        unit->info.phase = info->phase;
+        u->handlers->phase(u->userdata, unit->name, info->phase);
     }
 }
 
@@ -161,7 +161,7 @@ static void batch_finish(void *userdata, int result) {
         Unit *unit = find(u, f->name);
 
         if (unit && i < b->n_done) {
-            take_facts(u, unit, &f->facts);
+            take_info(u, unit, &f->info);
             reloaded |= f->reloaded;
         } else if (unit) {
             unit->due = true;
@@ -236,16 +236,16 @@ static void on_phase(void *userdata, const char *name, UnitPhase phase) {
         return;
 
     unit->signalled = true;
-    if (unit->facts.phase == phase)
+    if (unit->info.phase == phase)
         return;
 
     /* It may have been unloaded while it was down, and then its files were read anew without a reload. */
-    unit->due |= unit->facts.phase == UNIT_STOPPED;
-    unit->facts.phase = phase;
+    unit->due |= unit->info.phase == UNIT_STOPPED;
+    unit->info.phase = phase;
     u->handlers->phase(u->userdata, name, phase);
 }
 
-const UnitFacts *units_get(Units *u, const char *name, uint64_t cgroup_id) {
+const UnitInfo *units_get(Units *u, const char *name, uint64_t cgroup_id) {
     Unit *unit = find(u, name);
 
     if (!unit)
@@ -255,7 +255,7 @@ const UnitFacts *units_get(Units *u, const char *name, uint64_t cgroup_id) {
     unit->due |= unit->cgroup_id != cgroup_id;
     unit->cgroup_id = cgroup_id;
     unit->asked_for = true;
-    return unit->known ? &unit->facts : NULL;
+    return unit->known ? &unit->info : NULL;
 }
 
 void units_sweep(Units *u) {

@@ -4,11 +4,11 @@
 #include "config/annotation.h"
 #include "host/systemd/unit-signals.h"
 
-typedef struct UnitFacts {
+typedef struct UnitInfo {
     Annotation *annotation; /* NULL if it has none */
     bool delegated;
     UnitPhase phase;
-} UnitFacts;
+} UnitInfo;
 
 typedef struct UnitHandlers {
     /* Facts have arrived. `reloaded` says that systemd may have read unit files again before. */
@@ -24,7 +24,7 @@ void units_free(Units *u);
 
 /* The facts of the unit that has the cgroup with that id, or NULL until they have been fetched once. Old facts stand
  * while new ones are on their way. They last until the event loop runs again. */
-const UnitFacts *units_get(Units *u, const char *name, uint64_t cgroup_id);
+const UnitInfo *units_get(Units *u, const char *name, uint64_t cgroup_id);
 
 /* Forgets the units that nobody has asked for since the last sweep. */
 void units_sweep(Units *u);
