@@ -6,7 +6,9 @@ NodeMemory memory_of_nodes(const HostMemory *memory, hwloc_const_bitmap_t nodes)
     VECTOR_FOREACH(n, *memory)
         if (hwloc_bitmap_isset(nodes, n->node)) {
             sum.total_bytes += n->total_bytes;
+            sum.free_bytes += n->free_bytes;
             sum.available_bytes += n->available_bytes;
+            sum.movable |= n->movable;
             sum.huge_bytes += n->huge_bytes;
         }
     return sum;

@@ -20,8 +20,10 @@ typedef struct Footprint {
 typedef struct NodeMemory {
     unsigned node;
     uint64_t total_bytes;     /* less its huge page pool */
-    uint64_t available_bytes; /* free, or reclaimable without swapping */
+    uint64_t free_bytes;      /* in use for nothing, not even page cache; binding goes by this */
+    uint64_t available_bytes; /* free, or page cache that is neither in use nor protected; page moves go by this */
     uint64_t huge_bytes;      /* its huge page pool */
+    bool movable;             /* some or all of it is ZONE_MOVABLE, which cannot hold pipe buffers and the like */
 } NodeMemory;
 
 typedef VECTOR(NodeMemory) HostMemory;

@@ -1,16 +1,12 @@
 /* org.huddle.Huddle1. sd-bus refuses a method to all but root unless it is marked unprivileged. */
 
-#include "base/clock.h"
-#include "base/log.h"
 #include "base/text.h"
 #include "daemon/bus-api.h"
 #include "daemon/bus.h"
 
-#define RELEASE_TIMEOUT_USEC (60 * USEC_PER_SEC)
-
 #define _cleanup_message_ _cleanup_(sd_bus_message_unrefp)
 
-static int refuse_while_stopping(sd_bus_error *error) {
+int bus_refuse_while_stopping(sd_bus_error *error) {
     return sd_bus_error_set(error, HUDDLE_ERROR_STOPPING, "huddled is stopping.");
 }
 
@@ -19,7 +15,7 @@ static int reply_with_status(sd_bus_message *call, Manager *m, const char *name,
     _cleanup_free_ char *text = NULL;
 
     if (m->stopping)
-        return refuse_while_stopping(error);
+        return bus_refuse_while_stopping(error);
 
     status = manager_status(m, name);
     text = allocated(json_dumps(status, JSON_COMPACT));
@@ -56,7 +52,7 @@ static int method_list_groups(sd_bus_message *call, void *userdata, sd_bus_error
     int r;
 
     if (bus->manager->stopping)
-        return refuse_while_stopping(error);
+        return bus_refuse_while_stopping(error);
 
     r = sd_bus_message_new_method_return(call, &reply);
     if (r < 0)
@@ -87,7 +83,7 @@ static int method_reload(sd_bus_message *call, void *userdata, sd_bus_error *err
     Bus *bus = userdata;
 
     if (bus->manager->stopping)
-        return refuse_while_stopping(error);
+        return bus_refuse_while_stopping(error);
 
     if (manager_reload(bus->manager, &problem) >= 0) {
         VECTOR_PUSH(bus->reloads, sd_bus_message_ref(call));
@@ -100,34 +96,6 @@ static int method_reload(sd_bus_message *call, void *userdata, sd_bus_error *err
     return sd_bus_error_set(error, HUDDLE_ERROR_BAD_CONFIGURATION, printable);
 }
 
-static int method_release(sd_bus_message *call, void *userdata, sd_bus_error *error) {
-    uint64_t now_usec = clock_usec(CLOCK_MONOTONIC), for_usec;
-    Bus *bus = userdata;
-    const char *name;
-    int r;
-
-    if (bus->manager->stopping)
-        return refuse_while_stopping(error);
-
-    r = sd_bus_message_read(call, "st", &name, &for_usec);
-    if (r < 0)
-        return r;
-    if (for_usec == 0)
-        return sd_bus_error_set(error, SD_BUS_ERROR_INVALID_ARGS, "A hold must last longer than 0.");
-
-    r = engine_hold(bus->manager->engine, *name ? name : NULL, for_usec, now_usec);
-    manager_wake(bus->manager);
-    if (r == -ENOENT)
-        return sd_bus_error_setf(error, HUDDLE_ERROR_NO_SUCH_GROUP, "Huddle manages no group named %s.", name);
-    if (r < 0)
-        return sd_bus_error_set_errnof(error, r, "The hold will end with the daemon, since it cannot be stored: %m");
-
-    log_info("Holding %s free %s%s.", *name ? name : "all groups", for_usec == UINT64_MAX ? "until resumed" : "for ",
-             for_usec == UINT64_MAX ? "" : format_duration(for_usec).text);
-    VECTOR_PUSH(bus->releases, (PendingRelease){ sd_bus_message_ref(call), now_usec + RELEASE_TIMEOUT_USEC });
-    return 1;
-}
-
 void bus_answer_pending(Bus *bus) {
     while (bus->reloads.n > 0 && !manager_discovering(bus->manager)) {
         sd_bus_message *call = bus->reloads.items[--bus->reloads.n];
@@ -136,47 +104,7 @@ void bus_answer_pending(Bus *bus) {
         sd_bus_message_unref(call);
     }
 
-    while (bus->releases.n > 0) {
-        PendingRelease *oldest = bus->releases.items;
-
-        if (!engine_releasing(bus->manager->engine))
-            (void) sd_bus_reply_method_return(oldest->call, NULL);
-        else if (clock_usec(CLOCK_MONOTONIC) >= oldest->deadline_usec)
-            (void) sd_bus_reply_method_errorf(oldest->call, HUDDLE_ERROR_STILL_PLACED,
-                                              "The hold is in force, but some group is not free after %s. "
-                                              "Huddle keeps trying; its journal says why.",
-                                              format_duration(RELEASE_TIMEOUT_USEC).text);
-        else
-            return;
-
-        sd_bus_message_unref(oldest->call);
-        VECTOR_REMOVE(bus->releases, 0);
-    }
-}
-
-static int method_resume(sd_bus_message *call, void *userdata, sd_bus_error *error) {
-    Bus *bus = userdata;
-    const char *name;
-    int r;
-
-    if (bus->manager->stopping)
-        return refuse_while_stopping(error);
-
-    r = sd_bus_message_read(call, "s", &name);
-    if (r < 0)
-        return r;
-
-    r = engine_resume(bus->manager->engine, *name ? name : NULL);
-    manager_wake(bus->manager);
-    if (r == -ENOENT && *name)
-        return sd_bus_error_setf(error, HUDDLE_ERROR_NOT_HELD, "There is no hold on %s.", name);
-    if (r < 0 && r != -ENOENT)
-        return sd_bus_error_set_errnof(error, r,
-                                       "The hold will return at the next start, since its end cannot be stored: %m");
-
-    if (r >= 0)
-        log_info("Resuming %s.", *name ? name : "all groups");
-    return sd_bus_reply_method_return(call, NULL);
+    bus_answer_holds(bus);
 }
 
 static int method_record(sd_bus_message *call, void *userdata, sd_bus_error *error) {
@@ -184,7 +112,7 @@ static int method_record(sd_bus_message *call, void *userdata, sd_bus_error *err
     int fd, r;
 
     if (bus->manager->stopping)
-        return refuse_while_stopping(error);
+        return bus_refuse_while_stopping(error);
 
     r = sd_bus_message_read(call, "h", &fd);
     if (r < 0)
@@ -216,9 +144,9 @@ static const sd_bus_vtable vtable[] = {
     SD_BUS_METHOD_WITH_ARGS(HUDDLE_METHOD_LIST_GROUPS, SD_BUS_NO_ARGS, SD_BUS_RESULT("a(ssssssdd)", groups),
                             method_list_groups, SD_BUS_VTABLE_UNPRIVILEGED),
     SD_BUS_METHOD(HUDDLE_METHOD_RELOAD, NULL, NULL, method_reload, 0),
-    SD_BUS_METHOD_WITH_ARGS(HUDDLE_METHOD_RELEASE, SD_BUS_ARGS("s", name, "t", usec), SD_BUS_NO_RESULT, method_release,
-                            0),
-    SD_BUS_METHOD_WITH_ARGS(HUDDLE_METHOD_RESUME, SD_BUS_ARGS("s", name), SD_BUS_NO_RESULT, method_resume, 0),
+    SD_BUS_METHOD_WITH_ARGS(HUDDLE_METHOD_RELEASE, SD_BUS_ARGS("s", name, "t", usec), SD_BUS_NO_RESULT,
+                            bus_method_release, 0),
+    SD_BUS_METHOD_WITH_ARGS(HUDDLE_METHOD_RESUME, SD_BUS_ARGS("s", name), SD_BUS_NO_RESULT, bus_method_resume, 0),
     SD_BUS_METHOD_WITH_ARGS(HUDDLE_METHOD_RECORD, SD_BUS_ARGS("h", fd), SD_BUS_NO_RESULT, method_record, 0),
     SD_BUS_SIGNAL_WITH_ARGS(HUDDLE_SIGNAL_GROUP_CHANGED,
                             SD_BUS_ARGS("s", name, "s", state, "s", cpus, "s", mems, "s", message), 0),

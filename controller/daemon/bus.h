@@ -5,10 +5,10 @@
 
 #include "daemon/manager.h"
 
-/* A call of Release() that waits for its groups to be free. */
+/* A call of Release() or Resume() that waits for its groups to be free, and for the holds to be stored. */
 typedef struct PendingRelease {
     sd_bus_message *call;
-    uint64_t deadline_usec;
+    uint64_t since_usec;
 } PendingRelease;
 
 struct Bus {
@@ -26,10 +26,18 @@ int bus_new(Manager *manager, Bus **ret);
 void bus_free(Bus *bus);
 DEFINE_CLEANUP(Bus *, bus_free)
 
-/* The rest is in bus-object.c. */
+/* bus-object.c */
 
 int bus_add_object(Bus *bus);
 void bus_emit_change(Bus *bus, const Change *change);
 
 /* Replies to the calls of Release() and Reload() that have taken effect by now, or have waited too long. */
 void bus_answer_pending(Bus *bus);
+
+int bus_refuse_while_stopping(sd_bus_error *error);
+
+/* bus-holds.c */
+
+int bus_method_release(sd_bus_message *call, void *userdata, sd_bus_error *error);
+int bus_method_resume(sd_bus_message *call, void *userdata, sd_bus_error *error);
+void bus_answer_holds(Bus *bus);

@@ -4,6 +4,7 @@ huddled_SOURCES = controller/daemon/huddled.c
 libhuddle_a_SOURCES += controller/daemon/announce.c controller/daemon/announce.h
 libhuddle_a_SOURCES += controller/daemon/bus.c controller/daemon/bus.h
 libhuddle_a_SOURCES += controller/daemon/bus-api.h
+libhuddle_a_SOURCES += controller/daemon/bus-holds.c
 libhuddle_a_SOURCES += controller/daemon/bus-object.c
 libhuddle_a_SOURCES += controller/daemon/log-control.c controller/daemon/log-control.h
 libhuddle_a_SOURCES += controller/daemon/manager.c controller/daemon/manager.h

@@ -4,6 +4,20 @@
 #include "base/json.h"
 #include "engine/operation.h"
 
+typedef enum LeafState {
+    LEAF_STARTING, /* its unit is not active yet, or systemd has yet to say */
+    LEAF_ACTIVE,   /* also while the unit reloads; a cgroup that is no unit's is always active */
+    LEAF_STOPPING, /* its unit is on the way down, or about to restart */
+} LeafState;
+
+/* A cgroup whose cpuset Huddle writes. A slice has one for each service and scope below it, and is none itself, because
+ * a slice's cpuset would outlive the processes that it was meant for. Any other member is its own single leaf. */
+typedef struct Leaf {
+    Target target;
+    LeafState state;
+    uint64_t revision; /* while its member is confined: grows when its cpuset, or that of a parent, may have changed */
+} Leaf;
+
 /* One opted-in cgroup. The host owns it, and may free it only together with a rise of `members_revision`. */
 typedef struct Member {
     Target target;
@@ -13,6 +27,10 @@ typedef struct Member {
     char *problem;      /* why it cannot be managed at all, such as a bad annotation or an outer group; or NULL */
     bool stopping;      /* its unit is on the way down or about to restart */
     uint64_t revision;  /* grows when its cpuset, its parents' or its unit's files may have changed */
+
+    /* Ordered by path. The host may add, remove or move them only together with a rise of `members_revision`. A member
+     * with a problem has none. */
+    VECTOR(Leaf) leaves;
 } Member;
 
 /* How closely the engine wants a member watched. */

@@ -29,6 +29,7 @@ Operation *operation_new(OperationKind kind, const Target *target) {
     Operation *op = xcalloc(1, sizeof(*op));
 
     op->kind = kind;
+    op->max_bytes = UINT64_MAX;
     target_copy(&op->target, target);
     return op;
 }

@@ -66,6 +66,7 @@ typedef struct Operation {
     hwloc_bitmap_t pending[N_RESOURCES]; /* may be NULL */
     char *saved[N_RESOURCES];            /* the administrator's override from before ours, or NULL */
     bool placed;
+    uint64_t max_bytes; /* OPERATION_MOVE_PAGES moves no more than this */
     atomic_bool cancelled;
 
     /* Results */
@@ -75,6 +76,7 @@ typedef struct Operation {
     bool alive;  /* the cgroup exists and has the target's id */
     CpusetState cpusets[N_RESOURCES];
     hwloc_bitmap_t effective;
+    uint64_t moved_bytes; /* by OPERATION_MOVE_PAGES, also if it failed */
     Footprint footprint;
     char *obstacle; /* a clause such as "thread 812 is pinned to CPU 3" */
 } Operation;

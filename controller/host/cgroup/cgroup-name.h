@@ -5,6 +5,14 @@
 
 #define CGROUP_MOUNT "sys/fs/cgroup"
 
+/* An anchor is an empty slice of Huddle's, which makes systemd keep the cpuset controller on in the slice above it. The
+ * anchor in -.slice has this name, and the one in a-b.slice is a-b-ANCHOR_UNIT. */
+#define ANCHOR_UNIT "huddled_cpuset.slice"
+
+static inline bool unit_is_anchor(const char *unit) {
+    return streq(unit, ANCHOR_UNIT) || endswith(unit, "-" ANCHOR_UNIT);
+}
+
 /* "/a/b" as "a/b" and "/" as ".", for use below a descriptor of the mount. */
 static inline const char *cgroup_relative(const char *path) {
     return path[1] != '\0' ? path + 1 : ".";
