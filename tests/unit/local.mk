@@ -15,6 +15,7 @@ unit_tests += tests/unit/test-formats
 unit_tests += tests/unit/test-host
 unit_tests += tests/unit/test-inspect
 unit_tests += tests/unit/test-long-runs
+unit_tests += tests/unit/test-meminfo
 unit_tests += tests/unit/test-meter
 unit_tests += tests/unit/test-model
 unit_tests += tests/unit/test-pmu

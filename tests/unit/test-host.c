@@ -187,7 +187,7 @@ static void test_memory(void **state) {
     assert_int_equal(memory.n, 2);
     assert_int_equal(memory.items[0].node, 4);
     assert_int_equal(memory.items[0].total_bytes, 8 * GIB);
-    assert_int_equal(memory.items[0].available_bytes, 15 * MIB);
+    assert_int_equal(memory.items[0].available_bytes, 5 * MIB);
     assert_int_equal(memory.items[1].node, 7);
     assert_int_equal(memory.items[1].huge_bytes, 3 * GIB);
     assert_int_equal(memory.items[1].total_bytes, 5 * GIB);
