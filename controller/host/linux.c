@@ -20,6 +20,7 @@
 
 #define UNWATCHED_WALK_USEC (5 * USEC_PER_SEC)
 #define PMU_RETRY_USEC (5 * USEC_PER_MINUTE)
+#define HUGE_POOLS_USEC (5 * USEC_PER_SEC)
 #define SUSPEND_MIN_USEC (500 * USEC_PER_MSEC)
 
 typedef struct LinuxHost {
@@ -30,6 +31,7 @@ typedef struct LinuxHost {
     Executor *executor;
     Hardware hardware;
     Meminfo meminfo;
+    uint64_t pools_due_usec; /* when the huge page pools are next looked up */
     char *problem;
 
     /* A light host has none of the rest. */
@@ -43,6 +45,7 @@ typedef struct LinuxHost {
     char *own_cgroup;
     Units *units;
     Watches watches;
+    CpusetWatches *cpuset_watches;
     bool dirty, waiting;
     uint64_t walked_usec;
     char *walk_problem;
@@ -64,6 +67,8 @@ static void wake(const LinuxHost *h) {
 static void touch_members(LinuxHost *h) {
     VECTOR_FOREACH(member, h->host.members)
         (*member)->revision++;
+    if (h->cpuset_watches)
+        (void) cpuset_watches_touch(h->cpuset_watches);
 }
 
 static void close_counters(LinuxHost *h) {
@@ -171,6 +176,7 @@ static void refresh_members(LinuxHost *h, uint64_t now_usec) {
         h->walked_usec = now_usec;
         walk(h);
     }
+    members_refresh_states(&h->host, h->units);
     if (h->units)
         units_tend(h->units, now_usec);
 }
@@ -234,7 +240,10 @@ static void refresh(Host *host, uint64_t now_usec) {
 
     refresh_clocks(h);
     refresh_hardware(h);
-    h->meminfo.pools_known = false;
+    if (now_usec >= h->pools_due_usec) {
+        h->meminfo.pools_known = false;
+        h->pools_due_usec = now_usec + HUGE_POOLS_USEC;
+    }
     if (!h->config)
         return;
 
@@ -242,6 +251,7 @@ static void refresh(Host *host, uint64_t now_usec) {
     refresh_pmu(h);
     refresh_members(h, now_usec);
     sampling_next_round(&h->sampling, now_usec);
+    cpuset_watches_next_round(h->cpuset_watches, host->members.n);
     host->pinned_load =
         host->topology ? pinned_load_get(h->pinned_load, host->topology, host->topology_revision) : NULL;
 }
@@ -255,9 +265,7 @@ static Sample sample(Host *host, Member *member, SampleRequest request, uint64_t
 
     if (request.confined && !m->confined)
         correct_pinned_load(h, member);
-    m->confined = request.confined;
-    if (request.confined && sampler_cpuset_changed(m->sampler, request))
-        member->revision++;
+    member_watch_cpusets(m, h->cpuset_watches, request);
 
     /* A walk, or the members before this one, may have taken a good part of the interval. */
     now_usec += clock_usec(CLOCK_MONOTONIC) - h->refreshed_usec;
@@ -322,15 +330,23 @@ static void on_units_fetched(void *userdata, bool reloaded) {
         wake(h);
 }
 
+/* systemd writes the cpuset of every unit again when it has reloaded. */
+static void on_systemd_reloaded(void *userdata) {
+    LinuxHost *h = userdata;
+
+    if (cpuset_watches_touch(h->cpuset_watches))
+        wake(h);
+}
+
+static void on_cpuset_written(void *userdata) {
+    wake(userdata);
+}
+
 static void on_unit_phase(void *userdata, const char *unit, UnitPhase phase) {
     LinuxHost *h = userdata;
-    bool stopping = false;
 
     h->dirty = true;
-    VECTOR_FOREACH(member, h->host.members)
-        if (streq_ptr((*member)->target.unit, unit))
-            stopping = (*member)->stopping = phase != UNIT_RUNNING;
-    if (stopping || h->alarm)
+    if (members_set_phase(&h->host, unit, phase) || h->alarm)
         wake(h);
 }
 
@@ -393,7 +409,9 @@ int linux_host_new_light(sd_event *event, const char *root, Host **ret, char **r
 }
 
 static int start_watching(LinuxHost *h, sd_event *event) {
-    static const UnitHandlers handlers = { .fetched = on_units_fetched, .phase = on_unit_phase };
+    static const UnitHandlers handlers = { .fetched = on_units_fetched,
+                                           .reloaded = on_systemd_reloaded,
+                                           .phase = on_unit_phase };
     size_t fd_budget = raise_fd_budget();
     int r;
 
@@ -404,6 +422,7 @@ static int start_watching(LinuxHost *h, sd_event *event) {
     h->sampling.metering.fd_budget = fd_budget - h->sampling.file_budget;
     h->systemd = systemd_is_running(h->root_fd);
     h->own_cgroup = cgroup_of_task(h->root_fd, "proc/self");
+    h->cpuset_watches = cpuset_watches_new(event, h->root, h->cgroup_fd, on_cpuset_written, h);
 
     if (h->systemd && !h->config->ignore_annotations) {
         r = units_new(event, h->root, &handlers, h, &h->units);
@@ -452,6 +471,7 @@ void linux_host_free(Host *host) {
     pinned_load_free(h->pinned_load);
     units_free(h->units);
     members_clear(host);
+    cpuset_watches_free(h->cpuset_watches);
     close_counters(h);
     meminfo_clear(&h->meminfo);
     watches_clear(&h->watches);

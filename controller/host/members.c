@@ -4,6 +4,9 @@ static void member_free(Member *member) {
     LinuxMember *m = linux_member(member);
 
     sampler_free(m->sampler);
+    for (size_t i = 0; i < member->leaves.n; i++)
+        cpuset_watch_free(m->tracking[i].watch);
+    free(m->tracking);
     found_clear(&(Found){ .member = m->member, .layer = m->layer });
     free(m);
 }
@@ -25,10 +28,62 @@ static bool settings_equal(const Settings *a, const Settings *b) {
     return true;
 }
 
+static bool precedes(const Target *old, const Target *found) {
+    int order = strcmp(old->cgroup, found->cgroup);
+
+    return order < 0 || (order == 0 && old->id != found->id);
+}
+
+static bool same_leaves(const Member *a, const Member *b) {
+    if (a->leaves.n != b->leaves.n)
+        return false;
+
+    for (size_t i = 0; i < a->leaves.n; i++) {
+        const Target *x = &a->leaves.items[i].target, *y = &b->leaves.items[i].target;
+
+        if (x->id != y->id || !streq(x->cgroup, y->cgroup))
+            return false;
+    }
+    return true;
+}
+
+/* Swaps the member's leaves with those of `found`. A leaf that is in both keeps its state, revision and watch. */
+static void swap_leaves(LinuxMember *m, Member *found) {
+    _cleanup_free_ LeafTracking *old_tracking = m->tracking;
+    typeof(found->leaves) old = m->member.leaves;
+    size_t i = 0;
+
+    m->member.leaves = found->leaves;
+    found->leaves = old;
+    m->tracking = xcalloc(MAX(m->member.leaves.n, 1), sizeof(*m->tracking));
+
+    for (size_t j = 0; j < m->member.leaves.n; j++) {
+        Leaf *leaf = &m->member.leaves.items[j];
+
+        while (i < old.n && precedes(&old.items[i].target, &leaf->target))
+            cpuset_watch_free(old_tracking[i++].watch);
+        if (i == old.n || !streq(old.items[i].target.cgroup, leaf->target.cgroup))
+            continue;
+
+        leaf->state = old.items[i].state;
+        leaf->revision = old.items[i].revision;
+        m->tracking[j] = old_tracking[i++];
+        if (m->tracking[j].watch)
+            cpuset_watch_move(m->tracking[j].watch, leaf);
+    }
+    while (i < old.n)
+        cpuset_watch_free(old_tracking[i++].watch);
+}
+
 /* Returns whether the engine would see a difference. */
 static bool member_update(LinuxMember *m, Found *f, Sampling *sampling) {
     bool changed = !streq_ptr(m->member.name, f->member.name) || !streq_ptr(m->member.problem, f->member.problem) ||
                    !settings_equal(&m->member.settings, &f->member.settings);
+
+    if (!same_leaves(&m->member, &f->member)) {
+        swap_leaves(m, &f->member);
+        changed = true;
+    }
 
     string_replace(&m->member.name, TAKE_PTR(f->member.name));
     string_replace(&m->member.problem, TAKE_PTR(f->member.problem));
@@ -45,12 +100,6 @@ static bool member_update(LinuxMember *m, Found *f, Sampling *sampling) {
     } else if (!m->sampler)
         m->sampler = sampler_new(sampling, &m->member.target);
     return changed;
-}
-
-static bool precedes(const Target *old, const Target *found) {
-    int order = strcmp(old->cgroup, found->cgroup);
-
-    return order < 0 || (order == 0 && old->id != found->id);
 }
 
 /* Both lists are in the order of their paths. */
@@ -79,6 +128,74 @@ void members_update(Host *host, Findings *findings, Sampling *sampling) {
     while (i < n_old)
         member_free(old[i++]);
     host->members_revision += changed;
+}
+
+/* A unit can stop and start again between two looks of the engine, and keep its cgroup. Its leaf therefore becomes
+ * active again only after a refresh has shown the interruption. */
+static void leaf_set_phase(Leaf *leaf, LeafTracking *tracking, UnitPhase phase) {
+    tracking->interrupted |= leaf->state == LEAF_ACTIVE && phase != UNIT_RUNNING;
+
+    if (phase == UNIT_STOPPING || phase == UNIT_STOPPED)
+        leaf->state = LEAF_STOPPING;
+    else
+        leaf->state = phase == UNIT_RUNNING && !tracking->interrupted ? LEAF_ACTIVE : LEAF_STARTING;
+}
+
+void members_refresh_states(Host *host, const Units *units) {
+    VECTOR_FOREACH(member, host->members)
+        for (size_t i = 0; i < (*member)->leaves.n; i++) {
+            LeafTracking *tracking = &linux_member(*member)->tracking[i];
+            Leaf *leaf = &(*member)->leaves.items[i];
+
+            if (!leaf->target.unit)
+                leaf->state = LEAF_ACTIVE;
+            else if (units && leaf->state != LEAF_ACTIVE)
+                leaf_set_phase(leaf, tracking, units_phase(units, leaf->target.unit));
+            tracking->interrupted = false;
+        }
+}
+
+bool members_set_phase(Host *host, const char *unit, UnitPhase phase) {
+    bool stopping = phase == UNIT_STOPPING || phase == UNIT_STOPPED, urgent = false;
+
+    VECTOR_FOREACH(member, host->members) {
+        if (streq_ptr((*member)->target.unit, unit)) {
+            (*member)->stopping = stopping;
+            urgent |= stopping;
+        }
+        for (size_t i = 0; i < (*member)->leaves.n; i++) {
+            Leaf *leaf = &(*member)->leaves.items[i];
+
+            if (!streq_ptr(leaf->target.unit, unit))
+                continue;
+            urgent |= stopping || (leaf->state == LEAF_ACTIVE && phase != UNIT_RUNNING);
+            leaf_set_phase(leaf, &linux_member(*member)->tracking[i], phase);
+        }
+    }
+    return urgent;
+}
+
+void member_watch_cpusets(LinuxMember *m, CpusetWatches *watches, SampleRequest request) {
+    uint64_t sum = 0;
+
+    if (!request.confined && !m->confined)
+        return;
+
+    m->confined = request.confined;
+    for (size_t i = 0; i < m->member.leaves.n; i++) {
+        CpusetWatch **watch = &m->tracking[i].watch;
+
+        if (!request.confined) {
+            cpuset_watch_free(TAKE_PTR(*watch));
+            continue;
+        }
+        if (!*watch)
+            *watch = cpuset_watch_new(watches, &m->member.leaves.items[i]);
+        cpuset_watch_poll(*watch, request.close);
+        sum += m->member.leaves.items[i].revision;
+    }
+    m->member.revision += request.confined && sum != m->leaf_revisions;
+    m->leaf_revisions = sum;
 }
 
 json_t *member_describe(const Member *member, bool detailed) {

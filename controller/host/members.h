@@ -1,15 +1,24 @@
 /* Keeps Host.members in step with what discovery finds. */
 #pragma once
 
+#include "host/cgroup/cpuset-watch.h"
 #include "host/cgroup/discovery.h"
 #include "host/load/sampler.h"
+
+/* What the host keeps beside each Leaf. */
+typedef struct LeafTracking {
+    CpusetWatch *watch; /* NULL unless its member is confined */
+    bool interrupted;   /* it has stopped being active since the last refresh */
+} LeafTracking;
 
 /* What each Member of the real host really is. */
 typedef struct LinuxMember {
     Member member;
     Layer layer;
-    Sampler *sampler; /* NULL while it has a problem */
+    Sampler *sampler;       /* NULL while it has a problem */
+    LeafTracking *tracking; /* one for each of member.leaves */
     bool confined;
+    uint64_t leaf_revisions; /* their sum at the last sample */
 } LinuxMember;
 
 static inline LinuxMember *linux_member(Member *member) {
@@ -19,6 +28,15 @@ static inline LinuxMember *linux_member(Member *member) {
 /* Takes over what it needs from `findings`. A cgroup with the same path and id remains the same member. */
 void members_update(Host *host, Findings *findings, Sampling *sampling);
 void members_clear(Host *host);
+
+/* Sets the state of every leaf. Call it once in each refresh, after members_update(). `units` may be NULL. */
+void members_refresh_states(Host *host, const Units *units);
+
+/* Passes a unit's new phase on to its member and its leaf. Returns whether the engine must react at once. */
+bool members_set_phase(Host *host, const char *unit, UnitPhase phase);
+
+/* Watches the cpusets of a member's leaves for as long as it is confined. Call it once a round. */
+void member_watch_cpusets(LinuxMember *m, CpusetWatches *watches, SampleRequest request);
 
 /* Further keys for a member's status. */
 json_t *member_describe(const Member *member, bool detailed);

@@ -20,6 +20,7 @@ typedef struct Rig {
     Config *config;
     Host *host;
     uint64_t now_usec;
+    unsigned n_wakes;
 } Rig;
 
 static bool watches_exhausted;
@@ -264,26 +265,104 @@ static void test_reload(void **state) {
     assert_int_equal(r->host->members.n, 0);
 }
 
-static void test_revision_follows_a_claimed_cpuset(void **state) {
-    static const char *const files[] = { "cpuset.cpus", "cpuset.mems", "cpuset.cpus.effective",
-                                         "cpuset.mems.effective" };
-    Rig *r = *state;
+static void count_wake(void *userdata) {
+    ((Rig *) userdata)->n_wakes++;
+}
+
+static void sample_as(const Rig *r, Member *m, bool confined) {
+    (void) r->host->calls->sample(r->host, m, (SampleRequest){ .confined = confined }, r->now_usec);
+}
+
+static void drain_events(const Rig *r) {
+    while (sd_event_run(r->event, 0) > 0)
+        continue;
+}
+
+static const char *const cpuset_files[] = { "cpuset.cpus", "cpuset.mems", "cpuset.cpus.effective",
+                                            "cpuset.mems.effective" };
+
+static Member *confine_app(Rig *r) {
     Member *m;
 
     fixture_cgroup(r->root, "/apps/a", 0);
+    ARRAY_FOREACH(file, cpuset_files)
+        fixture_cgroup_put(r->root, "/apps/a", *file, "0\n");
     configure(r, EVERY_APP);
+    r->host->wake = count_wake;
+    r->host->userdata = r;
+
     m = member(r, "/apps/a");
-    (void) r->host->calls->sample(r->host, m, (SampleRequest){ .confined = true }, r->now_usec);
+    assert_int_equal(m->leaves.n, 1);
+    assert_int_equal(m->leaves.items[0].target.id, m->target.id);
+    assert_int_equal(m->leaves.items[0].state, LEAF_ACTIVE);
+    sample_as(r, m, true);
+    return m;
+}
 
-    ARRAY_FOREACH(file, files) {
-        uint64_t revision = m->revision;
+static void test_a_written_cpuset_wakes(void **state) {
+    Rig *r = *state;
+    Member *m = confine_app(r);
+    const Leaf *leaf = &m->leaves.items[0];
+    uint64_t revision;
 
-        (void) r->host->calls->sample(r->host, m, (SampleRequest){ .confined = true }, r->now_usec);
-        assert_int_equal(m->revision, revision);
-        fixture_cgroup_put(r->root, "/apps/a", *file, "1\n");
-        (void) r->host->calls->sample(r->host, m, (SampleRequest){ .confined = true }, r->now_usec);
-        assert_true(m->revision > revision);
+    for (unsigned i = 0; i < 2; i++) {
+        revision = leaf->revision;
+        r->n_wakes = 0;
+        fixture_cgroup_put(r->root, "/apps/a", cpuset_files[i], "0\n");
+        drain_events(r);
+        assert_true(leaf->revision > revision);
+        assert_int_not_equal(r->n_wakes, 0);
     }
+
+    sample_as(r, m, false);
+    revision = leaf->revision;
+    r->n_wakes = 0;
+    fixture_cgroup_put(r->root, "/apps/a", "cpuset.cpus", "1\n");
+    drain_events(r);
+    assert_int_equal(leaf->revision, revision);
+    assert_int_equal(r->n_wakes, 0);
+}
+
+static void assert_polled(Rig *r, Member *m, const char *file) {
+    uint64_t revision = m->leaves.items[0].revision;
+
+    sample_as(r, m, true);
+    assert_int_equal(m->leaves.items[0].revision, revision);
+    fixture_cgroup_put(r->root, "/apps/a", file, "1\n");
+    sample_as(r, m, true);
+    assert_true(m->leaves.items[0].revision > revision);
+}
+
+static void test_effective_sets_are_polled(void **state) {
+    Member *m = confine_app(*state);
+
+    assert_polled(*state, m, "cpuset.cpus.effective");
+    assert_polled(*state, m, "cpuset.mems.effective");
+}
+
+static void test_unwatched_cpusets_are_polled(void **state) {
+    Member *m;
+
+    watches_exhausted = true;
+    m = confine_app(*state);
+    ARRAY_FOREACH(file, cpuset_files)
+        assert_polled(*state, m, *file);
+}
+
+static void test_a_replaced_cpuset_file_is_watched(void **state) {
+    Rig *r = *state;
+    Member *m = confine_app(r);
+    uint64_t revision;
+
+    fixture_cgroup_remove(r->root, "/apps/a/cpuset.cpus");
+    fixture_cgroup_put(r->root, "/apps/a", "cpuset.cpus", "\n");
+    assert_polled(r, m, "cpuset.cpus.effective");
+    drain_events(r);
+
+    revision = m->leaves.items[0].revision;
+    fixture_cgroup_put(r->root, "/apps/a", "cpuset.cpus", "1\n");
+    drain_events(r);
+    assert_true(m->leaves.items[0].revision > revision);
 }
 
 static void test_stays_out_of_users_trees(void **state) {
@@ -488,7 +567,10 @@ int main(void) {
         RIGGED(test_members_come_and_go),
         RIGGED(test_odd_names),
         RIGGED(test_reload),
-        RIGGED(test_revision_follows_a_claimed_cpuset),
+        RIGGED(test_a_written_cpuset_wakes),
+        RIGGED(test_effective_sets_are_polled),
+        RIGGED(test_unwatched_cpusets_are_polled),
+        RIGGED(test_a_replaced_cpuset_file_is_watched),
         RIGGED(test_stays_out_of_users_trees),
         RIGGED(test_never_ourselves_or_the_root),
         RIGGED(test_depth_limit),

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "host/cgroup/cgroup-name.h"
 #include "host/linux.h"
 #include "tests/unit/fixture-host.h"
 #include "tests/unit/mock-systemd.h"
@@ -248,6 +249,90 @@ static void test_stop_and_restart(void **state) {
     AWAIT(r, true, member(r, "app.service") && !member(r, "app.service")->stopping);
 }
 
+static void test_leaves_of_a_slice(void **state) {
+    static const char *const others[] = { "/a.slice/huddled.service", "/a.slice/x.mount",
+                                          "/a.slice/z.service/inner.service", "/a.slice/failed.service",
+                                          "/a.slice/a-" ANCHOR_UNIT "/in.service" };
+    static const struct {
+        const char *cgroup;
+        LeafState state;
+    } leaves[] = {
+        { "/a.slice/a-b.slice/deep.scope", LEAF_ACTIVE },
+        { "/a.slice/early.service", LEAF_STARTING },
+        { "/a.slice/reloading.service", LEAF_ACTIVE },
+        { "/a.slice/z.service", LEAF_ACTIVE },
+    };
+    Rig *r = *state;
+    const Member *m;
+    uint64_t revision;
+
+    ARRAY_FOREACH(cgroup, others)
+        add_unit(r, *cgroup, "");
+    ARRAY_FOREACH(leaf, leaves)
+        add_unit(r, leaf->cgroup, "");
+    tell(r, "early.service ActiveState s activating\nreloading.service ActiveState s reloading\n"
+            "failed.service ActiveState s failed");
+    start_and_settle(r, "[Group a]\nMatch=/a.slice\nPolicy=auto\n");
+
+    m = member(r, "a.slice");
+    assert_int_equal(m->leaves.n, ELEMENTSOF(leaves));
+    for (size_t i = 0; i < m->leaves.n; i++) {
+        assert_string_equal(m->leaves.items[i].target.cgroup, leaves[i].cgroup);
+        assert_int_equal(m->leaves.items[i].state, leaves[i].state);
+    }
+
+    /* Asking about this unit fails, so its state stays unknown. */
+    revision = r->host->members_revision;
+    tell(r, "0.service ActiveState b yes");
+    fixture_cgroup(r->root, "/a.slice/0.service", 0);
+    AWAIT(r, true, m->leaves.n > ELEMENTSOF(leaves) && has_discovery_problem(r));
+    assert_true(r->host->members_revision > revision);
+    assert_int_equal(m->leaves.items[0].state, LEAF_STARTING);
+    assert_int_equal(m->leaves.items[1].state, LEAF_ACTIVE);
+}
+
+static void test_anchors_are_passed_over(void **state) {
+    Rig *r = *state;
+
+    add_unit(r, "/a.slice/app.service", "");
+    fixture_cgroup(r->root, "/" ANCHOR_UNIT, 0);
+    fixture_cgroup(r->root, "/a.slice/a-" ANCHOR_UNIT "/below", 0);
+    /* Asking about either would fail, and discovery would never be complete. */
+    tell(r, ANCHOR_UNIT " ActiveState b yes\na-" ANCHOR_UNIT " ActiveState b yes");
+    start_and_settle(r, "[Group a]\nMatch=/a.slice\nPolicy=auto\nGroupBy=children\n"
+                        "[Group b]\nMatch=/**/*huddled*\nMatch=/**/below\nPolicy=auto\n");
+    assert_int_equal(r->host->members.n, 1);
+    assert_non_null(member(r, "app.service"));
+}
+
+static void test_a_quick_restart_is_seen(void **state) {
+    Rig *r = *state;
+    const Leaf *leaf;
+    uint64_t revision;
+
+    add_unit(r, "/a.slice", AUTO);
+    add_unit(r, "/a.slice/app.service", "");
+    start_and_settle(r, "");
+    leaf = &member(r, "a.slice")->leaves.items[0];
+    assert_int_equal(leaf->state, LEAF_ACTIVE);
+    (void) r->host->calls->sample(r->host, member(r, "a.slice"), (SampleRequest){ .confined = true }, r->now_usec);
+    revision = leaf->revision;
+
+    emit(r, (Emission){ "deactivating", "stop", NULL });
+    AWAIT(r, false, leaf->state == LEAF_STOPPING);
+    assert_int_equal(r->n_wakes, 1);
+
+    /* Signals arrive in order, so the effect of the last one shows that the unit is known to be active. */
+    emit(r, (Emission){ "active", "running", NULL });
+    emit(r, (Emission){ .what = "Reloading" });
+    AWAIT(r, false, leaf->revision > revision);
+    assert_int_equal(r->n_wakes, 2);
+    r->host->calls->refresh(r->host, r->now_usec);
+    assert_int_equal(leaf->state, LEAF_STARTING);
+    r->host->calls->refresh(r->host, r->now_usec);
+    assert_int_equal(leaf->state, LEAF_ACTIVE);
+}
+
 static void test_bus_restart(void **state) {
     Rig *r = *state;
     _cleanup_free_ char *socket = xasprintf("%s/bus", r->root), *aside = xasprintf("%s/bus.old", r->root);
@@ -285,10 +370,17 @@ static void test_one_bad_unit_holds_up_no_other(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        RIGGED(test_annotations),       RIGGED(test_opt_out_is_never_missed),
-        RIGGED(test_delegation),        RIGGED(test_guests_keep_their_names),
-        RIGGED(test_reload_and_reexec), RIGGED(test_stop_and_restart),
-        RIGGED(test_bus_restart),       RIGGED(test_one_bad_unit_holds_up_no_other),
+        RIGGED(test_annotations),
+        RIGGED(test_opt_out_is_never_missed),
+        RIGGED(test_delegation),
+        RIGGED(test_guests_keep_their_names),
+        RIGGED(test_reload_and_reexec),
+        RIGGED(test_stop_and_restart),
+        RIGGED(test_leaves_of_a_slice),
+        RIGGED(test_anchors_are_passed_over),
+        RIGGED(test_a_quick_restart_is_seen),
+        RIGGED(test_bus_restart),
+        RIGGED(test_one_bad_unit_holds_up_no_other),
     };
 
     (void) setenv("HUDDLE_EVENT_TABLE", "/nonexistent", 1);

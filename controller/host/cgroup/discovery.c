@@ -23,10 +23,14 @@ typedef struct Node {
     bool delegated; /* systemd leaves the tree alone from here down */
     Resolution resolution;
     uint32_t annotated; /* as in Member */
+    size_t slice_group; /* 1 + the index in Findings.found of the slice that its units are leaves of; or 0 */
 } Node;
 
 void found_clear(Found *f) {
     target_clear(&f->member.target);
+    VECTOR_FOREACH(leaf, f->member.leaves)
+        target_clear(&leaf->target);
+    free(f->member.leaves.items);
     free(f->member.name);
     free(f->member.problem);
     layer_clear(&f->layer);
@@ -84,7 +88,16 @@ static void note_limit(Walk *w, unsigned limit, const char *what) {
         w->findings.problem = xasprintf("Huddle stops at %u %s, so some groups may be missing", limit, what);
 }
 
-static void add_found(Walk *w, const Node *n) {
+static Target node_target(const Node *n) {
+    return (Target){ .cgroup = xstrdup(n->path), .unit = xstrdup(n->unit), .id = n->st.st_ino };
+}
+
+static bool is_leaf_of_slice(const Walk *w, const Node *n) {
+    return n->slice_group > 0 && n->unit && (endswith(n->unit, ".service") || endswith(n->unit, ".scope")) &&
+           n->phase != UNIT_STOPPED && !streq(n->unit, "init.scope") && !holds_only_us(w, n);
+}
+
+static void add_found(Walk *w, Node *n) {
     Found f = { .layer.settings = n->resolution.layer.settings };
 
     if (w->findings.found.n == DISCOVERY_MEMBERS_LIMIT) {
@@ -94,13 +107,17 @@ static void add_found(Walk *w, const Node *n) {
 
     layer_apply(&f.layer, &n->resolution.layer);
     f.member = (Member){
-        .target = { .cgroup = xstrdup(n->path), .unit = xstrdup(n->unit), .id = n->st.st_ino },
+        .target = node_target(n),
         .name = n->unit ? unit_stable_name(n->unit) : xstrdup(n->path),
         .settings = f.layer.settings,
         .annotated = n->annotated,
         .problem = xstrdup(refusal(w, n)),
         .stopping = n->phase == UNIT_STOPPING,
     };
+    if (!f.member.problem && is_slice(n))
+        n->slice_group = w->findings.found.n + 1;
+    else if (!f.member.problem)
+        VECTOR_PUSH(f.member.leaves, (Leaf){ .target = node_target(n) });
     VECTOR_PUSH(w->findings.found, f);
 }
 
@@ -160,7 +177,7 @@ static int visit_children(Walk *w, const Node *n) {
 
     for (const struct dirent *entry; (entry = readdir(dir));) {
         _cleanup_free_ char *path = NULL;
-        Node child = { .depth = n->depth + 1 };
+        Node child = { .depth = n->depth + 1, .slice_group = n->slice_group };
         int r;
 
         if ((entry->d_type != DT_DIR && entry->d_type != DT_UNKNOWN) || streq(entry->d_name, ".") ||
@@ -180,6 +197,9 @@ static int visit_children(Walk *w, const Node *n) {
         path = xasprintf("%s/%s", n->depth > 0 ? n->path : "", entry->d_name);
         child.path = path;
         child.unit = is_slice(n) ? slice_child_unit(entry->d_name) : NULL;
+        if (child.unit && unit_is_anchor(child.unit))
+            continue;
+
         r = visit(w, &child, n);
         if (r < 0)
             return r;
@@ -198,10 +218,12 @@ static int visit(Walk *w, Node *n, const Node *parent) {
     if (n->phase != UNIT_STOPPED &&
         (role == ROLE_GROUP || role == ROLE_REFUSED || (role == ROLE_PARENT && !is_trusted(w, n))))
         add_found(w, n);
+    if (is_leaf_of_slice(w, n))
+        VECTOR_PUSH(w->findings.found.items[n->slice_group - 1].member.leaves, (Leaf){ .target = node_target(n) });
 
-    /* Any unit in a slice may have an annotation. */
-    if (is_trusted(w, n) &&
-        ((is_slice(n) && w->d->units) || (n->known && resolve_looks_below(w->d->config, n->path, &n->resolution))))
+    /* Any unit in a slice may have an annotation, or be a leaf. */
+    if (is_trusted(w, n) && ((is_slice(n) && (w->d->units || n->slice_group > 0)) ||
+                             (n->known && resolve_looks_below(w->d->config, n->path, &n->resolution))))
         r = visit_children(w, n);
 
     resolution_clear(&n->resolution);
@@ -210,6 +232,10 @@ static int visit(Walk *w, Node *n, const Node *parent) {
 
 static int compare_paths(const void *a, const void *b) {
     return strcmp(((const Found *) a)->member.target.cgroup, ((const Found *) b)->member.target.cgroup);
+}
+
+static int compare_leaves(const void *a, const void *b) {
+    return strcmp(((const Leaf *) a)->target.cgroup, ((const Leaf *) b)->target.cgroup);
 }
 
 static int compare_names_then_age(const void *a, const void *b) {
@@ -252,6 +278,8 @@ int discovery_walk(const Discovery *d, Findings *ret) {
         units_sweep(d->units);
     make_names_unique(&w.findings);
     VECTOR_SORT(w.findings.found, compare_paths);
+    VECTOR_FOREACH(found, w.findings.found)
+        VECTOR_SORT(found->member.leaves, compare_leaves);
     *ret = w.findings;
     return 0;
 }

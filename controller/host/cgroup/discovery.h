@@ -11,7 +11,7 @@
 #define DISCOVERY_CGROUPS_LIMIT 200000U
 
 typedef struct Found {
-    Member member; /* with a name that no other has; without a revision */
+    Member member; /* with a name that no other has; its leaves have only their targets */
     Layer layer;
 } Found;
 

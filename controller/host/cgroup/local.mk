@@ -6,3 +6,4 @@ libhuddle_a_SOURCES += controller/host/cgroup/delegation.c controller/host/cgrou
 libhuddle_a_SOURCES += controller/host/cgroup/discovery.c controller/host/cgroup/discovery.h
 libhuddle_a_SOURCES += controller/host/cgroup/inspect.c
 libhuddle_a_SOURCES += controller/host/cgroup/watches.c controller/host/cgroup/watches.h
+libhuddle_a_SOURCES += controller/host/cgroup/cpuset-watch.c controller/host/cgroup/cpuset-watch.h

@@ -16,11 +16,13 @@ struct UnitSignals {
 };
 
 UnitPhase unit_phase(const char *active_state, const char *sub_state) {
-    if (streq(active_state, "inactive") || streq(active_state, "failed"))
+    if (streq(active_state, "inactive") || streq(active_state, "failed") || streq(active_state, "maintenance"))
         return UNIT_STOPPED;
     if (streq(active_state, "deactivating") || startswith(sub_state, "auto-restart"))
         return UNIT_STOPPING;
-    return UNIT_RUNNING;
+    if (streq(active_state, "active") || streq(active_state, "reloading") || streq(active_state, "refreshing"))
+        return UNIT_RUNNING;
+    return UNIT_STARTING;
 }
 
 /* The bus checks the sender of a broadcast against our matches. Anyone may address a signal to us, and sd-bus cannot

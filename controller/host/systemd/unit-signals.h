@@ -6,7 +6,8 @@
 #include "base/macro.h"
 
 typedef enum UnitPhase {
-    UNIT_RUNNING,
+    UNIT_STARTING, /* or systemd has yet to say */
+    UNIT_RUNNING,  /* also while it reloads */
     UNIT_STOPPING, /* or waiting to restart */
     UNIT_STOPPED,
 } UnitPhase;

@@ -225,7 +225,10 @@ void units_invalidate(Units *u) {
 }
 
 static void on_reloaded(void *userdata) {
-    units_invalidate(userdata);
+    Units *u = userdata;
+
+    u->handlers->reloaded(u->userdata);
+    units_invalidate(u);
 }
 
 static void on_phase(void *userdata, const char *name, UnitPhase phase) {
@@ -253,9 +256,20 @@ const UnitInfo *units_get(Units *u, const char *name, uint64_t cgroup_id) {
 
     /* A transient unit of the same name may be quite another. */
     unit->due |= unit->cgroup_id != cgroup_id;
+    /* A new cgroup means a new start, whose signals may not have reached us yet. */
+    if (unit->cgroup_id != cgroup_id && unit->info.phase == UNIT_RUNNING) {
+        unit->info.phase = UNIT_STARTING;
+        unit->signalled = true;
+    }
     unit->cgroup_id = cgroup_id;
     unit->asked_for = true;
     return unit->known ? &unit->info : NULL;
+}
+
+UnitPhase units_phase(const Units *u, const char *name) {
+    const Unit *unit = find(u, name);
+
+    return unit ? unit->info.phase : UNIT_STARTING;
 }
 
 void units_sweep(Units *u) {

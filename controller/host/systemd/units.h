@@ -13,6 +13,8 @@ typedef struct UnitInfo {
 typedef struct UnitHandlers {
     /* Facts have arrived. `reloaded` says that systemd may have read unit files again before. */
     void (*fetched)(void *userdata, bool reloaded);
+    /* systemd has reloaded or re-executed, or may have done so while we could not hear it. */
+    void (*reloaded)(void *userdata);
     void (*phase)(void *userdata, const char *unit, UnitPhase phase);
 } UnitHandlers;
 
@@ -25,6 +27,9 @@ void units_free(Units *u);
 /* The facts of the unit that has the cgroup with that id, or NULL until they have been fetched once. Old facts stand
  * while new ones are on their way. They last until the event loop runs again. */
 const UnitInfo *units_get(Units *u, const char *name, uint64_t cgroup_id);
+
+/* The unit's phase as of systemd's latest word. */
+UnitPhase units_phase(const Units *u, const char *name);
 
 /* Forgets the units that nobody has asked for since the last sweep. */
 void units_sweep(Units *u);
