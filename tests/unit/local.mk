@@ -24,6 +24,7 @@ unit_tests += tests/unit/test-reader
 unit_tests += tests/unit/test-render
 unit_tests += tests/unit/test-report
 unit_tests += tests/unit/test-resolve
+unit_tests += tests/unit/test-rivals
 unit_tests += tests/unit/test-sampler
 unit_tests += tests/unit/test-scenarios
 unit_tests += tests/unit/test-survey

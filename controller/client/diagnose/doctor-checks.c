@@ -1,8 +1,8 @@
-#include <ctype.h>
 #include <fcntl.h>
 
 #include "base/fileio.h"
 #include "client/diagnose/doctor-checks.h"
+#include "host/cgroup/rivals.h"
 #include "host/counters/counters.h"
 #include "host/counters/cpu-id.h"
 
@@ -159,38 +159,12 @@ static Finding check_config(const DoctorChecks *c) {
     return fine("The configuration is valid.");
 }
 
-/* The first running program that sets the cpusets or affinities of others by itself, or NULL. */
-static const char *find_rival(const DoctorChecks *c) {
-    static const struct {
-        const char *comm, *name;
-    } rivals[] = {
-        { "numad", "numad" },
-        { "cri-resmgr", "CRI Resource Manager" },
-        { "nri-resource-po", "An NRI resource policy plugin" },
-        { "kubelet", "The static CPU manager of kubelet" },
-    };
-    _cleanup_free_ char *kubelet_state = peek(c, "var/lib/kubelet/cpu_manager_state");
-    _cleanup_(closedirp) DIR *proc = opendir_at(c->root_fd, "proc");
-    bool kubelet_places = kubelet_state && strstr(kubelet_state, "\"static\"");
-
-    for (struct dirent *entry; proc && (entry = readdir(proc));) {
-        _cleanup_free_ char *path = xasprintf("proc/%s/comm", entry->d_name);
-        _cleanup_free_ char *comm = isdigit((unsigned char) entry->d_name[0]) ? peek(c, path) : NULL;
-
-        ARRAY_FOREACH(rival, rivals)
-            if (streq_ptr(comm, rival->comm) && (kubelet_places || !streq(rival->comm, "kubelet")))
-                return rival->name;
-    }
-    return NULL;
-}
-
 static Finding check_rivals(const DoctorChecks *c) {
-    const char *rival = find_rival(c);
+    _cleanup_free_ char *rival = rival_find_any(c->root_fd);
 
     if (rival)
-        return warning("Choose one of the two. Huddle skips every group while numad runs, and backs off from a group "
-                       "that any other program places.",
-                       "%s is running, and places processes too.", rival);
+        return warning("Choose one of the two. Huddle skips the groups that the other program places.",
+                       "There is another placer: %s.", rival);
     return fine("No other known placer is running.");
 }
 

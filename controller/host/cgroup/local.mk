@@ -5,5 +5,6 @@ libhuddle_a_SOURCES += controller/host/cgroup/cpuset.c controller/host/cgroup/cp
 libhuddle_a_SOURCES += controller/host/cgroup/delegation.c controller/host/cgroup/delegation.h
 libhuddle_a_SOURCES += controller/host/cgroup/discovery.c controller/host/cgroup/discovery.h
 libhuddle_a_SOURCES += controller/host/cgroup/inspect.c
+libhuddle_a_SOURCES += controller/host/cgroup/rivals.c controller/host/cgroup/rivals.h
 libhuddle_a_SOURCES += controller/host/cgroup/watches.c controller/host/cgroup/watches.h
 libhuddle_a_SOURCES += controller/host/cgroup/cpuset-watch.c controller/host/cgroup/cpuset-watch.h
