@@ -31,6 +31,7 @@ unit_tests += tests/unit/test-survey
 unit_tests += tests/unit/test-topology
 unit_tests += tests/unit/test-undo
 unit_tests += tests/unit/test-units
+unit_tests += tests/unit/test-upgrade
 unit_tests += tests/unit/test-value
 
 if HAVE_CMOCKA

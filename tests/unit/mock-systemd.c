@@ -1,7 +1,9 @@
+#include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
 #include "base/fileio.h"
+#include "host/cgroup/cgroup-name.h"
 #include "host/systemd/systemd.h"
 #include "mock-systemd.h"
 #include "test.h"
@@ -107,12 +109,123 @@ static int set_property(MockSystemd *m, sd_bus_message *call) {
     return sd_bus_reply_method_return(call, "");
 }
 
+static bool is_active(const MockSystemd *m, const char *unit) {
+    return streq_ptr(lookup(m, unit, "ActiveState"), "s active");
+}
+
+/* "/a.slice/a-b.slice" for "a-b.slice". The caller frees it. */
+static char *slice_cgroup(const char *slice) {
+    _cleanup_free_ char *path = xstrdup("");
+
+    for (const char *dash = slice; (dash = strchr(dash, '-')); dash++)
+        string_replace(&path, xasprintf("%s/%.*s.slice", path, (int) (dash - slice), slice));
+    return xasprintf("%s/%s", path, slice);
+}
+
+static void enable_cpuset_above(const MockSystemd *m, const char *cgroup) {
+    for (const char *slash = cgroup; slash; slash = strchr(slash + 1, '/')) {
+        _cleanup_free_ char *file =
+            xasprintf(CGROUP_MOUNT "%.*s/cgroup.subtree_control", (int) (slash - cgroup), cgroup);
+        _cleanup_free_ char *path = xasprintf("%s/%s", m->root, file), *old = NULL, *text = NULL;
+
+        if (read_attribute_at(AT_FDCWD, path, &old) >= 0 && strstr(old, "cpuset"))
+            continue;
+        text = old && *old ? xasprintf("cpuset %s\n", old) : xstrdup("cpuset\n");
+        scratch_put(m->root, file, text);
+    }
+}
+
+/* Keeps the properties that are sets, and skips the others. */
+static int read_sets(MockSystemd *m, sd_bus_message *call, const char *unit) {
+    if (sd_bus_message_enter_container(call, 'a', "(sv)") < 0)
+        return -EINVAL;
+
+    while (sd_bus_message_enter_container(call, 'r', "sv") > 0) {
+        _cleanup_bitmap_ hwloc_bitmap_t set = bitmap_new();
+        _cleanup_free_ char *list = NULL;
+        const char *property;
+        const uint8_t *bytes;
+        size_t size;
+
+        if (sd_bus_message_read(call, "s", &property) < 0)
+            return -EINVAL;
+        if (sd_bus_message_enter_container(call, 'v', "ay") < 0) {
+            (void) sd_bus_message_skip(call, "v");
+        } else {
+            if (sd_bus_message_read_array(call, 'y', (const void **) &bytes, &size) < 0)
+                return -EINVAL;
+            for (unsigned id = 0; id < 8 * size; id++)
+                if (bytes[id / 8] & (1U << (id % 8)))
+                    hwloc_bitmap_set(set, id);
+            list = bitmap_format(set);
+            VECTOR_PUSH(m->properties, xasprintf("%s %s ay %s", unit, property, list));
+            (void) sd_bus_message_exit_container(call);
+        }
+        (void) sd_bus_message_exit_container(call);
+    }
+    return 0;
+}
+
+static int start_slice(MockSystemd *m, sd_bus_message *call) {
+    _cleanup_free_ char *cgroup = NULL, *directory = NULL;
+    const char *unit;
+
+    if (!sd_bus_message_has_signature(call, "ssa(sv)a(sa(sv))") || sd_bus_message_read(call, "ss", &unit, NULL) < 0 ||
+        !endswith(unit, ".slice"))
+        return -EINVAL;
+    VECTOR_PUSH(m->history, xasprintf("StartTransientUnit %s", unit));
+    if (lookup(m, unit, "Denied"))
+        return sd_bus_reply_method_errorf(call, SD_BUS_ERROR_ACCESS_DENIED, "Access denied");
+    if (is_active(m, unit))
+        return sd_bus_reply_method_errorf(call, "org.freedesktop.systemd1.UnitExists", "Unit %s already exists.", unit);
+    if (read_sets(m, call, unit) < 0)
+        return -EINVAL;
+
+    cgroup = slice_cgroup(unit);
+    directory = xasprintf(CGROUP_MOUNT "%s", cgroup);
+    scratch_put(m->root, directory, NULL);
+    enable_cpuset_above(m, cgroup);
+    VECTOR_PUSH(m->properties, xasprintf("%s ControlGroup s %s", unit, cgroup));
+    VECTOR_PUSH(m->properties, xasprintf("%s ActiveState s active", unit));
+    return sd_bus_reply_method_return(call, "o", "/org/freedesktop/systemd1/job/1");
+}
+
+static int stop_slice(MockSystemd *m, sd_bus_message *call) {
+    _cleanup_free_ char *cgroup = NULL;
+    const char *unit;
+    char *directory;
+
+    if (sd_bus_message_read(call, "ss", &unit, NULL) < 0 || !endswith(unit, ".slice"))
+        return -EINVAL;
+    VECTOR_PUSH(m->history, xasprintf("StopUnit %s", unit));
+    if (lookup(m, unit, "Denied"))
+        return sd_bus_reply_method_errorf(call, SD_BUS_ERROR_ACCESS_DENIED, "Access denied");
+    if (!is_active(m, unit))
+        return sd_bus_reply_method_errorf(call, "org.freedesktop.systemd1.NoSuchUnit", "Unit %s not loaded.", unit);
+
+    cgroup = slice_cgroup(unit);
+    directory = xasprintf("%s/" CGROUP_MOUNT "%s", m->root, cgroup);
+    scratch_removep(&directory);
+    VECTOR_PUSH(m->properties, xasprintf("%s ControlGroup s ", unit));
+    VECTOR_PUSH(m->properties, xasprintf("%s ActiveState s inactive", unit));
+    return sd_bus_reply_method_return(call, "o", "/org/freedesktop/systemd1/job/2");
+}
+
+static int reload(MockSystemd *m, sd_bus_message *call) {
+    VECTOR_PUSH(m->history, xstrdup("Reload"));
+    if (lookup(m, "systemd", "Denied"))
+        return sd_bus_reply_method_errorf(call, SD_BUS_ERROR_ACCESS_DENIED, "Access denied");
+    if (m->on_reload)
+        m->on_reload(m, NULL);
+    return sd_bus_reply_method_return(call, "");
+}
+
 static int get_unit(const MockSystemd *m, sd_bus_message *call) {
     const char *unit;
 
     if (sd_bus_message_read(call, "s", &unit) < 0)
         return -EINVAL;
-    if (lookup(m, unit, "Unloaded"))
+    if (lookup(m, unit, "Unloaded") || (unit_is_anchor(unit) && !is_active(m, unit)))
         return sd_bus_reply_method_errorf(call, "org.freedesktop.systemd1.NoSuchUnit", "Unit %s not loaded.", unit);
     return sd_bus_reply_method_return(call, "o", "/");
 }
@@ -141,6 +254,12 @@ static int on_call(sd_bus_message *call, void *userdata, _unused_ sd_bus_error *
         return get_unit(m, call);
     if (sd_bus_message_is_method_call(call, NULL, "SetUnitProperties"))
         return set_property(m, call);
+    if (sd_bus_message_is_method_call(call, NULL, "StartTransientUnit"))
+        return start_slice(m, call);
+    if (sd_bus_message_is_method_call(call, NULL, "StopUnit"))
+        return stop_slice(m, call);
+    if (sd_bus_message_is_method_call(call, NULL, "Reload"))
+        return reload(m, call);
     return 0; /* sd-bus answers Ping itself */
 }
 
@@ -216,6 +335,7 @@ void mock_systemd_free(MockSystemd *m) {
         free(*text);
     closep(&m->listen_fd);
     strings_clear(&m->properties);
+    strings_clear(&m->history);
     free(m->peers.items);
     free(m->root);
     free(m);

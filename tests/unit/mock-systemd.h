@@ -13,11 +13,19 @@ typedef void (*MockAction)(MockSystemd *m, const void *argument);
 
 struct MockSystemd {
     /* Lines of "UNIT PROPERTY SIGNATURE VALUE"; the last for a property counts, and any other is unknown. A unit with
-     * the property "Gone" cannot be loaded, one with "Unloaded" is not, and one with "Denied" cannot be changed. */
+     * the property "Gone" cannot be loaded, one with "Unloaded" is not, and one with "Denied" cannot be changed.
+     *
+     * StartTransientUnit takes a slice. It makes the cgroup, turns cpuset on in each slice above, and adds the slice's
+     * ControlGroup, ActiveState and sets. StopUnit removes the cgroup. Both are done when they reply, and send no
+     * JobRemoved. GetUnit knows an anchor only between the two. */
     Strings properties;
     atomic_int hang_ups; /* drop the connection at this many of the next calls */
     atomic_bool silent;  /* answer nothing */
     atomic_int calls;
+    /* The calls that change something, refused ones too: "Reload", or "METHOD UNIT" such as "StopUnit a.slice". */
+    Strings history;
+    /* Runs at each Reload before the reply, with NULL as its argument. The unit "systemd" can be "Denied" to refuse. */
+    MockAction on_reload;
     /* Realises a cgroup. Like systemd, the mock does so after it has replied. */
     void (*realise)(const char *root, const char *unit, const char *property, const char *list);
 
