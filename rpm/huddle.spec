@@ -65,6 +65,7 @@ fi
 %config(noreplace) %{_sysconfdir}/huddle/huddle.conf
 %{_bindir}/huddlectl
 %{_sbindir}/huddled
+%{_libexecdir}/huddle
 %{_unitdir}/huddled.service
 %{_datadir}/huddle
 %{_datadir}/dbus-1/system.d/org.huddle.Huddle1.conf

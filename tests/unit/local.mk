@@ -12,6 +12,7 @@ unit_tests += tests/unit/test-events
 unit_tests += tests/unit/test-executor
 unit_tests += tests/unit/test-faults
 unit_tests += tests/unit/test-formats
+unit_tests += tests/unit/test-guard-process
 unit_tests += tests/unit/test-host
 unit_tests += tests/unit/test-inspect
 unit_tests += tests/unit/test-long-runs
@@ -43,6 +44,6 @@ libtest_a_SOURCES += tests/unit/fixture-host.c tests/unit/fixture-host.h
 libtest_a_SOURCES += tests/unit/mock-systemd.c tests/unit/mock-systemd.h tests/unit/rig.c tests/unit/rig.h
 check_PROGRAMS += $(unit_tests)
 TESTS += $(unit_tests)
-$(unit_tests): libtest.a
+$(unit_tests): libtest.a | huddle-guard$(EXEEXT)
 $(unit_tests): LDADD = libtest.a libhuddle.a $(DEPS_LIBS) $(CMOCKA_LIBS)
 endif

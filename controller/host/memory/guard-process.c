@@ -1,0 +1,512 @@
+/* Callers only change a table. One thread, the supervisor, makes the process match it, so nobody else ever waits on the
+ * socket. The lock is never held across a system call that can block. */
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+#include <sys/stat.h>
+
+#include "base/fileio.h"
+#include "base/log.h"
+#include "host/memory/guard-child.h"
+#include "host/memory/guard-process.h"
+#include "host/memory/meminfo.h"
+
+#define ADD_SEC 5      /* time enough to give up on one process and start another */
+#define RETRY_MSEC 500 /* between tries while no process can be had */
+#define NODES "sys/devices/system/node/"
+
+typedef struct Entry {
+    uint64_t cgroup_id;
+    char *cgroup;
+    GuardBinding binding;
+    uint64_t revision; /* counts the calls that added it */
+    bool due;          /* the process has yet to be handed this revision */
+    uint64_t answered; /* the revision that `result` and `error` are about */
+    int result;
+    char *error;
+} Entry;
+
+typedef VECTOR(Entry) Entries;
+
+struct GuardProcess {
+    int root_fd;
+    int wake_fd, quit_fd; /* eventfds for the supervisor */
+
+    /* The supervisor's own */
+    GuardChild child;
+    unsigned failures; /* of the process, since it last held all entries */
+
+    pthread_mutex_t lock; /* guards the rest */
+    pthread_cond_t answered;
+    pthread_t supervisor;
+    bool started, quitting;
+    Entries entries;
+    VECTOR(uint64_t) removed_keys; /* that the process has yet to hear of */
+    uint64_t last_key;
+};
+
+static void entry_clear(Entry *e) {
+    free(e->cgroup);
+    free(e->error);
+}
+
+static Entry entry_copy(const Entry *e) {
+    return (Entry){
+        .cgroup_id = e->cgroup_id, .cgroup = xstrdup(e->cgroup), .binding = e->binding, .revision = e->revision
+    };
+}
+
+static Entry *find_by_key(const GuardProcess *g, uint64_t key) {
+    VECTOR_FOREACH(e, g->entries)
+        if (e->binding.key == key)
+            return e;
+    return NULL;
+}
+
+static Entry *find_by_id(const GuardProcess *g, uint64_t cgroup_id) {
+    VECTOR_FOREACH(e, g->entries)
+        if (e->cgroup_id == cgroup_id)
+            return e;
+    return NULL;
+}
+
+/* -ENOENT also if another cgroup has taken the name. */
+static int open_mems(const GuardProcess *g, const char *cgroup, uint64_t id) {
+    _cleanup_free_ char *path = xasprintf("sys/fs/cgroup%s", cgroup);
+    _cleanup_close_ int dir_fd = openat(g->root_fd, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    struct stat st;
+    int fd;
+
+    if (dir_fd < 0 || fstat(dir_fd, &st) < 0)
+        return -errno;
+    if (st.st_ino != id)
+        return -ENOENT;
+
+    fd = openat(dir_fd, "cpuset.mems", O_RDWR | O_CLOEXEC | O_NOFOLLOW);
+    return fd < 0 ? -errno : fd;
+}
+
+static void note_unbound(GuardProcess *g, uint64_t key, const char *why) {
+    _cleanup_free_ char *cgroup = NULL;
+    Entry *e;
+
+    pthread_mutex_lock(&g->lock);
+    e = find_by_key(g, key);
+    if (e) {
+        e->binding.unbound = true;
+        cgroup = xstrdup(e->cgroup);
+    }
+    pthread_mutex_unlock(&g->lock);
+
+    if (cgroup)
+        log_info("The memory of %s is no longer bound: %s.", cgroup, why);
+}
+
+static bool widen_if_in_force(const Entry *e, int mems_fd) {
+    NodeMask held;
+    int r;
+
+    if (!guard_binding_in_force(&e->binding, mems_fd, &held))
+        return false;
+
+    r = guard_binding_widen(&e->binding, mems_fd);
+    if (r < 0)
+        (void) log_warning_errno(r, "The memory of %s cannot be unbound: %m", e->cgroup);
+    return r >= 0;
+}
+
+static void unbind_all(GuardProcess *g) {
+    Entries copies = { 0 };
+
+    pthread_mutex_lock(&g->lock);
+    VECTOR_FOREACH(e, g->entries)
+        VECTOR_PUSH(copies, entry_copy(e));
+    pthread_mutex_unlock(&g->lock);
+
+    VECTOR_FOREACH(e, copies) {
+        _cleanup_close_ int fd = open_mems(g, e->cgroup, e->cgroup_id);
+
+        e->binding.unbound = fd >= 0 && widen_if_in_force(e, fd);
+    }
+
+    /* Logging can block, so it comes after all the writes. */
+    VECTOR_FOREACH(e, copies) {
+        if (e->binding.unbound)
+            note_unbound(g, e->binding.key, GUARD_PROGRAM " no longer runs");
+        entry_clear(e);
+    }
+    free(copies.items);
+}
+
+/* Takes one message from the process. Returns 1 if it is the answer to GUARD_ADD, which then is in *ret_result. */
+static int receive(GuardProcess *g, int *ret_result) {
+    GuardReply reply;
+    int r = guard_child_receive(&g->child, &reply);
+
+    if (r < 0)
+        return r;
+
+    if (reply.kind == GUARD_UNBOUND)
+        note_unbound(g, reply.key, GUARD_PROGRAM " saw its nodes fill up");
+    else if (reply.kind == GUARD_UNLOCKED)
+        (void) log_warning_errno(reply.result, GUARD_PROGRAM " cannot lock its memory, and may be slow when memory is "
+                                                             "short. Raise LimitMEMLOCK= of huddled: %m");
+    *ret_result = reply.result;
+    return reply.kind == GUARD_ADDED;
+}
+
+/* The nodes are opened anew for each cgroup, which follows hotplug. The process takes a node that it was not sent, or
+ * cannot read, for a full one. */
+static int send_nodes(const GuardProcess *g, const GuardBinding *b) {
+    _cleanup_close_ int has_cpu_fd = openat(g->root_fd, NODES "has_cpu", O_RDONLY | O_CLOEXEC);
+    _cleanup_(meminfo_clear) Meminfo meminfo = { 0 };
+    _cleanup_bitmap_ hwloc_bitmap_t nodes = bitmap_new();
+    HostMemory memory = { 0 };
+    NodeMask has_cpu;
+    int r;
+
+    if (node_mask_read(has_cpu_fd, &has_cpu) < 0)
+        return 0;
+    for (unsigned node = 0; node < GUARD_NODE_LIMIT; node++)
+        if (((b->bound.words[node / 64] | b->previous.words[node / 64]) & has_cpu.words[node / 64]) >> node % 64 & 1)
+            hwloc_bitmap_set(nodes, node);
+
+    r = meminfo_read(&meminfo, g->root_fd, nodes, &memory);
+    if (r < 0)
+        (void) log_debug_errno(r, "The nodes of a bound cgroup cannot be read, so they count as full: %m");
+    free(memory.items);
+
+    r = guard_child_send(&g->child, (GuardRequest){ .kind = GUARD_HAS_CPU }, has_cpu_fd);
+    VECTOR_FOREACH(file, meminfo.files) {
+        GuardRequest request = { .kind = GUARD_NODE,
+                                 .node = file->node,
+                                 .huge_bytes = file->huge_bytes,
+                                 .reserved_bytes = file->reserved_bytes };
+
+        if (r >= 0)
+            r = guard_child_send(&g->child, request, file->fd);
+    }
+    return r;
+}
+
+/* Fails only if the process does. What became of the entry is left in its `result` and `error`. */
+static int hand_over(GuardProcess *g, Entry *e) {
+    _cleanup_close_ int fd = open_mems(g, e->cgroup, e->cgroup_id);
+    int r;
+
+    if (fd < 0) {
+        e->result = error_set(&e->error, fd, "cpuset.mems of %s cannot be opened for " GUARD_PROGRAM ": %m", e->cgroup);
+        return 0;
+    }
+
+    r = send_nodes(g, &e->binding);
+    if (r >= 0)
+        r = guard_child_send(&g->child, (GuardRequest){ .kind = GUARD_ADD, .binding = e->binding }, fd);
+    while (r == 0)
+        r = receive(g, &e->result);
+    if (r < 0)
+        return r;
+
+    if (e->result == -ENOMEM)
+        e->error = xstrdup("its nodes are short of free memory, or have been since it was bound");
+    else if (e->result < 0) {
+        (void) error_set(&e->error, e->result, GUARD_PROGRAM " cannot take another cgroup: %m");
+        if (widen_if_in_force(e, fd))
+            note_unbound(g, e->binding.key, e->error);
+    }
+    return 0;
+}
+
+/* Under the lock. */
+static void answer(GuardProcess *g, Entry *e, uint64_t revision, int result, const char *error) {
+    e->answered = revision;
+    e->result = result;
+    string_replace(&e->error, xstrdup(error));
+    pthread_cond_broadcast(&g->answered);
+}
+
+/* Sends the next change, if there is one, and then returns 1. Removals go first, since a cgroup may have come back. */
+static int send_change(GuardProcess *g, char **ret_error) {
+    _cleanup_(entry_clear) Entry copy = { 0 };
+    uint64_t removed_key = 0;
+    Entry *e;
+    int r;
+
+    pthread_mutex_lock(&g->lock);
+    if (g->removed_keys.n > 0)
+        removed_key = g->removed_keys.items[--g->removed_keys.n];
+    for (size_t i = g->entries.n; removed_key == 0 && !copy.cgroup && i-- > 0;)
+        if (g->entries.items[i].due)
+            copy = entry_copy(&g->entries.items[i]);
+    pthread_mutex_unlock(&g->lock);
+
+    if (removed_key > 0) {
+        r = g->child.pid > 0
+                ? guard_child_send(&g->child, (GuardRequest){ .kind = GUARD_REMOVE, .binding.key = removed_key }, -1)
+                : 0;
+        return r < 0 ? r : 1;
+    }
+    if (!copy.cgroup)
+        return 0;
+
+    r = g->child.pid > 0 ? 0 : guard_child_start(&g->child, ret_error);
+    if (r >= 0)
+        r = hand_over(g, &copy);
+    if (r < 0)
+        return r;
+
+    pthread_mutex_lock(&g->lock);
+    e = find_by_key(g, copy.binding.key);
+    if (e) {
+        e->due = e->revision != copy.revision;
+        answer(g, e, copy.revision, copy.result, copy.error);
+    }
+    pthread_mutex_unlock(&g->lock);
+    return 1;
+}
+
+/* Waits for a change of the table or a message, and takes the message. */
+static int wait_for_news(GuardProcess *g, int timeout_msec) {
+    struct pollfd fds[] = { { .fd = g->child.fd, .events = POLLIN },
+                            { .fd = g->wake_fd, .events = POLLIN },
+                            { .fd = g->quit_fd, .events = POLLIN } };
+    eventfd_t count;
+    int result;
+
+    (void) poll(fds, ELEMENTSOF(fds), timeout_msec);
+    (void) eventfd_read(g->wake_fd, &count);
+    return fds[0].revents ? receive(g, &result) : 0;
+}
+
+/* After one failure the next process is started at once. After two in a row, nothing stays bound. That is done again at
+ * each try, because a caller may write cpuset.mems on the word of a process that has died since. */
+static void recover(GuardProcess *g, const char *error) {
+    bool given_up = ++g->failures >= 2;
+
+    guard_child_kill(&g->child);
+    if (given_up)
+        unbind_all(g);
+
+    pthread_mutex_lock(&g->lock);
+    VECTOR_FOREACH(e, g->entries) {
+        e->due = true;
+        if (given_up)
+            answer(g, e, e->revision, -ECHILD, error);
+    }
+    pthread_mutex_unlock(&g->lock);
+
+    if (g->failures == 1)
+        log_warning("The memory guard has failed, and is started again: %s.", error);
+    else if (g->failures == 2)
+        log_error("No memory stays bound until the memory guard works again: %s.", error);
+    if (given_up)
+        (void) wait_for_news(g, RETRY_MSEC);
+}
+
+static bool is_quitting(GuardProcess *g) {
+    bool quitting;
+
+    pthread_mutex_lock(&g->lock);
+    quitting = g->quitting;
+    pthread_mutex_unlock(&g->lock);
+    return quitting;
+}
+
+static void *supervise(void *userdata) {
+    GuardProcess *g = userdata;
+
+    while (!is_quitting(g)) {
+        _cleanup_free_ char *error = NULL;
+        int r = send_change(g, &error);
+
+        if (r == 0) {
+            if (g->child.pid > 0)
+                g->failures = 0;
+            r = wait_for_news(g, -1);
+        }
+        if (r >= 0 || is_quitting(g))
+            continue;
+
+        if (!error)
+            error = xasprintf(GUARD_PROGRAM " (process %d) %s", g->child.pid,
+                              r == -ETIMEDOUT ? "does not answer" : "has ended");
+        recover(g, error);
+    }
+    return NULL;
+}
+
+/* Under the lock. The thread takes no signals, which are the loop's. */
+static int start_supervisor(GuardProcess *g) {
+    sigset_t all, before;
+    int r;
+
+    if (g->started)
+        return 0;
+    if (g->wake_fd < 0)
+        g->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (g->quit_fd < 0)
+        g->quit_fd = g->child.quit_fd = eventfd(0, EFD_CLOEXEC);
+    if (g->wake_fd < 0 || g->quit_fd < 0)
+        return -errno;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    r = pthread_create(&g->supervisor, NULL, supervise, g);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    g->started = r == 0;
+    return -r;
+}
+
+GuardProcess *guard_process_new(const char *root) {
+    GuardProcess *g = xcalloc(1, sizeof(*g));
+    pthread_condattr_t attributes;
+
+    /* Without a root directory, no cgroup can be opened and so none added. */
+    g->root_fd = open(root && *root ? root : "/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    g->wake_fd = g->quit_fd = g->child.fd = -1;
+    pthread_mutex_init(&g->lock, NULL);
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(&g->answered, &attributes);
+    pthread_condattr_destroy(&attributes);
+    return g;
+}
+
+void guard_process_free(GuardProcess *g) {
+    if (!g)
+        return;
+
+    if (g->started) {
+        pthread_mutex_lock(&g->lock);
+        g->quitting = true;
+        pthread_mutex_unlock(&g->lock);
+        (void) eventfd_write(g->quit_fd, 1);
+        pthread_join(g->supervisor, NULL);
+    }
+
+    /* The process may be stopped, or may not have heard of the last removals, so the unbinding is not left to it. */
+    unbind_all(g);
+    guard_child_kill(&g->child);
+
+    VECTOR_FOREACH(e, g->entries)
+        entry_clear(e);
+    free(g->entries.items);
+    free(g->removed_keys.items);
+    closep(&g->root_fd);
+    closep(&g->wake_fd);
+    closep(&g->quit_fd);
+    pthread_cond_destroy(&g->answered);
+    pthread_mutex_destroy(&g->lock);
+    free(g);
+}
+
+static int make_binding(const GuardProcess *g, hwloc_const_bitmap_t bound, hwloc_const_bitmap_t wide,
+                        GuardBinding *ret) {
+    _cleanup_free_ char *text = NULL;
+
+    /* Before Linux 7, a cgroup that has tasks cannot be given the empty set. */
+    if (wide && !hwloc_bitmap_iszero(wide))
+        text = bitmap_format(wide);
+    else if (read_attribute_at(g->root_fd, NODES "possible", &text) < 0)
+        return -ENODATA;
+
+    if ((unsigned) hwloc_bitmap_last(bound) >= GUARD_NODE_LIMIT ||
+        (size_t) snprintf(ret->wide, sizeof(ret->wide), "%s\n", text) >= sizeof(ret->wide))
+        return -ERANGE;
+    BITMAP_FOREACH(node, bound)
+        node_mask_set(&ret->bound, node);
+    return 0;
+}
+
+/* Under the lock. `held` is what cpuset.mems holds at present. */
+static Entry *put_entry(GuardProcess *g, const Target *target, GuardBinding binding, const NodeMask *held) {
+    Entry *e = find_by_id(g, target->id);
+
+    if (!e)
+        e = VECTOR_PUSH(
+            g->entries,
+            (Entry){ .cgroup_id = target->id, .cgroup = xstrdup(target->cgroup), .binding.key = ++g->last_key });
+
+    binding.key = e->binding.key;
+    binding.unbound = e->binding.unbound;
+    if (node_mask_equal(held, &e->binding.bound) || node_mask_equal(held, &e->binding.previous))
+        binding.previous = *held;
+    e->binding = binding;
+    e->revision++;
+    e->due = true;
+    (void) eventfd_write(g->wake_fd, 1);
+    return e;
+}
+
+/* Under the lock. */
+static void remove_entry(GuardProcess *g, Entry *e) {
+    VECTOR_PUSH(g->removed_keys, e->binding.key);
+    entry_clear(e);
+    *e = g->entries.items[--g->entries.n];
+    (void) eventfd_write(g->wake_fd, 1);
+    pthread_cond_broadcast(&g->answered);
+}
+
+/* Under the lock, which the wait lets go of, so the entry may move or go. */
+static int await_answer(GuardProcess *g, Entry *e, char **ret_error) {
+    uint64_t key = e->binding.key, revision = e->revision;
+    struct timespec deadline;
+    int r = 0;
+
+    (void) clock_gettime(CLOCK_MONOTONIC, &deadline);
+    deadline.tv_sec += ADD_SEC;
+    while (e && e->answered < revision && r == 0) {
+        r = pthread_cond_timedwait(&g->answered, &g->lock, &deadline);
+        e = find_by_key(g, key);
+    }
+    if (!e)
+        return error_set(ret_error, -ECANCELED, "it was unbound meanwhile");
+
+    if (e->answered < revision)
+        r = error_set(ret_error, -ETIMEDOUT, GUARD_PROGRAM " does not answer");
+    else
+        r = e->result < 0 ? error_set(ret_error, e->result, "%s", e->error) : 0;
+
+    /* A cgroup that was not bound before will not be now. */
+    if (r < 0 && e->revision == 1)
+        remove_entry(g, e);
+    return r;
+}
+
+int guard_process_add(GuardProcess *g, const Target *target, hwloc_const_bitmap_t bound, hwloc_const_bitmap_t wide,
+                      char **ret_error) {
+    _cleanup_close_ int fd = open_mems(g, target->cgroup, target->id);
+    GuardBinding binding = { 0 };
+    NodeMask held;
+    int r;
+
+    if (fd < 0)
+        return error_set(ret_error, fd, "cpuset.mems of %s cannot be opened for " GUARD_PROGRAM ": %m", target->cgroup);
+    (void) node_mask_read(fd, &held);
+
+    r = make_binding(g, bound, wide, &binding);
+    if (r < 0)
+        return error_set(ret_error, r, "its nodes cannot be described to " GUARD_PROGRAM ": %m");
+
+    pthread_mutex_lock(&g->lock);
+    r = start_supervisor(g);
+    if (r < 0)
+        r = error_set(ret_error, r == -ENOMEM ? -EAGAIN : r,
+                      "the thread that runs " GUARD_PROGRAM " cannot be started: %m");
+    else
+        r = await_answer(g, put_entry(g, target, binding, &held), ret_error);
+    pthread_mutex_unlock(&g->lock);
+    return r;
+}
+
+void guard_process_remove(GuardProcess *g, uint64_t cgroup_id) {
+    Entry *e;
+
+    pthread_mutex_lock(&g->lock);
+    e = find_by_id(g, cgroup_id);
+    if (e)
+        remove_entry(g, e);
+    pthread_mutex_unlock(&g->lock);
+}
