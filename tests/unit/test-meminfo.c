@@ -24,6 +24,16 @@ static NodeMemory read_node7(Meminfo *m, const char *root) {
     return node;
 }
 
+static NodeMemory read_after_settings_changed(Meminfo *m, const char *root) {
+    NodeMemory node;
+
+    for (unsigned i = 0; i < MEMINFO_SETTINGS_EVERY; i++) {
+        m->pools_known = false;
+        node = read_node7(m, root);
+    }
+    return node;
+}
+
 static void test_available(_unused_ void **state) {
     static const struct {
         const char *path, *text;
@@ -64,8 +74,7 @@ static void test_too_many_cgroups_to_look_at(_unused_ void **state) {
         scratch_put(root, path, NULL);
     }
     assert_int_equal(read_node7(&m, root).available_bytes, 3 * GIB);
-    m.pools_known = false;
-    assert_int_equal(read_node7(&m, root).available_bytes, GIB);
+    assert_int_equal(read_after_settings_changed(&m, root).available_bytes, GIB);
 }
 
 static void test_zones(_unused_ void **state) {
@@ -90,8 +99,7 @@ static void test_zones(_unused_ void **state) {
         scratch_put(root, "proc/sys/vm/min_free_kbytes", sysctl);
         scratch_put(root, "proc/zoneinfo", c->zoneinfo);
         scratch_put(root, "sys/devices/system/node/has_normal_memory", c->has_normal_memory);
-        m.pools_known = false;
-        node = read_node7(&m, root);
+        node = read_after_settings_changed(&m, root);
         assert_int_equal(node.free_bytes, GIB - reserved_bytes);
         assert_int_equal(node.available_bytes, 3 * GIB - reserved_bytes);
         assert_int_equal(node.movable, c->movable);

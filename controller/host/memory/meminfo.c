@@ -120,16 +120,19 @@ static void read_zones(int root_fd, NodeFile *file) {
 }
 
 /* /proc/zoneinfo has lines for every CPU in every zone, so it is read again only if what we take from it may differ. */
-static void look_up_node(int root_fd, NodeFile *file, uint64_t total_bytes) {
-    const uint64_t prime = UINT64_C(1099511628211);
-    uint64_t key = total_bytes + 1;
+static void look_up_node(const Meminfo *m, int root_fd, NodeFile *file, uint64_t total_bytes) {
+    uint64_t key = m->sysctls_key ^ (total_bytes + 1);
 
-    key = key * prime + read_number(root_fd, "proc/sys/vm", "min_free_kbytes");
-    key = key * prime + read_number(root_fd, "proc/sys/vm", "watermark_scale_factor");
     if (key != file->zones_key)
         read_zones(root_fd, file);
     file->zones_key = key;
     file->huge_bytes = read_huge_pools(root_fd, file);
+}
+
+static void look_up_settings(Meminfo *m, int root_fd) {
+    m->protected_bytes = read_protected(root_fd);
+    m->sysctls_key = read_number(root_fd, "proc/sys/vm", "min_free_kbytes") << 16 ^
+                     read_number(root_fd, "proc/sys/vm", "watermark_scale_factor");
 }
 
 static int read_node(const Meminfo *m, int root_fd, NodeFile *file, NodeMemory *ret) {
@@ -150,7 +153,7 @@ static int read_node(const Meminfo *m, int root_fd, NodeFile *file, NodeMemory *
         (void) add_bytes(file, &t, *key, &costly);
 
     if (!m->pools_known)
-        look_up_node(root_fd, file, total);
+        look_up_node(m, root_fd, file, total);
 
     total = less_or_zero(total, file->huge_bytes);
     idle_cache = less_or_zero(less_or_zero(inactive, costly), m->protected_bytes);
@@ -191,8 +194,8 @@ int meminfo_read(Meminfo *m, int root_fd, hwloc_const_bitmap_t nodes, HostMemory
     int r = m->files.n == 0 ? open_nodes(m, root_fd, nodes) : 0;
 
     memory->n = 0;
-    if (r >= 0 && !m->pools_known)
-        m->protected_bytes = read_protected(root_fd);
+    if (r >= 0 && !m->pools_known && m->look_ups++ % MEMINFO_SETTINGS_EVERY == 0)
+        look_up_settings(m, root_fd);
     for (size_t i = 0; r >= 0 && i < m->files.n; i++)
         r = read_node(m, root_fd, &m->files.items[i], VECTOR_PUSH(*memory, (NodeMemory){ 0 }));
     m->pools_known = true;

@@ -3,6 +3,10 @@
 
 #include "policies/snapshot.h"
 
+/* Memory protection and the watermark sysctls take some fifty system calls to read, and seldom change. So only the
+ * first of this many look-ups reads them. */
+#define MEMINFO_SETTINGS_EVERY 16U
+
 typedef struct NodeFile {
     unsigned node;
     int fd;
@@ -19,7 +23,9 @@ typedef struct NodeFile {
 typedef struct Meminfo {
     VECTOR(NodeFile) files;
     uint64_t protected_bytes; /* how much of any node's inactive page cache may be protected or in use */
-    bool pools_known;         /* clear it to have huge page pools, zones and protected memory looked up again */
+    uint64_t sysctls_key;     /* a hash of the sysctls that set the watermarks */
+    unsigned look_ups;        /* how often `pools_known` was found cleared */
+    bool pools_known;         /* clear it to have the huge page pools and the zones looked up again */
 } Meminfo;
 
 void meminfo_clear(Meminfo *m);
