@@ -1,5 +1,5 @@
 #!/bin/bash
-# huddled.service is valid, and its exposure is 3.0 or less.
+# huddled.service is valid, protects its memory, and has an exposure of 3.0 or less.
 # shellcheck source=tests/system/lib.sh
 . "${0%/*}/lib.sh"
 require systemd-analyze
@@ -14,4 +14,10 @@ sed -E 's#^(Exec[A-Za-z]*=)[^ ]*#\1/bin/true#' "$top_builddir/units/huddled.serv
 
 complaints=$(systemd-analyze verify --man=no "$scratch/huddled.service" 2>&1)
 [[ $complaints != *huddled.service* ]] || fail "$complaints"
+
+# Neither huddled nor huddle-guard may have to wait for its own pages when memory is short.
+for setting in Slice=-.slice "MemoryMin=[1-9].*" MemorySwapMax=0 "LimitMEMLOCK=[1-9].*" OOMScoreAdjust=-1000; do
+    grep -qx "$setting" "$scratch/huddled.service" || fail "huddled.service lacks $setting"
+done
+
 systemd-analyze security --offline=true --threshold=30 --no-pager "$scratch/huddled.service"
