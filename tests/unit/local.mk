@@ -19,6 +19,7 @@ unit_tests += tests/unit/test-long-runs
 unit_tests += tests/unit/test-meminfo
 unit_tests += tests/unit/test-meter
 unit_tests += tests/unit/test-model
+unit_tests += tests/unit/test-pages
 unit_tests += tests/unit/test-pmu
 unit_tests += tests/unit/test-policies
 unit_tests += tests/unit/test-reader

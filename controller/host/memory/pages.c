@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/fileio.h"
 #include "host/cgroup/cpuset.h"
+#include "host/memory/move-room.h"
 #include "host/memory/numa-maps.h"
 #include "host/perform.h"
 
@@ -19,9 +20,15 @@ typedef struct Move {
     const Lane *lane;
     Operation *op;
     hwloc_bitmap_t from;
-    int node; /* where the last batch went */
+    MoveRoom room;
     size_t page_bytes;
     uint64_t rested_usec;
+
+    /* A batch is the wrong pages within one window of addresses. A window is aligned, and holds whole transparent
+     * huge pages. The arrays have an element for each of its pages. */
+    size_t window_pages;
+    uintptr_t *pages;
+    int *nodes, *status;
 } Move;
 
 static void pace(Move *m) {
@@ -34,63 +41,63 @@ static void pace(Move *m) {
     m->rested_usec = clock_usec(CLOCK_MONOTONIC);
 }
 
-/* Several nodes take turns, so that they fill evenly. */
-static int next_node(Move *m) {
-    m->node = hwloc_bitmap_next(m->op->value, m->node);
-    if (m->node < 0)
-        m->node = hwloc_bitmap_first(m->op->value);
-    return m->node;
+/* Returns how many pages of a window are on a wrong node, and leaves their addresses in m->pages. */
+static int find_wrong(const Move *m, pid_t pid, uintptr_t window) {
+    int wrong = 0;
+
+    for (size_t i = 0; i < m->window_pages; i++)
+        m->pages[i] = window + i * m->page_bytes;
+    if (syscall(SYS_move_pages, pid, m->window_pages, m->pages, NULL, m->status, 0) < 0)
+        return -errno;
+
+    for (size_t i = 0; i < m->window_pages; i++)
+        if (m->status[i] >= 0 && hwloc_bitmap_isset(m->from, (unsigned) m->status[i]))
+            m->pages[wrong++] = m->pages[i];
+    return wrong;
 }
 
-/* Returns how many of the pages were on a wrong node. One that is busy or pinned stays there. */
-static int move_batch(Move *m, pid_t pid, uintptr_t start, size_t n) {
-    uintptr_t pages[BATCH_PAGES];
-    int nodes[BATCH_PAGES], status[BATCH_PAGES], node;
-    size_t wrong = 0;
+/* Returns how many pages from `start` to `end` were on a wrong node. One that is busy or pinned stays there.
+ *
+ * A huge page moves as a whole, also where only a part of it lies in the range. So the whole window must have room, and
+ * the whole window is counted afterwards. */
+static int move_batch(Move *m, pid_t pid, uintptr_t window, uintptr_t start, uintptr_t end) {
+    int before = find_wrong(m, pid, window), after, node, r;
+    size_t n = 0;
+
+    for (int i = 0; i < before; i++)
+        if (m->pages[i] >= start && m->pages[i] < end)
+            m->pages[n++] = m->pages[i];
+    if (n == 0)
+        return MIN(before, 0);
+
+    node = move_room_choose(&m->room, (uint64_t) before * m->page_bytes, &m->op->error);
+    if (node < 0)
+        return node;
 
     for (size_t i = 0; i < n; i++)
-        pages[i] = start + i * m->page_bytes;
-    if (syscall(SYS_move_pages, pid, n, pages, NULL, status, 0) < 0)
-        return -errno;
+        m->nodes[i] = node;
+    r = syscall(SYS_move_pages, pid, n, m->pages, m->nodes, m->status, MPOL_MF_MOVE_ALL) < 0 ? -errno : (int) n;
 
-    for (size_t i = 0; i < n; i++)
-        if (status[i] >= 0 && hwloc_bitmap_isset(m->from, (unsigned) status[i]))
-            pages[wrong++] = pages[i];
-    if (wrong == 0)
-        return 0;
-
-    node = next_node(m);
-    for (size_t i = 0; i < wrong; i++)
-        nodes[i] = node;
-    if (syscall(SYS_move_pages, pid, wrong, pages, nodes, status, MPOL_MF_MOVE_ALL) < 0)
-        return -errno;
-    return (int) wrong;
+    /* If the process has ended meanwhile, all of them may have moved. */
+    after = find_wrong(m, pid, window);
+    m->room.moved_bytes += less_or_zero((uint64_t) before, (uint64_t) MAX(after, 0)) * m->page_bytes;
+    return r;
 }
 
 /* Counts *wrong down, so as to stop at the last wrong page of what may be terabytes of reserved addresses. */
 static int move_range(Move *m, pid_t pid, uintptr_t start, uintptr_t end, uint64_t *wrong) {
-    while (start<end && * wrong> 0) {
-        /* Aligned, so that a transparent huge page is counted in the batch that moves it. */
-        size_t n = MIN((end - start) / m->page_bytes, BATCH_PAGES - start / m->page_bytes % BATCH_PAGES);
-        int r = m->op->cancelled ? -ECANCELED : move_batch(m, pid, start, n);
+    size_t window_bytes = m->window_pages * m->page_bytes;
+
+    for (uintptr_t window = start - start % window_bytes; *wrong > 0 && window < end; window += window_bytes) {
+        int r = m->op->cancelled ? -ECANCELED : move_batch(m, pid, window, start, end);
 
         if (r < 0)
             return r;
 
         *wrong -= MIN(*wrong, (uint64_t) r);
-        start += n * m->page_bytes;
         pace(m);
     }
     return 0;
-}
-
-/* Some kernels hide from move_pages() the pages that NUMA balancing has marked. This call sees them. */
-static int move_rest(const Move *m, pid_t pid) {
-    unsigned long from[NODE_WORDS], to[NODE_WORDS];
-
-    hwloc_bitmap_to_ulongs(m->from, NODE_WORDS, from);
-    hwloc_bitmap_to_ulongs(m->op->value, NODE_WORDS, to);
-    return syscall(SYS_migrate_pages, pid, 8 * sizeof(from) + 1, from, to) < 0 ? -errno : 0;
 }
 
 static uint64_t count_wrong(const Move *m, const Mapping *mapping) {
@@ -100,6 +107,56 @@ static uint64_t count_wrong(const Move *m, const Mapping *mapping) {
         if (hwloc_bitmap_isset(m->from, share->node))
             wrong += share->pages;
     return wrong;
+}
+
+/* numa_maps shows the policy of the process for each mapping that has none of its own. */
+static bool must_stay(const Mapping *mapping) {
+    return mapping->huge || !(streq(mapping->policy, "default") || streq(mapping->policy, "local"));
+}
+
+/* The bytes of a process that are on a wrong node. Returns 0 if some of them must stay there, and otherwise 1. */
+static int measure_rest(const Move *m, pid_t pid, uint64_t *ret_bytes) {
+    _cleanup_(mappings_clear) Mappings mappings = { 0 };
+    bool movable = true;
+    int r;
+
+    r = numa_maps_read(m->lane->root_fd, pid, &mappings);
+    if (r < 0)
+        return r;
+
+    *ret_bytes = 0;
+    VECTOR_FOREACH(mapping, mappings) {
+        uint64_t wrong = count_wrong(m, mapping);
+
+        *ret_bytes += wrong * mapping->page_bytes;
+        movable &= wrong == 0 || !must_stay(mapping);
+    }
+    return movable;
+}
+
+/* Some kernels hide from move_pages() the pages that NUMA balancing has marked. migrate_pages() sees them, but takes
+ * all that a process has on the wrong nodes, so all of that must be free to move and have room. */
+static int move_rest(Move *m, pid_t pid) {
+    unsigned long from[NODE_WORDS], to[NODE_WORDS] = { 0 };
+    uint64_t before_bytes = 0, after_bytes = 0;
+    int node, r;
+
+    r = measure_rest(m, pid, &before_bytes);
+    if (r <= 0 || before_bytes == 0)
+        return MIN(r, 0);
+
+    node = move_room_choose(&m->room, before_bytes, &m->op->error);
+    if (node < 0)
+        return node;
+
+    hwloc_bitmap_to_ulongs(m->from, NODE_WORDS, from);
+    to[node / LONG_WIDTH] = 1UL << node % LONG_WIDTH;
+    r = syscall(SYS_migrate_pages, pid, 8 * sizeof(from) + 1, from, to) < 0 ? -errno : 0;
+
+    /* If they cannot be counted, all of them may have moved. */
+    (void) measure_rest(m, pid, &after_bytes);
+    m->room.moved_bytes += less_or_zero(before_bytes, after_bytes);
+    return r;
 }
 
 /* numa_maps does not say where a mapping ends. Reads on in /proc/PID/maps; 0 if it has gone since. */
@@ -117,7 +174,7 @@ static uintptr_t find_end(const char **maps, uintptr_t start) {
 static int move_process(Move *m, pid_t pid) {
     _cleanup_free_ char *path = xasprintf("proc/%d/maps", pid), *maps = NULL;
     _cleanup_(mappings_clear) Mappings mappings = { 0 };
-    bool hidden = false, huge = false;
+    bool hidden = false;
     const char *line;
     int r;
 
@@ -131,17 +188,15 @@ static int move_process(Move *m, pid_t pid) {
     VECTOR_FOREACH(mapping, mappings) {
         uint64_t wrong = count_wrong(m, mapping);
 
-        if (mapping->huge) {
-            huge |= wrong > 0;
+        if (must_stay(mapping))
             continue;
-        }
 
         r = move_range(m, pid, mapping->start, find_end(&line, mapping->start), &wrong);
         if (r < 0)
             return r;
         hidden |= wrong > 0;
     }
-    return hidden && !huge && !m->op->cancelled ? move_rest(m, pid) : 0;
+    return hidden && !m->op->cancelled ? move_rest(m, pid) : 0;
 }
 
 static int move_cgroup(Move *m, const char *cgroup) {
@@ -151,6 +206,9 @@ static int move_cgroup(Move *m, const char *cgroup) {
     VECTOR_FOREACH(pid, processes) {
         int r = m->op->cancelled ? -ECANCELED : move_process(m, *pid);
 
+        /* The nodes have no room, and the error says so. */
+        if (r < 0 && m->op->error)
+            return r;
         /* It has ended, or is about to and has no memory any more. */
         if (r == -ENOENT || r == -ESRCH || r == -EINVAL)
             continue;
@@ -160,21 +218,46 @@ static int move_cgroup(Move *m, const char *cgroup) {
     return 0;
 }
 
+/* With 64K pages, a transparent huge page is larger than a batch. */
+static size_t find_window_pages(int root_fd, size_t page_bytes) {
+    Attribute size;
+
+    (void) read_short_at(root_fd, "sys/kernel/mm/transparent_hugepage/hpage_pmd_size", &size);
+    return MAX(BATCH_PAGES, strtoul(size.text, NULL, 10) / page_bytes);
+}
+
+static void move_clear(Move *m) {
+    hwloc_bitmap_free(m->from);
+    move_room_clear(&m->room);
+    free(m->pages);
+    free(m->nodes);
+    free(m->status);
+}
+
 int perform_move_pages(const Lane *lane, Operation *op) {
-    _cleanup_bitmap_ hwloc_bitmap_t from = cpuset_system_list(lane->root_fd, "node/has_cpu");
     _cleanup_(strings_clear) Strings cgroups = { 0 };
-    Move m = { lane, op, from, -1, (size_t) sysconf(_SC_PAGESIZE), clock_usec(CLOCK_MONOTONIC) };
+    _cleanup_(move_clear) Move m = {
+        .lane = lane,
+        .op = op,
+        .from = cpuset_system_list(lane->root_fd, "node/has_cpu"),
+        .room = { .root_fd = lane->root_fd, .nodes = op->value, .max_bytes = op->max_bytes },
+        .page_bytes = (size_t) sysconf(_SC_PAGESIZE),
+        .rested_usec = clock_usec(CLOCK_MONOTONIC),
+    };
+    int r = 0;
 
     if (hwloc_bitmap_iszero(op->value) || cpuset_cgroup_id(lane->root_fd, op->target.cgroup) != op->target.id)
         return 0;
 
-    hwloc_bitmap_andnot(from, from, op->value);
-    (void) cpuset_subtree(lane->root_fd, op->target.cgroup, &cgroups);
-    VECTOR_FOREACH(cgroup, cgroups) {
-        int r = move_cgroup(&m, *cgroup);
+    hwloc_bitmap_andnot(m.from, m.from, op->value);
+    m.window_pages = find_window_pages(lane->root_fd, m.page_bytes);
+    m.pages = xcalloc(m.window_pages, sizeof(*m.pages));
+    m.nodes = xcalloc(m.window_pages, sizeof(*m.nodes));
+    m.status = xcalloc(m.window_pages, sizeof(*m.status));
 
-        if (r < 0)
-            return r;
-    }
-    return 0;
+    (void) cpuset_subtree(lane->root_fd, op->target.cgroup, &cgroups);
+    for (size_t i = 0; r >= 0 && i < cgroups.n; i++)
+        r = move_cgroup(&m, cgroups.items[i]);
+    op->moved_bytes = m.room.moved_bytes;
+    return r;
 }
