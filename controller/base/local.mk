@@ -5,5 +5,6 @@ libhuddle_a_SOURCES += controller/base/json.c controller/base/json.h
 libhuddle_a_SOURCES += controller/base/log.c controller/base/log.h
 libhuddle_a_SOURCES += controller/base/macro.c controller/base/macro.h
 libhuddle_a_SOURCES += controller/base/text.c controller/base/text.h
+libhuddle_a_SOURCES += controller/base/thread.c controller/base/thread.h
 libhuddle_a_SOURCES += controller/base/vector.h
 libhuddle_a_SOURCES += controller/base/worker.c controller/base/worker.h

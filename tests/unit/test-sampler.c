@@ -2,6 +2,8 @@
 #include <fcntl.h>
 #include <math.h>
 #include <sched.h>
+#include <semaphore.h>
+#include <stdatomic.h>
 #include <sys/stat.h>
 
 #include "base/fileio.h"
@@ -295,13 +297,16 @@ static void test_progress_rate(void **state) {
 
     ARRAY_FOREACH(step, steps) {
         struct timespec t = { 1000 + step->mtime_msec / 1000, step->mtime_msec % 1000 * 1000000 };
+        ProgressReading reading;
         double rate;
 
         if (step->text) {
             scratch_put(r->root, "run/app/count", step->text);
             assert_int_equal(utimensat(r->all.root_fd, "run/app/count", (struct timespec[]){ t, t }, 0), 0);
         }
-        rate = progress_read(&p, r->all.root_fd, "/run/app/count", now_usec += SEC);
+        reading = progress_fetch(r->all.root_fd, "/run/app/count");
+        reading.at_usec = now_usec += SEC;
+        rate = progress_update(&p, &reading);
         if (isnan(step->rate))
             assert_true(isnan(rate) && p.problem);
         else
@@ -330,11 +335,85 @@ static void test_progress_file_is_not_trusted(void **state) {
     assert_int_equal(ftruncate(fd, (off_t) GIB), 0);
 
     ARRAY_FOREACH(c, cases) {
+        ProgressReading reading = progress_fetch(root_fd, c->path);
         Progress p = { 0 };
 
-        assert_true(isnan(progress_read(&p, root_fd, c->path, SEC)));
+        assert_true(isnan(progress_update(&p, &reading)));
         assert_contains(p.problem, c->problem);
     }
+}
+
+/* Samples with `path` as the ProgressFile=. The short interval makes the reader's thread read at once. */
+static double progress_at(Rig *r, size_t i, const char *path, uint64_t *seconds) {
+    r->all.interval_usec = 1;
+    (void) snprintf(r->settings.progress_file, sizeof(r->settings.progress_file), "%s", path);
+    return busy_at(r, i, ++*seconds).progress;
+}
+
+static void put_count(const Rig *r, const char *text, time_t mtime_sec) {
+    const struct timespec t = { .tv_sec = mtime_sec };
+
+    scratch_put(r->root, "run/new", text);
+    assert_int_equal(utimensat(r->all.root_fd, "run/new", (struct timespec[]){ t, t }, 0), 0);
+    assert_int_equal(renameat(r->all.root_fd, "run/new", r->all.root_fd, "run/count"), 0);
+}
+
+static sem_t hang_entered, hang_ended;
+static atomic_int n_hanging;
+
+static ProgressReading fetch_or_hang(int root_fd, const char *path) {
+    if (streq(path, "/hung")) {
+        n_hanging++;
+        (void) sem_post(&hang_entered);
+        (void) sem_wait(&hang_ended);
+        (void) sem_post(&hang_ended);
+    }
+    return progress_fetch(root_fd, path);
+}
+
+/* Samples until the problem holds these words, or with NULL until there is a rate. */
+static double await_progress(Rig *r, size_t i, const char *path, uint64_t *seconds, const char *words) {
+    for (;;) {
+        double rate = progress_at(r, i, path, seconds);
+        const char *problem = sampler_progress_problem(r->samplers[i]);
+
+        assert_int_equal(isnan(rate) != 0, problem != NULL);
+        if (words ? problem && strstr(problem, words) : !problem)
+            return rate;
+        (void) usleep(USEC_PER_MSEC);
+    }
+}
+
+/* A fault here shows as a wait without end, which the alarm turns into a failure. */
+static void test_hung_progress_file(void **state) {
+    Rig *r = *state;
+    uint64_t seconds = 0;
+
+    (void) alarm(300);
+    assert_int_equal(sem_init(&hang_entered, 0, 0), 0);
+    assert_int_equal(sem_init(&hang_ended, 0, 0), 0);
+    r->pmu.rung = RUNG_NONE;
+    r->all.fetch_progress = fetch_or_hang;
+
+    assert_true(isnan(progress_at(r, 0, "/hung", &seconds)));
+    assert_int_equal(sem_wait(&hang_entered), 0);
+
+    /* Its service restarts again and again. */
+    for (int i = 0; i < 10; i++) {
+        sampler_free(r->samplers[0]);
+        r->samplers[0] = sampler_new(&r->all, &r->targets[0]);
+        (void) await_progress(r, 0, "/hung", &seconds, "has not finished");
+    }
+
+    put_count(r, "100", 1000);
+    (void) await_progress(r, 1, "/run/count", &seconds, "not been updated");
+    put_count(r, "500", 1002);
+    assert_near(await_progress(r, 1, "/run/count", &seconds, NULL), 200, 1e-9);
+    assert_int_equal(n_hanging, 1);
+
+    assert_int_equal(sem_post(&hang_ended), 0);
+    (void) await_progress(r, 0, "/hung", &seconds, "does not exist");
+    (void) alarm(0);
 }
 
 static void put_own_task(const Rig *r, const char *file, const char *text) {
@@ -412,6 +491,7 @@ int main(void) {
         RIGGED(test_refused_counters_are_tried_again),
         RIGGED(test_progress_rate),
         RIGGED(test_progress_file_is_not_trusted),
+        RIGGED(test_hung_progress_file),
         RIGGED(test_thread_scan),
     };
 

@@ -1,3 +1,4 @@
 libhuddle_a_SOURCES += controller/host/load/pinned-load.c controller/host/load/pinned-load.h
+libhuddle_a_SOURCES += controller/host/load/progress-reader.c controller/host/load/progress-reader.h
 libhuddle_a_SOURCES += controller/host/load/progress.c controller/host/load/progress.h
 libhuddle_a_SOURCES += controller/host/load/sampler.c controller/host/load/sampler.h

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/fileio.h"
 #include "host/load/progress.h"
 
@@ -58,7 +59,7 @@ static uint64_t mtime_usec(const struct stat *st) {
 static int read_count(int root_fd, const char *path, uint64_t *ret_count, uint64_t *ret_mtime_usec) {
     struct stat before = { 0 }, after;
     _cleanup_close_ int fd = open_without_symlinks(root_fd, path, &before);
-    char handle[sizeof("/proc/self/fd/2147483647")];
+    char handle[sizeof("/proc/thread-self/fd/2147483647")];
     Attribute content;
     int r;
 
@@ -73,7 +74,7 @@ static int read_count(int root_fd, const char *path, uint64_t *ret_count, uint64
     if (before.st_size > SIZE_LIMIT)
         return -EFBIG;
 
-    (void) snprintf(handle, sizeof(handle), "/proc/self/fd/%d", fd);
+    (void) snprintf(handle, sizeof(handle), "/proc/thread-self/fd/%d", fd);
     r = read_short_at(AT_FDCWD, handle, &content);
     if (r < 0)
         return r;
@@ -84,6 +85,14 @@ static int read_count(int root_fd, const char *path, uint64_t *ret_count, uint64
 
     *ret_mtime_usec = mtime_usec(&before);
     return progress_parse(content.text, (size_t) r, ret_count);
+}
+
+ProgressReading progress_fetch(int root_fd, const char *path) {
+    ProgressReading reading = { 0 };
+
+    reading.error = read_count(root_fd, path, &reading.count, &reading.mtime_usec);
+    reading.at_usec = clock_usec(CLOCK_MONOTONIC);
+    return reading;
 }
 
 static const char *explain(int error) {
@@ -118,13 +127,11 @@ static double unknown(Progress *p, const char *problem) {
     return NAN;
 }
 
-double progress_read(Progress *p, int root_fd, const char *path, uint64_t now_usec) {
-    uint64_t count = 0, mtime = 0;
-    int r;
+double progress_update(Progress *p, const ProgressReading *reading) {
+    uint64_t count = reading->count, mtime = reading->mtime_usec, now_usec = reading->at_usec;
 
-    r = read_count(root_fd, path, &count, &mtime);
-    if (r < 0)
-        return unknown(p, explain(r));
+    if (reading->error < 0)
+        return unknown(p, explain(reading->error));
 
     /* The low count may be half of a write. Starting from it would show as a burst of work next time. */
     if (p->started && count < p->count) {

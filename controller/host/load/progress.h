@@ -4,6 +4,16 @@
 
 #include "base/macro.h"
 
+typedef struct ProgressReading {
+    int error; /* a negative errno; `count` and `mtime_usec` then mean nothing */
+    uint64_t count;
+    uint64_t mtime_usec; /* the file's time stamp */
+    uint64_t at_usec;    /* when it was read, on CLOCK_MONOTONIC */
+} ProgressReading;
+
+/* Reads the file, which blocks for as long as its file system does. `path` is absolute, below `root_fd`. */
+ProgressReading progress_fetch(int root_fd, const char *path);
+
 /* A zeroed one has read nothing yet. */
 typedef struct Progress {
     bool started; /* there is a reading to compare with */
@@ -16,8 +26,8 @@ typedef struct Progress {
 } Progress;
 
 /* Work per second between the file's last two updates, by their own time stamps. That rate stands until the next
- * update, and turns to zero once that is overdue. NaN if unknown. `path` is absolute, below `root_fd`. */
-double progress_read(Progress *p, int root_fd, const char *path, uint64_t now_usec);
+ * update, and turns to zero once that is overdue. NaN if unknown. */
+double progress_update(Progress *p, const ProgressReading *reading);
 
 /* Digits, with any white space around them. -ENODATA if blank, and -EINVAL or -ERANGE otherwise. */
 int progress_parse(const char *text, size_t size, uint64_t *ret);

@@ -5,7 +5,6 @@
 #include "base/fileio.h"
 #include "base/text.h"
 #include "host/cgroup/cgroup-name.h"
-#include "host/load/progress.h"
 #include "host/load/sampler.h"
 
 /* A span this much longer than planned says that we were stopped or starved. */
@@ -51,6 +50,9 @@ struct Sampler {
     Meter meter;
     Progress progress;
     uint64_t progress_hash; /* of the path that `progress` is about */
+    ProgressReader *reader; /* of that path; NULL without one */
+    uint64_t n_readings;    /* how many of the reader's readings have been used or passed over */
+    uint64_t reading_usec;  /* of the round that used the last of them; 0 if none has */
 };
 
 void sampling_next_round(Sampling *all, uint64_t now_usec) {
@@ -77,6 +79,7 @@ void sampler_free(Sampler *s) {
     for (KeptFile file = 0; file < N_KEPT_FILES; file++)
         close_file(s, file);
     meter_close(&s->all->metering, &s->meter);
+    progress_reader_close(s->reader);
     s->all->n_samplers--;
     free(s);
 }
@@ -227,13 +230,51 @@ static void tend_meter(Sampler *s, const Sample *sample, bool active, bool count
         meter_pause(all, &s->meter);
 }
 
-static double read_progress(Sampler *s, const char *path, const Sample *sample, uint64_t now_usec) {
-    uint64_t hash = hash_text(HASH_SEED, path);
+/* Starts afresh: a reading from before a gap, such as a suspend, would spread the work over the gap. */
+static void restart_progress(Sampler *s, const char *path) {
+    ProgressFetch fetch = s->all->fetch_progress ? s->all->fetch_progress : progress_fetch;
+    ProgressReader *old = TAKE_PTR(s->reader);
+    ProgressReading ignored;
 
-    if (hash != s->progress_hash || sample->span_usec == 0)
-        s->progress = (Progress){ 0 };
-    s->progress_hash = hash;
-    return path[0] != '\0' ? progress_read(&s->progress, s->all->root_fd, path, now_usec) : (double) NAN;
+    s->progress = (Progress){ 0 };
+    s->reading_usec = 0;
+    if (path[0] != '\0' && progress_reader_open(s->all->root_fd, path, fetch, &s->reader) < 0)
+        s->progress.problem = "no thread can be started to read it; raise TasksMax= of huddled.service";
+    progress_reader_close(old);
+    if (!s->reader)
+        return;
+
+    s->progress.problem = "it has not been read yet";
+    s->n_readings = progress_reader_latest(s->reader, &ignored);
+    progress_reader_request(s->reader, 0);
+}
+
+static double read_progress(Sampler *s, const char *path, const Sample *sample, uint64_t now_usec) {
+    /* A read late in the interval describes that interval, and still has some time to finish. */
+    uint64_t delay_usec = s->all->interval_usec - s->all->interval_usec / 5;
+    uint64_t hash = hash_text(HASH_SEED, path), n_readings;
+    ProgressReading reading;
+
+    if (hash != s->progress_hash || sample->span_usec == 0 || !s->reader) {
+        s->progress_hash = hash;
+        restart_progress(s, path);
+        return NAN;
+    }
+
+    n_readings = progress_reader_latest(s->reader, &reading);
+    progress_reader_request(s->reader, delay_usec);
+    if (n_readings != s->n_readings) {
+        s->n_readings = n_readings;
+        s->reading_usec = now_usec;
+        return progress_update(&s->progress, &reading);
+    }
+
+    /* This round has come before the read was due. */
+    if (s->reading_usec > 0 && now_usec - s->reading_usec < delay_usec)
+        return s->sample.progress;
+
+    s->progress.problem = "reading it has not finished in time; keep it on a local file system, such as /run";
+    return NAN;
 }
 
 static Sample look(Sampler *s, const Settings *settings, SampleRequest request, uint64_t span_usec, uint64_t now_usec) {

@@ -5,14 +5,16 @@
 
 #include "engine/host.h"
 #include "host/counters/meter.h"
+#include "host/load/progress-reader.h"
 
 /* What all samplers share. Its owner fills it in and keeps it up to date. */
 typedef struct Sampling {
     int root_fd, cgroup_fd;
     Metering metering;
-    uint64_t interval_usec; /* between this round and the last, as planned */
-    uint64_t era;           /* grows with a suspend: readings from different eras are not compared */
-    size_t file_budget;     /* how many files the samplers may keep open between them */
+    uint64_t interval_usec;       /* between this round and the last, as planned */
+    uint64_t era;                 /* grows with a suspend: readings from different eras are not compared */
+    size_t file_budget;           /* how many files the samplers may keep open between them */
+    ProgressFetch fetch_progress; /* NULL for progress_fetch() */
 
     /* The samplers' own */
     size_t n_samplers, n_made, n_files;
@@ -31,7 +33,8 @@ Sampler *sampler_new(Sampling *all, const Target *target);
 void sampler_free(Sampler *s);
 DEFINE_CLEANUP(Sampler *, sampler_free)
 
-/* All unknown if the cgroup is gone or has another id. Allocates nothing, unless it opens counters. */
+/* All unknown if the cgroup is gone or has another id. Allocates nothing, unless it opens counters or starts to
+ * follow a ProgressFile=. That file is read in the background, shortly before the next round is due. */
 Sample sampler_read(Sampler *s, const Settings *settings, SampleRequest request, uint64_t now_usec);
 
 /* Whether the cgroup's cpuset files, effective ones included, differ from the last look. True for the first. */
