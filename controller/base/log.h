@@ -9,6 +9,14 @@
 /* Makes the journal the target if $JOURNAL_STREAM names standard error. */
 void log_open(void);
 
+/* From now on a thread writes the messages, so that logging never waits for the journal or standard error. While those
+ * stall, messages are queued up to a limit, and then dropped and counted. exit() waits a short while for the queue. A
+ * forked child writes directly again. Call it once, before other threads start. */
+void log_start_queue(void);
+
+/* Waits until the queue has been written, for at most so long. Returns whether it has. */
+bool log_flush(uint64_t timeout_usec);
+
 int log_get_level(void);
 void log_set_level(int level);
 bool log_get_journal(void);

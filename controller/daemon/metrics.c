@@ -1,9 +1,14 @@
 #include <fcntl.h>
 #include <math.h>
 
+#include "base/clock.h"
 #include "base/fileio.h"
 #include "base/log.h"
+#include "base/thread.h"
+#include "base/vector.h"
 #include "daemon/metrics.h"
+
+#define EXIT_WAIT_USEC (2 * USEC_PER_SEC)
 
 typedef struct Metric {
     const char *name;      /* a counter if it ends in _total, else a gauge */
@@ -153,48 +158,127 @@ static int replace_file(const char *path, const char *text) {
     return fd < 0 ? -errno : write_file_atomic_at(fd, name, text);
 }
 
-static void report(MetricsFile *file, int error) {
-    if (error < 0 && error != file->error)
-        (void) log_warning_errno(error, "Cannot write the metrics to %s: %m%s", file->path,
-                                 error == -EROFS ? ". Add its directory to ReadWritePaths= of huddled.service." : "");
-    file->error = error;
+/* One path and its thread, which frees it once the file has been removed. */
+typedef struct MetricsWriter {
+    char *path;
+    char *text;  /* waits to be written; or NULL */
+    bool wanted; /* a MetricsFile refers to it; if not, the file is to go */
+} MetricsWriter;
+
+/* A path that is configured again gets its old writer if that still runs, or the two would undo each other's work. */
+static VECTOR(MetricsWriter *) writers;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards the list, and each `text` and `wanted` */
+static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
+
+static void writer_forget(MetricsWriter *w) {
+    for (size_t i = 0; i < writers.n; i++)
+        if (writers.items[i] == w)
+            VECTOR_REMOVE(writers, i);
+    free(w->path);
+    free(w);
+    pthread_cond_broadcast(&changed);
 }
 
-static void *write_in_thread(void *userdata) {
-    MetricsFile *file = userdata;
+/* Without `text`, removes the file. */
+static int put_file(const char *path, const char *text, int last_error) {
+    int r;
 
-    report(file, replace_file(file->path, file->text));
+    if (!text) {
+        if (unlink(path) < 0 && errno != ENOENT)
+            (void) log_debug_errno(-errno, "Cannot remove %s, ignoring: %m", path);
+        return 0;
+    }
+
+    r = replace_file(path, text);
+    if (r < 0 && r != last_error)
+        (void) log_warning_errno(r, "Cannot write the metrics to %s: %m%s", path,
+                                 r == -EROFS ? ". Add its directory to ReadWritePaths= of huddled.service." : "");
+    return r;
+}
+
+static void writer_run(void *userdata) {
+    MetricsWriter *w = userdata;
+    bool removed = false;
+    int error = 0;
+
+    pthread_mutex_lock(&lock);
+    while (w->wanted || !removed) {
+        _cleanup_free_ char *text = TAKE_PTR(w->text);
+
+        if (w->wanted && !text) {
+            pthread_cond_wait(&changed, &lock);
+            continue;
+        }
+
+        pthread_mutex_unlock(&lock);
+        error = put_file(w->path, text, error);
+        removed = !text;
+        pthread_mutex_lock(&lock);
+    }
+    writer_forget(w);
+    pthread_mutex_unlock(&lock);
+}
+
+static void wait_for_writers(void) {
+    uint64_t deadline_usec = clock_usec(CLOCK_MONOTONIC) + EXIT_WAIT_USEC;
+
+    pthread_mutex_lock(&lock);
+    while (writers.n > 0 && cond_wait_until(&changed, &lock, deadline_usec))
+        ;
+    pthread_mutex_unlock(&lock);
+}
+
+/* NULL if no thread can be started. */
+static MetricsWriter *writer_find_or_start(const char *path) {
+    static bool waits_at_exit;
+    MetricsWriter *w;
+    int r;
+
+    VECTOR_FOREACH(known, writers)
+        if (streq((*known)->path, path))
+            return *known;
+
+    if (!waits_at_exit)
+        waits_at_exit = atexit(wait_for_writers) == 0;
+
+    w = *VECTOR_PUSH(writers, xcalloc(1, sizeof(*w)));
+    w->path = xstrdup(path);
+    r = thread_start_unshared("huddle-metrics", -1, writer_run, w);
+    if (r >= 0)
+        return w;
+
+    (void) log_warning_errno(r, "Cannot start a thread to write the metrics to %s: %m", path);
+    writer_forget(w);
     return NULL;
 }
 
 void metrics_file_update(MetricsFile *file, const char *path, const json_t *status) {
-    int r;
+    _cleanup_free_ char *text = metrics_format(status);
 
     assert(path[0] == '/');
 
-    if (file->writing && pthread_tryjoin_np(file->thread, NULL) != 0)
-        return;
-    file->writing = false;
-
-    if (!streq_ptr(file->path, path)) {
+    if (file->writer && !streq(file->writer->path, path))
         metrics_file_remove(file);
-        file->path = xstrdup(path);
-    }
-    string_replace(&file->text, metrics_format(status));
 
-    r = pthread_create(&file->thread, NULL, write_in_thread, file);
-    if (r != 0)
-        report(file, -r);
-    file->writing = r == 0;
+    pthread_mutex_lock(&lock);
+    file->writer = writer_find_or_start(path);
+    if (file->writer) {
+        file->writer->wanted = true;
+        string_replace(&file->writer->text, TAKE_PTR(text));
+        pthread_cond_broadcast(&changed);
+    }
+    pthread_mutex_unlock(&lock);
 }
 
 void metrics_file_remove(MetricsFile *file) {
-    if (file->writing)
-        (void) pthread_join(file->thread, NULL);
-    if (file->path)
-        (void) unlink(file->path);
+    MetricsWriter *w = TAKE_PTR(file->writer);
 
-    free(file->path);
-    free(file->text);
-    *file = (MetricsFile){ 0 };
+    if (!w)
+        return;
+
+    pthread_mutex_lock(&lock);
+    w->wanted = false;
+    string_replace(&w->text, NULL);
+    pthread_cond_broadcast(&changed);
+    pthread_mutex_unlock(&lock);
 }

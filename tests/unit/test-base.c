@@ -1,9 +1,13 @@
 #include <fcntl.h>
+#include <semaphore.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 
 #include "base/fileio.h"
 #include "base/json.h"
+#include "base/log.h"
 #include "base/text.h"
+#include "base/thread.h"
 #include "test.h"
 
 static void test_bitmap_parse(_unused_ void **state) {
@@ -92,6 +96,97 @@ static void test_any_name_survives_json(_unused_ void **state) {
     }
 }
 
+#define N_MESSAGES 100000U
+
+/* Logs far more than a pipe and the queue hold, and then closes `done_fd`. The alarm ends a child that blocks. */
+static pid_t fork_logger(int log_fd, int done_fd, uint64_t flush_usec) {
+    pid_t pid;
+
+    (void) fflush(NULL);
+    pid = fork();
+    assert_true(pid >= 0);
+    if (pid > 0)
+        return pid;
+
+    (void) alarm(300);
+    (void) dup2(log_fd, STDERR_FILENO);
+    log_start_queue();
+    for (unsigned i = 0; i < N_MESSAGES; i++)
+        log_info("%u", i);
+    (void) close(done_fd);
+    (void) log_flush(flush_usec);
+    exit(EXIT_SUCCESS);
+}
+
+static void assert_succeeds(pid_t pid) {
+    int status;
+
+    assert_int_equal(waitpid(pid, &status, 0), pid);
+    assert_int_equal(status, 0);
+}
+
+static void test_stalled_log_counts_what_it_drops(_unused_ void **state) {
+    _cleanup_(fclosep) FILE *log = NULL;
+    unsigned long next = 0, dropped = 0;
+    int log_fds[2], done_fds[2];
+    char line[128];
+    pid_t pid;
+
+    assert_int_equal(pipe2(log_fds, O_CLOEXEC), 0);
+    assert_int_equal(pipe2(done_fds, O_CLOEXEC), 0);
+    pid = fork_logger(log_fds[1], done_fds[1], USEC_PER_HOUR);
+    closep(&log_fds[1]);
+    closep(&done_fds[1]);
+    assert_int_equal(read(done_fds[0], line, 1), 0);
+    closep(&done_fds[0]);
+
+    log = fdopen(log_fds[0], "r");
+    while (fgets(line, sizeof(line), log)) {
+        const char *notice = startswith(line, "Dropped ");
+        unsigned long number = strtoul(notice ? notice : line, NULL, 10);
+
+        if (!notice)
+            assert_int_equal(number, next);
+        next += notice ? number : 1;
+        dropped += notice ? number : 0;
+    }
+    assert_int_equal(next, N_MESSAGES);
+    assert_in_range(dropped, 1, N_MESSAGES - 1);
+    assert_succeeds(pid);
+}
+
+static void test_stalled_log_does_not_prevent_exit(_unused_ void **state) {
+    int fds[2];
+
+    assert_int_equal(pipe2(fds, O_CLOEXEC), 0);
+    assert_succeeds(fork_logger(fds[1], -1, 0));
+    closep(&fds[0]);
+    closep(&fds[1]);
+}
+
+static void wait_for_semaphore(void *semaphore) {
+    (void) sem_wait(semaphore);
+}
+
+static void test_unshared_thread_keeps_one_descriptor(_unused_ void **state) {
+    static sem_t end;
+    int pipes[3][2];
+    char byte;
+
+    ARRAY_FOREACH(fds, pipes)
+        assert_int_equal(pipe2(*fds, O_CLOEXEC | O_NONBLOCK), 0);
+    assert_int_equal(sem_init(&end, 0, 0), 0);
+    assert_int_equal(thread_start_unshared("test", pipes[1][1], wait_for_semaphore, &end), 0);
+
+    /* A pipe reads as ended once nobody has its writing end. */
+    ARRAY_FOREACH(fds, pipes) {
+        closep(&(*fds)[1]);
+        assert_int_equal(read((*fds)[0], &byte, 1), fds == &pipes[1] ? -1 : 0);
+        closep(&(*fds)[0]);
+    }
+    assert_int_equal(sem_post(&end), 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_bitmap_parse),
@@ -100,6 +195,9 @@ int main(void) {
         cmocka_unit_test(test_keyed_value),
         cmocka_unit_test(test_formats),
         cmocka_unit_test(test_any_name_survives_json),
+        cmocka_unit_test(test_stalled_log_counts_what_it_drops),
+        cmocka_unit_test(test_stalled_log_does_not_prevent_exit),
+        cmocka_unit_test(test_unshared_thread_keeps_one_descriptor),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,6 +1,8 @@
 #include <fcntl.h>
 #include <math.h>
+#include <poll.h>
 #include <signal.h>
+#include <sys/stat.h>
 
 #include "base/fileio.h"
 #include "daemon/announce.h"
@@ -222,12 +224,53 @@ static void test_recorder_refuses_what_could_block(_unused_ void **state) {
     assert_int_equal(recording_pipe_new(recording.event, recording.reader, KIB, on_end, NULL, &pipe_end), -EBADFD);
 }
 
+static void await_file(const char *path, bool exists) {
+    while ((access(path, F_OK) == 0) != exists)
+        (void) usleep(USEC_PER_MSEC);
+}
+
+/* The writer's temporary file is a FIFO with a full buffer, so its write hangs. The alarm ends a test that waits. */
+static void test_hung_metrics_file(_unused_ void **state) {
+    _cleanup_(scratch_removep) char *dir = scratch_new();
+    _cleanup_free_ char *hung = xasprintf("%s/hung", dir), *fifo = xasprintf("%s/.hung.new", dir);
+    _cleanup_free_ char *other = xasprintf("%s/other", dir);
+    _cleanup_json_ json_t *status = document("{'version': '1', 'mode': 'place', 'groups': []}");
+    _cleanup_close_ int reader = -1, filler = -1;
+    MetricsFile file = { 0 };
+    char byte = 0;
+
+    (void) alarm(300);
+    scratch_put(dir, "hung", "old figures");
+    assert_int_equal(mkfifo(fifo, 0600), 0);
+    filler = open(fifo, O_RDWR | O_NONBLOCK | O_CLOEXEC);
+    while (write(filler, &byte, 1) == 1)
+        ;
+    reader = open(fifo, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    closep(&filler);
+
+    /* The FIFO reports a hang-up until the writer has opened it. */
+    metrics_file_update(&file, hung, status);
+    for (struct pollfd p = { .fd = reader }; poll(&p, 1, 0) != 0;)
+        (void) usleep(USEC_PER_MSEC);
+
+    metrics_file_update(&file, other, status);
+    await_file(other, true);
+    metrics_file_remove(&file);
+    await_file(other, false);
+
+    assert_int_equal(access(hung, F_OK), 0);
+    closep(&reader);
+    await_file(hung, false);
+    (void) alarm(0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_summary),       cmocka_unit_test(test_pace),
-        cmocka_unit_test(test_own_cpu_use),   cmocka_unit_test(test_fields),
-        cmocka_unit_test(test_metrics),       cmocka_unit_test(test_slow_reader_gets_whole_lines),
-        cmocka_unit_test(test_reader_leaves), cmocka_unit_test(test_recorder_refuses_what_could_block),
+        cmocka_unit_test(test_summary),           cmocka_unit_test(test_pace),
+        cmocka_unit_test(test_own_cpu_use),       cmocka_unit_test(test_fields),
+        cmocka_unit_test(test_metrics),           cmocka_unit_test(test_slow_reader_gets_whole_lines),
+        cmocka_unit_test(test_reader_leaves),     cmocka_unit_test(test_recorder_refuses_what_could_block),
+        cmocka_unit_test(test_hung_metrics_file),
     };
 
     (void) signal(SIGPIPE, SIG_IGN);
