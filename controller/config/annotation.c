@@ -1,5 +1,13 @@
 #include "config/annotation.h"
+#include "config/confidential.h"
 #include "config/value.h"
+
+/* The reading of one file. */
+typedef struct Parse {
+    Annotation **annotation;
+    const char *unchecked; /* the file's path until its permissions are looked at; NULL for mere text */
+    bool confidential;
+} Parse;
 
 typedef struct Query {
     const char *section, *key;
@@ -32,7 +40,16 @@ static bool is_misspelt(const char *section) {
            (strpbrk(section, "Hh") && spelling_distance(section, ANNOTATION_SECTION) == 1);
 }
 
+/* Most unit files have no annotation, so the permissions are looked at only when they matter. */
+static bool is_confidential(Parse *parse) {
+    if (parse->unchecked)
+        parse->confidential = file_is_confidential(TAKE_PTR(parse->unchecked));
+    return parse->confidential;
+}
+
 static int on_annotation(const Entry *entry, void *userdata, char **ret_error) {
+    Parse *parse = userdata;
+    Entry marked = *entry;
     Annotation *annotation;
 
     if (!strcaseeq(entry->section, ANNOTATION_SECTION)) {
@@ -42,15 +59,29 @@ static int on_annotation(const Entry *entry, void *userdata, char **ret_error) {
         return 0;
     }
 
-    annotation = ensure(userdata);
-    return entry->key ? layer_assign(&annotation->layer, NULL, entry, ret_error) : 0;
+    annotation = ensure(parse->annotation);
+    marked.confidential = is_confidential(parse);
+    return entry->key ? layer_assign(&annotation->layer, NULL, &marked, ret_error) : 0;
+}
+
+static void parse_text(Parse *parse, const char *file, const char *text, size_t size) {
+    _cleanup_free_ char *error = NULL;
+
+    if (reader_parse_unit(file, text, size, ANNOTATION_SECTION, on_annotation, parse, &error) >= 0)
+        return;
+
+    if (is_confidential(parse)) {
+        /* The reader's errors start with "FILE:LINE: ". */
+        unsigned long line = strtoul(error + strlen(file) + strlen(":"), NULL, 10);
+        _cleanup_free_ char *summary = xasprintf("%s:%lu: The line is not valid.", file, line);
+
+        error_withhold(&error, summary);
+    }
+    spoil(parse->annotation, error);
 }
 
 void annotation_parse(Annotation **annotation, const char *file, const char *text, size_t size) {
-    _cleanup_free_ char *error = NULL;
-
-    if (reader_parse_unit(file, text, size, ANNOTATION_SECTION, on_annotation, annotation, &error) < 0)
-        spoil(annotation, error);
+    parse_text(&(Parse){ .annotation = annotation }, file, text, size);
 }
 
 Annotation *annotation_load(const Strings *paths) {
@@ -64,7 +95,7 @@ Annotation *annotation_load(const Strings *paths) {
         /* A file that cannot be read may be the one that says Policy=off. */
         r = reader_load(*path, &text, &size, &error);
         if (r >= 0)
-            annotation_parse(&annotation, *path, text, size);
+            parse_text(&(Parse){ .annotation = &annotation, .unchecked = *path }, *path, text, size);
         else if (r != -ENOENT)
             spoil(&annotation, error);
     }

@@ -12,7 +12,8 @@ typedef struct Annotation {
 } Annotation;
 
 /* Reads a unit's fragment and then its drop-ins. NULL if none has the section. An empty path and a file that has
- * vanished are passed over. */
+ * vanished are passed over. An error in a confidential file is logged, and `error` then gives only the file and line.
+ */
 Annotation *annotation_load(const Strings *paths);
 
 /* Adds one file's text to *annotation, which stays NULL until there is something to say. */

@@ -1,4 +1,5 @@
 #include "config/layer.h"
+#include "config/confidential.h"
 
 #define FIELD(member) OPTION_FIELD(Settings, member)
 
@@ -75,6 +76,7 @@ int layer_assign(Layer *layer, const char *section, const Entry *entry, char **r
         return index;
 
     string_replace(&layer->origins[index], *entry->value != '\0' ? entry_origin(entry) : NULL);
+    layer->confidential[index] = layer->origins[index] && entry->confidential;
     return 0;
 }
 
@@ -87,6 +89,7 @@ void layer_apply(Layer *layer, const Layer *upper) {
         memcpy((char *) &layer->settings + option->offset, (const char *) &upper->settings + option->offset,
                option->size);
         string_replace(&layer->origins[i], xstrdup(upper->origins[i]));
+        layer->confidential[i] = upper->confidential[i];
     }
 }
 
@@ -94,24 +97,47 @@ static const char *origin_or_default(const char *origin) {
     return origin ? origin : "default";
 }
 
-int layer_check(const Layer *layer, char **ret_error) {
+/* Describes two settings that contradict each other, and names them in `ret_pair`. NULL if there are none. */
+static char *find_contradiction(const Layer *layer, Setting ret_pair[2]) {
     const Settings *s = &layer->settings;
 
-    if (s->release_below >= s->consolidate_above)
-        return error_set(ret_error, -EINVAL,
-                         "ReleaseBelow=%g (%s) must be below ConsolidateAbove=%g (%s), or a group would be released as "
+    if (s->release_below >= s->consolidate_above) {
+        ret_pair[0] = SETTING_RELEASE_BELOW;
+        ret_pair[1] = SETTING_CONSOLIDATE_ABOVE;
+        return xasprintf("ReleaseBelow=%g (%s) must be below ConsolidateAbove=%g (%s), or a group would be released as "
                          "soon as it is placed. %s",
                          s->release_below, origin_or_default(layer->origins[SETTING_RELEASE_BELOW]),
                          s->consolidate_above, origin_or_default(layer->origins[SETTING_CONSOLIDATE_ABOVE]),
                          s->consolidate_above > 0 ? "Set ReleaseBelow= to about a fifth of ConsolidateAbove=."
                                                   : "To place it at any rate, set Policy=always instead.");
-    if (s->group_by == GROUP_BY_CHILDREN && s->progress_file[0] != '\0' && s->together[0] == '\0')
-        return error_set(
-            ret_error, -EINVAL,
+    }
+    if (s->group_by == GROUP_BY_CHILDREN && s->progress_file[0] != '\0' && s->together[0] == '\0') {
+        ret_pair[0] = SETTING_PROGRESS_FILE;
+        ret_pair[1] = SETTING_GROUP_BY;
+        return xasprintf(
             "ProgressFile= (%s) counts the work of one group, but GroupBy=children (%s) makes many. Set it "
             "on each child.",
             layer->origins[SETTING_PROGRESS_FILE], layer->origins[SETTING_GROUP_BY]);
-    return 0;
+    }
+    return NULL;
+}
+
+int layer_check(const Layer *layer, char **ret_error) {
+    Setting pair[2];
+    char *error = find_contradiction(layer, pair);
+
+    if (!error)
+        return 0;
+
+    if (layer->confidential[pair[0]] || layer->confidential[pair[1]]) {
+        _cleanup_free_ char *summary =
+            xasprintf("Two settings (%s and %s) contradict each other.", origin_or_default(layer->origins[pair[0]]),
+                      origin_or_default(layer->origins[pair[1]]));
+
+        error_withhold(&error, summary);
+    }
+    string_replace(ret_error, error);
+    return -EINVAL;
 }
 
 json_t *setting_to_json(const Option *option, const void *object, const char *origin) {
@@ -122,9 +148,12 @@ json_t *setting_to_json(const Option *option, const void *object, const char *or
 
 json_t *layer_to_json(const Layer *layer) {
     json_t *object = json_object();
+    Setting pair[2];
+    _cleanup_free_ char *contradiction = find_contradiction(layer, pair);
 
     for (size_t i = 0; i < N_SETTINGS; i++)
-        json_object_set_new(object, settings_options[i].key,
-                            setting_to_json(&settings_options[i], &layer->settings, layer->origins[i]));
+        if (!contradiction || !layer->confidential[i])
+            json_object_set_new(object, settings_options[i].key,
+                                setting_to_json(&settings_options[i], &layer->settings, layer->origins[i]));
     return object;
 }

@@ -37,7 +37,8 @@ Limits limits_default(void);
 /* A zeroed layer sets nothing. One that starts from settings_default() is complete, and fit to lay others on. */
 typedef struct Layer {
     Settings settings;
-    char *origins[N_SETTINGS]; /* usually "FILE:LINE"; NULL where this layer says nothing */
+    char *origins[N_SETTINGS];     /* usually "FILE:LINE"; NULL where this layer says nothing */
+    bool confidential[N_SETTINGS]; /* the origin is a file that not every user may read */
 } Layer;
 
 void layer_clear(Layer *layer);
@@ -48,10 +49,12 @@ int layer_assign(Layer *layer, const char *section, const Entry *entry, char **r
 /* Copies what `upper` sets. */
 void layer_apply(Layer *layer, const Layer *upper);
 
-/* Fails if keys of a complete layer contradict each other, and names the origins of both. */
+/* Fails if keys of a complete layer contradict each other, and names the origins of both. If either is
+ * confidential, the message says no more than that, and the rest is logged. */
 int layer_check(const Layer *layer, char **ret_error);
 
-/* {"DwellSec": {"value": "1min", "origin": "FILE:LINE" or "default"}, ...} for a complete layer. */
+/* {"DwellSec": {"value": "1min", "origin": "FILE:LINE" or "default"}, ...} for a complete layer. If it
+ * fails layer_check(), its confidential settings are left out, as they are from the message. */
 json_t *layer_to_json(const Layer *layer);
 
 /* One such {"value", "origin"} object. */

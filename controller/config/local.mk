@@ -1,6 +1,7 @@
 libhuddle_a_SOURCES += \
 	controller/config/annotation.c controller/config/annotation.h \
 	controller/config/blank.h \
+	controller/config/confidential.c controller/config/confidential.h \
 	controller/config/config.c controller/config/config.h \
 	controller/config/glob.c controller/config/glob.h \
 	controller/config/layer.c controller/config/layer.h \

@@ -5,6 +5,7 @@
 
 #include "base/fileio.h"
 #include "config/blank.h"
+#include "config/confidential.h"
 #include "config/reader.h"
 
 #define BYTE_ORDER_MARK "\ufeff"
@@ -297,6 +298,7 @@ int reader_load(const char *path, char **ret, size_t *ret_size, char **ret_error
 }
 
 int reader_parse_file(const char *path, EntryHandler handler, void *userdata, char **ret_error) {
+    Reader reader = { .strict = true, .handler = handler, .userdata = userdata, .error = ret_error };
     _cleanup_free_ char *text = NULL;
     size_t size = 0;
     int r;
@@ -305,7 +307,8 @@ int reader_parse_file(const char *path, EntryHandler handler, void *userdata, ch
     if (r < 0)
         return r;
 
-    return reader_parse(path, text, size, handler, userdata, ret_error);
+    reader.entry.confidential = file_is_confidential(path);
+    return reader_run(&reader, path, text, size);
 }
 
 char *entry_origin(const Entry *entry) {

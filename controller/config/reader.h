@@ -17,6 +17,7 @@ typedef struct Entry {
     const char *section; /* what stands between the brackets, trimmed */
     const char *key;     /* NULL where a section starts */
     const char *value;   /* likewise */
+    bool confidential;   /* see file_is_confidential(); of the functions here, only reader_parse_file() sets it */
 } Entry;
 
 /* The entry's strings last until the handler returns. A handler fails through error_set(), which ends the reading;

@@ -1,4 +1,9 @@
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/fileio.h"
 #include "config/annotation.h"
+#include "config/confidential.h"
 #include "test.h"
 
 /* Text that may hold NUL bytes, and its size. */
@@ -168,6 +173,73 @@ static void test_unit_files(_unused_ void **state) {
     assert_string_equal(values.items[1], "");
 }
 
+/* Loads DIR/link, which leads to DIR/sub/unit with this text. Gives what any user is told, and what is logged. */
+static char *load_and_check(const char *dir, const char *text, char **ret_log) {
+    _cleanup_free_ char *log_path = xasprintf("%s/log", dir), *link = xasprintf("%s/link", dir), *error = NULL;
+    _cleanup_close_ int log_fd = open(log_path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    _cleanup_close_ int stderr_fd = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
+    _cleanup_(layer_clear) Layer layer = { .settings = settings_default() };
+    _cleanup_(annotation_freep) Annotation *a = NULL;
+    _cleanup_json_ json_t *settings = NULL;
+    _cleanup_free_ char *shown = NULL;
+
+    scratch_put(dir, "sub/unit", text);
+    assert_int_equal(dup2(log_fd, STDERR_FILENO), STDERR_FILENO);
+    a = annotation_load(&(Strings){ .items = &link, .n = 1 });
+    if (a && !a->error) {
+        layer_apply(&layer, &a->layer);
+        (void) layer_check(&layer, &error);
+    }
+    assert_int_equal(dup2(stderr_fd, STDERR_FILENO), STDERR_FILENO);
+
+    assert_int_equal(read_attribute_at(AT_FDCWD, log_path, ret_log), 0);
+    assert_true(a && (a->error || error));
+    settings = layer_to_json(&layer);
+    shown = json_dumps(settings, 0);
+    return xasprintf("%s %s", error ? error : a->error, shown);
+}
+
+static void test_confidential_files_are_not_quoted(_unused_ void **state) {
+    static const struct {
+        const char *text, *secret;
+    } mistakes[] = {
+        { "[X-Huddle]\nhunter.2=1\n", "hunter.2" },
+        { "[X-Huddle]\nPolicy=hunter.2\n", "hunter.2" },
+        { "[X-Huddle]\nSetCredential db:hunter.2\n", "hunter.2" },
+        { "[Service]\n[X-Huddle hunter.2]\n", "hunter.2" },
+        { "[X-Huddle]\nReleaseBelow=42.42\n", "42.42" },
+    };
+    static const struct {
+        mode_t directory, file;
+        bool confidential;
+    } modes[] = { { 0711, 0644, false }, { 0755, 0600, true }, { 0755, 0640, true },
+                  { 0755, 0604, true },  { 0750, 0644, true }, { 0744, 0644, true } };
+
+    ARRAY_FOREACH(mode, modes) {
+        _cleanup_(scratch_removep) char *dir = scratch_new();
+        _cleanup_close_ int dir_fd = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        _cleanup_free_ char *origin = xasprintf("%s/link:2", dir);
+
+        /* $TMPDIR may itself be closed to others. */
+        assert_int_equal(chmod(dir, 0755), 0);
+        if (!mode->confidential && getenv("TMPDIR") && file_is_confidential(dir))
+            continue;
+
+        scratch_put(dir, "sub/unit", "");
+        assert_int_equal(symlinkat("sub/unit", dir_fd, "link"), 0);
+        assert_int_equal(fchmodat(dir_fd, "sub", mode->directory, 0), 0);
+        assert_int_equal(fchmodat(dir_fd, "sub/unit", mode->file, 0), 0);
+
+        ARRAY_FOREACH(mistake, mistakes) {
+            _cleanup_free_ char *log = NULL, *shown = load_and_check(dir, mistake->text, &log);
+
+            assert_contains(shown, origin);
+            assert_contains(mode->confidential ? log : shown, mistake->secret);
+            assert_null(strstr(mode->confidential ? shown : log, mistake->secret));
+        }
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_values),
@@ -176,6 +248,7 @@ int main(void) {
         cmocka_unit_test(test_errors),
         cmocka_unit_test(test_annotations),
         cmocka_unit_test(test_unit_files),
+        cmocka_unit_test(test_confidential_files_are_not_quoted),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
