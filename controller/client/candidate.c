@@ -17,6 +17,8 @@ static const struct {
     { "containerd.service", "containers", "containers.slice, and start them with --cgroup-parent=containers.slice" },
     { "podman.service", "containers", "containers.slice, and start them with --cgroup-parent=containers.slice" },
     { "libvirtd.service", "guests", "machine.slice GroupBy=children" },
+    { "virtchd.service", "guests", "machine.slice GroupBy=children" },
+    { "virtlxcd.service", "guests", "machine.slice GroupBy=children" },
     { "virtqemud.service", "guests", "machine.slice GroupBy=children" },
 };
 

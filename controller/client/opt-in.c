@@ -8,22 +8,16 @@
 #include "base/text.h"
 #include "client/opt-in.h"
 #include "config/value.h"
+#include "host/cgroup/cgroup-name.h"
 
 #define STEM_MAX 160
-#define GUEST_PREFIX "machine-qemu\\x2d"
-#define GUEST_DIGITS_MAX 6
 
-/* libvirt numbers a guest's scope anew at each start. Gives where that number is in `text`, and its length or 0. */
-static size_t find_guest_number(const char *text, size_t *ret_offset) {
-    const char *prefix = strstr(text, GUEST_PREFIX);
-
-    *ret_offset = prefix ? (size_t) (prefix - text) + strlen(GUEST_PREFIX) : 0;
-    return prefix ? strspn(text + *ret_offset, "0123456789") : 0;
-}
+/* The number of an LXC guest is a process id, which can reach 4194304. */
+#define GUEST_DIGITS_MAX 7
 
 /* Tells candidates apart in the name of a file. A unit's name mostly stays as it is. */
 static char *stem_of(const Candidate *c) {
-    size_t offset, digits = find_guest_number(c->name, &offset);
+    size_t offset, digits = libvirt_guest_number(c->name, &offset);
     _cleanup_free_ char *name = xasprintf("%.*s%s", (int) offset, c->name, c->name + offset + digits);
     _cleanup_free_ char *plain = allocated(strndup(name, STEM_MAX));
 
@@ -70,7 +64,7 @@ static void append_key(char **text, const char *key, const char *value) {
 
 char *opt_in_text(const Candidate *c, const Layer *layer) {
     char *text = xstrdup("# Written by huddlectl manage or unmanage, which replace this file.\n[Group]\n");
-    size_t offset, digits = find_guest_number(c->cgroup, &offset);
+    size_t offset, digits = libvirt_guest_number(c->cgroup, &offset);
     _cleanup_free_ char *number = xstrdup("");
 
     if (digits == 0)

@@ -7,6 +7,7 @@
 #include "client/term/progress.h"
 #include "client/term/table.h"
 #include "config/value.h"
+#include "recording/reader.h"
 #include "sim/score.h"
 #include "sim/simulation.h"
 
@@ -194,9 +195,16 @@ static int open_recording(const char *path, FILE **ret) {
 
     if (stat(path, &st) >= 0 && S_ISREG(st.st_mode) && st.st_size > 0) {
         _cleanup_(fclosep) FILE *old = fopen(path, "re");
+        _cleanup_(recording_freep) Recording *recording = NULL;
+        _cleanup_free_ char *error = NULL;
 
-        if (!old || fgetc(old) != '{')
-            return log_error_errno(-EEXIST, "Not overwriting %s, which is not a recording.", path);
+        if (!old)
+            return log_error_errno(-errno, "Not overwriting %s, which cannot be read: %m", path);
+        if (recording_open(old, &recording, &error) < 0)
+            return log_error_errno(-EEXIST,
+                                   "Not overwriting %s, which is not a recording that this Huddle can read. "
+                                   "Remove it, or choose another name.",
+                                   path);
     }
     *ret = fopen(path, "we");
     return *ret ? 0 : log_error_errno(-errno, "Cannot write %s: %m", path);

@@ -23,16 +23,28 @@ const char *slice_child_unit(const char *directory) {
     return NULL;
 }
 
-char *unit_stable_name(const char *unit) {
-    ARRAY_FOREACH(prefix, libvirt_prefixes) {
-        const char *number = startswith(unit, *prefix);
-        size_t n = number ? strspn(number, DIGITS) : 0;
-        const char *guest = n > 0 ? startswith(number + n, "\\x2d") : NULL;
+size_t libvirt_guest_number(const char *text, size_t *ret_offset) {
+    ARRAY_FOREACH(prefix, libvirt_prefixes)
+        for (const char *unit = text; (unit = strstr(unit, *prefix)); unit++) {
+            const char *number = unit + strlen(*prefix);
+            size_t n = strspn(number, DIGITS);
 
-        if (guest && endswith(guest, ".scope"))
-            return xasprintf("%s%s", *prefix, guest);
-    }
-    return xstrdup(unit);
+            if ((unit == text || unit[-1] == '/') && n > 0 && startswith(number + n, "\\x2d")) {
+                *ret_offset = (size_t) (number - text);
+                return n;
+            }
+        }
+
+    *ret_offset = 0;
+    return 0;
+}
+
+char *unit_stable_name(const char *unit) {
+    size_t offset, digits = libvirt_guest_number(unit, &offset);
+
+    if (digits == 0 || !endswith(unit, ".scope"))
+        return xstrdup(unit);
+    return xasprintf("%.*s%s", (int) offset, unit, unit + offset + digits + strlen("\\x2d"));
 }
 
 char *cgroup_of_task(int dir_fd, const char *task) {

@@ -21,6 +21,10 @@ static inline const char *cgroup_relative(const char *path) {
 /* The unit that a directory directly in a slice stands for, as a pointer into `directory`; or NULL. */
 const char *slice_child_unit(const char *directory);
 
+/* libvirt numbers a guest's scope anew at each start. Finds that number in a unit's name or a cgroup's path: returns
+ * its length, or 0 if there is none, and gives its offset. */
+size_t libvirt_guest_number(const char *text, size_t *ret_offset);
+
 /* The unit's name, less the number that changes each time libvirt starts a guest. The caller frees it. */
 char *unit_stable_name(const char *unit);
 
