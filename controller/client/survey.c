@@ -127,14 +127,16 @@ void survey_render(const Output *out, const json_t *document) {
         render_unmeasured(out, document);
 }
 
-static void wait_until(uint64_t until_usec, uint64_t start_usec, uint64_t span_usec) {
+/* The event loop runs meanwhile, so that the host finds a service again that restarts. */
+static void wait_until(sd_event *event, uint64_t until_usec, uint64_t start_usec, uint64_t span_usec) {
     for (uint64_t now_usec; (now_usec = clock_usec(CLOCK_MONOTONIC)) < until_usec;) {
         progress_show("Measuring", (double) (now_usec - start_usec) / (double) span_usec);
-        (void) usleep((useconds_t) MIN(until_usec - now_usec, REDRAW_USEC));
+        if (sd_event_run(event, MIN(until_usec - now_usec, REDRAW_USEC)) < 0)
+            (void) usleep((useconds_t) MIN(until_usec - now_usec, REDRAW_USEC));
     }
 }
 
-static void measure(Survey *survey, const Host *host, uint64_t span_usec) {
+static void measure(Survey *survey, sd_event *event, const Host *host, uint64_t span_usec) {
     uint64_t n_rounds = MAX(span_usec / USEC_PER_SEC, MIN_ROUNDS), start_usec;
 
     survey_round(survey, clock_usec(CLOCK_MONOTONIC));
@@ -144,7 +146,7 @@ static void measure(Survey *survey, const Host *host, uint64_t span_usec) {
     /* Opening the counters took a while on a large host. */
     start_usec = clock_usec(CLOCK_MONOTONIC);
     for (uint64_t round = 1; round <= n_rounds; round++) {
-        wait_until(start_usec + span_usec * round / n_rounds, start_usec, span_usec);
+        wait_until(event, start_usec + span_usec * round / n_rounds, start_usec, span_usec);
         survey_round(survey, clock_usec(CLOCK_MONOTONIC));
     }
     progress_clear();
@@ -173,8 +175,10 @@ static int load_config(const char *root, Config **ret, char **ret_error) {
 
     config_survey(*ret);
     /* Other service managers give each service a cgroup at the top. */
-    if (!systemd_is_running(root_fd))
+    if (!systemd_is_running(root_fd)) {
         VECTOR_PUSH((*ret)->groups.items[0].match, xstrdup("/*"));
+        config_index_globs(*ret);
+    }
     return 0;
 }
 
@@ -204,7 +208,7 @@ static int run(const Invocation *call) {
         return log_error_errno(r, "Cannot survey this host: %s", error);
 
     survey = survey_new(host);
-    measure(survey, host, span_usec);
+    measure(survey, event, host, span_usec);
     document = survey_document(survey);
     output_document(call, document, survey_render);
     return host->problem && host->members.n == 0 ? -EOPNOTSUPP : 0;

@@ -33,13 +33,34 @@ const OptionTable host_table = { host_options, N_HOST_OPTIONS };
 Config *config_new(void) {
     Config *config = xcalloc(1, sizeof(*config));
 
+    config->n_refs = 1;
     config->limits = limits_default();
     config->defaults.settings = settings_default();
     option_defaults(&host_table, config);
     return config;
 }
 
+Config *config_ref(Config *config) {
+    config->n_refs++;
+    return config;
+}
+
+void config_index_globs(Config *config) {
+    glob_index_clear(&config->matches);
+    glob_index_clear(&config->excludes);
+    for (size_t i = 0; i < config->groups.n; i++) {
+        VECTOR_FOREACH(glob, config->groups.items[i].match)
+            glob_index_add(&config->matches, *glob, i);
+        VECTOR_FOREACH(glob, config->groups.items[i].exclude)
+            glob_index_add(&config->excludes, *glob, i);
+    }
+    glob_index_sort(&config->matches);
+    glob_index_sort(&config->excludes);
+}
+
 static void drop_groups(Config *config) {
+    glob_index_clear(&config->matches);
+    glob_index_clear(&config->excludes);
     VECTOR_FOREACH(group, config->groups) {
         free(group->name);
         free(group->origin);
@@ -51,7 +72,7 @@ static void drop_groups(Config *config) {
 }
 
 void config_free(Config *config) {
-    if (!config)
+    if (!config || --config->n_refs > 0)
         return;
 
     drop_groups(config);
@@ -132,6 +153,7 @@ void config_survey(Config *config) {
 
     drop_groups(config);
     VECTOR_PUSH(config->groups, group);
+    config_index_globs(config);
     config->ignore_annotations = true;
     config->limits.mode = MODE_ADVISE;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/vector.h"
+#include "config/glob-index.h"
 #include "config/layer.h"
 #include "policies/sample.h"
 
@@ -21,6 +22,7 @@ typedef struct GroupSection {
 #define N_HOST_OPTIONS (3 + N_EVENTS)
 
 typedef struct Config {
+    unsigned n_refs;
     Limits limits;
     double cpu_budget; /* a share of one CPU */
     bool shared_counters;
@@ -30,6 +32,7 @@ typedef struct Config {
     Layer defaults; /* complete: the built-in values, then the CPU's */
     Layer thresholds;
     VECTOR(GroupSection) groups; /* weakest first */
+    GlobIndex matches, excludes; /* of all groups; a glob's owner is its group's index */
     bool ignore_annotations;
 
     Strings files; /* those that were read, in order */
@@ -40,6 +43,9 @@ extern const OptionTable host_table; /* over Config: the rest of [Controller], a
 
 /* Nothing but defaults. */
 Config *config_new(void);
+
+/* config_free() drops one reference, and the last frees it. Only one thread at a time may take and drop them. */
+Config *config_ref(Config *config);
 void config_free(Config *config);
 DEFINE_CLEANUP(Config *, config_free)
 
@@ -57,6 +63,9 @@ int config_set_cpu(Config *config, double consolidate_above, double release_belo
 
 /* The check that both of these end with. */
 int config_check(const Config *config, bool defaults_known, char **ret_error);
+
+/* Builds `matches` and `excludes`. Call it after any change to the groups. */
+void config_index_globs(Config *config);
 
 /* What a group gets unless it says otherwise. The caller clears it. */
 Layer config_base(const Config *config);

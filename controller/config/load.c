@@ -1,5 +1,6 @@
 /* From files to a Config. */
 #include <fcntl.h>
+#include <search.h>
 #include <sys/stat.h>
 
 #include "base/fileio.h"
@@ -12,22 +13,46 @@
 /* Strongest first. The pairs are alike unless Huddle was built for another prefix. */
 static const char *const hierarchies[] = { (SYSCONFDIR), "/etc", "/run", (PREFIX "/lib"), "/usr/lib" };
 
+/* Finds a named [Group] again. */
+typedef struct GroupName {
+    const char *name;
+    size_t index; /* in Config.groups */
+} GroupName;
+
 typedef struct Loader {
     Config *config;
     const char *section; /* as `sections` spells it */
     GroupSection *group;
     size_t n_globs;
+    void *group_names; /* a tsearch() tree of GroupName */
 } Loader;
+
+static void loader_clear(Loader *l) {
+    tdestroy(l->group_names, free);
+}
+
+static int compare_group_names(const void *a, const void *b) {
+    return strcasecmp(((const GroupName *) a)->name, ((const GroupName *) b)->name);
+}
+
+static void remember_group(Loader *l) {
+    GroupName *known = xcalloc(1, sizeof(*known));
+
+    *known = (GroupName){ l->group->name, (size_t) (l->group - l->config->groups.items) };
+    (void) allocated(tsearch(known, &l->group_names, compare_group_names));
+}
 
 static const char *const sections[] = { "Controller", "Thresholds", "Events", "Group" };
 
 static int enter_group(Loader *l, const Entry *entry, const char *name, char **ret_error) {
+    GroupName *const *known = tfind(&(GroupName){ .name = name }, &l->group_names, compare_group_names);
+
     l->section = "Group";
 
     /* A later file may amend a group. Within one file, a name met twice is a pasted section that was not renamed. */
-    VECTOR_FOREACH(group, l->config->groups) {
-        if (*name == '\0' || !strcaseeq(group->name, name))
-            continue;
+    if (known) {
+        GroupSection *group = &l->config->groups.items[(*known)->index];
+
         if (group->last_file == l->config->files.n)
             return error_set(ret_error, -EINVAL, "[Group %.64s] appears twice in this file. Rename or merge them.",
                              name);
@@ -41,6 +66,8 @@ static int enter_group(Loader *l, const Entry *entry, const char *name, char **r
     l->group = VECTOR_PUSH(
         l->config->groups,
         (GroupSection){ .name = xstrdup(name), .origin = entry_origin(entry), .last_file = l->config->files.n });
+    if (*name != '\0')
+        remember_group(l);
     return 0;
 }
 
@@ -209,7 +236,7 @@ int config_load(const char *root, const char *file, Config **ret, char **ret_err
     _cleanup_(config_freep) Config *config = config_new();
     _cleanup_(strings_clear) Strings dropins = { 0 };
     _cleanup_free_ char *main_file = xstrdup(file);
-    Loader loader = { .config = config };
+    _cleanup_(loader_clear) Loader loader = { .config = config };
     int r;
 
     r = file ? list_dropins(file, &dropins, ret_error)
@@ -223,21 +250,24 @@ int config_load(const char *root, const char *file, Config **ret, char **ret_err
     if (r < 0)
         return r;
 
+    config_index_globs(config);
     *ret = TAKE_PTR(config);
     return 0;
 }
 
 int config_parse(const char *file, const char *text, size_t size, Config **ret, char **ret_error) {
     _cleanup_(config_freep) Config *config = config_new();
+    _cleanup_(loader_clear) Loader loader = { .config = config };
     int r;
 
     VECTOR_PUSH(config->files, xstrdup(file));
-    r = reader_parse(file, text, size, on_entry, &(Loader){ .config = config }, ret_error);
+    r = reader_parse(file, text, size, on_entry, &loader, ret_error);
     if (r >= 0)
         r = config_check(config, false, ret_error);
     if (r < 0)
         return r;
 
+    config_index_globs(config);
     *ret = TAKE_PTR(config);
     return 0;
 }

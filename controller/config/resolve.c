@@ -1,12 +1,4 @@
 #include "config/resolve.h"
-#include "config/glob.h"
-
-static bool any_matches(const Strings *globs, const char *path) {
-    VECTOR_FOREACH(glob, *globs)
-        if (glob_matches(*glob, path))
-            return true;
-    return false;
-}
 
 static void drop_inherited(Resolution *r) {
     VECTOR_FOREACH(handed_down, r->inherited)
@@ -23,9 +15,9 @@ void resolution_clear(Resolution *resolution) {
     *resolution = (Resolution){ 0 };
 }
 
-static void apply(Resolution *r, const Layer *layer, const Strings *exclude) {
+static void apply(Resolution *r, const Layer *layer, size_t group) {
     layer_apply(&r->layer, layer);
-    layer_apply(&VECTOR_PUSH(r->inherited, (InheritedLayer){ .exclude = exclude })->layer, layer);
+    layer_apply(&VECTOR_PUSH(r->inherited, (InheritedLayer){ .group = group })->layer, layer);
 }
 
 static void forget_group_by(Layer *layer) {
@@ -34,10 +26,10 @@ static void forget_group_by(Layer *layer) {
 }
 
 /* A child starts from its parent's settings, but for those of a [Group] that excludes the child. */
-static void inherit(Resolution *r, const Config *config, const char *path, const Resolution *parent) {
+static void inherit(Resolution *r, const Config *config, const GlobOwners *excluding, const Resolution *parent) {
     VECTOR_FOREACH(handed_down, parent->inherited)
-        if (!handed_down->exclude || !any_matches(handed_down->exclude, path))
-            apply(r, &handed_down->layer, handed_down->exclude);
+        if (!glob_owners_contain(excluding, handed_down->group))
+            apply(r, &handed_down->layer, handed_down->group);
 
     /* The very section that made groups of the children leaves this one out. */
     if (r->layer.settings.group_by != GROUP_BY_CHILDREN) {
@@ -84,18 +76,20 @@ static Role decide(Resolution *r, const char *path, const Annotation *annotation
 
 Resolution resolve_cgroup(const Config *config, const char *path, const Annotation *annotation,
                           const Resolution *parent) {
+    _cleanup_(glob_owners_clear) GlobOwners matching = glob_index_match(&config->matches, path);
+    _cleanup_(glob_owners_clear) GlobOwners excluding = glob_index_match(&config->excludes, path);
     Resolution r = { .layer = config_base(config), .outer = parent ? xstrdup(parent->outer) : NULL };
 
     if (config->ignore_annotations)
         annotation = NULL;
 
     if (parent && parent->role == ROLE_PARENT)
-        inherit(&r, config, path, parent);
-    VECTOR_FOREACH(group, config->groups)
-        if (any_matches(&group->match, path) && !any_matches(&group->exclude, path))
-            apply(&r, &group->layer, &group->exclude);
+        inherit(&r, config, &excluding, parent);
+    VECTOR_FOREACH(group, matching)
+        if (!glob_owners_contain(&excluding, *group))
+            apply(&r, &config->groups.items[*group].layer, *group);
     if (annotation && !annotation->error)
-        apply(&r, &annotation->layer, NULL);
+        apply(&r, &annotation->layer, SIZE_MAX);
 
     r.role = decide(&r, path, annotation);
     if (r.role != ROLE_PARENT)
@@ -104,12 +98,5 @@ Resolution resolve_cgroup(const Config *config, const char *path, const Annotati
 }
 
 bool resolve_looks_below(const Config *config, const char *path, const Resolution *resolution) {
-    if (resolution->role == ROLE_PARENT)
-        return true;
-
-    VECTOR_FOREACH(group, config->groups)
-        VECTOR_FOREACH(glob, group->match)
-            if (glob_reaches_below(*glob, path))
-                return true;
-    return false;
+    return resolution->role == ROLE_PARENT || glob_index_reaches_below(&config->matches, path);
 }

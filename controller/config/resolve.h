@@ -14,7 +14,7 @@ typedef enum Role {
 /* What a ROLE_PARENT hands down: one [Group] or annotation. */
 typedef struct InheritedLayer {
     Layer layer;
-    const Strings *exclude; /* the configuration's; NULL for an annotation */
+    size_t group; /* its index in Config.groups; SIZE_MAX for an annotation */
 } InheritedLayer;
 
 typedef struct Resolution {

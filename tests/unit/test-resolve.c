@@ -30,6 +30,71 @@ static void test_globs(_unused_ void **state) {
             fail_msg("%s against %s", c->glob, c->path);
 }
 
+/* Up to four components of up to three pieces each. With `globstars`, some components are "**". */
+static char *random_path(uint64_t *seed, const char *const *pieces, size_t n_pieces, bool globstars) {
+    char *path = xstrdup("");
+
+    for (uint64_t depth = test_random(seed, 5); depth > 0; depth--) {
+        bool globstar = globstars && test_random(seed, 5) == 0;
+
+        string_replace(&path, xasprintf("%s/%s", path, globstar ? "**" : ""));
+        for (uint64_t n = globstar ? 0 : 1 + test_random(seed, 3); n > 0; n--)
+            string_replace(&path, xasprintf("%s%s", path, pieces[test_random(seed, n_pieces)]));
+    }
+    if (path[0] == '\0')
+        string_replace(&path, xstrdup("/"));
+    return path;
+}
+
+/* Two globs share each owner. Returns how many owners match. */
+static size_t assert_index_agrees(const GlobIndex *index, const Strings *globs, const char *path) {
+    _cleanup_(glob_owners_clear) GlobOwners owners = glob_index_match(index, path);
+    bool below = false;
+    size_t n = 0;
+
+    for (size_t i = 0; i < globs->n; i += 2) {
+        below |= glob_reaches_below(globs->items[i], path) || glob_reaches_below(globs->items[i + 1], path);
+        if (!glob_matches(globs->items[i], path) && !glob_matches(globs->items[i + 1], path))
+            continue;
+        if (n == owners.n || owners.items[n++] != i / 2)
+            fail_msg("%s or %s against %s", globs->items[i], globs->items[i + 1], path);
+    }
+    assert_int_equal(owners.n, n);
+    assert_int_equal(glob_index_reaches_below(index, path), below);
+    return n;
+}
+
+static void test_index_agrees_with_each_glob(_unused_ void **state) {
+    static const char *const pieces[] = { "a",    "b", "a", "\xff", "[",    "]",    "\001",
+                                          "\002", "*", "*", "?",    "[ab]", "[!a]", "[]a]" };
+    const size_t n_plain_pieces = 8;
+    size_t n_matches = 0;
+
+    for (uint64_t round = 1; round <= 300; round++) {
+        _cleanup_(glob_index_clear) GlobIndex index = { 0 };
+        _cleanup_(strings_clear) Strings globs = { 0 };
+        uint64_t seed = round;
+
+        while (globs.n < 2 * (round % 30)) {
+            _cleanup_free_ char *text = random_path(&seed, pieces, ELEMENTSOF(pieces), true), *error = NULL;
+            char *glob = NULL;
+
+            if (glob_parse(text, &glob, &error) < 0)
+                continue;
+            glob_index_add(&index, glob, globs.n / 2);
+            VECTOR_PUSH(globs, glob);
+        }
+        glob_index_sort(&index);
+
+        for (int i = 0; i < 100; i++) {
+            _cleanup_free_ char *path = random_path(&seed, pieces, n_plain_pieces, false);
+
+            n_matches += assert_index_agrees(&index, &globs, path);
+        }
+    }
+    assert_true(n_matches > 10000);
+}
+
 static Config *parse(const char *text) {
     _cleanup_free_ char *error = NULL;
     Config *config = NULL;
@@ -166,6 +231,7 @@ static void test_survey(_unused_ void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_globs),
+        cmocka_unit_test(test_index_agrees_with_each_glob),
         cmocka_unit_test(test_roles),
         cmocka_unit_test(test_layers_and_origins),
         cmocka_unit_test(test_root_is_no_group),
