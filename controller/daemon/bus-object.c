@@ -79,30 +79,45 @@ static int method_list_groups(sd_bus_message *call, void *userdata, sd_bus_error
 }
 
 static int method_reload(sd_bus_message *call, void *userdata, sd_bus_error *error) {
-    _cleanup_free_ char *problem = NULL, *printable = NULL;
     Bus *bus = userdata;
 
     if (bus->manager->stopping)
         return bus_refuse_while_stopping(error);
 
-    if (manager_reload(bus->manager, &problem) >= 0) {
-        VECTOR_PUSH(bus->reloads, sd_bus_message_ref(call));
-        bus_answer_pending(bus);
-        return 1;
-    }
+    VECTOR_PUSH(bus->reloads, (PendingReload){ .call = sd_bus_message_ref(call),
+                                               .serial = reloader_request(bus->manager->reloader) });
+    return 1;
+}
 
-    /* It may quote a file, and the bus takes only UTF-8. */
-    printable = text_escape(problem);
-    return sd_bus_error_set(error, HUDDLE_ERROR_BAD_CONFIGURATION, printable);
+/* `error` is NULL for success. */
+static void answer_reload(Bus *bus, size_t i, const sd_bus_error *error) {
+    _cleanup_message_ sd_bus_message *call = bus->reloads.items[i].call;
+
+    VECTOR_REMOVE(bus->reloads, i);
+    (void) (error ? sd_bus_reply_method_error(call, error) : sd_bus_reply_method_return(call, NULL));
+}
+
+void bus_reload_ended(Bus *bus, uint64_t serial, const char *error) {
+    /* The error may quote a file, and the bus takes only UTF-8. */
+    _cleanup_free_ char *printable = error ? text_escape(error) : NULL;
+
+    for (size_t i = bus->reloads.n; i-- > 0;) {
+        if (bus->reloads.items[i].serial != serial)
+            continue;
+        if (error)
+            answer_reload(bus, i, &SD_BUS_ERROR_MAKE_CONST(HUDDLE_ERROR_BAD_CONFIGURATION, printable));
+        else
+            bus->reloads.items[i].loaded = true;
+    }
+    bus_answer_pending(bus);
 }
 
 void bus_answer_pending(Bus *bus) {
-    while (bus->reloads.n > 0 && !manager_discovering(bus->manager)) {
-        sd_bus_message *call = bus->reloads.items[--bus->reloads.n];
-
-        (void) sd_bus_reply_method_return(call, NULL);
-        sd_bus_message_unref(call);
-    }
+    for (size_t i = bus->reloads.n; i-- > 0;)
+        if (bus->manager->stopping)
+            answer_reload(bus, i, &SD_BUS_ERROR_MAKE_CONST(HUDDLE_ERROR_STOPPING, "huddled is stopping."));
+        else if (bus->reloads.items[i].loaded && !manager_discovering(bus->manager))
+            answer_reload(bus, i, NULL);
 
     bus_answer_holds(bus);
 }

@@ -15,8 +15,8 @@ static void bus_note_attempt(Bus *bus) {
 static void bus_disconnect(Bus *bus) {
     VECTOR_FOREACH(release, bus->releases)
         sd_bus_message_unref(release->call);
-    VECTOR_FOREACH(call, bus->reloads)
-        sd_bus_message_unref(*call);
+    VECTOR_FOREACH(reload, bus->reloads)
+        sd_bus_message_unref(reload->call);
     bus->releases.n = bus->reloads.n = 0;
 
     /* This does not flush, which could wait for ever. sd-bus has already written all that the socket would take. */

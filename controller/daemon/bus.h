@@ -11,6 +11,13 @@ typedef struct PendingRelease {
     uint64_t since_usec;
 } PendingRelease;
 
+/* A call of Reload() that waits for the files to be read, and then for the groups to be found. */
+typedef struct PendingReload {
+    sd_bus_message *call;
+    uint64_t serial; /* as given by reloader_request() */
+    bool loaded;     /* the new configuration is in force */
+} PendingReload;
+
 struct Bus {
     Manager *manager;
     sd_bus *connection; /* NULL between attempts */
@@ -18,7 +25,7 @@ struct Bus {
     uint64_t retry_usec; /* 0 unless the last attempt failed */
     bool tried;          /* the first attempt has got us our name, or has failed */
     VECTOR(PendingRelease) releases;
-    VECTOR(sd_bus_message *) reloads;
+    VECTOR(PendingReload) reloads;
 };
 
 /* Connects from the event loop, and wakes the manager after the first attempt. */
@@ -33,6 +40,9 @@ void bus_emit_change(Bus *bus, const Change *change);
 
 /* Replies to the calls of Release() and Reload() that have taken effect by now, or have waited too long. */
 void bus_answer_pending(Bus *bus);
+
+/* Tells the calls that wait for that reload how it went. `error` is NULL if it succeeded. */
+void bus_reload_ended(Bus *bus, uint64_t serial, const char *error);
 
 int bus_refuse_while_stopping(sd_bus_error *error);
 

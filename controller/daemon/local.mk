@@ -11,3 +11,4 @@ libhuddle_a_SOURCES += controller/daemon/manager.c controller/daemon/manager.h
 libhuddle_a_SOURCES += controller/daemon/metrics.c controller/daemon/metrics.h
 libhuddle_a_SOURCES += controller/daemon/pace.c controller/daemon/pace.h
 libhuddle_a_SOURCES += controller/daemon/recording-pipe.c controller/daemon/recording-pipe.h
+libhuddle_a_SOURCES += controller/daemon/reload.c controller/daemon/reload.h

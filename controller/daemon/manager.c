@@ -171,6 +171,7 @@ static void manager_step(Manager *m, uint64_t due_usec) {
     bool asleep;
 
     engine_step(m->engine, now());
+    pace_spend(&m->pace, linux_host_take_discovery_usec(m->host));
     pace_spend(&m->pace, clock_usec(CLOCK_THREAD_CPUTIME_ID) - start_usec);
 
     interval_usec = manager_pace(m);
@@ -272,36 +273,40 @@ static int on_terminate(_unused_ sd_event_source *source, _unused_ const struct 
 }
 
 static int on_hangup(_unused_ sd_event_source *source, _unused_ const struct signalfd_siginfo *info, void *userdata) {
-    _cleanup_free_ char *error = NULL;
-    Manager *m = userdata;
+    const Manager *m = userdata;
 
     if (!m->stopping)
-        (void) manager_reload(m, &error);
+        (void) reloader_request(m->reloader);
     return 0;
+}
+
+static const char *config_root(const ManagerOptions *options) {
+    return streq(options->root, "/") ? NULL : options->root;
 }
 
 int manager_load_config(const ManagerOptions *options, Config **ret, char **ret_error) {
-    return config_load(streq(options->root, "/") ? NULL : options->root, options->config_file, ret, ret_error);
+    return config_load(config_root(options), options->config_file, ret, ret_error);
 }
 
-int manager_reload(Manager *m, char **ret_error) {
-    _cleanup_(config_freep) Config *config = NULL;
-    int r;
+static void on_reloaded(void *userdata, uint64_t serial, Config *config, const char *error) {
+    Manager *m = userdata;
 
-    r = manager_load_config(&m->options, &config, ret_error);
-    if (r >= 0)
-        r = linux_host_set_config(m->host, config, ret_error);
-    if (r < 0)
-        return log_error_errno(r, "Keeping the old configuration. %s", *ret_error);
+    if (m->stopping)
+        return;
 
-    config_free(m->config);
-    m->config = TAKE_PTR(config);
-    engine_set_limits(m->engine, &m->config->limits);
-    log_info("Reloaded the configuration.");
+    if (config) {
+        config_free(m->config);
+        m->config = config_ref(config);
+        engine_set_limits(m->engine, &m->config->limits);
+        log_info("Reloaded the configuration.");
 
-    manager_step_afresh(m);
-    manager_publish_soon(m);
-    return 0;
+        manager_step_afresh(m);
+        manager_publish_soon(m);
+    } else
+        log_error("Keeping the old configuration. %s", error);
+
+    if (m->bus)
+        bus_reload_ended(m->bus, serial, error);
 }
 
 static void on_recording_end(void *userdata, RecordingPipe *recording) {
@@ -383,6 +388,10 @@ int manager_new(const ManagerOptions *options, Config *config, Manager **ret) {
     if (r < 0)
         return log_error_errno(r, "Cannot start: %s", error);
 
+    r = reloader_new(m->event, m->host, config_root(options), options->config_file, on_reloaded, m, &m->reloader);
+    if (r < 0)
+        return log_error_errno(r, "Cannot start the thread that reloads the configuration: %m");
+
     m->host->wake = wake;
     m->host->userdata = m;
     m->engine = engine_new(m->host, &config->limits, on_change, m);
@@ -397,6 +406,7 @@ void manager_free(Manager *m) {
 
     bus_free(m->bus);
     metrics_file_remove(&m->metrics);
+    reloader_free(m->reloader);
     linux_host_free(m->host);
     engine_free(m->engine);
     VECTOR_FOREACH(recording, m->pipes)

@@ -7,6 +7,7 @@
 #include "daemon/metrics.h"
 #include "daemon/pace.h"
 #include "daemon/recording-pipe.h"
+#include "daemon/reload.h"
 #include "engine/engine.h"
 
 typedef struct Bus Bus;
@@ -23,6 +24,7 @@ typedef struct Manager {
     Config *config;
     Host *host;
     Engine *engine;
+    Reloader *reloader;
     Bus *bus; /* NULL in a dry run */
 
     sd_event_source *step_timer, *guard_timer, *publish_timer, *stop_timer, *wake_source;
@@ -50,9 +52,6 @@ DEFINE_CLEANUP(Manager *, manager_free)
 
 /* Runs until SIGTERM or SIGINT, and then until every group is free. Logs its errors. */
 int manager_run(Manager *m);
-
-/* On failure the old configuration stays in force. Logs either outcome. */
-int manager_reload(Manager *m, char **ret_error);
 
 /* engine_status(), and what the daemon itself costs. */
 json_t *manager_status(Manager *m, const char *name);

@@ -6,11 +6,13 @@
 #include "base/fileio.h"
 #include "base/log.h"
 #include "host/cgroup/cgroup-name.h"
+#include "host/cgroup/walker.h"
 #include "host/executor.h"
 #include "host/linux.h"
 #include "host/load/pinned-load.h"
 #include "host/members.h"
 #include "host/memory/meminfo.h"
+#include "host/pmu-probe.h"
 #include "host/store.h"
 #include "host/systemd/systemd.h"
 #include "host/topology/hardware.h"
@@ -18,7 +20,6 @@
 /* Descriptors that sampling leaves to undoing, the bus and the walk. */
 #define FD_RESERVE 256U
 
-#define UNWATCHED_WALK_USEC (5 * USEC_PER_SEC)
 #define PMU_RETRY_USEC (5 * USEC_PER_MINUTE)
 #define HUGE_POOLS_USEC (5 * USEC_PER_SEC)
 #define SUSPEND_MIN_USEC (500 * USEC_PER_MSEC)
@@ -37,22 +38,21 @@ typedef struct LinuxHost {
     /* A light host has none of the rest. */
     Config *config;
     Pmu *pmu;
+    PmuProbe *probe;
     uint64_t pmu_opened_usec;
+    ReconfigureDone reconfigured;
+    void *reconfigured_userdata;
     Sampling sampling;
     uint64_t refreshed_usec, asleep_usec;
 
-    bool systemd;
     char *own_cgroup;
-    Units *units;
-    Watches watches;
+    Units *units;   /* NULL without systemd, or if annotations are ignored */
+    Walker *walker; /* NULL without cgroup v2 */
     CpusetWatches *cpuset_watches;
-    bool dirty, waiting;
-    uint64_t walked_usec;
-    char *walk_problem;
 
     PinnedLoad *pinned_load;
     sd_event_source *after_events;
-    sd_event_source *alarm; /* while the driver sleeps */
+    bool sleeping; /* the driver makes no refresh unless it is woken */
 } LinuxHost;
 
 static LinuxHost *linux_host(Host *host) {
@@ -92,22 +92,19 @@ static char *find_problem(const LinuxHost *h) {
     if (h->cgroup_fd < 0)
         return xstrdup("This host has no cgroup v2 at /" CGROUP_MOUNT ". Boot it with "
                        "systemd.unified_cgroup_hierarchy=1.");
-    if (!h->hardware.topology)
-        return xasprintf("The topology is unknown: %s.", h->hardware.error);
+    if (!h->hardware.current.topology)
+        return xasprintf("The topology is unknown: %s.", h->hardware.current.error);
     if (!has_cpuset_controller(h->cgroup_fd))
         return xstrdup("This host's cgroup v2 has no cpuset controller. The kernel needs CONFIG_CPUSETS, and no "
                        "cgroup v1 hierarchy may hold the controller.");
-    if (!topology_has_choice(h->hardware.topology))
+    if (!topology_has_choice(h->hardware.current.topology))
         return xstrdup("This host has a single domain: one socket, one node and one L3 cache. There is nowhere to "
                        "move a group.");
     return NULL;
 }
 
-static void refresh_hardware(LinuxHost *h) {
-    if (!hardware_refresh(&h->hardware, h->root, h->root_fd) && h->host.topology_revision > 0)
-        return;
-
-    h->host.topology = h->hardware.topology;
+static void adopt_topology(LinuxHost *h) {
+    h->host.topology = h->hardware.current.topology;
     h->host.topology_revision++;
     string_replace(&h->problem, find_problem(h));
     h->host.problem = h->problem;
@@ -131,52 +128,16 @@ static void refresh_clocks(LinuxHost *h) {
     h->host.epoch_usec = clock_usec(CLOCK_REALTIME) - h->refreshed_usec;
 }
 
-static void set_walk_problem(LinuxHost *h, char *problem) {
-    if (problem && !streq_ptr(problem, h->walk_problem))
-        log_warning("Looking for groups: %s.", problem);
-    string_replace(&h->walk_problem, problem);
-}
-
-static void walk(LinuxHost *h) {
-    _cleanup_(findings_clear) Findings findings = { 0 };
-    const Discovery discovery = {
-        .root = h->root,
-        .cgroup_fd = h->cgroup_fd,
-        .config = h->config,
-        .systemd = h->systemd,
-        .units = h->units,
-        .own_cgroup = h->own_cgroup,
-        .watches = &h->watches,
-    };
-    int r;
-
-    r = discovery_walk(&discovery, &findings);
-    h->dirty = r < 0;
-    if (r < 0) {
-        set_walk_problem(h, xasprintf("cannot read the cgroup tree: %s", strerror(-r)));
-        return;
-    }
-
-    if (!findings.problem && h->watches.error < 0)
-        findings.problem = xasprintf("cannot watch the cgroup tree (%s), so it is read every %.0f s; raise "
-                                     "fs.inotify.max_user_watches or max_user_instances",
-                                     strerror(-h->watches.error), usec_to_sec(UNWATCHED_WALK_USEC));
-    set_walk_problem(h, TAKE_PTR(findings.problem));
-    h->waiting = findings.waiting;
-    members_update(&h->host, &findings, &h->sampling);
-}
-
 static void refresh_members(LinuxHost *h, uint64_t now_usec) {
-    if (h->cgroup_fd < 0)
+    _cleanup_(findings_clear) Findings findings = { 0 };
+
+    if (!h->walker)
         return;
 
-    h->dirty |= watches_fired(&h->watches);
-    h->dirty |= h->watches.error < 0 && now_usec - h->walked_usec >= UNWATCHED_WALK_USEC;
-    if (h->dirty) {
-        h->walked_usec = now_usec;
-        walk(h);
-    }
+    if (walker_take(h->walker, &findings))
+        members_update(&h->host, &findings, &h->sampling);
     members_refresh_states(&h->host, h->units);
+    walker_next_round(h->walker, now_usec);
     if (h->units)
         units_tend(h->units, now_usec);
 }
@@ -188,43 +149,62 @@ static bool same_overrides(const Config *a, const Config *b) {
     return true;
 }
 
-static int choose_pmu(LinuxHost *h, Config *config, char **ret_error) {
-    _cleanup_(pmu_freep) Pmu *fresh = NULL;
-    const Pmu *pmu = h->pmu;
-    int r;
-
-    /* A set that works is not probed again: our own counters could crowd the probe out. */
-    if (!pmu || pmu->error < 0 || !same_overrides(h->config, config)) {
-        PmuOptions options = { .root = h->root };
-
-        for (Event e = 0; e < N_EVENTS; e++)
-            options.overrides[e] = config->events[e];
-        pmu = fresh = pmu_open(&options);
-        h->pmu_opened_usec = clock_usec(CLOCK_MONOTONIC);
-    }
-
-    r = config_set_cpu(config, pmu->consolidate_above, pmu->release_below, pmu->cpu, ret_error);
-    if (r < 0 || !fresh)
-        return r;
-
+static void adopt_pmu(LinuxHost *h, Pmu *fresh) {
     if (h->pmu && !pmu_equal(h->pmu, fresh))
         close_counters(h);
     pmu_freep(&h->pmu);
-    h->sampling.metering.pmu = h->pmu = TAKE_PTR(fresh);
+    h->sampling.metering.pmu = h->pmu = fresh;
     h->host.signal = h->pmu->signal;
-    return 0;
+    h->pmu_opened_usec = clock_usec(CLOCK_MONOTONIC);
+}
+
+/* Takes `pmu` over, and makes its thresholds the defaults of the configuration in force. */
+static int adopt_pmu_and_defaults(LinuxHost *h, Pmu *pmu, char **ret_error) {
+    int r = config_set_cpu(h->config, pmu->consolidate_above, pmu->release_below, pmu->cpu, ret_error);
+
+    if (r < 0)
+        pmu_free(pmu);
+    else
+        adopt_pmu(h, pmu);
+    return r;
+}
+
+static void on_pmu_retried(void *userdata, _unused_ int result, _unused_ const char *unused_error,
+                           _unused_ Config *config, Pmu *fresh) {
+    _cleanup_free_ char *error = NULL;
+    LinuxHost *h = userdata;
+
+    if (adopt_pmu_and_defaults(h, fresh, &error) < 0)
+        log_warning("%s", error);
+    if (h->walker)
+        walker_invalidate(h->walker);
 }
 
 /* Another program held the counters when we looked, and may be done by now. */
-static void refresh_pmu(LinuxHost *h) {
-    _cleanup_free_ char *error = NULL;
-
-    if (h->pmu->error != -EBUSY || h->refreshed_usec < h->pmu_opened_usec + PMU_RETRY_USEC)
+static void refresh_pmu(LinuxHost *h, uint64_t now_usec) {
+    if (h->pmu->error != -EBUSY || now_usec < h->pmu_opened_usec + PMU_RETRY_USEC || pmu_probe_is_busy(h->probe))
         return;
 
-    if (choose_pmu(h, h->config, &error) < 0)
-        log_warning("%s", error);
-    h->dirty = true;
+    h->pmu_opened_usec = now_usec;
+    pmu_probe_retry(h->probe, h->config, on_pmu_retried, h);
+}
+
+static void adopt_config(LinuxHost *h, Config *config) {
+    Metering *metering = &h->sampling.metering;
+    Config *old = h->config;
+
+    if (config->shared_counters != metering->may_share || config->limits.interval_usec != metering->interval_usec)
+        close_counters(h);
+    metering->may_share = config->shared_counters;
+    h->sampling.interval_usec = metering->interval_usec = config->limits.interval_usec;
+    h->config = config_ref(config);
+    config_free(old);
+
+    touch_members(h);
+    if (h->units)
+        units_invalidate(h->units);
+    if (h->walker)
+        walker_set_config(h->walker, config);
 }
 
 /* We hear of a claim an interval late, by when a scan may have found its threads confined. The figures are corrected
@@ -239,7 +219,8 @@ static void refresh(Host *host, uint64_t now_usec) {
     LinuxHost *h = linux_host(host);
 
     refresh_clocks(h);
-    refresh_hardware(h);
+    if (hardware_refresh(&h->hardware))
+        adopt_topology(h);
     if (now_usec >= h->pools_due_usec) {
         h->meminfo.pools_known = false;
         h->pools_due_usec = now_usec + HUGE_POOLS_USEC;
@@ -247,8 +228,8 @@ static void refresh(Host *host, uint64_t now_usec) {
     if (!h->config)
         return;
 
-    h->alarm = sd_event_source_disable_unref(h->alarm);
-    refresh_pmu(h);
+    h->sleeping = false;
+    refresh_pmu(h, now_usec);
     refresh_members(h, now_usec);
     sampling_next_round(&h->sampling, now_usec);
     cpuset_watches_next_round(h->cpuset_watches, host->members.n);
@@ -298,11 +279,12 @@ static json_t *describe(Host *host, const Member *member, bool detailed) {
     const LinuxHost *h = linux_host(host);
     const char *problem = h->units ? units_problem(h->units) : NULL;
 
+    if (!problem && h->walker)
+        problem = walker_problem(h->walker);
     if (member)
         return member_describe(member, detailed);
     return json_pack("{s:o, s:o, s:o}", "counters", h->pmu ? pmu_json(h->pmu) : json_null(), "counting",
-                     metering_json(&h->sampling.metering), "discovery_problem",
-                     json_text(problem ? problem : h->walk_problem));
+                     metering_json(&h->sampling.metering), "discovery_problem", json_text(problem));
 }
 
 static const HostCalls calls = {
@@ -320,14 +302,19 @@ static void on_operation_done(void *userdata, _unused_ Operation *op) {
     wake(userdata);
 }
 
+static void on_walker_news(void *userdata) {
+    const LinuxHost *h = userdata;
+
+    if (h->sleeping)
+        wake(h);
+}
+
 static void on_units_fetched(void *userdata, bool reloaded) {
     LinuxHost *h = userdata;
 
-    h->dirty = true;
     if (reloaded)
         touch_members(h);
-    if (h->alarm)
-        wake(h);
+    walker_invalidate(h->walker);
 }
 
 /* systemd writes the cpuset of every unit again when it has reloaded. */
@@ -342,11 +329,13 @@ static void on_cpuset_written(void *userdata) {
     wake(userdata);
 }
 
-static void on_unit_phase(void *userdata, const char *unit, UnitPhase phase) {
+static void on_unit_phase(void *userdata, const char *unit, UnitPhase before, UnitPhase phase) {
     LinuxHost *h = userdata;
 
-    h->dirty = true;
-    if (members_set_phase(&h->host, unit, phase) || h->alarm)
+    /* A walk leaves stopped units out, and treats all others alike. */
+    if (before == UNIT_STOPPED || phase == UNIT_STOPPED)
+        walker_invalidate(h->walker);
+    if (members_set_phase(&h->host, unit, phase))
         wake(h);
 }
 
@@ -384,7 +373,6 @@ int linux_host_new_light(sd_event *event, const char *root, Host **ret, char **r
         .root = xstrdup(root),
         .cgroup_fd = -1,
         .lock_fd = -1,
-        .watches = WATCHES_INIT,
     };
     (void) uname(&h->system);
 
@@ -403,15 +391,31 @@ int linux_host_new_light(sd_event *event, const char *root, Host **ret, char **r
         return error_set(ret_error, r, "cannot start the threads that change cgroups: %m");
 
     refresh_clocks(h);
-    refresh_hardware(h);
+    hardware_open(&h->hardware, event, h->root, h->root_fd);
+    adopt_topology(h);
     *ret = TAKE_PTR(host);
     return 0;
 }
 
+static int start_discovery(LinuxHost *h, sd_event *event) {
+    static const UnitHandlers handlers = { on_units_fetched, on_systemd_reloaded, on_unit_phase };
+    CgroupTree tree = { .root = h->root, .cgroup_fd = h->cgroup_fd, .systemd = systemd_is_running(h->root_fd) };
+    int r;
+
+    if (h->cgroup_fd < 0)
+        return 0;
+
+    if (tree.systemd && !h->config->ignore_annotations) {
+        r = units_new(event, h->root, &handlers, h, &h->units);
+        if (r < 0)
+            return r;
+    }
+
+    tree.own_cgroup = h->own_cgroup = cgroup_of_task(h->root_fd, "proc/self");
+    return walker_new(event, &tree, h->config, h->units, on_walker_news, h, &h->walker);
+}
+
 static int start_watching(LinuxHost *h, sd_event *event) {
-    static const UnitHandlers handlers = { .fetched = on_units_fetched,
-                                           .reloaded = on_systemd_reloaded,
-                                           .phase = on_unit_phase };
     size_t fd_budget = raise_fd_budget();
     int r;
 
@@ -420,15 +424,15 @@ static int start_watching(LinuxHost *h, sd_event *event) {
     /* An open file merely saves time, so counters get most of the budget. */
     h->sampling.file_budget = fd_budget / 4;
     h->sampling.metering.fd_budget = fd_budget - h->sampling.file_budget;
-    h->systemd = systemd_is_running(h->root_fd);
-    h->own_cgroup = cgroup_of_task(h->root_fd, "proc/self");
     h->cpuset_watches = cpuset_watches_new(event, h->root, h->cgroup_fd, on_cpuset_written, h);
 
-    if (h->systemd && !h->config->ignore_annotations) {
-        r = units_new(event, h->root, &handlers, h, &h->units);
-        if (r < 0)
-            return r;
-    }
+    r = pmu_probe_new(event, h->root, &h->probe);
+    if (r < 0)
+        return r;
+
+    r = start_discovery(h, event);
+    if (r < 0)
+        return r;
 
     r = pinned_load_new(event, h->root_fd, &h->pinned_load);
     if (r < 0)
@@ -447,7 +451,8 @@ int linux_host_new(sd_event *event, const char *root, Config *config, Host **ret
     if (r < 0)
         return r;
 
-    r = linux_host_set_config(host, config, ret_error);
+    adopt_config(linux_host(host), config);
+    r = adopt_pmu_and_defaults(linux_host(host), pmu_probe_now(root, config), ret_error);
     if (r < 0)
         return r;
 
@@ -467,45 +472,49 @@ void linux_host_free(Host *host) {
 
     executor_freep(&h->executor);
     sd_event_source_disable_unref(h->after_events);
-    sd_event_source_disable_unref(h->alarm);
+    pmu_probe_free(h->probe);
+    walker_free(h->walker);
     pinned_load_free(h->pinned_load);
     units_free(h->units);
     members_clear(host);
     cpuset_watches_free(h->cpuset_watches);
     close_counters(h);
     meminfo_clear(&h->meminfo);
-    watches_clear(&h->watches);
-    hardware_clear(&h->hardware);
+    config_free(h->config);
+    hardware_close(&h->hardware);
     pmu_freep(&h->pmu);
     closep(&h->cgroup_fd);
     closep(&h->root_fd);
     closep(&h->lock_fd);
-    free(h->walk_problem);
     free(h->own_cgroup);
     free(h->problem);
     free(h->root);
     free(h);
 }
 
-int linux_host_set_config(Host *host, Config *config, char **ret_error) {
+static void on_pmu_chosen(void *userdata, int result, const char *error, Config *config, Pmu *fresh) {
+    LinuxHost *h = userdata;
+
+    if (result < 0) {
+        pmu_freep(&fresh);
+        h->reconfigured(h->reconfigured_userdata, NULL, error);
+        return;
+    }
+
+    if (fresh)
+        adopt_pmu(h, fresh);
+    adopt_config(h, config);
+    h->reconfigured(h->reconfigured_userdata, config, NULL);
+}
+
+void linux_host_reconfigure(Host *host, Config *config, ReconfigureDone done, void *userdata) {
     LinuxHost *h = linux_host(host);
-    Metering *metering = &h->sampling.metering;
-    int r;
+    /* A set that works is not probed again: our own counters could crowd the probe out. */
+    bool keep = h->pmu->error >= 0 && same_overrides(h->config, config);
 
-    r = choose_pmu(h, config, ret_error);
-    if (r < 0)
-        return r;
-
-    if (config->shared_counters != metering->may_share || config->limits.interval_usec != metering->interval_usec)
-        close_counters(h);
-    metering->may_share = config->shared_counters;
-    h->sampling.interval_usec = metering->interval_usec = config->limits.interval_usec;
-    h->config = config;
-    h->dirty = true;
-    touch_members(h);
-    if (h->units)
-        units_invalidate(h->units);
-    return 0;
+    h->reconfigured = done;
+    h->reconfigured_userdata = userdata;
+    pmu_probe_configure(h->probe, config, keep ? h->pmu : NULL, on_pmu_chosen, h);
 }
 
 int linux_host_lock(Host *host, char **ret_error) {
@@ -517,26 +526,36 @@ int linux_host_lock(Host *host, char **ret_error) {
 }
 
 bool linux_host_discovered(const Host *host) {
-    return !((const LinuxHost *) host)->waiting;
+    const LinuxHost *h = (const LinuxHost *) host;
+
+    return !h->walker || walker_is_complete(h->walker);
+}
+
+bool linux_host_is_busy(const Host *host) {
+    const LinuxHost *h = (const LinuxHost *) host;
+
+    return h->hardware.loading || (h->walker && walker_is_walking(h->walker)) ||
+           (h->probe && pmu_probe_is_busy(h->probe));
+}
+
+uint64_t linux_host_take_discovery_usec(Host *host) {
+    LinuxHost *h = linux_host(host);
+
+    return h->walker ? walker_take_cpu_usec(h->walker) : 0;
 }
 
 void linux_host_expect_interval(Host *host, uint64_t interval_usec) {
     linux_host(host)->sampling.interval_usec = interval_usec;
 }
 
-static int on_alarm(sd_event_source *source, _unused_ int fd, _unused_ uint32_t events, void *userdata) {
-    wake(userdata);
-    return sd_event_source_set_enabled(source, SD_EVENT_OFF);
-}
-
 bool linux_host_sleep(Host *host) {
     LinuxHost *h = linux_host(host);
 
-    if (host->members.n > 0 || h->dirty || h->waiting || h->watches.fd < 0 || h->watches.error < 0 ||
+    if (host->members.n > 0 || !h->walker || !walker_is_idle(h->walker) || (h->hardware.loading && host->topology) ||
         (h->units && units_problem(h->units)))
         return false;
 
     close_counters(h);
-    return sd_event_add_io(sd_event_source_get_event(h->after_events), &h->alarm, h->watches.fd, EPOLLIN, on_alarm,
-                           h) >= 0;
+    h->sleeping = true;
+    return true;
 }

@@ -6,8 +6,9 @@
 #include "config/config.h"
 #include "engine/host.h"
 
-/* `root` is "/" but in tests. `config` is taken as by linux_host_set_config(). The host does part of its work from
- * `event`, which must run. Writes nothing. What the machine lacks is no error: Host.problem names it.
+/* `root` is "/" but in tests. `config` is completed with config_set_cpu(), and the host takes a reference to it. The
+ * host does part of its work from `event`, which must run. Writes nothing. What the machine lacks is no error:
+ * Host.problem names it.
  *
  * Raises the soft limit on open files to the hard one. `now_usec` in every call is CLOCK_MONOTONIC. */
 int linux_host_new(sd_event *event, const char *root, Config *config, Host **ret, char **ret_error);
@@ -20,16 +21,27 @@ int linux_host_new_light(sd_event *event, const char *root, Host **ret, char **r
 void linux_host_free(Host *host);
 DEFINE_CLEANUP(Host *, linux_host_free)
 
-/* Chooses the counters for `config`, completes it with config_set_cpu(), and borrows it in place of the old one, which
- * may then be freed. Members follow with the next refresh, and annotations are read anew. A failure changes nothing. */
-int linux_host_set_config(Host *host, Config *config, char **ret_error);
+/* `config` is now in force; or it is NULL, nothing has changed, and `error` says why. */
+typedef void (*ReconfigureDone)(void *userdata, Config *config, const char *error);
+
+/* Has a worker choose the counters for `config` and complete it with config_set_cpu(). The host then takes a reference
+ * to it in place of the old one, and calls `done` from the event loop, unless it has been freed. Leave `config` alone
+ * and make no second call until then. Members follow with a later refresh, and annotations are read anew. */
+void linux_host_reconfigure(Host *host, Config *config, ReconfigureDone done, void *userdata);
 
 /* Becomes the one process that may change this machine, until the host is freed or the process ends. Call it before
  * engine_take_charge(). -EBUSY if another holds the lock; the error then names its process id. */
 int linux_host_lock(Host *host, char **ret_error);
 
-/* Whether the last refresh knew every annotation that it needed, so that `members` is complete. */
+/* Whether `members` follows the present configuration, and no annotation was missing when they were found. */
 bool linux_host_discovered(const Host *host);
+
+/* Whether a worker is walking the cgroup tree, loading the topology or probing the counters. A refresh never waits for
+ * them: it takes in what the event loop has received from them by then. */
+bool linux_host_is_busy(const Host *host);
+
+/* The CPU time that looking for groups has taken on its worker since the last call. */
+uint64_t linux_host_take_discovery_usec(Host *host);
 
 /* Says when the next refresh is due, if not after IntervalSec=, so that a long span is not taken for a stall. */
 void linux_host_expect_interval(Host *host, uint64_t interval_usec);

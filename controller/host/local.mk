@@ -2,6 +2,7 @@ libhuddle_a_SOURCES += controller/host/executor.c controller/host/executor.h
 libhuddle_a_SOURCES += controller/host/linux.c controller/host/linux.h
 libhuddle_a_SOURCES += controller/host/members.c controller/host/members.h
 libhuddle_a_SOURCES += controller/host/perform.h
+libhuddle_a_SOURCES += controller/host/pmu-probe.c controller/host/pmu-probe.h
 libhuddle_a_SOURCES += controller/host/store.c controller/host/store.h
 
 include controller/host/cgroup/local.mk

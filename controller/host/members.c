@@ -89,7 +89,6 @@ static bool member_update(LinuxMember *m, Found *f, Sampling *sampling) {
     string_replace(&m->member.problem, TAKE_PTR(f->member.problem));
     m->member.settings = f->member.settings;
     m->member.annotated = f->member.annotated;
-    m->member.stopping = f->member.stopping;
     layer_clear(&m->layer);
     m->layer = f->layer;
     f->layer = (Layer){ 0 };
@@ -120,6 +119,7 @@ void members_update(Host *host, Findings *findings, Sampling *sampling) {
         else {
             m = xcalloc(1, sizeof(*m));
             target_copy(&m->member.target, &f->member.target);
+            m->member.stopping = f->member.stopping;
         }
         changed |= member_update(m, f, sampling);
         VECTOR_PUSH(host->members, &m->member);

@@ -23,6 +23,7 @@ unit_tests += tests/unit/test-pages
 unit_tests += tests/unit/test-pmu
 unit_tests += tests/unit/test-policies
 unit_tests += tests/unit/test-reader
+unit_tests += tests/unit/test-reload
 unit_tests += tests/unit/test-render
 unit_tests += tests/unit/test-report
 unit_tests += tests/unit/test-resolve
@@ -47,4 +48,5 @@ check_PROGRAMS += $(unit_tests)
 TESTS += $(unit_tests)
 $(unit_tests): libtest.a | huddle-guard$(EXEEXT)
 $(unit_tests): LDADD = libtest.a libhuddle.a $(DEPS_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_reload_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=config_load,--wrap=pmu_open
 endif

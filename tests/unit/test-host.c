@@ -1,5 +1,6 @@
 /* The real host on scratch trees, without systemd. */
 #include <math.h>
+#include <pthread.h>
 #include <sys/inotify.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -23,10 +24,15 @@ typedef struct Rig {
     unsigned n_wakes;
 } Rig;
 
-static bool watches_exhausted;
+static atomic_bool watches_exhausted;
+
+/* Whoever adds a watch must wait for this, so a test can hold up a walk. */
+static pthread_mutex_t watch_lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* In place of libc's, since the real limit is the whole machine's. */
 int inotify_add_watch(int fd, const char *name, uint32_t mask) {
+    pthread_mutex_lock(&watch_lock);
+    pthread_mutex_unlock(&watch_lock);
     errno = ENOSPC;
     return watches_exhausted ? -1 : (int) syscall(SYS_inotify_add_watch, fd, name, mask);
 }
@@ -42,6 +48,10 @@ static int setup(void **state) {
 static int teardown(void **state) {
     _cleanup_free_ Rig *r = *state;
 
+    /* A test that failed may have left it locked. */
+    (void) pthread_mutex_trylock(&watch_lock);
+    pthread_mutex_unlock(&watch_lock);
+
     linux_host_free(r->host);
     config_freep(&r->config);
     sd_event_unref(r->event);
@@ -49,20 +59,48 @@ static int teardown(void **state) {
     return 0;
 }
 
+static void drain_events(const Rig *r) {
+    while (sd_event_run(r->event, 0) > 0)
+        continue;
+}
+
+static void await_workers(const Rig *r) {
+    drain_events(r);
+    while (linux_host_is_busy(r->host))
+        assert_true(sd_event_run(r->event, UINT64_MAX) >= 0);
+}
+
+/* One interval, in which the workers have all the time that they need. */
 static void step(Rig *r) {
+    await_workers(r);
     r->now_usec += USEC_PER_SEC;
     r->host->calls->refresh(r->host, r->now_usec);
 }
 
-static void configure(Rig *r, const char *text) {
-    Config *old = r->config;
+/* The first refresh notices the change, and the second takes in the new topology. */
+static void step_twice(Rig *r) {
+    step(r);
+    step(r);
+}
+
+static void on_reconfigured(_unused_ void *userdata, Config *config, const char *error) {
+    assert_null(error);
+    assert_non_null(config);
+}
+
+static void begin_configure(Rig *r, const char *text) {
     char *error = NULL;
 
+    config_freep(&r->config);
     assert_int_equal(config_parse("test.conf", text, strlen(text), &r->config, &error), 0);
-    assert_int_equal(r->host ? linux_host_set_config(r->host, r->config, &error)
-                             : linux_host_new(r->event, r->root, r->config, &r->host, &error),
-                     0);
-    config_freep(&old);
+    if (r->host)
+        linux_host_reconfigure(r->host, r->config, on_reconfigured, r);
+    else
+        assert_int_equal(linux_host_new(r->event, r->root, r->config, &r->host, &error), 0);
+}
+
+static void configure(Rig *r, const char *text) {
+    begin_configure(r, text);
     step(r);
 }
 
@@ -141,16 +179,18 @@ static void test_topology_follows_the_machine(void **state) {
 
     scratch_put(r->root, "sys/devices/system/cpu/isolated", "3\n");
     step(r);
+    assert_int_equal(r->host->topology_revision, revision);
+    step(r);
     assert_bitmap(r->host->topology->cpus, "0-2");
     assert_true(r->host->topology_revision > revision);
 
     scratch_put(r->root, "sys/devices/system/cpu/online", "0-1\n");
-    step(r);
+    step_twice(r);
     assert_contains(r->host->problem, "single domain");
     assert_non_null(member(r, "/apps/a"));
 
     scratch_put(r->root, "sys/devices/system/cpu/online", "0-3\n");
-    step(r);
+    step_twice(r);
     assert_null(r->host->problem);
 }
 
@@ -167,7 +207,7 @@ static void test_memory_hotplug(void **state) {
 
         scratch_put(r->root, "sys/devices/system/node/node7/meminfo", meminfo);
         scratch_put(r->root, "sys/devices/system/node/has_memory", s->has_memory);
-        step(r);
+        step_twice(r);
         assert_bitmap(r->host->topology->mems, s->has_memory);
         VECTOR_FOREACH(d, r->host->topology->domains)
             if (!hwloc_bitmap_isset(d->cpus, 0))
@@ -239,6 +279,59 @@ static void test_odd_names(void **state) {
         assert_true(r->host->calls->sample(r->host, member(r, *path), (SampleRequest){ 0 }, r->now_usec).populated);
 }
 
+static void test_names_that_print_alike(void **state) {
+    static const struct {
+        const char *cgroup, *name;
+    } cases[] = {
+        { "/apps/a\\x1b", "/apps/a\\x1b" },
+        { "/apps/a\033", "//apps/a%1b" },
+        { "/apps/a%1b", "/apps/a%1b" },
+        { "/apps/%\033\\x1b", "//apps/%25%1b\\x1b" },
+        { "/apps/%\\x1b\033", "//apps/%25\\x1b%1b" },
+        { "/apps/alone\033", "/apps/alone\033" },
+    };
+    Rig *r = *state;
+
+    ARRAY_FOREACH(c, cases)
+        fixture_cgroup(r->root, c->cgroup, 0);
+    configure(r, EVERY_APP);
+    assert_int_equal(r->host->members.n, ELEMENTSOF(cases));
+    ARRAY_FOREACH(c, cases) {
+        assert_non_null(member(r, c->name));
+        assert_string_equal(member(r, c->name)->target.cgroup, c->cgroup);
+    }
+}
+
+/* A walk on this thread would never get the lock. */
+static void test_a_stuck_walk_holds_up_nothing(void **state) {
+    Rig *r = *state;
+
+    fixture_cgroup(r->root, "/apps/a", 0);
+    configure(r, EVERY_APP);
+
+    pthread_mutex_lock(&watch_lock);
+    fixture_cgroup(r->root, "/apps/b", 0);
+    for (int i = 0; i < 3; i++) {
+        drain_events(r);
+        assert_true(linux_host_is_busy(r->host));
+        r->host->calls->refresh(r->host, r->now_usec += USEC_PER_SEC);
+        assert_int_equal(r->host->members.n, 1);
+    }
+
+    /* What the stuck walk finds under the old configuration must never show. */
+    begin_configure(r, EVERY_APP "Exclude=/apps/b\nDwellSec=7\n");
+    while (linux_host_discovered(r->host))
+        assert_true(sd_event_run(r->event, UINT64_MAX) >= 0);
+    pthread_mutex_unlock(&watch_lock);
+
+    while (!linux_host_discovered(r->host)) {
+        assert_true(sd_event_run(r->event, USEC_PER_MSEC) >= 0);
+        r->host->calls->refresh(r->host, r->now_usec += USEC_PER_SEC);
+        assert_null(member(r, "/apps/b"));
+    }
+    assert_int_equal(member(r, "/apps/a")->settings.dwell_usec, 7 * USEC_PER_SEC);
+}
+
 static void test_reload(void **state) {
     _cleanup_json_ json_t *keys = NULL;
     const char *origin = NULL;
@@ -273,9 +366,20 @@ static void sample_as(const Rig *r, Member *m, bool confined) {
     (void) r->host->calls->sample(r->host, m, (SampleRequest){ .confined = confined }, r->now_usec);
 }
 
-static void drain_events(const Rig *r) {
-    while (sd_event_run(r->event, 0) > 0)
-        continue;
+static void test_a_new_cgroup_ends_the_sleep(void **state) {
+    Rig *r = *state;
+
+    configure(r, EVERY_APP);
+    r->host->wake = count_wake;
+    r->host->userdata = r;
+    assert_true(linux_host_sleep(r->host));
+
+    fixture_cgroup(r->root, "/apps/a", 0);
+    await_workers(r);
+    assert_int_not_equal(r->n_wakes, 0);
+    step(r);
+    assert_non_null(member(r, "/apps/a"));
+    assert_false(linux_host_sleep(r->host));
 }
 
 static const char *const cpuset_files[] = { "cpuset.cpus", "cpuset.mems", "cpuset.cpus.effective",
@@ -421,12 +525,12 @@ static void test_watches_exhausted(void **state) {
     assert_discovery_problem(r, "max_user_watches");
 
     fixture_cgroup(r->root, "/apps/b", 0);
-    for (int i = 0; i < 5; i++)
+    for (int i = 0; i < 6; i++)
         step(r);
     assert_non_null(member(r, "/apps/b"));
 
     watches_exhausted = false;
-    for (int i = 0; i < 5; i++)
+    for (int i = 0; i < 6; i++)
         step(r);
     assert_discovery_problem(r, NULL);
 }
@@ -566,6 +670,9 @@ int main(void) {
         RIGGED(test_memory_hotplug),
         RIGGED(test_members_come_and_go),
         RIGGED(test_odd_names),
+        RIGGED(test_names_that_print_alike),
+        RIGGED(test_a_stuck_walk_holds_up_nothing),
+        RIGGED(test_a_new_cgroup_ends_the_sleep),
         RIGGED(test_reload),
         RIGGED(test_a_written_cpuset_wakes),
         RIGGED(test_effective_sets_are_polled),

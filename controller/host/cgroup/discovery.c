@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 
 #include "base/fileio.h"
+#include "base/text.h"
 #include "config/resolve.h"
 #include "host/cgroup/cgroup-name.h"
 #include "host/cgroup/discovery.h"
@@ -59,12 +60,12 @@ static bool holds_only_us(const Walk *w, const Node *n) {
 
     if (streq_ptr(n->unit, "huddled.service"))
         return true;
-    if (!streq_ptr(n->path, w->d->own_cgroup) || n->st.st_nlink > 2)
+    if (!streq_ptr(n->path, w->d->tree.own_cgroup) || n->st.st_nlink > 2)
         return false;
 
     file = xasprintf("%s/cgroup.procs", cgroup_relative(n->path));
     us = xasprintf("%ld", (long) getpid());
-    return read_attribute_at(w->d->cgroup_fd, file, &pids) >= 0 && streq(pids, us);
+    return read_attribute_at(w->d->tree.cgroup_fd, file, &pids) >= 0 && streq(pids, us);
 }
 
 /* Why a cgroup that is opted in cannot be managed all the same, or NULL. */
@@ -143,10 +144,10 @@ static void resolve(Walk *w, Node *n, const Node *parent) {
     const UnitInfo *info = NULL;
 
     n->known = !parent || parent->known;
-    n->delegated = parent ? parent->delegated : !d->systemd;
+    n->delegated = parent ? parent->delegated : !d->tree.systemd;
 
     if (n->unit && d->units) {
-        info = units_get(d->units, n->unit, n->st.st_ino);
+        info = unit_snapshot_get(d->units, n->unit, n->st.st_ino);
         n->known &= info != NULL;
     }
     if (info) {
@@ -167,11 +168,11 @@ static void resolve(Walk *w, Node *n, const Node *parent) {
 static int visit(Walk *w, Node *n, const Node *parent);
 
 static int visit_children(Walk *w, const Node *n) {
-    _cleanup_free_ char *watched = xasprintf("%s/" CGROUP_MOUNT "%s", w->d->root, n->path);
+    _cleanup_free_ char *watched = xasprintf("%s/" CGROUP_MOUNT "%s", w->d->tree.root, n->path);
     _cleanup_(closedirp) DIR *dir = NULL;
 
     watches_add(w->d->watches, watched);
-    dir = opendir_at(w->d->cgroup_fd, cgroup_relative(n->path));
+    dir = opendir_at(w->d->tree.cgroup_fd, cgroup_relative(n->path));
     if (!dir)
         return errno == ENOENT || errno == ENODEV || errno == EACCES || errno == ENAMETOOLONG ? 0 : -errno;
 
@@ -183,6 +184,8 @@ static int visit_children(Walk *w, const Node *n) {
         if ((entry->d_type != DT_DIR && entry->d_type != DT_UNKNOWN) || streq(entry->d_name, ".") ||
             streq(entry->d_name, ".."))
             continue;
+        if (*w->d->canceled)
+            return -ECANCELED;
         if (child.depth > DISCOVERY_DEPTH_LIMIT) {
             note_limit(w, DISCOVERY_DEPTH_LIMIT, "levels of cgroups");
             break;
@@ -245,6 +248,63 @@ static int compare_names_then_age(const void *a, const void *b) {
     return order != 0 ? order : (x->target.id > y->target.id) - (x->target.id < y->target.id);
 }
 
+static int compare_name_to_found(const void *name, const void *found) {
+    return strcmp(name, ((const Found *) found)->member.name);
+}
+
+/* Spells a path with "%" and every unprintable byte as %NN, after a second slash, with which no real path starts. */
+static char *unambiguous_name(const char *path) {
+    char *name = xcalloc(strlen(path) + 1, 3), *out = name;
+
+    *out++ = '/';
+    for (const unsigned char *p = (const unsigned char *) path; *p; p++)
+        if (*p >= ' ' && *p <= '~' && *p != '%')
+            *out++ = (char) *p;
+        else
+            out += sprintf(out, "%%%02x", *p);
+    return name;
+}
+
+/* A member whose name has unprintable bytes. Only a path can have any. */
+typedef struct EscapedName {
+    char *printed;
+    Member *member;
+    bool collides;
+} EscapedName;
+
+static int compare_printed(const void *a, const void *b) {
+    return strcmp(((const EscapedName *) a)->printed, ((const EscapedName *) b)->printed);
+}
+
+/* text_escape() prints a real ESC just as it does the four characters "\x1b". Where names print alike, each that needs
+ * escaping is replaced by one that depends on its own path alone. */
+static void make_printed_names_unique(Findings *f) {
+    VECTOR(EscapedName) names = { 0 };
+
+    VECTOR_FOREACH(found, f->found) {
+        _cleanup_free_ char *printed = text_escape(found->member.name);
+
+        if (!streq(printed, found->member.name))
+            VECTOR_PUSH(names, (EscapedName){ .printed = TAKE_PTR(printed), .member = &found->member });
+    }
+
+    VECTOR_SORT(names, compare_printed);
+    for (size_t i = 0; i < names.n; i++) {
+        EscapedName *name = &names.items[i];
+
+        name->collides = bsearch(name->printed, f->found.items, f->found.n, sizeof(Found), compare_name_to_found) ||
+                         (i > 0 && streq(name->printed, name[-1].printed)) ||
+                         (i + 1 < names.n && streq(name->printed, name[1].printed));
+    }
+
+    VECTOR_FOREACH(name, names) {
+        if (name->collides)
+            string_replace(&name->member->name, unambiguous_name(name->member->target.cgroup));
+        free(name->printed);
+    }
+    free(names.items);
+}
+
 /* libvirt shortens long names, so two guests can share one. The older keeps it, and the rest go by their paths. */
 static void make_names_unique(Findings *f) {
     const char *taken = NULL;
@@ -255,14 +315,17 @@ static void make_names_unique(Findings *f) {
             string_replace(&found->member.name, xstrdup(found->member.target.cgroup));
         else
             taken = found->member.name;
+
+    VECTOR_SORT(f->found, compare_names_then_age);
+    make_printed_names_unique(f);
 }
 
 int discovery_walk(const Discovery *d, Findings *ret) {
-    Node top = { .path = "/", .unit = d->systemd ? "-.slice" : NULL };
+    Node top = { .path = "/", .unit = d->tree.systemd ? "-.slice" : NULL };
     Walk w = { .d = d };
     int r;
 
-    if (fstat(d->cgroup_fd, &top.st) < 0)
+    if (fstat(d->tree.cgroup_fd, &top.st) < 0)
         return -errno;
     w.owner = top.st.st_uid;
 
@@ -275,7 +338,7 @@ int discovery_walk(const Discovery *d, Findings *ret) {
     }
 
     if (d->units)
-        units_sweep(d->units);
+        unit_snapshot_seal(d->units);
     make_names_unique(&w.findings);
     VECTOR_SORT(w.findings.found, compare_paths);
     VECTOR_FOREACH(found, w.findings.found)

@@ -1,6 +1,8 @@
 /* One walk of the cgroup tree, which finds the cgroups that are opted in. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "config/config.h"
 #include "engine/host.h"
 #include "host/cgroup/watches.h"
@@ -11,20 +13,26 @@
 #define DISCOVERY_CGROUPS_LIMIT 200000U
 
 typedef struct Found {
-    Member member; /* with a name that no other has; its leaves have only their targets */
+    Member member; /* its name, as printed, is no other's; its leaves have only their targets */
     Layer layer;
 } Found;
 
 void found_clear(Found *f);
 
-typedef struct Discovery {
+/* What stays the same from one walk to the next. */
+typedef struct CgroupTree {
     const char *root;
     int cgroup_fd;
-    const Config *config;
     bool systemd;           /* it runs, so it owns the tree */
-    Units *units;           /* NULL to go by the configuration alone */
     const char *own_cgroup; /* or NULL */
+} CgroupTree;
+
+typedef struct Discovery {
+    CgroupTree tree;
+    const Config *config;
+    UnitSnapshot *units; /* NULL to go by the configuration alone */
     Watches *watches;
+    const atomic_bool *canceled; /* another thread sets it to end the walk with -ECANCELED */
 } Discovery;
 
 typedef struct Findings {

@@ -8,3 +8,4 @@ libhuddle_a_SOURCES += controller/host/cgroup/inspect.c
 libhuddle_a_SOURCES += controller/host/cgroup/rivals.c controller/host/cgroup/rivals.h
 libhuddle_a_SOURCES += controller/host/cgroup/watches.c controller/host/cgroup/watches.h
 libhuddle_a_SOURCES += controller/host/cgroup/cpuset-watch.c controller/host/cgroup/cpuset-watch.h
+libhuddle_a_SOURCES += controller/host/cgroup/walker.c controller/host/cgroup/walker.h

@@ -13,11 +13,13 @@ void watches_clear(Watches *w) {
     *w = WATCHES_INIT;
 }
 
-void watches_begin(Watches *w) {
+void watches_open(Watches *w) {
     if (w->fd < 0)
         w->fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
     w->error = w->fd < 0 ? -errno : 0;
+}
 
+void watches_begin(Watches *w) {
     free(w->old_ids.items);
     w->old_ids = w->ids;
     w->ids = (WatchIds){ 0 };

@@ -16,10 +16,13 @@ typedef struct Watches {
 
 void watches_clear(Watches *w);
 
+/* Opens `fd` unless it is open, and resets `error`. Call it before each walk. */
+void watches_open(Watches *w);
+
 /* Bracket a walk with these, and add each directory before reading it. Watches that it did not renew end. */
 void watches_begin(Watches *w);
 void watches_add(Watches *w, const char *path);
 void watches_end(Watches *w);
 
-/* Whether anything happened since the last call. Never blocks. */
+/* Whether anything happened since the last call. Never blocks. It uses only `fd`, so another thread may be walking. */
 bool watches_fired(Watches *w);

@@ -15,7 +15,6 @@ typedef struct Unit {
     bool due;       /* it is to be fetched, even if a fetch is under way */
     bool reloaded;  /* that is because of a reload */
     bool signalled; /* its phase is newer than the fetch under way */
-    bool asked_for;
     uint64_t retry_usec;
 } Unit;
 
@@ -48,34 +47,23 @@ struct Units {
     char *fetch_problem, *signal_problem;
 };
 
-/* Where the unit is, or would go. */
-static size_t position(const Units *u, const char *name) {
-    size_t low = 0, high = u->units.n;
+typedef struct UnitCopy {
+    char *name;
+    uint64_t cgroup_id; /* only in UnitSnapshot.seen */
+    UnitInfo info;      /* only in UnitSnapshot.known */
+} UnitCopy;
 
-    while (low < high) {
-        size_t middle = (low + high) / 2;
+struct UnitSnapshot {
+    VECTOR(UnitCopy) known; /* by name */
+    VECTOR(UnitCopy) seen;  /* by name, once it is sealed */
+};
 
-        if (strcmp(u->units.items[middle].name, name) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+static int compare_name_to_unit(const void *name, const void *unit) {
+    return strcmp(name, ((const Unit *) unit)->name);
 }
 
 static Unit *find(const Units *u, const char *name) {
-    size_t i = position(u, name);
-
-    return i < u->units.n && streq(u->units.items[i].name, name) ? &u->units.items[i] : NULL;
-}
-
-static Unit *insert(Units *u, const char *name) {
-    size_t i = position(u, name);
-
-    VECTOR_PUSH(u->units, (Unit){ 0 });
-    memmove(&u->units.items[i + 1], &u->units.items[i], (u->units.n - 1 - i) * sizeof(Unit));
-    u->units.items[i] = (Unit){ .name = xstrdup(name), .due = true };
-    return &u->units.items[i];
+    return u->units.n > 0 ? bsearch(name, u->units.items, u->units.n, sizeof(Unit), compare_name_to_unit) : NULL;
 }
 
 static void unit_clear(Unit *unit) {
@@ -132,6 +120,14 @@ static void batch_free(Batch *b) {
 }
 DEFINE_CLEANUP(Batch *, batch_free)
 
+static void set_phase(const Units *u, Unit *unit, UnitPhase phase) {
+    UnitPhase before = unit->info.phase;
+
+    unit->info.phase = phase;
+    if (phase != before)
+        u->handlers->phase(u->userdata, unit->name, before, phase);
+}
+
 static void take_info(Units *u, Unit *unit, UnitInfo *info) {
     annotation_freep(&unit->info.annotation);
     unit->info.annotation = TAKE_PTR(info->annotation);
@@ -139,10 +135,8 @@ static void take_info(Units *u, Unit *unit, UnitInfo *info) {
     unit->known = true;
     unit->retry_usec = 0;
 
-    if (!unit->signalled && unit->info.phase != info->phase) {
-        unit->info.phase = info->phase;
-        u->handlers->phase(u->userdata, unit->name, info->phase);
-    }
+    if (!unit->signalled)
+        set_phase(u, unit, info->phase);
 }
 
 static void start_batch(Units *u);
@@ -244,44 +238,119 @@ static void on_phase(void *userdata, const char *name, UnitPhase phase) {
 
     /* It may have been unloaded while it was down, and then its files were read anew without a reload. */
     unit->due |= unit->info.phase == UNIT_STOPPED;
-    unit->info.phase = phase;
-    u->handlers->phase(u->userdata, name, phase);
+    set_phase(u, unit, phase);
 }
 
-const UnitInfo *units_get(Units *u, const char *name, uint64_t cgroup_id) {
-    Unit *unit = find(u, name);
+static Annotation *annotation_copy(const Annotation *from) {
+    Annotation *to;
 
-    if (!unit)
-        unit = insert(u, name);
+    if (!from)
+        return NULL;
+
+    to = xcalloc(1, sizeof(*to));
+    to->error = xstrdup(from->error);
+    layer_apply(&to->layer, &from->layer);
+    return to;
+}
+
+UnitSnapshot *units_snapshot(const Units *u) {
+    UnitSnapshot *s = xcalloc(1, sizeof(*s));
+
+    VECTOR_FOREACH(unit, u->units) {
+        UnitInfo info = unit->info;
+
+        if (!unit->known)
+            continue;
+        info.annotation = annotation_copy(info.annotation);
+        VECTOR_PUSH(s->known, (UnitCopy){ .name = xstrdup(unit->name), .info = info });
+    }
+    return s;
+}
+
+void unit_snapshot_free(UnitSnapshot *s) {
+    if (!s)
+        return;
+
+    VECTOR_FOREACH(copy, s->known) {
+        free(copy->name);
+        annotation_free(copy->info.annotation);
+    }
+    VECTOR_FOREACH(copy, s->seen)
+        free(copy->name);
+    free(s->known.items);
+    free(s->seen.items);
+    free(s);
+}
+
+static int compare_copies(const void *a, const void *b) {
+    return strcmp(((const UnitCopy *) a)->name, ((const UnitCopy *) b)->name);
+}
+
+const UnitInfo *unit_snapshot_get(UnitSnapshot *s, const char *name, uint64_t cgroup_id) {
+    const UnitCopy *key = VECTOR_PUSH(s->seen, (UnitCopy){ .name = xstrdup(name), .cgroup_id = cgroup_id });
+    const UnitCopy *known =
+        s->known.n > 0 ? bsearch(key, s->known.items, s->known.n, sizeof(*key), compare_copies) : NULL;
+
+    return known ? &known->info : NULL;
+}
+
+static int compare_names_then_newest(const void *a, const void *b) {
+    uint64_t x = ((const UnitCopy *) a)->cgroup_id, y = ((const UnitCopy *) b)->cgroup_id;
+    int order = compare_copies(a, b);
+
+    return order != 0 ? order : (x < y) - (x > y);
+}
+
+void unit_snapshot_seal(UnitSnapshot *s) {
+    VECTOR_SORT(s->seen, compare_names_then_newest);
+}
+
+static void set_cgroup(Unit *unit, uint64_t cgroup_id) {
+    if (unit->cgroup_id == cgroup_id)
+        return;
 
     /* A transient unit of the same name may be quite another. */
-    unit->due |= unit->cgroup_id != cgroup_id;
-    /* A new cgroup means a new start, whose signals may not have reached us yet. */
-    if (unit->cgroup_id != cgroup_id && unit->info.phase == UNIT_RUNNING) {
-        unit->info.phase = UNIT_STARTING;
-        unit->signalled = true;
-    }
     unit->cgroup_id = cgroup_id;
-    unit->asked_for = true;
-    return unit->known ? &unit->info : NULL;
+    unit->due = true;
+
+    /* A new cgroup means a new start, whose signals may not have reached us yet. The handlers need no word, since
+     * the leaf of the old cgroup is about to go. */
+    if (unit->info.phase == UNIT_RUNNING) {
+        unit->signalled = true;
+        unit->info.phase = UNIT_STARTING;
+    }
+}
+
+void units_follow_walk(Units *u, UnitSnapshot *s) {
+    typeof(u->units) kept = { 0 };
+    size_t i = 0;
+
+    VECTOR_FOREACH(seen, s->seen) {
+        bool is_old;
+
+        /* A unit that has moved to another slice may have left its old cgroup behind. */
+        if (kept.n > 0 && streq(kept.items[kept.n - 1].name, seen->name))
+            continue;
+
+        while (i < u->units.n && strcmp(u->units.items[i].name, seen->name) < 0)
+            unit_clear(&u->units.items[i++]);
+        is_old = i < u->units.n && streq(u->units.items[i].name, seen->name);
+        set_cgroup(
+            VECTOR_PUSH(kept, is_old ? u->units.items[i++] : (Unit){ .name = TAKE_PTR(seen->name), .due = true }),
+            seen->cgroup_id);
+    }
+    while (i < u->units.n)
+        unit_clear(&u->units.items[i++]);
+
+    free(u->units.items);
+    u->units = kept;
+    start_batch(u);
 }
 
 UnitPhase units_phase(const Units *u, const char *name) {
     const Unit *unit = find(u, name);
 
     return unit ? unit->info.phase : UNIT_STARTING;
-}
-
-void units_sweep(Units *u) {
-    size_t n = 0;
-
-    VECTOR_FOREACH(unit, u->units)
-        if (unit->asked_for) {
-            unit->asked_for = false;
-            u->units.items[n++] = *unit;
-        } else
-            unit_clear(unit);
-    u->units.n = n;
 }
 
 void units_tend(Units *u, uint64_t now_usec) {

@@ -15,7 +15,7 @@ typedef struct UnitHandlers {
     void (*fetched)(void *userdata, bool reloaded);
     /* systemd has reloaded or re-executed, or may have done so while we could not hear it. */
     void (*reloaded)(void *userdata);
-    void (*phase)(void *userdata, const char *unit, UnitPhase phase);
+    void (*phase)(void *userdata, const char *unit, UnitPhase before, UnitPhase phase);
 } UnitHandlers;
 
 typedef struct Units Units;
@@ -24,15 +24,24 @@ typedef struct Units Units;
 int units_new(sd_event *event, const char *root, const UnitHandlers *handlers, void *userdata, Units **ret);
 void units_free(Units *u);
 
-/* The facts of the unit that has the cgroup with that id, or NULL until they have been fetched once. Old facts stand
- * while new ones are on their way. They last until the event loop runs again. */
-const UnitInfo *units_get(Units *u, const char *name, uint64_t cgroup_id);
+/* A copy of all facts, which a walk of the cgroup tree may use on another thread. */
+typedef struct UnitSnapshot UnitSnapshot;
+
+UnitSnapshot *units_snapshot(const Units *u);
+void unit_snapshot_free(UnitSnapshot *s);
+
+/* Notes that the unit has the cgroup with that id. Returns its facts, or NULL until they have been fetched once. Old
+ * facts stand while new ones are on their way. */
+const UnitInfo *unit_snapshot_get(UnitSnapshot *s, const char *name, uint64_t cgroup_id);
+
+/* Call it when a walk is complete, on the walk's thread. */
+void unit_snapshot_seal(UnitSnapshot *s);
+
+/* Forgets the units that a sealed snapshot was not asked for, and starts to fetch those that are new. */
+void units_follow_walk(Units *u, UnitSnapshot *s);
 
 /* The unit's phase as of systemd's latest word. */
 UnitPhase units_phase(const Units *u, const char *name);
-
-/* Forgets the units that nobody has asked for since the last sweep. */
-void units_sweep(Units *u);
 
 /* Has all facts fetched again. */
 void units_invalidate(Units *u);

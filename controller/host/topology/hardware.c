@@ -1,44 +1,104 @@
-#include "host/topology/hardware.h"
+#include <fcntl.h>
+
 #include "base/clock.h"
 #include "base/fileio.h"
+#include "base/log.h"
 #include "base/text.h"
+#include "host/topology/hardware.h"
 #include "host/topology/machine.h"
 
-static uint64_t read_signature(int root_fd) {
-    static const char *const files[] = {
-        "sys/devices/system/cpu/online",
-        "sys/devices/system/cpu/isolated",
-        "sys/devices/system/node/online",
-        "sys/devices/system/node/has_memory",
-    };
+static const char *const files[HARDWARE_N_FILES] = {
+    "sys/devices/system/cpu/online",
+    "sys/devices/system/cpu/isolated",
+    "sys/devices/system/node/online",
+    "sys/devices/system/node/has_memory",
+};
+
+static uint64_t read_signature(Hardware *h) {
     uint64_t hash = HASH_SEED;
 
-    ARRAY_FOREACH(file, files) {
+    for (size_t i = 0; i < HARDWARE_N_FILES; i++) {
         Attribute t;
 
-        (void) read_short_at(root_fd, *file, &t);
-        hash = hash_text(hash_text(hash, *file), t.text);
+        if (h->fds[i] < 0)
+            h->fds[i] = openat(h->root_fd, files[i], O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+        if (read_short(h->fds[i], &t) < 0)
+            closep(&h->fds[i]);
+        hash = hash_text(hash_text(hash, files[i]), t.text);
     }
     return hash;
 }
 
-void hardware_clear(Hardware *h) {
-    topology_freep(&h->topology);
-    free(h->error);
+static void topology_load_clear(TopologyLoad *load) {
+    topology_freep(&load->topology);
+    free(load->error);
+    *load = (TopologyLoad){ 0 };
+}
+
+void hardware_open(Hardware *h, sd_event *event, const char *root, int root_fd) {
+    *h = (Hardware){ .event = event, .root = root, .root_fd = root_fd, .fds = { -1, -1, -1, -1 } };
+
+    /* The signature is taken first, so that a change during the load is seen next time. */
+    h->current.signature = read_signature(h);
+    (void) machine_load(root, &h->current.topology, &h->current.error);
+}
+
+void hardware_close(Hardware *h) {
+    if (!h->root)
+        return;
+
+    worker_free(h->worker);
+    ARRAY_FOREACH(fd, h->fds)
+        closep(fd);
+    topology_load_clear(&h->current);
+    topology_load_clear(&h->next);
     *h = (Hardware){ 0 };
 }
 
-bool hardware_refresh(Hardware *h, const char *root, int root_fd) {
-    /* Taken first, so that a change during the load is seen next time. */
-    uint64_t signature = read_signature(root_fd);
-    bool had_topology = h->topology;
+static int load_run(void *userdata) {
+    Hardware *h = userdata;
 
-    if (had_topology && signature == h->signature)
+    return machine_load(h->root, &h->next.topology, &h->next.error);
+}
+
+static void load_finish(void *userdata, _unused_ int result) {
+    Hardware *h = userdata;
+
+    h->loading = false;
+    h->loaded = true;
+}
+
+static void start_load(Hardware *h, uint64_t signature) {
+    int r = h->worker ? 0 : worker_new(h->event, "topology", &h->worker);
+
+    if (r < 0) {
+        log_debug("Cannot start the thread that loads the topology, and will try again: %s", strerror(-r));
+        return;
+    }
+
+    h->next.signature = signature;
+    h->loading = true;
+    worker_submit(h->worker, load_run, load_finish, h);
+}
+
+bool hardware_refresh(Hardware *h) {
+    bool replaced = h->loaded && (h->next.topology || h->current.topology);
+    uint64_t signature;
+
+    if (h->loading)
         return false;
 
-    hardware_clear(h);
-    h->signature = signature;
-    return machine_load(root, &h->topology, &h->error) >= 0 || had_topology;
+    if (h->loaded) {
+        topology_load_clear(&h->current);
+        h->current = h->next;
+        h->next = (TopologyLoad){ 0 };
+        h->loaded = false;
+    }
+
+    signature = read_signature(h);
+    if (!h->current.topology || signature != h->current.signature)
+        start_load(h, signature);
+    return replaced;
 }
 
 uint64_t hardware_asleep_usec(void) {

@@ -1,19 +1,40 @@
 /* This machine's CPUs and nodes, as they come and go. */
 #pragma once
 
+#include "base/worker.h"
 #include "policies/topology.h"
 
-/* A zeroed one has loaded nothing. */
-typedef struct Hardware {
+#define HARDWARE_N_FILES 4
+
+/* What one attempt to load the topology gave. */
+typedef struct TopologyLoad {
     Topology *topology; /* NULL with `error` */
     char *error;
-    uint64_t signature;
+    uint64_t signature; /* a hash of the lists of CPUs and nodes, as they were just before */
+} TopologyLoad;
+
+/* It must not move between hardware_open() and hardware_close(). */
+typedef struct Hardware {
+    TopologyLoad current;
+
+    sd_event *event;
+    const char *root;
+    int root_fd;
+    int fds[HARDWARE_N_FILES]; /* of those lists, which are read every interval */
+    Worker *worker;            /* started by the first change */
+    TopologyLoad next;         /* the worker's while `loading` is set */
+    bool loading, loaded;
 } Hardware;
 
-void hardware_clear(Hardware *h);
+/* Loads the topology on the calling thread. `root` and `root_fd` are borrowed. */
+void hardware_open(Hardware *h, sd_event *event, const char *root, int root_fd);
 
-/* Loads the topology again if CPUs or nodes have changed, and returns whether it was replaced. Cheap otherwise. */
-bool hardware_refresh(Hardware *h, const char *root, int root_fd);
+/* Does nothing to a zeroed one. */
+void hardware_close(Hardware *h);
+
+/* Has a worker load the topology again if CPUs or nodes have changed. A later call takes the result in, and returns
+ * true if that replaced `current`. */
+bool hardware_refresh(Hardware *h);
 
 /* How long the machine has been suspended since it booted, give or take a scheduling delay. */
 uint64_t hardware_asleep_usec(void);

@@ -127,8 +127,8 @@ int machine_load(const char *root, Topology **ret, char **ret_error) {
     _cleanup_bitmap_ hwloc_bitmap_t isolated = NULL, has_cpu = NULL;
     _cleanup_(hwloc_topology_destroyp) hwloc_topology_t machine = machine_new();
 
-    /* hwloc takes another root only from the environment. */
-    if (!streq(root, "/"))
+    /* hwloc takes another root only from the environment, which is safe to change only before workers use it. */
+    if (!streq(root, "/") && !streq_ptr(getenv("HWLOC_FSROOT"), root))
         (void) setenv("HWLOC_FSROOT", root, 1);
     /* This back end would run on every CPU in turn, isolated ones too, to learn what sysfs already says. */
     (void) hwloc_topology_set_components(machine, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");

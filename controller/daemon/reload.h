@@ -1,0 +1,24 @@
+/* Reads the configuration again and hands it to the host, one reload at a time and all of it off the event loop. */
+#pragma once
+
+#include <systemd/sd-event.h>
+
+#include "config/config.h"
+#include "engine/host.h"
+
+typedef struct Reloader Reloader;
+
+/* Reload number `serial` is over. Either the host now goes by `config`, of which the callee may take a reference; or
+ * `config` is NULL, nothing has changed, and `error` says why. */
+typedef void (*ReloadDone)(void *userdata, uint64_t serial, Config *config, const char *error);
+
+/* `root` and `file` are as for config_load(). `host` is a result of linux_host_new(). */
+int reloader_new(sd_event *event, Host *host, const char *root, const char *file, ReloadDone done, void *userdata,
+                 Reloader **ret);
+
+/* Never waits, since the files may lie on a file system that hangs. Free the host before the event loop runs again. */
+void reloader_free(Reloader *r);
+
+/* Returns the number of a reload that reads the files no earlier than now. Requests that arrive while one is under way
+ * share the next. */
+uint64_t reloader_request(Reloader *r);
