@@ -46,8 +46,9 @@ typedef struct LinuxHost {
     uint64_t refreshed_usec, asleep_usec;
 
     char *own_cgroup;
-    Units *units;   /* NULL without systemd, or if annotations are ignored */
-    Walker *walker; /* NULL without cgroup v2 */
+    Units *units;    /* NULL without systemd, or if annotations are ignored */
+    Walker *walker;  /* NULL without cgroup v2 */
+    bool states_due; /* the next refresh must call members_refresh_states() */
     CpusetWatches *cpuset_watches;
 
     PinnedLoad *pinned_load;
@@ -129,14 +130,18 @@ static void refresh_clocks(LinuxHost *h) {
 }
 
 static void refresh_members(LinuxHost *h, uint64_t now_usec) {
-    _cleanup_(findings_clear) Findings findings = { 0 };
+    Findings findings;
 
     if (!h->walker)
         return;
 
-    if (walker_take(h->walker, &findings))
+    if (walker_take(h->walker, &findings)) {
         members_update(&h->host, &findings, &h->sampling);
-    members_refresh_states(&h->host, h->units);
+        walker_discard(h->walker, &findings);
+        h->states_due = true;
+    }
+    if (h->states_due)
+        h->states_due = members_refresh_states(&h->host, h->units);
     walker_next_round(h->walker, now_usec);
     if (h->units)
         units_tend(h->units, now_usec);
@@ -335,6 +340,7 @@ static void on_unit_phase(void *userdata, const char *unit, UnitPhase before, Un
     /* A walk leaves stopped units out, and treats all others alike. */
     if (before == UNIT_STOPPED || phase == UNIT_STOPPED)
         walker_invalidate(h->walker);
+    h->states_due = true;
     if (members_set_phase(&h->host, unit, phase))
         wake(h);
 }

@@ -1,5 +1,12 @@
 #include "host/members.h"
 
+#define SWAP(a, b)              \
+    do {                        \
+        typeof(a) first_ = (a); \
+        (a) = (b);              \
+        (b) = first_;           \
+    } while (false)
+
 static void member_free(Member *member) {
     LinuxMember *m = linux_member(member);
 
@@ -19,6 +26,10 @@ void members_clear(Host *host) {
 }
 
 static bool settings_equal(const Settings *a, const Settings *b) {
+    /* This is the quick way, but padding may differ where the settings do not. */
+    if (memcmp((const char *) a, (const char *) b, sizeof(*a)) == 0)
+        return true;
+
     for (size_t i = 0; i < settings_table.n; i++) {
         const Option *o = &settings_table.options[i];
 
@@ -85,13 +96,12 @@ static bool member_update(LinuxMember *m, Found *f, Sampling *sampling) {
         changed = true;
     }
 
-    string_replace(&m->member.name, TAKE_PTR(f->member.name));
-    string_replace(&m->member.problem, TAKE_PTR(f->member.problem));
+    /* Swapping leaves all the freeing to whoever clears the findings. */
+    SWAP(m->member.name, f->member.name);
+    SWAP(m->member.problem, f->member.problem);
+    SWAP(m->layer, f->layer);
     m->member.settings = f->member.settings;
     m->member.annotated = f->member.annotated;
-    layer_clear(&m->layer);
-    m->layer = f->layer;
-    f->layer = (Layer){ 0 };
 
     if (m->member.problem) {
         sampler_free(TAKE_PTR(m->sampler));
@@ -141,7 +151,9 @@ static void leaf_set_phase(Leaf *leaf, LeafTracking *tracking, UnitPhase phase) 
         leaf->state = phase == UNIT_RUNNING && !tracking->interrupted ? LEAF_ACTIVE : LEAF_STARTING;
 }
 
-void members_refresh_states(Host *host, const Units *units) {
+bool members_refresh_states(Host *host, const Units *units) {
+    bool delayed = false;
+
     VECTOR_FOREACH(member, host->members)
         for (size_t i = 0; i < (*member)->leaves.n; i++) {
             LeafTracking *tracking = &linux_member(*member)->tracking[i];
@@ -151,8 +163,10 @@ void members_refresh_states(Host *host, const Units *units) {
                 leaf->state = LEAF_ACTIVE;
             else if (units && leaf->state != LEAF_ACTIVE)
                 leaf_set_phase(leaf, tracking, units_phase(units, leaf->target.unit));
+            delayed |= tracking->interrupted;
             tracking->interrupted = false;
         }
+    return delayed;
 }
 
 bool members_set_phase(Host *host, const char *unit, UnitPhase phase) {

@@ -25,12 +25,14 @@ static inline LinuxMember *linux_member(Member *member) {
     return (LinuxMember *) member;
 }
 
-/* Takes over what it needs from `findings`. A cgroup with the same path and id remains the same member. */
+/* Takes what it needs from `findings`, which are then fit only to be cleared. A cgroup with the same path and id
+ * remains the same member. */
 void members_update(Host *host, Findings *findings, Sampling *sampling);
 void members_clear(Host *host);
 
-/* Sets the state of every leaf. Call it once in each refresh, after members_update(). `units` may be NULL. */
-void members_refresh_states(Host *host, const Units *units);
+/* Sets the state of every leaf. Call it in the refresh of a members_update(), and in the first after a
+ * members_set_phase(). Returns whether the next refresh must call it as well. `units` may be NULL. */
+bool members_refresh_states(Host *host, const Units *units);
 
 /* Passes a unit's new phase on to its member and its leaf. Returns whether the engine must react at once. */
 bool members_set_phase(Host *host, const char *unit, UnitPhase phase);

@@ -62,6 +62,24 @@ static void set_problem(Walker *w, char *problem) {
     string_replace(&w->problem, problem);
 }
 
+static int discard_run(void *userdata) {
+    findings_clear(userdata);
+    return 0;
+}
+
+static void discard_finish(void *userdata, _unused_ int result) {
+    findings_clear(userdata);
+    free(userdata);
+}
+
+void walker_discard(Walker *w, Findings *findings) {
+    Findings *discarded = xcalloc(1, sizeof(*discarded));
+
+    *discarded = *findings;
+    *findings = (Findings){ 0 };
+    worker_submit(w->worker, discard_run, discard_finish, discarded);
+}
+
 static void start_if_due(Walker *w);
 
 static int on_tree_changed(sd_event_source *source, _unused_ int fd, _unused_ uint32_t events, void *userdata) {
@@ -125,7 +143,8 @@ static void keep_findings(Walker *w, WalkJob *job) {
                                           strerror(-w->watch_error), usec_to_sec(UNWATCHED_WALK_USEC));
     set_problem(w, TAKE_PTR(job->findings.problem));
 
-    findings_clear(&w->findings);
+    if (w->has_findings)
+        walker_discard(w, &w->findings);
     w->findings = job->findings;
     job->findings = (Findings){ 0 };
     w->has_findings = true;
@@ -180,7 +199,8 @@ void walker_set_config(Walker *w, Config *config) {
     w->config = config_ref(config);
     config_free(old);
 
-    findings_clear(&w->findings);
+    if (w->has_findings)
+        walker_discard(w, &w->findings);
     w->has_findings = w->complete = false;
     w->canceled = true;
     walker_invalidate(w);

@@ -19,8 +19,11 @@ void walker_set_config(Walker *w, Config *config);
 /* Asks for a walk, because of a change that inotify does not report. */
 void walker_invalidate(Walker *w);
 
-/* Hands over the findings of the latest walk, unless they have been taken already. The caller clears them. */
+/* Hands over the findings of the latest walk, unless they have been taken already. The caller discards them. */
 bool walker_take(Walker *w, Findings *ret);
+
+/* Takes `findings` over and has the worker clear them, since that takes a while with thousands. */
+void walker_discard(Walker *w, Findings *findings);
 
 /* Call it once an interval. A round has only a few walks, however often the tree changes. */
 void walker_next_round(Walker *w, uint64_t now_usec);
