@@ -102,6 +102,10 @@ bool admit_consider(GroupContext *g) {
         return refuse(g, STATE_UNKNOWN, RULE_NO_READING);
     if (g->snapshot->now_usec < h->cool_until_usec)
         return refuse(g, STATE_WATCHING, RULE_COOLING);
+    if (g->seen->starting && !g->seen->sample.populated)
+        return refuse(g, STATE_IDLE, RULE_EMPTY);
+    if (g->seen->starting && !context_only_advised(g))
+        return refuse(g, STATE_WATCHING, RULE_STARTING);
     return true;
 }
 

@@ -200,7 +200,7 @@ static void review_placed(Room *room, GroupContext *g) {
         h->decision.rule = RULE_PROVEN;
 
     if (h->decision.state == STATE_PLACED)
-        h->decision.memory = memory_decide(g, true);
+        h->decision.memory = memory_decide(room->groups, g, true);
 }
 
 /* Whether the settings, which may just have been reloaded, still call for this stay. */

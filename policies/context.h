@@ -57,6 +57,11 @@ static inline const Domain *context_domain(const GroupContext *g) {
     return &g->snapshot->topology->domains.items[g->history->decision.domain];
 }
 
+/* The CPUs of that domain which the group is allowed, so far as that is known. The caller frees them. */
+static inline hwloc_bitmap_t context_cpus(const GroupContext *g) {
+    return inspection_allowed_part(g->seen->inspection, context_domain(g));
+}
+
 static inline bool context_only_advised(const GroupContext *g) {
     return g->snapshot->limits.mode == MODE_ADVISE || g->seen->settings->policy == POLICY_ADVISE;
 }

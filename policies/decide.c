@@ -35,6 +35,10 @@ static void review(Room *room, GroupContext *g) {
         assignment_end(room, g, STATE_IDLE, RULE_STOPPING);
     else if (g->seen->obstacle)
         assignment_end(room, g, STATE_SKIPPED, RULE_OBSTACLE);
+    else if (g->seen->starting && g->seen->sample.populated)
+        assignment_end(room, g, STATE_WATCHING, RULE_STARTING);
+    else if (g->seen->starting)
+        assignment_end(room, g, STATE_IDLE, RULE_EMPTY);
     else if (g->seen->inspection->at_usec == 0)
         assignment_end(room, g, STATE_WATCHING, RULE_INSPECTING);
     else

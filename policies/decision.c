@@ -10,6 +10,7 @@ const char *const rule_names[N_RULES] = {
     [RULE_OBSTACLE] = "obstacle",
     [RULE_HELD] = "held",
     [RULE_STOPPING] = "stopping",
+    [RULE_STARTING] = "starting",
     [RULE_EMPTY] = "empty",
     [RULE_IDLE] = "idle",
     [RULE_NO_READING] = "no-reading",

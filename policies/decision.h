@@ -24,6 +24,7 @@ typedef enum Rule {
     RULE_OBSTACLE,
     RULE_HELD,
     RULE_STOPPING,
+    RULE_STARTING,
     RULE_EMPTY,
     RULE_IDLE,
     RULE_NO_READING,

@@ -68,8 +68,16 @@ static NodeMemory target_memory(const GroupContext *g) {
     return memory_of_nodes(g->snapshot->memory, nodes);
 }
 
-static bool has_room(const NodeMemory *m, double share, double less_bytes) {
-    return m->total_bytes > 0 && (double) m->available_bytes - less_bytes >= share * (double) m->total_bytes;
+bool memory_has_few_strays(const GroupContext *g) {
+    return memory_away(g) <= MIN(MEMORY_STRAY_LIMIT, g->seen->settings->memory_move_max_bytes);
+}
+
+static bool has_room_for(const NodeMemory *m, uint64_t bytes) {
+    return (double) m->available_bytes - (double) bytes >= MEMORY_ROOM_TO_MOVE * (double) m->total_bytes;
+}
+
+static bool stays_free(const NodeMemory *m, double share, double less_bytes) {
+    return m->total_bytes > 0 && (double) m->free_bytes - less_bytes >= share * (double) m->total_bytes;
 }
 
 const char *memory_refusal(const GroupContext *g) {
@@ -82,9 +90,29 @@ const char *memory_refusal(const GroupContext *g) {
         return "the domain has no memory that it may use";
     if (memory_away(g) > g->seen->settings->memory_move_max_bytes)
         return "more than MemoryMoveMax= would have to move";
-    if (!has_room(&target, MEMORY_ROOM_TO_MOVE, (double) memory_away(g)))
+    if (!has_room_for(&target, memory_away(g)))
         return "the domain's nodes lack room";
     return NULL;
+}
+
+/* What other groups are moving to the same nodes. Part of it may have arrived already, which errs on the safe side. */
+static uint64_t booked_bytes(const GroupContext *all, const GroupContext *g) {
+    uint64_t bytes = 0;
+
+    for (const GroupContext *other = all; other < all + g->snapshot->groups.n; other++)
+        if (other != g && other->history->decision.memory == MEMORY_MOVE && !other->seen->pages_moved &&
+            hwloc_bitmap_intersects(context_domain(other)->mems, context_domain(g)->mems))
+            bytes += memory_away(other);
+    return bytes;
+}
+
+static bool may_move(const GroupContext *all, const GroupContext *g) {
+    NodeMemory target;
+
+    if (memory_refusal(g))
+        return false;
+    target = target_memory(g);
+    return has_room_for(&target, memory_away(g) + booked_bytes(all, g));
 }
 
 static bool binding_is_safe(const GroupContext *g, bool bound) {
@@ -93,42 +121,46 @@ static bool binding_is_safe(const GroupContext *g, bool bound) {
     NodeMemory target = target_memory(g);
     bool narrows = false;
 
-    if (bound)
-        return has_room(&target, MEMORY_ROOM_TO_STAY_BOUND, 0);
-
-    /* A huge page that cannot be had from the bound nodes is a SIGBUS, even if it was reserved. */
-    if (inspection->footprint.huge_pages ||
-        (target.huge_bytes == 0 && memory_of_nodes(g->snapshot->memory, t->mems).huge_bytes > 0))
+    /* A huge page that cannot be had from the bound nodes is a SIGBUS, even if it was reserved. Movable memory cannot
+     * hold what the kernel allocates for a process, such as the buffer of a pipe. */
+    if (inspection->footprint.huge_pages || target.movable ||
+        memory_of_nodes(g->snapshot->memory, t->mems).huge_bytes > target.huge_bytes)
         return false;
+    if (bound)
+        return stays_free(&target, MEMORY_ROOM_TO_STAY_BOUND, 0);
 
     VECTOR_FOREACH(n, *g->snapshot->memory)
         narrows |= inspection->allowed_mems && hwloc_bitmap_isset(inspection->allowed_mems, n->node) &&
                    !hwloc_bitmap_isset(context_domain(g)->mems, n->node) &&
                    !hwloc_bitmap_isset(t->cpuless_mems, n->node);
-    return narrows && memory_away(g) <= MEMORY_STRAY_LIMIT && has_room(&target, MEMORY_ROOM_TO_BIND, 0);
+    return narrows && memory_has_few_strays(g) && stays_free(&target, MEMORY_ROOM_TO_BIND, 0);
 }
 
-MemoryStep memory_decide(const GroupContext *g, bool may_bind) {
+MemoryStep memory_decide(const GroupContext *all, const GroupContext *g, bool may_bind) {
     MemoryStep step = g->history->decision.memory;
     MemoryPlacement wanted = g->seen->settings->memory_placement;
 
     if (wanted == MEMORY_NONE)
         return MEMORY_STAY;
     if (step == MEMORY_STAY)
-        return g->seen->cpus_applied && !memory_refusal(g) ? MEMORY_MOVE : MEMORY_STAY;
+        return g->seen->cpus_applied && may_move(all, g) ? MEMORY_MOVE : MEMORY_STAY;
     if (step == MEMORY_MOVE && !g->seen->pages_moved)
+        return MEMORY_MOVE;
+    if (step != MEMORY_MOVE && g->seen->pages_strayed && !g->seen->unbound && may_move(all, g))
         return MEMORY_MOVE;
     if (!may_bind || wanted != MEMORY_AUTO || g->seen->unbound || !binding_is_safe(g, step == MEMORY_BOUND))
         return MEMORY_MOVED;
+    if (step != MEMORY_MOVED)
+        return MEMORY_BOUND;
 
-    /* Pages may have strayed since they were last seen, and binding would move them while systemd waits. */
-    return step == MEMORY_MOVED ? MEMORY_MOVE : MEMORY_BOUND;
+    /* Pages may have strayed since they were last seen, and binding would move them all at once. */
+    return may_move(all, g) ? MEMORY_MOVE : MEMORY_MOVED;
 }
 
 bool memory_endangered(const NodeMemory *now, uint64_t before_bytes, uint64_t span_usec) {
-    double growth = before_bytes > now->available_bytes && span_usec > 0
-                        ? (double) (before_bytes - now->available_bytes) / (double) span_usec
+    double growth = before_bytes > now->free_bytes && span_usec > 0
+                        ? (double) (before_bytes - now->free_bytes) / (double) span_usec
                         : 0;
 
-    return !has_room(now, MEMORY_ROOM_TO_STAY_BOUND, growth * (double) MEMORY_LOOKAHEAD_USEC);
+    return !stays_free(now, MEMORY_ROOM_TO_STAY_BOUND, growth * (double) MEMORY_LOOKAHEAD_USEC);
 }

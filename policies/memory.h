@@ -1,17 +1,20 @@
-/* Memory follows a kept move: pages first, then cpuset.mems, and that only while it cannot cause an OOM kill. */
+/* Memory follows a kept move: pages first, then cpuset.mems, and that only while it can cost nothing. */
 #pragma once
 
 #include "policies/context.h"
 
-/* Shares of the memory of a domain's nodes that must be available. */
-#define MEMORY_ROOM_TO_MOVE 0.10 /* after the pages have arrived */
-#define MEMORY_ROOM_TO_BIND 0.40 /* "ample room" */
+/* The share of a domain's memory that must still be available after pages have arrived. */
+#define MEMORY_ROOM_TO_MOVE 0.10
+
+/* The shares that must be free, with page cache counted as used. A bound group makes its nodes reclaim while others
+ * have room, so it is unbound long before that. */
+#define MEMORY_ROOM_TO_BIND 0.40
 #define MEMORY_ROOM_TO_STAY_BOUND 0.25
 
 /* The guard unbinds when growth at its present speed would use up the room to stay bound within this time. */
 #define MEMORY_LOOKAHEAD_USEC USEC_PER_SEC
 
-/* Binding moves whatever pages are left while systemd waits, so there must be few. */
+/* Binding moves whatever pages are left in one go, so there must be few. */
 #define MEMORY_STRAY_LIMIT (64 * MIB)
 
 /* The sum over a set of nodes. */
@@ -32,12 +35,16 @@ hwloc_bitmap_t memory_target(const Inspection *inspection, const Domain *d);
 /* The bytes that would have to move. Those on nodes without CPUs were put there on purpose, and stay. */
 uint64_t memory_away(const GroupContext *g);
 
+/* Whether so few would that binding may move them. */
+bool memory_has_few_strays(const GroupContext *g);
+
 /* Why the pages of a group with a domain cannot follow, as a clause; NULL if they can. */
 const char *memory_refusal(const GroupContext *g);
 
-/* The step after the one in its latest decision. */
-MemoryStep memory_decide(const GroupContext *g, bool may_bind);
+/* The step after the one in its latest decision. `all` holds every group of the snapshot, since a page move must leave
+ * room for those that are under way. */
+MemoryStep memory_decide(const GroupContext *all, const GroupContext *g, bool may_bind);
 
-/* Whether a group bound to nodes that now have this much, and had `before_bytes` available a moment ago, must be
+/* Whether a group bound to nodes that now have this much, and had `before_bytes` free a moment ago, must be
  * unbound at once. It makes no difference who is growing. */
 bool memory_endangered(const NodeMemory *now, uint64_t before_bytes, uint64_t span_usec);

@@ -102,6 +102,8 @@ char *reason_why(const GroupContext *g) {
         return xstrdup("released by hand");
     case RULE_STOPPING:
         return xstrdup("its unit is stopping");
+    case RULE_STARTING:
+        return xasprintf("it has not been running for SustainSec=%s yet", format_duration(settings->sustain_usec).text);
     case RULE_EMPTY:
         return xstrdup("it holds no processes");
     case RULE_IDLE:
@@ -176,7 +178,12 @@ char *reason_next(const GroupContext *g) {
         return xstrdup("'huddlectl resume' ends the hold");
     case RULE_STOPPING:
         return xstrdup("it is considered again once the unit runs");
+    case RULE_STARTING:
+        return xstrdup("it is considered once its unit has been active that long, so that it starts on all CPUs");
     case RULE_EMPTY:
+        if (settings->policy == POLICY_ALWAYS)
+            return xstrdup("it is placed once something has been running in it for SustainSec=");
+        __attribute__((fallthrough));
     case RULE_IDLE:
         return xasprintf("it is considered once it uses %g CPUs", settings->min_busy_cpus);
     case RULE_NO_READING:

@@ -30,9 +30,6 @@ void sample_add(Sample *total, const Sample *part) {
     total->cpu_limit += part->cpu_limit;
     for (Event e = 0; e < N_EVENTS; e++)
         total->events[e] += part->events[e];
-    /* Members count different things, so the first that reports progress speaks for all. */
-    if (isnan(total->progress))
-        total->progress = part->progress;
     total->frozen |= part->frozen;
 }
 

@@ -43,7 +43,7 @@ typedef struct Rates {
 /* A sample in which every figure is unknown. */
 Sample sample_unknown(void);
 
-/* Makes `total` the sample of both groups together. */
+/* Makes `total` the sample of both groups together, but for `progress`: their counts need not be of the same thing. */
 void sample_add(Sample *total, const Sample *part);
 
 Rates sample_rates(const Sample *s, const Signal *signal, bool count_reads);

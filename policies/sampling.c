@@ -6,6 +6,7 @@
 bool may_skip_counting(const Settings *settings, const History *h) {
     switch (h->decision.rule) {
     case RULE_NO_READING:
+    case RULE_STARTING:
     case RULE_SUSTAINING:
     case RULE_INSPECTING:
     case RULE_QUEUED:

@@ -16,6 +16,14 @@ typedef struct Footprint {
     bool huge_pages; /* it maps hugetlb memory, touched yet or not */
 } Footprint;
 
+/* The entry of a node, which is added if need be. */
+static inline NodeShare *footprint_share(Footprint *f, unsigned node) {
+    VECTOR_FOREACH(share, f->nodes)
+        if (share->node == node)
+            return share;
+    return VECTOR_PUSH(f->nodes, (NodeShare){ .node = node });
+}
+
 /* One node of the host. */
 typedef struct NodeMemory {
     unsigned node;
@@ -44,9 +52,11 @@ typedef struct Observation {
     const char *obstacle; /* why it must be left alone, or NULL */
     bool held;            /* released by hand */
     bool stopping;        /* a unit of its is on the way down */
+    bool starting;        /* none of its units has been active and populated for SustainSec= */
     bool cpus_applied;    /* the last decision's CPUs, or its freedom, have been in force since the previous snapshot */
     bool unbound;         /* the guard has had to unbind it lately */
     bool pages_moved;     /* the page move that the last decision asked for is over, and the facts show its result */
+    bool pages_strayed;   /* a look since then found many pages outside its domain */
 } Observation;
 
 typedef struct Snapshot {
@@ -58,6 +68,11 @@ typedef struct Snapshot {
     const double *pinned_load; /* for each domain: CPUs' worth of work that cannot leave it, not counting ours */
     VECTOR(Observation) groups;
 } Snapshot;
+
+/* The CPUs of a domain that a group is allowed; all of them if it has not been inspected. The caller frees them. */
+static inline hwloc_bitmap_t inspection_allowed_part(const Inspection *inspection, const Domain *d) {
+    return bitmap_intersection(d->cpus, inspection->allowed_cpus ? inspection->allowed_cpus : d->cpus);
+}
 
 static inline void inspection_clear(Inspection *inspection) {
     hwloc_bitmap_free(inspection->allowed_cpus);

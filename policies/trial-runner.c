@@ -152,12 +152,12 @@ static Decision conclude(Room *room, GroupContext *g, Outcome outcome) {
 }
 
 /* Returns whether the pages are still on their way, which is no time to judge. */
-static bool move_pages_first(GroupContext *g) {
+static bool move_pages_first(const Room *room, GroupContext *g) {
     Decision *d = &g->history->decision;
 
     if (!g->history->trial.with_memory || d->memory >= MEMORY_MOVED)
         return false;
-    d->memory = memory_decide(g, false);
+    d->memory = memory_decide(room->groups, g, false);
     return d->memory == MEMORY_MOVE || (d->memory == MEMORY_STAY && !g->seen->cpus_applied);
 }
 
@@ -166,7 +166,7 @@ Decision trial_runner_continue(Room *room, GroupContext *g) {
     Trial *t = &h->trial;
     Outcome outcome = OUTCOME_NONE;
 
-    if (t->placed && move_pages_first(g))
+    if (t->placed && move_pages_first(room, g))
         return h->decision;
 
     switch (trial_observe(t, g->seen, &g->rates, trial_runner_spread_shows(g))) {

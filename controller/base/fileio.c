@@ -97,22 +97,31 @@ int write_attribute_at(int dir_fd, const char *path, const char *text) {
     return write(fd, line, strlen(line)) < 0 ? -errno : 0;
 }
 
-int write_file_atomic_at(int dir_fd, const char *name, const char *text) {
+static int write_and_rename(int dir_fd, const char *name, const char *text, bool sync) {
     _cleanup_free_ char *temporary = xasprintf(".%s.new", name);
     _cleanup_close_ int fd = openat(dir_fd, temporary, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0644);
 
     if (fd < 0)
         return -errno;
 
-    if (dprintf(fd, "%s", text) < 0 || fsync(fd) < 0 || renameat(dir_fd, temporary, dir_fd, name) < 0) {
+    if (dprintf(fd, "%s", text) < 0 || (sync && fsync(fd) < 0) || renameat(dir_fd, temporary, dir_fd, name) < 0) {
         int r = -errno;
 
         (void) unlinkat(dir_fd, temporary, 0);
         return r;
     }
 
-    (void) fsync(dir_fd);
+    if (sync)
+        (void) fsync(dir_fd);
     return 0;
+}
+
+int write_file_atomic_at(int dir_fd, const char *name, const char *text) {
+    return write_and_rename(dir_fd, name, text, true);
+}
+
+int replace_file_at(int dir_fd, const char *name, const char *text) {
+    return write_and_rename(dir_fd, name, text, false);
 }
 
 int mkdir_parents(const char *path, mode_t mode) {

@@ -49,6 +49,9 @@ int write_attribute_at(int dir_fd, const char *path, const char *text);
  * temporary file is ".NAME.new", so a crash leaves at most one, which the next write reuses. */
 int write_file_atomic_at(int dir_fd, const char *name, const char *text);
 
+/* The same without syncing, for a file that need not outlast the boot. */
+int replace_file_at(int dir_fd, const char *name, const char *text);
+
 /* mkdir -p */
 int mkdir_parents(const char *path, mode_t mode);
 

@@ -56,6 +56,14 @@ static void render_members(const Output *out, const json_t *group) {
         output_paragraph(out, 2 * INDENT, "%s", field_text(member, "cgroup"));
 }
 
+static void render_left_out(const Output *out, const json_t *group) {
+    const json_t *unit;
+    size_t i;
+
+    json_array_foreach(json_object_get(group, "left_out"), i, unit)
+        output_paragraph(out, INDENT, "%s runs free: %s.", field_text(unit, "name"), field_text(unit, "reason"));
+}
+
 static void render_load(const Output *out, const json_t *group) {
     double busy = field_figure(group, "busy_cpus"), demand = field_figure(group, "demand_cpus");
     double pressure = field_figure(group, "pressure");
@@ -165,6 +173,7 @@ static void render_group(const Output *out, const json_t *status, const json_t *
 
     render_headline(out, group);
     render_members(out, group);
+    render_left_out(out, group);
 
     output_heading(out, field_text(group, "rule")[0] != '\0' ? why : "Why");
     print_clause(out, field_text(group, "reason"));

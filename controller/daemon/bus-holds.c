@@ -8,6 +8,9 @@
 
 #define RELEASE_TIMEOUT_USEC (60 * USEC_PER_SEC)
 
+/* Once the groups are free, the caller waits this long at most for systemd and for the disk. */
+#define TIDY_TIMEOUT_USEC (20 * USEC_PER_SEC)
+
 int bus_method_release(sd_bus_message *call, void *userdata, sd_bus_error *error) {
     uint64_t now_usec = clock_usec(CLOCK_MONOTONIC), for_usec;
     Bus *bus = userdata;
@@ -27,8 +30,6 @@ int bus_method_release(sd_bus_message *call, void *userdata, sd_bus_error *error
     manager_wake(bus->manager);
     if (r == -ENOENT)
         return sd_bus_error_setf(error, HUDDLE_ERROR_NO_SUCH_GROUP, "Huddle manages no group named %s.", name);
-    if (r < 0)
-        return sd_bus_error_set_errnof(error, r, "The hold will end with the daemon, since it cannot be stored: %m");
 
     log_info("Holding %s free %s%s.", *name ? name : "all groups", for_usec == UINT64_MAX ? "until resumed" : "for ",
              for_usec == UINT64_MAX ? "" : format_duration(for_usec).text);
@@ -36,23 +37,41 @@ int bus_method_release(sd_bus_message *call, void *userdata, sd_bus_error *error
     return 1;
 }
 
+/* Returns whether the call was answered. */
+static bool answer(const PendingRelease *pending, ReleaseProgress progress, int stored) {
+    uint64_t waited_usec = clock_usec(CLOCK_MONOTONIC) - pending->since_usec;
+    bool release = sd_bus_message_is_method_call(pending->call, NULL, HUDDLE_METHOD_RELEASE) > 0;
+    const char *consequence = release ? "The hold is in force, but will end with the daemon"
+                                      : "The hold has ended, but will return at the next start";
+
+    if (release && progress == RELEASE_CONFINED) {
+        if (waited_usec < RELEASE_TIMEOUT_USEC)
+            return false;
+        (void) sd_bus_reply_method_errorf(pending->call, HUDDLE_ERROR_STILL_PLACED,
+                                          "The hold is in force, but some group is not free after %s. "
+                                          "Huddle keeps trying; its journal says why.",
+                                          format_duration(RELEASE_TIMEOUT_USEC).text);
+    } else if (waited_usec < TIDY_TIMEOUT_USEC && (stored == 0 || (release && progress != RELEASE_DONE)))
+        return false;
+    else if (stored == 0)
+        (void) sd_bus_reply_method_errnof(pending->call, ETIMEDOUT,
+                                          "%s unless the disk under /var/lib/huddle answers before then.", consequence);
+    else if (stored < 0)
+        (void) sd_bus_reply_method_errnof(pending->call, -stored, "%s, since /var/lib/huddle cannot be written: %s",
+                                          consequence, strerror(-stored));
+    else
+        (void) sd_bus_reply_method_return(pending->call, NULL);
+    return true;
+}
+
 void bus_answer_holds(Bus *bus) {
-    while (bus->releases.n > 0) {
-        PendingRelease *oldest = bus->releases.items;
+    const Engine *engine = bus->manager->engine;
 
-        if (!engine_releasing(bus->manager->engine))
-            (void) sd_bus_reply_method_return(oldest->call, NULL);
-        else if (clock_usec(CLOCK_MONOTONIC) >= oldest->since_usec + RELEASE_TIMEOUT_USEC)
-            (void) sd_bus_reply_method_errorf(oldest->call, HUDDLE_ERROR_STILL_PLACED,
-                                              "The hold is in force, but some group is not free after %s. "
-                                              "Huddle keeps trying; its journal says why.",
-                                              format_duration(RELEASE_TIMEOUT_USEC).text);
-        else
-            return;
-
-        sd_bus_message_unref(oldest->call);
-        VECTOR_REMOVE(bus->releases, 0);
-    }
+    for (size_t i = bus->releases.n; i-- > 0;)
+        if (answer(&bus->releases.items[i], engine_release_progress(engine), engine_holds_stored(engine))) {
+            sd_bus_message_unref(bus->releases.items[i].call);
+            VECTOR_REMOVE(bus->releases, i);
+        }
 }
 
 int bus_method_resume(sd_bus_message *call, void *userdata, sd_bus_error *error) {
@@ -69,13 +88,10 @@ int bus_method_resume(sd_bus_message *call, void *userdata, sd_bus_error *error)
 
     r = engine_resume(bus->manager->engine, *name ? name : NULL);
     manager_wake(bus->manager);
-    if (r == -ENOENT && *name)
+    if (r == -ENOENT)
         return sd_bus_error_setf(error, HUDDLE_ERROR_NOT_HELD, "There is no hold on %s.", name);
-    if (r < 0 && r != -ENOENT)
-        return sd_bus_error_set_errnof(error, r,
-                                       "The hold will return at the next start, since its end cannot be stored: %m");
 
-    if (r >= 0)
-        log_info("Resuming %s.", *name ? name : "all groups");
-    return sd_bus_reply_method_return(call, NULL);
+    log_info("Resuming %s.", *name ? name : "all groups");
+    VECTOR_PUSH(bus->releases, (PendingRelease){ sd_bus_message_ref(call), clock_usec(CLOCK_MONOTONIC) });
+    return 1;
 }

@@ -3,21 +3,22 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "engine/state.h"
+#include "policies/memory.h"
 #include "policies/reason.h"
 
 /* Takes over `what`. */
 static void emit(Engine *e, Group *g, State state, int level, char *what, const char *why) {
     _cleanup_free_ char *cpus = bitmap_format(g->cpus), *mems = bitmap_format(g->mems), *message = NULL,
                         *figures = NULL;
-    _cleanup_free_ const char **units = xcalloc(g->placements.n + 1, sizeof(*units));
+    _cleanup_free_ const char **units = xcalloc(g->members.n + 2, sizeof(*units));
     Rates rates = engine_context(e, g).rates;
     size_t n = 0;
 
-    VECTOR_FOREACH(c, g->placements)
-        if ((*c)->target.unit)
-            units[n++] = (*c)->target.unit;
+    VECTOR_FOREACH(m, g->members)
+        if ((*m)->target.unit)
+            units[n++] = (*m)->target.unit;
     /* A group that has just gone has no members left to ask. */
-    if (g->placements.n == 0 && g->unit)
+    if (g->members.n == 0 && g->unit)
         units[0] = g->unit;
 
     if (!isnan(rates.remote_pki))
@@ -47,15 +48,20 @@ static char *describe(const Group *g, State state, hwloc_const_bitmap_t old_cpus
     return xasprintf("%s%s%s%s", state_names[state], cpus, mems, sequel);
 }
 
-static char *describe_sequel(const Engine *e, const Decision *before, const Decision *now) {
+static char *describe_sequel(const GroupContext *context, const Decision *before) {
+    const Decision *now = &context->history->decision;
     _cleanup_free_ char *set = NULL;
 
     if (now->state == STATE_ADVISED) {
-        set = bitmap_format(e->snapshot.topology->domains.items[now->domain].cpus);
+        _cleanup_bitmap_ hwloc_bitmap_t cpus = context_cpus(context);
+
+        set = bitmap_format(cpus);
         return xasprintf(", would move to CPUs %s", set);
     }
     if (now->memory == MEMORY_MOVE && before->memory != MEMORY_MOVE) {
-        set = bitmap_format(e->snapshot.topology->domains.items[now->domain].mems);
+        _cleanup_bitmap_ hwloc_bitmap_t mems = memory_target(context->seen->inspection, context_domain(context));
+
+        set = bitmap_format(mems);
         return xasprintf(", moving its pages to node %s", set);
     }
     return xstrdup("");
@@ -98,7 +104,7 @@ void announce_decision(Engine *e, Group *g, const Decision *before, hwloc_const_
 
     context = engine_context(e, g);
     why = reason_why(&context);
-    sequel = describe_sequel(e, before, now);
+    sequel = describe_sequel(&context, before);
     emit(e, g, now->state, level, describe(g, now->state, old_cpus, old_mems, sequel), why);
 }
 

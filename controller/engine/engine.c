@@ -4,9 +4,6 @@
 #include "engine/state.h"
 #include "policies/sampling.h"
 
-/* How often freeing a cgroup may fail before a stopping engine leaves it to the next. */
-#define STOP_ATTEMPTS 3
-
 Engine *engine_new(Host *host, const Limits *limits, ChangeHandler on_change, void *userdata) {
     Engine *e = xcalloc(1, sizeof(*e));
 
@@ -19,6 +16,8 @@ Engine *engine_new(Host *host, const Limits *limits, ChangeHandler on_change, vo
         .now_usec = host->epoch_usec,
         .snapshot.memory = &e->memory,
         .holds = allocated(json_object()),
+        .holds_file.name = "holds.json",
+        .verdicts_file.name = "verdicts.json",
     };
     return e;
 }
@@ -43,6 +42,9 @@ void engine_free(Engine *e) {
     free(e->memory.items);
     free(e->guarded.items);
     json_decref(e->holds);
+    operation_free(e->pruning.op);
+    document_writer_clear(&e->holds_file);
+    document_writer_clear(&e->verdicts_file);
     free(e);
 }
 
@@ -56,16 +58,15 @@ static int adopt_record(Engine *e, const char *name) {
     int r;
 
     r = document_load(e->host, STORE_RUNTIME, name, UNDO_VERSION, undo_record_decode, &record);
-    e->suspect |= r == -EBADMSG;
     if (r < 0)
         return r == -EBADMSG || r == -ENOENT ? 0 : r;
 
     /* A copy, such as an editor's backup, would be undone at every start. */
     proper = undo_record_name(&record.target);
-    if (!streq(name, proper))
+    if (!streq(name, proper) || undo_record_is_empty(&record))
         return 0;
 
-    log_notice("%s: undoing what an earlier run left.", target_key(&record.target));
+    log_notice("%s: undoing what an earlier run left.", target_name(&record.target));
     group_table_add_placement(e, placement_from_record(&record));
     return 0;
 }
@@ -79,32 +80,43 @@ int engine_take_charge(Engine *e) {
         return log_error_errno(r, "Cannot list the undo records: %m");
 
     VECTOR_FOREACH(name, names) {
-        /* Whoever set it aside may have had no members to look at, as `huddlectl restore` has none. */
-        e->suspect |= startswith(*name, "damaged-" UNDO_PREFIX) != NULL;
         r = startswith(*name, UNDO_PREFIX) ? adopt_record(e, *name) : 0;
         if (r < 0)
             return r;
     }
 
-    e->in_charge = true;
+    e->in_charge = e->pruning.due = true;
     holds_load(e);
     return 0;
 }
 
-void engine_apply(Engine *e) {
+static void advance_placements(Engine *e) {
+    size_t n_confined = 0;
+
     VECTOR_FOREACH(g, e->present)
         group_direct(*g, e->now_usec);
-    VECTOR_FOREACH(c, e->placements)
-        placement_advance(*c, e->host, e->now_usec);
+    VECTOR_FOREACH(p, e->placements)
+        n_confined += (*p)->wanted[RESOURCE_CPUS] != NULL;
+    VECTOR_FOREACH(p, e->placements)
+        placement_advance(*p, e->host, n_confined, e->now_usec);
+}
+
+void engine_apply(Engine *e) {
+    advance_placements(e);
+    if (guard_take_reports(e))
+        advance_placements(e);
+    anchors_advance(e);
     VECTOR_FOREACH(g, e->groups)
-        group_task_advance(*g, e->host, e->now_usec);
+        group_task_advance(*g, e->host, &e->snapshot, e->now_usec);
+    document_writer_advance(&e->holds_file, e->host);
+    document_writer_advance(&e->verdicts_file, e->host);
 }
 
 static void take_snapshot(Engine *e) {
     Host *host = e->host;
     Snapshot *s = &e->snapshot;
     /* Settled groups are counted at the same time, so that shared counters can pause in between. */
-    bool beat = ++e->steps % SETTLED_INTERVALS == 0;
+    bool count_all = ++e->steps % SETTLED_INTERVALS == 0;
 
     s->now_usec = e->now_usec;
     s->limits = e->limits;
@@ -116,7 +128,7 @@ static void take_snapshot(Engine *e) {
     VECTOR_FOREACH(p, e->present) {
         Group *g = *p;
 
-        group_observe(g, host, holds_cover(e, g), beat, e->now_usec - e->epoch_usec, e->now_usec);
+        group_observe(g, host, holds_cover(e, g), count_all, e->now_usec - e->epoch_usec, e->now_usec);
         g->seen_usec = e->now_usec;
         g->previous = g->history.decision;
         VECTOR_PUSH(s->groups, g->seen);
@@ -134,10 +146,10 @@ static void follow_decision(Engine *e, Group *g) {
     _cleanup_bitmap_ hwloc_bitmap_t cpus = same ? NULL : TAKE_PTR(g->cpus), mems = same ? NULL : TAKE_PTR(g->mems);
 
     if (!same)
-        group_aim(g, e->host->topology);
+        group_aim(g, &e->snapshot);
     announce_decision(e, g, &g->previous, same ? g->cpus : cpus, same ? g->mems : mems);
 
-    g->inspection_asked = d->inspect && !g->blocked && g->task != TASK_INSPECT;
+    g->inspection_asked = d->inspect && !g->blocked && g->task.kind != TASK_INSPECT;
     e->host->pinned_load_wanted |=
         decision_has_domain(d) || g->history.recent.hot_usec > 0 || g->settings.policy == POLICY_ALWAYS;
 }
@@ -158,7 +170,7 @@ void engine_step(Engine *e, uint64_t now_usec) {
         e->host->pinned_load_wanted = false;
         VECTOR_FOREACH(g, e->present) {
             follow_decision(e, *g);
-            (*g)->was_in_force = group_in_force(*g, RESOURCE_CPUS);
+            (*g)->was_in_force = group_in_force(*g);
         }
     }
 
@@ -172,7 +184,7 @@ void engine_react(Engine *e, uint64_t now_usec) {
     group_table_update(e);
 
     /* There may be nobody to call again later, so a stopping engine does not pause between attempts. */
-    for (int attempt = 0; attempt < (e->stopping ? STOP_ATTEMPTS : 1); attempt++) {
+    for (unsigned attempt = 0; attempt < (e->stopping ? STOP_ATTEMPTS : 1); attempt++) {
         VECTOR_FOREACH(c, e->placements)
             if (e->stopping)
                 (*c)->retry_usec = (*c)->failures < STOP_ATTEMPTS ? 0 : UINT64_MAX;
@@ -191,29 +203,55 @@ void engine_stop(Engine *e, uint64_t now_usec) {
     }
     VECTOR_FOREACH(c, e->placements)
         (*c)->failures = MIN((*c)->failures, 1);
+    e->pruning.failures = MIN(e->pruning.failures, 1);
     engine_react(e, now_usec);
 }
 
-int engine_stopped(const Engine *e) {
-    int r = 1;
+static bool is_storing(const Engine *e) {
+    return e->holds_file.op || e->verdicts_file.op;
+}
 
-    VECTOR_FOREACH(c, e->placements) {
-        if (placement_is_clean(*c))
+int engine_stopped(const Engine *e) {
+    int r = e->pruning.due ? -EIO : 1;
+
+    if (e->pruning.op || is_storing(e))
+        return 0;
+
+    VECTOR_FOREACH(item, e->placements) {
+        const Placement *p = *item;
+
+        if (placement_is_clean(p))
             continue;
-        if ((*c)->op || (*c)->unbind || (*c)->failures < STOP_ATTEMPTS)
+        if (p->op || p->call || p->check || p->unbind || p->failures < STOP_ATTEMPTS)
             return 0;
         r = -EIO;
     }
     return r;
 }
 
-bool engine_releasing(const Engine *e) {
-    VECTOR_FOREACH(c, e->placements)
-        if (!(*c)->wanted[RESOURCE_CPUS] && !undo_record_is_empty(&(*c)->record))
-            return true;
-    return false;
+ReleaseProgress engine_release_progress(const Engine *e) {
+    bool tidying = e->pruning.op;
+
+    VECTOR_FOREACH(item, e->placements) {
+        const Placement *p = *item;
+
+        if (p->wanted[RESOURCE_CPUS])
+            continue;
+        if (!placement_in_force(p, RESOURCE_CPUS) || !placement_in_force(p, RESOURCE_MEMS))
+            return RELEASE_CONFINED;
+        tidying |= !placement_is_clean(p);
+    }
+    return tidying ? RELEASE_TIDYING : RELEASE_DONE;
+}
+
+uint64_t engine_next_check_usec(const Engine *e) {
+    uint64_t next_usec = UINT64_MAX;
+
+    VECTOR_FOREACH(p, e->placements)
+        next_usec = MIN(next_usec, placement_next_check_usec(*p));
+    return next_usec == UINT64_MAX ? UINT64_MAX : next_usec - MIN(e->epoch_usec, next_usec);
 }
 
 bool engine_is_vacant(const Engine *e) {
-    return e->placements.n == 0 && e->writers.n == 0;
+    return e->present.n == 0 && e->placements.n == 0 && e->writers.n == 0 && !e->pruning.due;
 }

@@ -53,12 +53,26 @@ void engine_stop(Engine *e, uint64_t now_usec);
 int engine_stopped(const Engine *e);
 
 /* Frees a group, named by its own name or a member's, or with NULL all groups, and holds it free for `for_usec`;
- * UINT64_MAX is until engine_resume(). -ENOENT if there is no such group or hold, or the error of storing it. */
+ * UINT64_MAX is until engine_resume(). -ENOENT if there is no such group or hold. Both take effect at once, and only
+ * then start to store the holds. */
 int engine_hold(Engine *e, const char *name, uint64_t for_usec, uint64_t now_usec);
 int engine_resume(Engine *e, const char *name);
 
-/* Whether some group that should be free is not free yet. */
-bool engine_releasing(const Engine *e);
+/* 1 if the holds are stored, 0 while that is under way, or the error with which it failed. */
+int engine_holds_stored(const Engine *e);
+
+/* How far the groups that should be free have come. */
+typedef enum ReleaseProgress {
+    RELEASE_CONFINED, /* some cgroup is still confined */
+    RELEASE_TIDYING,  /* all are free, but undo records or anchors remain, which takes systemd */
+    RELEASE_DONE,
+} ReleaseProgress;
+
+ReleaseProgress engine_release_progress(const Engine *e);
+
+/* Confined cgroups are checked every few seconds, however long the interval. This gives the time by which to call
+ * engine_react() for that, or UINT64_MAX. */
+uint64_t engine_next_check_usec(const Engine *e);
 
 /* Whether a step would have nothing to do, so long as the host has no members. */
 bool engine_is_vacant(const Engine *e);

@@ -6,11 +6,11 @@
 #define MOST_AWAY 1024U
 
 static int compare_placements(const void *a, const void *b) {
-    return strcmp(target_key(&(*(Placement *const *) a)->target), target_key(&(*(Placement *const *) b)->target));
+    return strcmp((*(Placement *const *) a)->target.cgroup, (*(Placement *const *) b)->target.cgroup);
 }
 
 static int compare_members(const void *a, const void *b) {
-    return strcmp((*(Placement *const *) a)->member->name, (*(Placement *const *) b)->member->name);
+    return strcmp((*(Member *const *) a)->name, (*(Member *const *) b)->name);
 }
 
 void group_table_add_placement(Engine *e, Placement *c) {
@@ -38,60 +38,66 @@ Group *group_table_ensure(Engine *e, const char *name) {
     return e->groups.items[low] = group_new(name);
 }
 
-/* People know a name as it is printed. */
-static bool is_called(const char *raw, const char *name) {
-    _cleanup_free_ char *printed = raw ? text_escape(raw) : NULL;
+/* With `printed`, compares the name as it is shown to people. */
+static bool is_called(const char *raw, const char *name, bool printed) {
+    _cleanup_free_ char *escaped = raw && printed ? text_escape(raw) : NULL;
 
-    return streq_ptr(raw, name) || streq_ptr(printed, name);
+    return streq_ptr(printed ? escaped : raw, name);
+}
+
+static bool answers_to(const Group *g, const char *name, bool printed) {
+    VECTOR_FOREACH(m, g->members)
+        if (is_called((*m)->name, name, printed) || is_called((*m)->target.cgroup, name, printed) ||
+            is_called((*m)->target.unit, name, printed))
+            return true;
+    return is_called(g->name, name, printed);
 }
 
 Group *group_table_find(const Engine *e, const char *name) {
-    VECTOR_FOREACH(g, e->present) {
-        if (is_called((*g)->name, name))
-            return *g;
-        VECTOR_FOREACH(c, (*g)->placements)
-            if (is_called((*c)->member->name, name) || is_called((*c)->target.cgroup, name) ||
-                is_called((*c)->target.unit, name))
+    /* An exact match comes first, since one cgroup's real name can be how another's is printed. */
+    for (int printed = 0; printed <= 1; printed++)
+        VECTOR_FOREACH(g, e->present)
+            if (answers_to(*g, name, printed))
                 return *g;
-    }
     return NULL;
 }
 
-/* Only the first `n_sorted` claims are searched. */
-static Placement *placement_for(Engine *e, Member *m, size_t n_sorted) {
-    const Placement *key = &(const Placement){ .target = m->target };
+/* Only the first `n_sorted` placements are searched. */
+static Placement *placement_for(Engine *e, Leaf *leaf, size_t n_sorted) {
+    const Placement *key = &(const Placement){ .target = leaf->target };
     Placement **found =
         n_sorted > 0 ? bsearch(&key, e->placements.items, n_sorted, sizeof(Placement *), compare_placements) : NULL;
-    Placement *c = found ? *found : *VECTOR_PUSH(e->placements, placement_new(&m->target));
+    Placement *p = found ? *found : *VECTOR_PUSH(e->placements, placement_new(&leaf->target));
 
-    if (c->target.id != m->target.id) {
-        target_copy(&c->target, &m->target);
-        c->dead = false;
-    }
-    c->must_look |= e->suspect && !found;
-    c->member = m;
-    return c;
+    if (p->target.id != leaf->target.id)
+        placement_retarget(p, &leaf->target);
+    p->leaf = leaf;
+    return p;
 }
 
 /* The first member's settings speak for the group, but nobody is moved further than its own allow. */
 static void merge_settings(Group *g) {
-    g->settings = g->placements.items[0]->member->settings;
-    VECTOR_FOREACH(c, g->placements) {
-        const Settings *own = &(*c)->member->settings;
+    g->settings = g->members.items[0]->settings;
+    VECTOR_FOREACH(m, g->members) {
+        const Settings *own = &(*m)->settings;
 
         if (own->policy == POLICY_ADVISE || g->settings.policy == POLICY_ALWAYS)
             g->settings.policy = own->policy;
         if (own->memory_placement == MEMORY_NONE || g->settings.memory_placement == MEMORY_AUTO)
             g->settings.memory_placement = own->memory_placement;
+        g->settings.memory_move_max_bytes = MIN(g->settings.memory_move_max_bytes, own->memory_move_max_bytes);
     }
 }
 
-static void refresh_group(Engine *e, Group *g) {
+static void refresh_group(Engine *e, Group *g, size_t n_sorted) {
     uint64_t members_hash = 0;
 
-    VECTOR_SORT(g->placements, compare_members);
-    VECTOR_FOREACH(c, g->placements)
-        members_hash += hash_text((*c)->target.id, (*c)->target.cgroup);
+    VECTOR_SORT(g->members, compare_members);
+    VECTOR_FOREACH(m, g->members) {
+        members_hash += hash_text((*m)->target.id, (*m)->target.cgroup);
+        VECTOR_FOREACH(leaf, (*m)->leaves)
+            (*VECTOR_PUSH(g->placements, placement_for(e, leaf, n_sorted)))->member = *m;
+    }
 
     if (members_hash != g->members_hash) {
         announce_release(e, g, STATE_IDLE,
@@ -102,9 +108,10 @@ static void refresh_group(Engine *e, Group *g) {
         g->members_hash = members_hash;
         g->seen_usec = g->state_usec = e->now_usec;
     }
-    if (g->placements.n > 0) {
+    if (g->members.n > 0) {
         merge_settings(g);
-        string_replace(&g->unit, xstrdup(g->placements.items[0]->target.unit));
+        if (!streq_ptr(g->unit, g->members.items[0]->target.unit))
+            string_replace(&g->unit, xstrdup(g->members.items[0]->target.unit));
         VECTOR_PUSH(e->present, g);
     }
 }
@@ -112,25 +119,28 @@ static void refresh_group(Engine *e, Group *g) {
 static void update_members(Engine *e) {
     size_t n_sorted = e->placements.n;
 
-    VECTOR_FOREACH(c, e->placements)
-        (*c)->member = NULL;
+    VECTOR_FOREACH(p, e->placements) {
+        (*p)->leaf = NULL;
+        (*p)->member = NULL;
+    }
     VECTOR_FOREACH(g, e->groups)
-        (*g)->placements.n = 0;
+        (*g)->members.n = (*g)->placements.n = 0;
 
-    VECTOR_FOREACH(p, e->host->members) {
-        Member *m = *p;
+    VECTOR_FOREACH(item, e->host->members) {
+        Member *m = *item;
         Group *g = group_table_ensure(e, m->settings.together[0] && !m->problem ? m->settings.together : m->name);
 
-        VECTOR_PUSH(g->placements, placement_for(e, m, n_sorted));
+        VECTOR_PUSH(g->members, m);
     }
-    VECTOR_SORT(e->placements, compare_placements);
 
     e->present.n = 0;
     VECTOR_FOREACH(g, e->groups)
-        refresh_group(e, *g);
-    VECTOR_FOREACH(c, e->placements)
-        for (Resource r = 0; r < N_RESOURCES && !(*c)->member; r++)
-            placement_want(*c, r, NULL);
+        refresh_group(e, *g, n_sorted);
+    VECTOR_SORT(e->placements, compare_placements);
+    VECTOR_FOREACH(p, e->placements)
+        if (!(*p)->leaf)
+            placement_abandon(*p);
+    holds_follow_members(e);
 }
 
 static void update_topology(Engine *e) {
@@ -176,9 +186,9 @@ static bool is_worth_keeping(const Engine *e, const Group *g) {
 void group_table_prune(Engine *e) {
     size_t kept = 0, oldest = SIZE_MAX;
 
-    /* A claim in trouble stays as well, so that a restart does not end the pause. */
+    /* A placement in back-off stays as well, so that a restart of its unit does not end the pause. */
     VECTOR_FOREACH(c, e->placements)
-        if ((*c)->member || !placement_is_clean(*c) || e->now_usec < (*c)->trouble_until_usec)
+        if ((*c)->leaf || (*c)->enabling || !placement_is_clean(*c) || e->now_usec < (*c)->backoff.until_usec)
             e->placements.items[kept++] = *c;
         else
             placement_free(*c);
@@ -187,7 +197,7 @@ void group_table_prune(Engine *e) {
     kept = 0;
     VECTOR_FOREACH(p, e->groups) {
         Group *g = *p;
-        bool in_use = g->placements.n > 0 || g->task != TASK_NONE;
+        bool in_use = g->members.n > 0 || g->task.kind != TASK_NONE;
 
         if (!in_use && !is_worth_keeping(e, g)) {
             group_free(g);

@@ -2,114 +2,197 @@
 #include "base/log.h"
 #include "policies/memory.h"
 
-static void run(Group *g, Host *host, const Placement *c, OperationKind kind, hwloc_const_bitmap_t value) {
-    Operation *op = operation_new(kind, &c->target);
+/* Pages stray while a group is not bound. Looking for them is put off further each time a move cannot bring them in. */
+#define LOCATE_PERIOD_USEC (5 * USEC_PER_MINUTE)
+#define LOCATE_MOST_DOUBLINGS 4U
 
-    op->value = bitmap_dup(value);
-    op->placed = g->task != TASK_INSPECT;
-    VECTOR_PUSH(g->task_ops, op);
-    host->calls->submit(host, op);
+/* Units that join a slice in quick succession are looked at together. */
+#define LOCATE_PAUSE_USEC (2 * USEC_PER_SEC)
+
+static Operation *add(Group *g, OperationKind kind, const Target *target) {
+    return *VECTOR_PUSH(g->task.ops, operation_new(kind, target));
 }
 
-static void start(Group *g, Host *host, GroupTask task) {
-    _cleanup_bitmap_ hwloc_bitmap_t nodes = NULL;
-
-    g->task = task;
-    g->task_void = false;
-    if (task == TASK_MOVE_PAGES)
-        nodes = memory_target(&g->inspection, &host->topology->domains.items[g->history.decision.domain]);
-
-    VECTOR_FOREACH(c, g->placements) {
-        if (task == TASK_INSPECT)
-            run(g, host, *c, OPERATION_READ, NULL);
-        run(g, host, *c, task == TASK_MOVE_PAGES ? OPERATION_MOVE_PAGES : OPERATION_INSPECT, nodes);
+/* Each member is read, and then its active leaves are inspected. */
+static void plan_inspection(Group *g) {
+    VECTOR_FOREACH(m, g->members) {
+        (void) add(g, OPERATION_READ, &(*m)->target);
+        VECTOR_FOREACH(leaf, (*m)->leaves)
+            if (leaf->state == LEAF_ACTIVE)
+                (void) add(g, OPERATION_INSPECT, &leaf->target);
     }
 }
 
-static void add_footprint(Footprint *total, const Footprint *part) {
-    total->huge_pages |= part->huge_pages;
-    VECTOR_FOREACH(share, part->nodes)
-        VECTOR_PUSH(total->nodes, *share);
-}
-
-static void narrow(hwloc_bitmap_t set, const CpusetState *c) {
-    _cleanup_bitmap_ hwloc_bitmap_t allowed = control_allowed(c, c->live);
-
-    hwloc_bitmap_and(set, set, allowed);
-}
-
-static char *find_obstacle(const Operation *op) {
-    if (op->result < 0)
-        return xasprintf("it cannot be inspected: %s", op->error ? op->error : strerror(-op->result));
-    if (op->kind == OPERATION_INSPECT)
-        return xstrdup(op->obstacle);
-
-    /* Our drop-in would hide the edit when it is reloaded, and we could not tell. */
-    for (Resource r = 0; op->target.unit && r < N_RESOURCES; r++) {
-        const CpusetState *c = &op->cpusets[r];
-
-        if (!c->override && hwloc_bitmap_iszero(c->live) && !hwloc_bitmap_iszero(c->declared))
-            return xstrdup("its unit files restrict its cpuset, but systemd has not been reloaded since");
+static void plan(Group *g, const Snapshot *snapshot, TaskKind kind) {
+    g->task = (GroupTask){ .kind = kind, .ops = g->task.ops };
+    if (kind == TASK_INSPECT) {
+        plan_inspection(g);
+        return;
     }
-    return NULL;
+
+    VECTOR_FOREACH(p, g->placements) {
+        if (!placement_confinement(*p, RESOURCE_CPUS))
+            continue;
+        if (kind != TASK_MOVE_PAGES)
+            (void) add(g, OPERATION_LOCATE_PAGES, &(*p)->target);
+        else if ((*p)->located)
+            add(g, OPERATION_MOVE_PAGES, &(*p)->target)->value =
+                memory_target(&g->inspection, &snapshot->topology->domains.items[g->history.decision.domain]);
+    }
+}
+
+/* Submits what may start. Returns whether the task is over. */
+static bool run(Group *g, Host *host) {
+    GroupTask *task = &g->task;
+    uint64_t left_bytes = g->settings.memory_move_max_bytes;
+    bool done = true;
+
+    for (size_t i = 0; i < task->ops.n; i++) {
+        Operation *op = task->ops.items[i];
+
+        if (task->obsolete)
+            op->cancelled = true;
+        if (i == task->n_submitted) {
+            if (task->obsolete || (!done && task->kind == TASK_MOVE_PAGES))
+                break;
+            op->max_bytes = left_bytes;
+            task->n_submitted++;
+            host->calls->submit(host, op);
+        }
+        done &= op->done;
+        left_bytes -= op->done ? MIN(op->moved_bytes, left_bytes) : 0;
+    }
+    return done;
+}
+
+static int compare_id(const void *a, const void *b) {
+    uint64_t x = *(const uint64_t *) a, y = *(const uint64_t *) b;
+
+    return (x > y) - (x < y);
+}
+
+/* Makes the group's footprint the sum of what the task's operations found, and notes which leaves that covers. */
+static void take_footprint(Group *g, uint64_t now_usec) {
+    Footprint *total = &g->inspection.footprint;
+    VECTOR(uint64_t) ids = { 0 };
+
+    total->nodes.n = 0;
+    VECTOR_FOREACH(item, g->task.ops) {
+        const Operation *op = *item;
+
+        if (op->kind == OPERATION_READ || op->obstacle || op->result < 0)
+            continue;
+        VECTOR_PUSH(ids, op->target.id);
+        total->huge_pages |= op->footprint.huge_pages;
+        VECTOR_FOREACH(share, op->footprint.nodes) {
+            NodeShare *sum = footprint_share(total, share->node);
+
+            sum->mapped_bytes += share->mapped_bytes;
+            sum->fixed_bytes += share->fixed_bytes;
+        }
+    }
+
+    VECTOR_SORT(ids, compare_id);
+    VECTOR_FOREACH(p, g->placements)
+        (*p)->located = ids.n > 0 && bsearch(&(*p)->target.id, ids.items, ids.n, sizeof(*ids.items), compare_id);
+    free(ids.items);
+    g->located_usec = now_usec;
+}
+
+/* Fills op->obstacle for a failure, and for a leaf that is allowed less than its member. */
+static void complete_obstacle(Operation *op, const Operation *member) {
+    if (op->result < 0) {
+        string_replace(&op->obstacle, xasprintf("it cannot be inspected: %s", operation_error(op)));
+        return;
+    }
+
+    for (Resource r = 0; r < N_RESOURCES && !op->obstacle && op->alive && member->result >= 0; r++)
+        if (!hwloc_bitmap_isincluded(member->cpusets[r].effective, op->cpusets[r].effective)) {
+            _cleanup_free_ char *list = bitmap_format(op->cpusets[r].effective);
+
+            op->obstacle = xasprintf("it has a cpuset of its own (%s %s), which a move would override; widen its %s=, "
+                                     "or opt it in by itself",
+                                     resource_nouns[r], list, resource_properties[r]);
+        }
+}
+
+/* Takes the operations of one member: its reading, and then those of its leaves. A member stands in the way of its
+ * group only if all its leaves do. */
+static void take_member(Group *g, Operation *const *ops, size_t n) {
+    const Operation *member = ops[0], *first = member->result < 0 ? member : NULL;
+    size_t n_obstacles = 0;
+
+    for (size_t i = 0; i < n; i++) {
+        complete_obstacle(ops[i], member);
+        n_obstacles += i > 0 && ops[i]->obstacle;
+    }
+    if (!first && n > 1 && n_obstacles == n - 1)
+        first = ops[1];
+    if (first && !g->obstacle)
+        g->obstacle = g->members.n == 1 && first->target.id == member->target.id
+                          ? xstrdup(first->obstacle)
+                          : xasprintf("%s: %s", target_name(&first->target), first->obstacle);
+
+    if (member->result >= 0 && member->alive) {
+        hwloc_bitmap_and(g->inspection.allowed_cpus, g->inspection.allowed_cpus,
+                         member->cpusets[RESOURCE_CPUS].effective);
+        hwloc_bitmap_and(g->inspection.allowed_mems, g->inspection.allowed_mems,
+                         member->cpusets[RESOURCE_MEMS].effective);
+    }
 }
 
 static void take_inspection(Group *g, const Topology *t, uint64_t now_usec) {
+    Operation *const *ops = g->task.ops.items;
+
     inspection_clear(&g->inspection);
     string_replace(&g->obstacle, NULL);
     g->inspection = (Inspection){ now_usec, bitmap_dup(t->cpus), .allowed_mems = bitmap_dup(t->mems) };
 
-    VECTOR_FOREACH(p, g->task_ops) {
-        const Operation *op = *p;
-
-        if (!g->obstacle) {
-            g->obstacle = find_obstacle(op);
-            if (g->obstacle && g->placements.n > 1)
-                string_replace(&g->obstacle, xasprintf("%s: %s", target_key(&op->target), g->obstacle));
+    for (size_t first = 0, end = 1; end <= g->task.ops.n; end++)
+        if (end == g->task.ops.n || ops[end]->kind == OPERATION_READ) {
+            take_member(g, ops + first, end - first);
+            first = end;
         }
-        if (op->result >= 0 && op->kind == OPERATION_READ) {
-            narrow(g->inspection.allowed_cpus, &op->cpusets[RESOURCE_CPUS]);
-            narrow(g->inspection.allowed_mems, &op->cpusets[RESOURCE_MEMS]);
-        }
-        add_footprint(&g->inspection.footprint, &op->footprint);
-    }
+    take_footprint(g, now_usec);
 }
 
-/* A failure leaves the old footprint, which shows the pages astray and so prevents binding. */
-static void take_footprint(Group *g) {
-    VECTOR_FOREACH(op, g->task_ops)
-        if ((*op)->result < 0)
-            return;
+static void take_location(Group *g, const Snapshot *snapshot, uint64_t now_usec) {
+    GroupContext context = context_of(snapshot, &g->seen, &g->history);
+    bool few;
 
-    g->inspection.footprint.nodes.n = 0;
-    VECTOR_FOREACH(op, g->task_ops)
-        add_footprint(&g->inspection.footprint, &(*op)->footprint);
+    take_footprint(g, now_usec);
+    few = memory_has_few_strays(&context);
+    VECTOR_FOREACH(p, g->placements)
+        (*p)->bindable = (*p)->located && (few || placement_confinement(*p, RESOURCE_MEMS));
+
+    g->pages_moved = g->task.kind == TASK_LOCATE_MOVED;
+    g->pages_strayed = !g->pages_moved && !few;
+    if (g->pages_moved)
+        g->incomplete_moves = few ? 0 : g->incomplete_moves + 1;
 }
 
-/* Returns the errand that must follow. */
-static GroupTask conclude(Group *g, const Host *host, uint64_t now_usec) {
-    if (g->task_void)
+/* Returns the task that must follow. */
+static TaskKind conclude(Group *g, const Snapshot *snapshot, uint64_t now_usec) {
+    if (g->task.obsolete)
         return TASK_NONE;
 
-    if (g->task == TASK_MOVE_PAGES) {
-        VECTOR_FOREACH(op, g->task_ops)
+    if (g->task.kind == TASK_MOVE_PAGES) {
+        VECTOR_FOREACH(op, g->task.ops)
             if ((*op)->result < 0)
-                log_warning("%s: not all pages could be moved: %s.", g->name,
-                            (*op)->error ? (*op)->error : strerror(-(*op)->result));
-        return TASK_LOCATE_PAGES;
+                log_warning("%s: not all pages could be moved: %s.", g->name, operation_error(*op));
+        return TASK_LOCATE_MOVED;
     }
 
-    if (g->task == TASK_LOCATE_PAGES) {
-        take_footprint(g);
-        g->pages_moved = true;
-    } else if (!decision_has_domain(&g->history.decision)) /* or it may have seen our own mask */
-        take_inspection(g, host->topology, now_usec);
+    if (g->task.kind != TASK_INSPECT)
+        take_location(g, snapshot, now_usec);
+    else if (!decision_has_domain(&g->history.decision)) /* or the inspection may have seen our own cpuset */
+        take_inspection(g, snapshot->topology, now_usec);
     return TASK_NONE;
 }
 
 static bool is_free(const Group *g) {
-    VECTOR_FOREACH(c, g->placements)
-        if (!placement_is_clean(*c))
+    VECTOR_FOREACH(p, g->placements)
+        if (!undo_record_is_empty(&(*p)->record))
             return false;
     return true;
 }
@@ -118,48 +201,59 @@ static bool is_moving(const Group *g) {
     return g->cpus && g->history.decision.memory == MEMORY_MOVE;
 }
 
-static bool all_done(const Group *g) {
-    bool done = true;
+static bool should_locate_strays(const Group *g, uint64_t now_usec) {
+    const Decision *d = &g->history.decision;
 
-    VECTOR_FOREACH(op, g->task_ops) {
-        if (g->task_void)
-            (*op)->cancelled = true;
-        done &= (*op)->done;
-    }
-    return done;
+    if (d->state != STATE_PLACED || !g->cpus || d->memory == MEMORY_MOVE ||
+        g->settings.memory_placement == MEMORY_NONE || now_usec < g->located_usec + LOCATE_PAUSE_USEC)
+        return false;
+
+    /* A unit has joined, and none of its pages may move or be bound before they have been counted. A leaf whose pages
+     * cannot be counted waits for the next period. */
+    VECTOR_FOREACH(p, g->placements)
+        if (!(*p)->located && placement_confinement(*p, RESOURCE_CPUS) && (*p)->confined_usec >= g->located_usec)
+            return true;
+    return d->memory != MEMORY_BOUND &&
+           now_usec >= g->located_usec + (LOCATE_PERIOD_USEC << MIN(g->incomplete_moves, LOCATE_MOST_DOUBLINGS));
 }
 
-void group_task_advance(Group *g, Host *host, uint64_t now_usec) {
-    const Decision *decision = &g->history.decision;
-
-    if (!is_moving(g)) {
-        g->pages_moved = false;
-        g->task_void |= g->task != TASK_INSPECT;
-    }
-
-    while (g->task != TASK_NONE) {
-        GroupTask next;
-
-        if (!all_done(g))
-            return;
-        next = conclude(g, host, now_usec);
-        VECTOR_FOREACH(op, g->task_ops)
-            operation_free(*op);
-        g->task_ops.n = 0;
-        g->task = TASK_NONE;
-        if (next != TASK_NONE)
-            start(g, host, next);
-    }
-
+static TaskKind choose(Group *g, uint64_t now_usec) {
     if (is_moving(g) && !g->pages_moved)
-        start(g, host, TASK_MOVE_PAGES);
-    else if (g->inspection_asked && decision->inspect && is_free(g)) {
+        return TASK_MOVE_PAGES;
+    if (g->inspection_asked && g->history.decision.inspect && is_free(g)) {
         g->inspection_asked = false;
-        start(g, host, TASK_INSPECT);
-    } else
-        return;
+        return TASK_INSPECT;
+    }
+    return should_locate_strays(g, now_usec) ? TASK_LOCATE_STRAYS : TASK_NONE;
+}
+
+void group_task_advance(Group *g, Host *host, const Snapshot *snapshot, uint64_t now_usec) {
+    GroupTask *task = &g->task;
+
+    if (is_moving(g))
+        g->pages_strayed = false;
+    else
+        g->pages_moved = false;
+    if (task->kind == TASK_LOCATE_STRAYS ? !g->cpus || is_moving(g) : task->kind != TASK_INSPECT && !is_moving(g))
+        task->obsolete = true;
 
     /* A host may finish operations on the spot. */
-    if (g->task_ops.n > 0 && all_done(g))
-        group_task_advance(g, host, now_usec);
+    for (;;) {
+        TaskKind next = TASK_NONE;
+
+        if (task->kind != TASK_NONE) {
+            if (!run(g, host))
+                return;
+            next = conclude(g, snapshot, now_usec);
+            VECTOR_FOREACH(op, task->ops)
+                operation_free(*op);
+            task->ops.n = 0;
+            task->kind = TASK_NONE;
+        }
+        if (next == TASK_NONE)
+            next = choose(g, now_usec);
+        if (next == TASK_NONE)
+            return;
+        plan(g, snapshot, next);
+    }
 }

@@ -23,9 +23,10 @@ void group_free(Group *g) {
     if (!g)
         return;
 
-    VECTOR_FOREACH(op, g->task_ops)
+    VECTOR_FOREACH(op, g->task.ops)
         operation_free(*op);
-    free(g->task_ops.items);
+    free(g->task.ops.items);
+    free(g->members.items);
     free(g->placements.items);
     free(g->obstacle);
     free(g->shown_obstacle);
@@ -40,7 +41,9 @@ void group_free(Group *g) {
 static void forget_inspection(Group *g) {
     inspection_clear(&g->inspection);
     string_replace(&g->obstacle, NULL);
-    g->task_void = true;
+    g->task.obsolete = true;
+    g->pages_strayed = false;
+    g->incomplete_moves = 0;
 }
 
 void group_restart(Group *g) {
@@ -52,21 +55,91 @@ void group_restart(Group *g) {
     g->seen = (Observation){ g->name, &g->settings, &g->inspection, .sample = sample_unknown() };
 }
 
-static const char *find_obstacle(const Group *g, const Host *host, uint64_t now_usec) {
-    VECTOR_FOREACH(c, g->placements) {
-        const char *obstacle = (*c)->member->problem ? (*c)->member->problem : placement_obstacle(*c, now_usec);
-
-        if (obstacle)
-            return obstacle;
-    }
-    return host->problem;
+/* From when a leaf may be confined. A program sizes its thread pools and pins its threads as it starts. */
+static uint64_t ready_usec(const Group *g, const Placement *p) {
+    return p->active_usec == 0 || p->dead ? UINT64_MAX : p->active_usec + g->settings.sustain_usec;
 }
 
-bool group_in_force(const Group *g, Resource r) {
-    VECTOR_FOREACH(c, g->placements)
-        if (!placement_in_force(*c, r) || !bitmap_equal((*c)->wanted[r], r == RESOURCE_CPUS ? g->cpus : g->mems))
+static bool is_ready(const Group *g, const Placement *p, uint64_t now_usec) {
+    /* Timers jitter, and five intervals of a second are meant to make five seconds. */
+    return ready_usec(g, p) <= now_usec + MIN(g->seen.sample.span_usec / 2, g->settings.sustain_usec / 10);
+}
+
+static bool is_whole_member(const Placement *p) {
+    return p->target.id == p->member->target.id;
+}
+
+static void note_activity(Placement *p, uint64_t now_usec) {
+    if (p->leaf->state != LEAF_ACTIVE || !p->populated)
+        p->active_usec = 0;
+    else if (p->active_usec == 0)
+        p->active_usec = now_usec;
+}
+
+/* The first leaf of a member all of whose active leaves must be left alone; or NULL. */
+static const Placement *find_blocked_member(const Group *g, uint64_t now_usec) {
+    const Placement *first = NULL;
+    bool any_clear = false;
+
+    for (size_t i = 0; i < g->placements.n; i++) {
+        const Placement *p = g->placements.items[i];
+
+        if (placement_obstacle(p, now_usec))
+            first = first ? first : p;
+        else
+            any_clear |= p->leaf->state == LEAF_ACTIVE;
+
+        if (i + 1 < g->placements.n && g->placements.items[i + 1]->member == p->member)
+            continue;
+        if (first && !any_clear)
+            return first;
+        first = NULL;
+        any_clear = false;
+    }
+    return NULL;
+}
+
+/* What keeps the whole group from being placed, whatever an inspection would find. The caller frees it. */
+static char *find_obstacle(const Group *g, const Host *host, uint64_t now_usec) {
+    const Placement *p = find_blocked_member(g, now_usec);
+
+    VECTOR_FOREACH(m, g->members)
+        if ((*m)->problem)
+            return xstrdup((*m)->problem);
+    if (!p)
+        return xstrdup(host->problem);
+    if (g->members.n == 1 && is_whole_member(p))
+        return xstrdup(placement_obstacle(p, now_usec));
+    return xasprintf("%s: %s", target_name(&p->target), placement_obstacle(p, now_usec));
+}
+
+bool group_in_force(const Group *g) {
+    VECTOR_FOREACH(item, g->placements) {
+        const Placement *p = *item;
+        bool takes_part = is_ready(g, p, g->aimed_usec) && p->backoff.until_usec <= g->aimed_usec;
+
+        if (!g->cpus ? placement_possible_confinement(p, RESOURCE_CPUS) != NULL
+                     : takes_part && !bitmap_equal(placement_confinement(p, RESOURCE_CPUS), g->cpus))
             return false;
-    return true;
+    }
+    return !g->cpus || group_confinement(g, RESOURCE_CPUS);
+}
+
+hwloc_const_bitmap_t group_confinement(const Group *g, Resource r) {
+    VECTOR_FOREACH(p, g->placements)
+        if (placement_confinement(*p, r))
+            return placement_confinement(*p, r);
+    return NULL;
+}
+
+const char *group_why_left_out(const Group *g, const Placement *p, uint64_t now_usec) {
+    if (!g->cpus || placement_confinement(p, RESOURCE_CPUS))
+        return NULL;
+    if (p->leaf->state == LEAF_STOPPING)
+        return "it is stopping";
+    if (!is_ready(g, p, now_usec))
+        return "it joins once it has been active for SustainSec=";
+    return p->backoff.reason;
 }
 
 /* Between its turns at the counters, a settled group is taken to do the same for each CPU second. */
@@ -84,53 +157,86 @@ static void carry_events(Group *g, Sample *s) {
     }
 }
 
-static Sample sample_members(Group *g, Host *host, bool beat, uint64_t host_usec) {
+static bool may_be_confined(const Group *g) {
+    VECTOR_FOREACH(p, g->placements)
+        if (!undo_record_is_empty(&(*p)->record))
+            return true;
+    return decision_has_domain(&g->history.decision);
+}
+
+static Sample sample_members(Group *g, Host *host, bool counted, uint64_t host_usec) {
     SampleRequest request = {
-        .counted = beat || g->unread || !may_skip_counting(&g->settings, &g->history),
+        .confined = may_be_confined(g),
+        .counted = counted || g->unread || !may_skip_counting(&g->settings, &g->history),
         .close = must_sample_promptly(&g->history),
     };
     Sample total = sample_unknown();
+    const Member *reporter = NULL;
+    double progress = NAN;
+    size_t next = 0;
 
-    g->seen.stopping = false;
-    for (size_t i = 0; i < g->placements.n; i++) {
-        Placement *c = g->placements.items[i];
-        Sample s;
+    VECTOR_FOREACH(m, g->members) {
+        Sample s = (*m)->problem ? sample_unknown() : host->calls->sample(host, *m, request, host_usec);
 
-        request.confined = decision_has_domain(&g->history.decision) || !undo_record_is_empty(&c->record);
-        s = c->member->problem ? sample_unknown() : host->calls->sample(host, c->member, request, host_usec);
-        g->seen.stopping |= c->member->stopping;
-        if (i == 0)
+        for (; next < g->placements.n && g->placements.items[next]->member == *m; next++)
+            g->placements.items[next]->populated = s.populated;
+        /* Members count different things, so one member speaks for all, even while it has no reading. */
+        if (!reporter && (*m)->settings.progress_file[0] != '\0') {
+            reporter = *m;
+            progress = s.progress;
+        }
+        if (m == g->members.items)
             total = s;
         else
             sample_add(&total, &s);
     }
 
+    total.progress = progress;
     carry_events(g, &total);
     g->counted = request.counted;
     return total;
 }
 
-void group_observe(Group *g, Host *host, bool held, bool beat, uint64_t host_usec, uint64_t now_usec) {
-    const char *obstacle = find_obstacle(g, host, now_usec);
-    Sample total = sample_members(g, host, beat, host_usec);
+static void observe_leaves(Group *g, uint64_t now_usec) {
+    Observation *seen = &g->seen;
+
+    seen->stopping = false;
+    seen->starting = true;
+    seen->cpus_applied = g->was_in_force && group_in_force(g);
+    VECTOR_FOREACH(item, g->placements) {
+        Placement *p = *item;
+
+        note_activity(p, now_usec);
+        seen->stopping |= is_whole_member(p) && p->leaf->state == LEAF_STOPPING;
+        seen->starting &= !is_ready(g, p, now_usec);
+        seen->cpus_applied &= !p->was_reset;
+        p->was_reset = false;
+    }
+}
+
+void group_observe(Group *g, Host *host, bool held, bool counted, uint64_t host_usec, uint64_t now_usec) {
+    _cleanup_free_ char *blocker = find_obstacle(g, host, now_usec);
+    const char *obstacle = blocker;
+
+    g->seen.sample = sample_members(g, host, counted, host_usec);
 
     /* Whatever got in the way may have changed what the group is allowed. */
-    g->blocked = obstacle;
-    if (obstacle)
+    g->blocked = blocker;
+    if (blocker)
         forget_inspection(g);
-    else if (total.frozen && !g->cpus)
-        obstacle = "it is frozen";
+    else
+        obstacle = g->seen.sample.frozen && !g->cpus ? "it is frozen; thaw it to have it measured" : g->obstacle;
 
-    /* The snapshot is consulted until the next one, and a claim's trouble may not last that long. */
-    if (!streq_ptr(g->seen.obstacle, obstacle ? obstacle : g->obstacle)) {
-        string_replace(&g->shown_obstacle, xstrdup(obstacle ? obstacle : g->obstacle));
+    /* The snapshot is consulted until the next one, and the obstacle's own text may not last that long. */
+    if (!streq_ptr(g->seen.obstacle, obstacle)) {
+        string_replace(&g->shown_obstacle, xstrdup(obstacle));
         g->seen.obstacle = g->shown_obstacle;
     }
-    g->seen.sample = total;
     g->seen.held = held;
     g->seen.unbound = now_usec < g->unbound_until_usec;
-    g->seen.cpus_applied = g->was_in_force && group_in_force(g, RESOURCE_CPUS);
     g->seen.pages_moved = g->pages_moved;
+    g->seen.pages_strayed = g->pages_strayed;
+    observe_leaves(g, now_usec);
 }
 
 /* Nodes without CPUs stay allowed: nothing is gained by taking them away. */
@@ -142,27 +248,38 @@ static hwloc_bitmap_t binding(const Group *g, const Topology *t, const Domain *d
     return mems;
 }
 
-void group_aim(Group *g, const Topology *t) {
+void group_aim(Group *g, const Snapshot *snapshot) {
+    GroupContext context = context_of(snapshot, &g->seen, &g->history);
     const Decision *decision = &g->history.decision;
-    const Domain *d;
 
     if (!decision->confine)
         return;
 
-    d = &t->domains.items[decision->domain];
-    g->cpus = bitmap_intersection(d->cpus, g->inspection.allowed_cpus);
+    g->cpus = context_cpus(&context);
     if (decision->memory == MEMORY_BOUND)
-        g->mems = binding(g, t, d);
+        g->mems = binding(g, snapshot->topology, context_domain(&context));
+    if (!g->previous.confine || g->previous.domain != decision->domain)
+        g->aimed_usec = snapshot->now_usec;
 }
 
 void group_direct(Group *g, uint64_t now_usec) {
-    bool blocked = false;
+    bool confine = g->cpus && !find_blocked_member(g, now_usec);
 
-    VECTOR_FOREACH(c, g->placements)
-        blocked |= (*c)->dead || (*c)->member->stopping || placement_obstacle(*c, now_usec);
+    VECTOR_FOREACH(p, g->placements) {
+        note_activity(*p, now_usec);
+        confine &= !is_whole_member(*p) || (!(*p)->dead && (*p)->leaf->state != LEAF_STOPPING);
+    }
 
-    VECTOR_FOREACH(c, g->placements) {
-        placement_want(*c, RESOURCE_CPUS, blocked ? NULL : g->cpus);
-        placement_want(*c, RESOURCE_MEMS, blocked ? NULL : g->mems);
+    VECTOR_FOREACH(item, g->placements) {
+        Placement *p = *item;
+        bool ready = is_ready(g, p, now_usec) && !placement_obstacle(p, now_usec), wanted = confine && ready;
+
+        p->assigned = ready && decision_has_domain(&g->history.decision);
+        p->bindable &= wanted;
+        p->located &= ready || !g->cpus;
+        bitmap_assign(&p->required[RESOURCE_CPUS], wanted ? g->inspection.allowed_cpus : NULL);
+        bitmap_assign(&p->required[RESOURCE_MEMS], wanted ? g->inspection.allowed_mems : NULL);
+        placement_want(p, RESOURCE_CPUS, wanted ? g->cpus : NULL);
+        placement_want(p, RESOURCE_MEMS, p->bindable ? g->mems : NULL);
     }
 }

@@ -4,19 +4,29 @@
 #include "engine/placement.h"
 #include "policies/context.h"
 
-typedef enum GroupTask {
+typedef enum TaskKind {
     TASK_NONE,
     TASK_INSPECT,
     TASK_MOVE_PAGES,
-    TASK_LOCATE_PAGES
+    TASK_LOCATE_MOVED, /* finds where the pages are after a move */
+    TASK_LOCATE_STRAYS /* the same at any other time */
+} TaskKind;
+
+/* Slow work on a group's cgroups, which needs no undo. */
+typedef struct GroupTask {
+    TaskKind kind;
+    VECTOR(Operation *) ops;
+    size_t n_submitted; /* page moves are submitted one at a time, since they share MemoryMoveMax= */
+    bool obsolete;      /* what the operations find is of no use any more */
 } GroupTask;
 
 typedef struct Group {
     char *name;
     json_t *key;                    /* the name as json_bytes() spells it */
-    VECTOR(Placement *) placements; /* of its members, ordered by name; none while it is away */
+    VECTOR(Member *) members;       /* ordered by name; none while the group is away */
+    VECTOR(Placement *) placements; /* one for each leaf, member by member */
     char *unit;                     /* of its first member, or the last that was; may be NULL */
-    uint64_t members_hash;          /* sums up who its members are */
+    uint64_t members_hash;          /* tells when the set of members has changed */
     uint64_t seen_usec;             /* when it last had any */
     unsigned generation;            /* grows when its history is changed other than by the policies */
 
@@ -25,7 +35,7 @@ typedef struct Group {
     Decision previous; /* the one before history.decision */
     Observation seen;  /* as in the latest snapshot */
     Inspection inspection;
-    char *obstacle;       /* found along with the facts */
+    char *obstacle;       /* found by that inspection, or NULL */
     char *shown_obstacle; /* what seen.obstacle points at */
 
     bool counted;                    /* its events were asked for, for the interval under way */
@@ -33,19 +43,20 @@ typedef struct Group {
     double events_per_cpu[N_EVENTS]; /* when they last came */
 
     GroupTask task;
-    VECTOR(Operation *) task_ops;
-    bool task_void; /* what they find is of no use any more */
-    bool pages_moved;
-    bool blocked;          /* by something that no inspection would show */
-    bool inspection_asked; /* by the latest decision, and not begun yet */
+    bool pages_moved, pages_strayed; /* as in Observation */
+    uint64_t located_usec;           /* when the footprint was last measured */
+    unsigned incomplete_moves;       /* page moves in a row that left many pages behind */
+    bool blocked;                    /* by something that no inspection would show */
+    bool inspection_asked;           /* by the latest decision, and not begun yet */
 
-    hwloc_bitmap_t cpus, mems; /* what it should be confined to, or NULL */
-    bool was_in_force;         /* `cpus` were, at the end of the last step */
-    uint64_t unbound_until_usec;
+    hwloc_bitmap_t cpus, mems;   /* what it should be confined to, or NULL */
+    uint64_t aimed_usec;         /* when `cpus` last changed */
+    bool was_in_force;           /* `cpus` were, at the end of the last step */
+    uint64_t unbound_until_usec; /* memory ran short while it was bound, so it stays unbound until then */
 
     uint64_t state_usec; /* when its state last changed */
-    uint64_t moves;
-    uint64_t announced; /* sums up the last thing said of it while it was free */
+    uint64_t moves;      /* changes of its CPUs */
+    uint64_t announced;  /* a hash of the last thing logged of it while it was free */
 } Group;
 
 Group *group_new(const char *name);
@@ -54,15 +65,22 @@ void group_free(Group *g);
 /* Its members have changed, or the topology has: whatever it had, it starts out free. */
 void group_restart(Group *g);
 
-/* Samples the members and fills g->seen. `host_usec` is the same moment on the host's own clock. `beat` has the
+/* Samples the members and fills g->seen. `host_usec` is the same moment on the host's own clock. `counted` has the
  * coming interval counted even if the group has settled. */
-void group_observe(Group *g, Host *host, bool held, bool beat, uint64_t host_usec, uint64_t now_usec);
+void group_observe(Group *g, Host *host, bool held, bool counted, uint64_t host_usec, uint64_t now_usec);
 
 /* Turns its latest decision into g->cpus and g->mems, which must be NULL. */
-void group_aim(Group *g, const Topology *t);
+void group_aim(Group *g, const Snapshot *snapshot);
 
-/* Passes those on to its claims, or frees them all if any must be left alone. */
+/* Passes those on to each leaf that is ready and has no obstacle, and frees the others. */
 void group_direct(Group *g, uint64_t now_usec);
 
-/* Whether every member has that resource as it should be. */
-bool group_in_force(const Group *g, Resource r);
+/* Whether the leaves have the CPUs that g->cpus gives. Those that became ready later do not count, or a slice in which
+ * units keep starting could never be judged. */
+bool group_in_force(const Group *g);
+
+/* What Huddle has confined the group to, or NULL. */
+hwloc_const_bitmap_t group_confinement(const Group *g, Resource r);
+
+/* Why one leaf of a group that is confined runs free, as a clause; NULL if it is confined too, or is about to be. */
+const char *group_why_left_out(const Group *g, const Placement *p, uint64_t now_usec);

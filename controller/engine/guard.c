@@ -1,3 +1,5 @@
+/* Unbinds memory before its nodes run short. On a real host a separate process does the same, so that either suffices
+ * when the other is stopped. */
 #include "base/text.h"
 #include "engine/state.h"
 #include "policies/memory.h"
@@ -6,15 +8,15 @@
 #define UNBOUND_USEC (10 * USEC_PER_MINUTE)
 
 bool engine_needs_guard(const Engine *e) {
-    VECTOR_FOREACH(c, e->placements)
-        if (placement_binding(*c))
+    VECTOR_FOREACH(p, e->placements)
+        if (placement_possible_confinement(*p, RESOURCE_MEMS))
             return true;
     return false;
 }
 
 /* Why a cgroup must be unbound, or NULL. */
-static char *find_danger(const Engine *e, const Placement *c) {
-    _cleanup_bitmap_ hwloc_bitmap_t nodes = bitmap_dup(placement_binding(c));
+static char *find_danger(const Engine *e, const Placement *p) {
+    _cleanup_bitmap_ hwloc_bitmap_t nodes = bitmap_dup(placement_possible_confinement(p, RESOURCE_MEMS));
     NodeMemory now;
 
     if (!nodes || !e->host->topology)
@@ -23,22 +25,28 @@ static char *find_danger(const Engine *e, const Placement *c) {
     /* Memory without CPUs may not be able to take what the group allocates. */
     hwloc_bitmap_andnot(nodes, nodes, e->host->topology->cpuless_mems);
     now = memory_of_nodes(&e->memory, nodes);
-    if (!memory_endangered(&now, memory_of_nodes(&e->guarded, nodes).available_bytes,
+    if (!memory_endangered(&now, memory_of_nodes(&e->guarded, nodes).free_bytes,
                            MAX(e->now_usec - e->guarded_usec, ENGINE_GUARD_USEC)))
         return NULL;
 
-    return xasprintf("its nodes are filling up, with %s of %s left", format_bytes(now.available_bytes).text,
+    return xasprintf("its nodes are filling up, with %s of %s free", format_bytes(now.free_bytes).text,
                      format_bytes(now.total_bytes).text);
 }
 
-/* Its other members follow the orderly way, or are found in danger themselves. */
-static void tell_group(Engine *e, const Placement *c, const char *danger) {
+bool guard_take_reports(Engine *e) {
+    bool any = false;
+
     VECTOR_FOREACH(g, e->present)
-        VECTOR_FOREACH(own, (*g)->placements)
-            if (*own == c && (*g)->mems) {
-                (*g)->unbound_until_usec = e->now_usec + UNBOUND_USEC;
-                announce_unbinding(e, *g, danger);
-            }
+        VECTOR_FOREACH(p, (*g)->placements) {
+            _cleanup_free_ char *reason = TAKE_PTR((*p)->unbind_reason);
+
+            if (!reason || !(*g)->mems)
+                continue;
+            (*g)->unbound_until_usec = e->now_usec + UNBOUND_USEC;
+            announce_unbinding(e, *g, reason);
+            any = true;
+        }
+    return any;
 }
 
 void engine_guard(Engine *e, uint64_t now_usec) {
@@ -50,14 +58,14 @@ void engine_guard(Engine *e, uint64_t now_usec) {
     if (e->host->calls->read_memory(e->host, &e->memory) < 0)
         e->memory.n = 0;
 
-    /* By claim, not by group: a cgroup that should be free stays bound for as long as systemd does not answer. */
-    VECTOR_FOREACH(c, e->placements) {
-        _cleanup_free_ char *danger = find_danger(e, *c);
+    /* This goes by placement and not by group, since a cgroup stays bound for a moment after its group has let go. */
+    VECTOR_FOREACH(p, e->placements) {
+        char *danger = find_danger(e, *p);
 
         if (!danger)
             continue;
-        placement_unbind(*c, e->host);
-        tell_group(e, *c, danger);
+        string_replace(&(*p)->unbind_reason, danger);
+        placement_unbind(*p, e->host);
         unbound = true;
     }
 
@@ -65,6 +73,8 @@ void engine_guard(Engine *e, uint64_t now_usec) {
     VECTOR_FOREACH(node, e->memory)
         VECTOR_PUSH(e->guarded, *node);
     e->guarded_usec = e->now_usec;
-    if (unbound)
+    if (unbound) {
+        (void) guard_take_reports(e);
         engine_apply(e);
+    }
 }

@@ -2,22 +2,56 @@
 #include "engine/document.h"
 #include "engine/state.h"
 
-#define HOLDS_FILE "holds.json"
 #define HOLDS_VERSION 1
 #define ALL_GROUPS ""
 
-/* The keys of e->holds are names as json_bytes() spells them; the values are times, or null for no end. */
+/* The keys of e->holds are names as json_bytes() spells them; the values are times, or null for no end. A hold is
+ * kept under the name of each member as well as the group's, so that it outlasts a change of Together=. */
 
 static bool stands(const Engine *e, const json_t *until) {
     return json_is_null(until) || (until && (uint64_t) json_integer_value(until) > e->now_usec);
 }
 
-bool holds_cover(const Engine *e, const Group *g) {
-    return json_object_size(e->holds) > 0 && (stands(e, json_object_get(e->holds, ALL_GROUPS)) ||
-                                              (g && stands(e, json_object_get(e->holds, json_string_value(g->key)))));
+static json_t *member_hold(const Engine *e, const Member *m) {
+    _cleanup_json_ json_t *key = json_bytes(m->name);
+
+    return json_object_get(e->holds, json_string_value(key));
 }
 
-static int save(Engine *e) {
+bool holds_cover(const Engine *e, const Group *g) {
+    if (json_object_size(e->holds) == 0)
+        return false;
+    if (stands(e, json_object_get(e->holds, ALL_GROUPS)))
+        return true;
+    if (!g)
+        return false;
+
+    if (g->settings.together[0] != '\0')
+        VECTOR_FOREACH(m, g->members)
+            if (stands(e, member_hold(e, *m)))
+                return true;
+    return stands(e, json_object_get(e->holds, json_string_value(g->key)));
+}
+
+/* With NULL, ends the hold. Returns whether there was one. */
+static bool set_hold(Engine *e, const char *name, json_t *until) {
+    _cleanup_json_ json_t *key = json_bytes(name);
+    bool was_held = json_object_del(e->holds, json_string_value(key)) == 0;
+
+    if (until)
+        json_object_set(e->holds, json_string_value(key), until);
+    return was_held;
+}
+
+static bool set_group_hold(Engine *e, const Group *g, json_t *until) {
+    bool was_held = set_hold(e, g->name, until);
+
+    VECTOR_FOREACH(m, g->members)
+        was_held |= set_hold(e, (*m)->name, until);
+    return was_held;
+}
+
+static void save(Engine *e) {
     const char *name;
     json_t *until;
     void *next;
@@ -27,12 +61,32 @@ static int save(Engine *e) {
             json_object_del(e->holds, name);
     }
 
-    if (!e->in_charge)
+    if (e->in_charge)
+        document_writer_put(
+            &e->holds_file, e->host,
+            json_object_size(e->holds) == 0 ? NULL : json_pack("{si sO}", "version", HOLDS_VERSION, "holds", e->holds));
+}
+
+void holds_follow_members(Engine *e) {
+    bool changed = false;
+
+    VECTOR_FOREACH(g, e->present) {
+        json_t *until = json_object_get(e->holds, json_string_value((*g)->key));
+
+        VECTOR_FOREACH(m, (*g)->members)
+            if (stands(e, until) && !stands(e, member_hold(e, *m))) {
+                (void) set_hold(e, (*m)->name, until);
+                changed = true;
+            }
+    }
+    if (changed)
+        save(e);
+}
+
+int engine_holds_stored(const Engine *e) {
+    if (e->holds_file.op)
         return 0;
-    if (json_object_size(e->holds) == 0)
-        return e->host->calls->save(e->host, STORE_PERSISTENT, HOLDS_FILE, NULL);
-    return document_save(e->host, STORE_PERSISTENT, HOLDS_FILE,
-                         json_pack("{si sO}", "version", HOLDS_VERSION, "holds", e->holds));
+    return e->holds_file.result < 0 ? e->holds_file.result : 1;
 }
 
 static int read_holds(const json_t *document, void *userdata, char **ret_error) {
@@ -44,7 +98,7 @@ static int read_holds(const json_t *document, void *userdata, char **ret_error) 
 }
 
 void holds_load(Engine *e) {
-    int r = document_load(e->host, STORE_PERSISTENT, HOLDS_FILE, HOLDS_VERSION, read_holds, e);
+    int r = document_load(e->host, STORE_PERSISTENT, e->holds_file.name, HOLDS_VERSION, read_holds, e);
 
     if (r >= 0 || r == -ENOENT)
         return;
@@ -53,10 +107,11 @@ void holds_load(Engine *e) {
     log_warning("Holding every group free until 'huddlectl resume', since it is unknown which were held.");
     json_object_set_new(e->holds, ALL_GROUPS, json_null());
     if (r == -EBADMSG)
-        (void) save(e);
+        save(e);
 }
 
 int engine_hold(Engine *e, const char *name, uint64_t for_usec, uint64_t now_usec) {
+    _cleanup_json_ json_t *until = NULL;
     const Group *named;
 
     e->now_usec = e->epoch_usec + now_usec;
@@ -65,10 +120,10 @@ int engine_hold(Engine *e, const char *name, uint64_t for_usec, uint64_t now_use
     if (name && !named)
         return -ENOENT;
 
-    json_object_set_new(e->holds, named ? json_string_value(named->key) : ALL_GROUPS,
-                        for_usec > (uint64_t) INT64_MAX - e->now_usec
-                            ? json_null()
-                            : json_integer((json_int_t) e->now_usec + (json_int_t) for_usec));
+    until = for_usec > (uint64_t) INT64_MAX - e->now_usec
+                ? json_null()
+                : json_integer((json_int_t) e->now_usec + (json_int_t) for_usec);
+    (void) (named ? set_group_hold(e, named, until) : set_hold(e, ALL_GROUPS, until));
 
     VECTOR_FOREACH(g, e->present)
         if (holds_cover(e, *g)) {
@@ -78,20 +133,20 @@ int engine_hold(Engine *e, const char *name, uint64_t for_usec, uint64_t now_use
             (*g)->state_usec = e->now_usec;
         }
     engine_apply(e);
-    return save(e);
+    save(e);
+    return 0;
 }
 
 int engine_resume(Engine *e, const char *name) {
-    _cleanup_json_ json_t *key = NULL;
     const Group *named;
 
-    if (!name) {
-        json_object_clear(e->holds);
-        return save(e);
-    }
-
     group_table_update(e);
-    named = group_table_find(e, name);
-    key = json_bytes(named ? named->name : name);
-    return json_object_del(e->holds, json_string_value(key)) < 0 ? -ENOENT : save(e);
+    named = name ? group_table_find(e, name) : NULL;
+    if (!name)
+        json_object_clear(e->holds);
+    else if (!(named ? set_group_hold(e, named, NULL) : set_hold(e, name, NULL)))
+        return -ENOENT;
+
+    save(e);
+    return 0;
 }

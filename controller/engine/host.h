@@ -61,12 +61,12 @@ typedef struct HostCalls {
     int (*read_memory)(Host *host, HostMemory *memory);
 
     /* Starts an operation. It belongs to the host until the host sets `done`, now or later; if later, it then calls
-     * `wake`. OPERATION_UNBIND waits for no other operation, and neither moving pages nor inspecting delays the rest.
-     */
+     * `wake`. OPERATION_ENABLE and OPERATION_PRUNE run in the order of submission. OPERATION_UNBIND waits for no other
+     * operation, and nothing slow, such as systemd or a disk, delays reading and writing cpusets. */
     void (*submit)(Host *host, Operation *op);
 
-    /* Small named texts. save() is atomic and durable; with NULL it removes, and a missing file is no error. load()
-     * fails with -ENOENT for one. */
+    /* Small named texts. save() is atomic, and for the persistent store waits for the disk; with NULL it removes, and a
+     * missing file is no error. load() fails with -ENOENT for one. */
     int (*save)(Host *host, Store store, const char *name, const char *text);
     int (*load)(Host *host, Store store, const char *name, char **ret);
     int (*list)(Host *host, Store store, Strings *ret);

@@ -1,3 +1,4 @@
+libhuddle_a_SOURCES += controller/engine/anchors.c
 libhuddle_a_SOURCES += controller/engine/announce.c
 libhuddle_a_SOURCES += controller/engine/document.c controller/engine/document.h
 libhuddle_a_SOURCES += controller/engine/engine.c controller/engine/engine.h

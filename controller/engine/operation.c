@@ -1,6 +1,8 @@
 #include "engine/operation.h"
 
-const char *const resource_names[N_RESOURCES] = { [RESOURCE_CPUS] = "cpus", [RESOURCE_MEMS] = "mems" };
+const char *const resource_names[N_RESOURCES] = { "cpus", "mems" };
+const char *const resource_nouns[N_RESOURCES] = { "CPUs", "nodes" };
+const char *const resource_properties[N_RESOURCES] = { "AllowedCPUs", "AllowedMemoryNodes" };
 
 void target_copy(Target *to, const Target *from) {
     string_replace(&to->cgroup, xstrdup(from->cgroup));
@@ -15,14 +17,17 @@ void target_clear(Target *t) {
 }
 
 void cpuset_state_clear(CpusetState *c) {
-    hwloc_bitmap_free(c->live);
-    hwloc_bitmap_free(c->declared);
     hwloc_bitmap_free(c->file);
     hwloc_bitmap_free(c->effective);
     hwloc_bitmap_free(c->inherited);
     hwloc_bitmap_free(c->widest);
-    free(c->override);
     *c = (CpusetState){ 0 };
+}
+
+hwloc_bitmap_t cpuset_state_allowed(const CpusetState *c, hwloc_const_bitmap_t set) {
+    /* The kernel ignores a restriction that would leave nothing. */
+    return hwloc_bitmap_intersects(set, c->inherited) ? bitmap_intersection(set, c->inherited)
+                                                      : bitmap_dup(c->inherited);
 }
 
 Operation *operation_new(OperationKind kind, const Target *target) {
@@ -30,7 +35,8 @@ Operation *operation_new(OperationKind kind, const Target *target) {
 
     op->kind = kind;
     op->max_bytes = UINT64_MAX;
-    target_copy(&op->target, target);
+    if (target)
+        target_copy(&op->target, target);
     return op;
 }
 
@@ -39,13 +45,17 @@ void operation_free(Operation *op) {
         return;
 
     for (Resource r = 0; r < N_RESOURCES; r++) {
-        hwloc_bitmap_free(op->pending[r]);
-        free(op->saved[r]);
+        hwloc_bitmap_free(op->required[r]);
+        hwloc_bitmap_free(op->properties[r]);
         cpuset_state_clear(&op->cpusets[r]);
     }
     target_clear(&op->target);
     hwloc_bitmap_free(op->value);
-    hwloc_bitmap_free(op->effective);
+    hwloc_bitmap_free(op->expected);
+    hwloc_bitmap_free(op->wide);
+    strings_clear(&op->in_use);
+    free(op->name);
+    free(op->text);
     free(op->footprint.nodes.items);
     free(op->error);
     free(op->obstacle);

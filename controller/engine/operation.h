@@ -1,4 +1,5 @@
-/* One step on the host, which may fail or finish later. Their order, and undoing them, are the engine's business. */
+/* One step on the host, which may fail or finish later. Each is as simple as a system call or a call to systemd. Their
+ * order, and undoing them, are the engine's business, so the real and the simulated host share one protocol. */
 #pragma once
 
 #include <stdatomic.h>
@@ -11,48 +12,61 @@ typedef enum Resource {
     N_RESOURCES
 } Resource;
 
-extern const char *const resource_names[N_RESOURCES]; /* "cpus", "mems" */
+extern const char *const resource_names[N_RESOURCES];      /* "cpus", "mems" */
+extern const char *const resource_nouns[N_RESOURCES];      /* "CPUs", "nodes" */
+extern const char *const resource_properties[N_RESOURCES]; /* "AllowedCPUs", "AllowedMemoryNodes" */
 
 typedef struct Target {
-    char *cgroup; /* "/app.slice" */
-    char *unit;   /* the system unit whose own cgroup this is; NULL if its files are ours to write */
+    char *cgroup; /* "/app.slice/web.service" */
+    char *unit;   /* the system unit whose own cgroup this is, or NULL */
     uint64_t id;  /* the kernel's id of the cgroup: one made again under an old name has a new id */
 } Target;
 
-/* Who says what about cpuset.cpus or cpuset.mems. No set is NULL. An empty set means "not restricted".
- *
- * A unit's "override" is the drop-in that setting a runtime property writes: 50-AllowedCPUs.conf or
- * 50-AllowedMemoryNodes.conf. The administrator's `set-property --runtime` writes the same file, so ours is stamped. */
+/* What the kernel says about cpuset.cpus or cpuset.mems of one cgroup. No set is NULL. */
 typedef struct CpusetState {
-    hwloc_bitmap_t live;      /* the unit's property, or without a unit the cgroup's file */
-    hwloc_bitmap_t declared;  /* what the unit's files give, with Operation.saved in place of an override of ours */
-    char *override;           /* its text; NULL if there is none */
-    bool override_ours;       /* it is stamped */
-    hwloc_bitmap_t file;      /* the cgroup's file; empty if the cgroup is gone or has no cpuset controller */
-    hwloc_bitmap_t effective; /* what its tasks get */
+    hwloc_bitmap_t file;      /* empty if it is not restricted, is gone, or has no cpuset controller */
+    hwloc_bitmap_t effective; /* what its tasks get; empty if it is gone */
     hwloc_bitmap_t inherited; /* what they would get if it were not restricted */
     hwloc_bitmap_t widest;    /* every possible id, online or not, less the CPUs of sibling partitions */
 } CpusetState;
 
 typedef enum OperationKind {
-    /* Fills `controls` and `alive`. Succeeds for a unit or cgroup that is gone. An unstamped override that gives
-     * exactly `pending` is a write of ours that was cut short: this stamps it first. Otherwise it changes nothing. */
+    /* Fills `alive`, `has_controller` and `cpusets`. Succeeds for a cgroup that is gone. */
     OPERATION_READ,
-    /* Fills `footprint`, or `obstacle` if confining the group would do harm. Changes nothing. With `placed`, only
-     * looks where the pages are. */
+    /* Writes `value` to the file of `resource`. -ESTALE if the file no longer holds `expected`, or is gone; -ENOSPC if
+     * the kernel refuses an empty set. Pinned threads keep their affinity as far as the new set allows. With `wide`,
+     * the write binds memory, and a guard that outlives the engine first agrees to write `wide` when memory runs
+     * short. */
+    OPERATION_WRITE,
+    /* The same as an OPERATION_WRITE that widens cpuset.mems, but waits for no other operation. */
+    OPERATION_UNBIND,
+    /* Ends what remains of a confinement to `value` once the file no longer holds it. For CPUs, threads that copied
+     * `value` into their own affinity get all CPUs; for nodes, the guard lets go. Safe to repeat. */
+    OPERATION_CLEAN_UP,
+
+    /* Gives the cgroup the cpuset controller, and has systemd keep that on until OPERATION_PRUNE. Fills `obstacle`
+     * instead if that would do harm. */
+    OPERATION_ENABLE,
+    /* Fills `properties` with the unit's AllowedCPUs= and AllowedMemoryNodes=. */
+    OPERATION_READ_UNIT,
+    /* Takes back OPERATION_ENABLE, also that of an earlier run, for all cgroups but those in `in_use`. Has no target.
+     * With `upgrade`, it first undoes the unit properties that version 1 of the undo record describes. */
+    OPERATION_PRUNE,
+
+    /* Fills `cpusets`, and `obstacle` if confining the cgroup would do harm, or else `footprint`. Changes nothing. */
     OPERATION_INSPECT,
-    /* Sets `resource` to `value` and fills `effective` by reading it back, empty if the cgroup is gone. For a unit
-     * it sets the runtime property and stamps the override, whether or not the unit runs. Otherwise it writes the
-     * file, if the cgroup still has the same id. A unit or cgroup that is gone is no error, and nor is the kernel's
-     * refusal of an empty set. Threads that had an affinity of their own, bystanders too, keep it. */
-    OPERATION_SET,
-    /* Makes the override of `resource` hold `saved[resource]`, or with NULL removes it and its directory if empty. */
-    OPERATION_PUT_OVERRIDE,
-    /* Moves the group's pages to the nodes in `value`, paced, until done or `cancelled`. Leaves alone pages on nodes
+    /* Fills `obstacle` from the part of that which can change at any time: pins, memory policies, children that allow
+     * less than `required`, and rivals. `value` is the CPUs that we have confined it to, or NULL. Only with `thorough`
+     * does it walk page tables to find the policies of single mappings, and then it fills `cost_usec`. */
+    OPERATION_CHECK,
+    /* Fills `footprint`. */
+    OPERATION_LOCATE_PAGES,
+    /* Moves the cgroup's pages to the nodes in `value`, paced, until done or `cancelled`. Leaves alone pages on nodes
      * without CPUs. */
     OPERATION_MOVE_PAGES,
-    /* Writes `value`, a wider set, straight to cpuset.mems. An OOM kill will not wait for systemd. */
-    OPERATION_UNBIND,
+
+    /* Durably replaces the file `name` of the persistent store by `text`, or with NULL removes it. Has no target. */
+    OPERATION_STORE,
     N_OPERATION_KINDS,
 } OperationKind;
 
@@ -60,36 +74,59 @@ typedef struct Operation {
     OperationKind kind;
     Target target;
 
-    /* Arguments */
+    /* Arguments, as the kinds above describe them. The operation owns what they point at. */
     Resource resource;
-    hwloc_bitmap_t value;
-    hwloc_bitmap_t pending[N_RESOURCES]; /* may be NULL */
-    char *saved[N_RESOURCES];            /* the administrator's override from before ours, or NULL */
-    bool placed;
+    hwloc_bitmap_t value, expected, wide;
+    hwloc_bitmap_t required[N_RESOURCES];
+    bool thorough, upgrade;
     uint64_t max_bytes; /* OPERATION_MOVE_PAGES moves no more than this */
+    Strings in_use;     /* paths of cgroups */
+    char *name, *text;
     atomic_bool cancelled;
 
     /* Results */
     bool done;
-    int result;  /* 0 or a negative errno */
-    char *error; /* with a failure: what went wrong, as a clause such as "systemd refused: ..." */
-    bool alive;  /* the cgroup exists and has the target's id */
+    int result;          /* 0 or a negative errno */
+    char *error;         /* with a failure: what went wrong, as a clause such as "systemd refused: ..." */
+    bool alive;          /* the cgroup exists and has the target's id */
+    bool has_controller; /* it has the cpuset files */
     CpusetState cpusets[N_RESOURCES];
-    hwloc_bitmap_t effective;
+    hwloc_bitmap_t properties[N_RESOURCES];
     uint64_t moved_bytes; /* by OPERATION_MOVE_PAGES, also if it failed */
+    uint64_t cost_usec;   /* CPU time */
     Footprint footprint;
-    char *obstacle; /* a clause such as "thread 812 is pinned to CPU 3" */
+    char *obstacle; /* a clause with a remedy, such as "thread 812 is pinned to CPU 3; ..." */
 } Operation;
 
-/* What our changes stick to: a unit's properties outlive its cgroup. */
-static inline const char *target_key(const Target *t) {
+/* What messages call a target. */
+static inline const char *target_name(const Target *t) {
     return t->unit ? t->unit : t->cgroup;
+}
+
+/* Whether a cgroup's path is absolute, and stays below the cgroup mount. */
+static inline bool target_path_is_valid(const char *cgroup) {
+    return cgroup[0] == '/' && !strstr(cgroup, "/../") && !endswith(cgroup, "/..");
 }
 
 void target_copy(Target *to, const Target *from);
 void target_clear(Target *t);
+
 void cpuset_state_clear(CpusetState *c);
 
+/* What the tasks would get if the file held `set`. The caller frees it. */
+hwloc_bitmap_t cpuset_state_allowed(const CpusetState *c, hwloc_const_bitmap_t set);
+
+/* `target` may be NULL. */
 Operation *operation_new(OperationKind kind, const Target *target);
 void operation_free(Operation *op);
 DEFINE_CLEANUP(Operation *, operation_free)
+
+/* Why it failed, as a clause. */
+static inline const char *operation_error(const Operation *op) {
+    return op->error ? op->error : strerror(-op->result);
+}
+
+/* Empties *slot and returns its operation if that is done; else NULL. The caller frees it. */
+static inline Operation *operation_take_done(Operation **slot) {
+    return *slot && (*slot)->done ? TAKE_PTR(*slot) : NULL;
+}

@@ -2,412 +2,539 @@
 #include "base/log.h"
 #include "engine/document.h"
 
-/* Freeing both resources takes six. Many more mean that the host does not do what it says. */
-#define MOST_STEPS 24
+/* Freeing both resources takes about ten. Many more mean that the host does not do what it says. */
+#define MOST_STEPS 48
 
-/* The first pause is short, since it usually follows a single change by the administrator. */
-#define TROUBLE_USEC (5 * USEC_PER_SEC)
-#define TROUBLE_LONGEST_USEC USEC_PER_HOUR
-#define TROUBLE_FORGOTTEN_USEC (10 * USEC_PER_MINUTE)
+/* The first pause is short, since it usually follows a single change by the administrator. A fight with a rival moves
+ * the workload to and fro, so its pauses grow long. Looking for a pin again harms nothing. */
+#define FIRST_PAUSE_USEC (5 * USEC_PER_SEC)
+#define LONGEST_CONFLICT_PAUSE_USEC USEC_PER_HOUR
+#define LONGEST_OBSTACLE_PAUSE_USEC USEC_PER_MINUTE
+#define CONFLICTS_FORGOTTEN_USEC (10 * USEC_PER_MINUTE)
 
 #define RETRY_LONGEST_USEC (30 * USEC_PER_SEC)
 
-/* A reload can displace our value, but not every few seconds. */
-#define MOST_DISPLACEMENTS 5
-#define DISPLACEMENT_FORGOTTEN_USEC (30 * USEC_PER_SEC)
+/* This leaves time to free a cgroup within ten seconds of a new obstacle. */
+#define CHECK_PERIOD_USEC (7500 * USEC_PER_MSEC)
 
-static const char *const property_names[N_RESOURCES] = { "AllowedCPUs=", "AllowedMemoryNodes=" };
+/* Thorough checks together use at most one part in this many of a CPU. */
+#define THOROUGH_COST_DIVISOR 100
+
+/* One call of placement_advance(). */
+typedef struct Step {
+    Placement *p;
+    Host *host;
+    uint64_t now_usec;
+    const Operation *reading; /* the OPERATION_READ that has just ended, or NULL */
+} Step;
 
 Placement *placement_new(const Target *target) {
-    Placement *c = xcalloc(1, sizeof(*c));
+    Placement *p = xcalloc(1, sizeof(*p));
 
-    target_copy(&c->target, target);
-    return c;
+    target_copy(&p->target, target);
+    return p;
 }
 
 Placement *placement_from_record(UndoRecord *record) {
-    Placement *c = placement_new(&record->target);
+    Placement *p = placement_new(&record->target);
 
-    c->record = *record;
-    c->stored = true;
+    p->record = *record;
+    p->stored = p->must_read = p->enabling = true;
     *record = (UndoRecord){ 0 };
-    return c;
+    for (Resource r = 0; r < N_RESOURCES; r++)
+        p->progress[r].undoing = p->record.entries[r].original;
+    return p;
 }
 
-void placement_free(Placement *c) {
-    if (!c)
+void placement_free(Placement *p) {
+    if (!p)
         return;
 
-    ARRAY_FOREACH(set, c->wanted)
-        hwloc_bitmap_free(*set);
-    hwloc_bitmap_free(c->allowed_mems);
-    hwloc_bitmap_free(c->widest_mems);
-    operation_free(c->op);
-    operation_free(c->unbind);
-    operation_free(c->look);
-    undo_record_clear(&c->record);
-    target_clear(&c->target);
-    free(c->trouble);
-    free(c);
+    for (Resource r = 0; r < N_RESOURCES; r++) {
+        hwloc_bitmap_free(p->wanted[r]);
+        hwloc_bitmap_free(p->required[r]);
+        hwloc_bitmap_free(p->progress[r].property);
+    }
+    hwloc_bitmap_free(p->wide_mems);
+    operation_free(p->op);
+    operation_free(p->call);
+    operation_free(p->check);
+    operation_free(p->unbind);
+    undo_record_clear(&p->record);
+    target_clear(&p->target);
+    free(p->unbind_reason);
+    free(p->backoff.reason);
+    free(p);
 }
 
-void placement_want(Placement *c, Resource r, hwloc_const_bitmap_t set) {
-    if (!bitmap_equal(c->wanted[r], set))
-        c->steps = 0;
-    if (!set && r == RESOURCE_CPUS)
-        bitmap_assign(&c->allowed_mems, NULL);
-    bitmap_assign(&c->wanted[r], set);
+void placement_want(Placement *p, Resource r, hwloc_const_bitmap_t set) {
+    if (bitmap_equal(p->wanted[r], set))
+        return;
+
+    bitmap_assign(&p->wanted[r], set);
+    p->progress[r].undoing = p->record.entries[r].original;
+    p->must_read |= set || p->progress[r].undoing;
+    p->checked = false;
+    p->steps = 0;
 }
 
-bool placement_in_force(const Placement *c, Resource r) {
-    const UndoEntry *entry = &c->record.entries[r];
-
-    return c->wanted[r] ? !entry->pending && bitmap_equal(entry->value, c->wanted[r]) : !entry->original;
-}
-
-hwloc_const_bitmap_t placement_confinement(const Placement *c, Resource r) {
-    return placement_in_force(c, r) ? c->wanted[r] : NULL;
-}
-
-hwloc_const_bitmap_t placement_binding(const Placement *c) {
-    const UndoEntry *entry = &c->record.entries[RESOURCE_MEMS];
-
-    if (c->unbound || c->tried_widest[RESOURCE_MEMS] || c->tried_original[RESOURCE_MEMS])
-        return NULL;
-    return entry->value ? entry->value : entry->pending;
-}
-
-bool placement_is_clean(const Placement *c) {
-    return undo_record_is_empty(&c->record) && !c->stored && !c->op && !c->unbind && !c->must_look;
-}
-
-const char *placement_obstacle(const Placement *c, uint64_t now_usec) {
-    return now_usec < c->trouble_until_usec || c->failures > 0 ? c->trouble : NULL;
-}
-
-hwloc_bitmap_t control_allowed(const CpusetState *c, hwloc_const_bitmap_t restriction) {
-    /* The kernel ignores a restriction that would leave nothing. */
-    return hwloc_bitmap_intersects(restriction, c->inherited) ? bitmap_intersection(restriction, c->inherited)
-                                                              : bitmap_dup(c->inherited);
-}
-
-static bool wants_any(const Placement *c) {
-    return c->wanted[RESOURCE_CPUS] || c->wanted[RESOURCE_MEMS];
-}
-
-/* Takes over `why`. */
-static void give_up(Placement *c, uint64_t now_usec, char *why) {
-    if (now_usec > c->trouble_until_usec + TROUBLE_FORGOTTEN_USEC)
-        c->strikes = 0;
-    string_replace(&c->trouble, why);
-    c->trouble_until_usec = now_usec + MIN(TROUBLE_USEC << MIN(2 * c->strikes, 16), TROUBLE_LONGEST_USEC);
-    c->strikes++;
+static void want_nothing(Placement *p) {
     for (Resource r = 0; r < N_RESOURCES; r++)
-        placement_want(c, r, NULL);
+        placement_want(p, r, NULL);
 }
 
-/* A failure to place frees the cgroup. A failure to free it is tried again and again. */
-static void fail(Placement *c, uint64_t now_usec, char *why) {
-    if (wants_any(c)) {
-        give_up(c, now_usec, why);
+void placement_abandon(Placement *p) {
+    want_nothing(p);
+    p->assigned = p->populated = p->located = p->bindable = false;
+    p->active_usec = 0;
+}
+
+void placement_retarget(Placement *p, const Target *target) {
+    placement_abandon(p);
+    target_copy(&p->target, target);
+    p->dead = p->enabled = false;
+}
+
+hwloc_const_bitmap_t placement_possible_confinement(const Placement *p, Resource r) {
+    return p->progress[r].cleaned_up ? NULL : p->record.entries[r].value;
+}
+
+bool placement_in_force(const Placement *p, Resource r) {
+    if (!p->wanted[r])
+        return !placement_possible_confinement(p, r);
+    return p->progress[r].in_force && !p->progress[r].undoing;
+}
+
+hwloc_const_bitmap_t placement_confinement(const Placement *p, Resource r) {
+    return placement_in_force(p, r) ? p->wanted[r] : NULL;
+}
+
+bool placement_is_clean(const Placement *p) {
+    return undo_record_is_empty(&p->record) && !p->stored && !p->op && !p->call && !p->check && !p->unbind;
+}
+
+uint64_t placement_next_check_usec(const Placement *p) {
+    return placement_confinement(p, RESOURCE_CPUS) && !p->check && !p->op ? p->check_usec : UINT64_MAX;
+}
+
+const char *placement_obstacle(const Placement *p, uint64_t now_usec) {
+    return now_usec < p->backoff.until_usec || p->failures > 0 ? p->backoff.reason : NULL;
+}
+
+/* Takes over `reason`. */
+static void back_off(const Step *s, uint64_t longest_usec, char *reason) {
+    Backoff *b = &s->p->backoff;
+
+    if (s->now_usec > b->until_usec + CONFLICTS_FORGOTTEN_USEC)
+        b->n_conflicts = 0;
+    if (!streq_ptr(b->reason, reason))
+        log_debug("Leaving %s alone: %s.", target_name(&s->p->target), reason);
+    string_replace(&b->reason, reason);
+    b->until_usec = s->now_usec + MIN(FIRST_PAUSE_USEC << MIN(2 * b->n_conflicts, 16), longest_usec);
+    b->n_conflicts++;
+    want_nothing(s->p);
+}
+
+/* A failure to place frees the cgroup. A failure to free it is tried again and again. Takes over `reason`. */
+static void fail(const Step *s, char *reason) {
+    Placement *p = s->p;
+
+    if (p->wanted[RESOURCE_CPUS]) {
+        back_off(s, LONGEST_CONFLICT_PAUSE_USEC, reason);
         return;
     }
 
-    if (c->failures == 0)
-        log_warning("Cannot free %s yet: %s.", target_key(&c->target), why);
-    string_replace(&c->trouble, xasprintf("it could not be freed yet: %s", why));
-    free(why);
-    c->retry_usec =
-        now_usec + (c->failures == 0 ? 0 : MIN(USEC_PER_SEC << MIN(c->failures - 1, 8), RETRY_LONGEST_USEC));
-    c->failures++;
-    c->steps = 0;
+    if (p->failures == 0)
+        log_warning("Cannot free %s yet, and will keep trying: %s.", target_name(&p->target), reason);
+    string_replace(&p->backoff.reason, xasprintf("it could not be freed yet: %s", reason));
+    free(reason);
+    p->retry_usec =
+        s->now_usec + (p->failures == 0 ? 0 : MIN(USEC_PER_SEC << MIN(p->failures - 1, 8), RETRY_LONGEST_USEC));
+    p->failures++;
+    p->steps = 0;
 }
 
-static int store(Placement *c, Host *host) {
-    _cleanup_free_ char *name = NULL;
+/* Memory that cannot be bound is no reason to free the CPUs. Takes over `reason`. */
+static void give_up_binding(Placement *p, char *reason) {
+    if (p->wanted[RESOURCE_MEMS])
+        string_replace(&p->unbind_reason, TAKE_PTR(reason));
+    free(reason);
+    placement_want(p, RESOURCE_MEMS, NULL);
+}
+
+static int store_record(const Step *s) {
+    Placement *p = s->p;
+    _cleanup_free_ char *name = undo_record_name(&p->target);
     int r;
 
-    if (undo_record_is_empty(&c->record) && !c->stored)
-        return 0;
-
-    name = undo_record_name(&c->target);
-    if (!undo_record_is_empty(&c->record)) {
-        r = document_save(host, STORE_RUNTIME, name, undo_record_encode(&c->record));
-        c->stored = true;
-        return r;
+    if (!undo_record_is_empty(&p->record)) {
+        p->stored = true;
+        return document_save(s->host, STORE_RUNTIME, name, undo_record_encode(&p->record));
     }
 
-    r = host->calls->save(host, STORE_RUNTIME, name, NULL);
-    c->stored = r < 0;
+    r = s->host->calls->save(s->host, STORE_RUNTIME, name, NULL);
+    p->stored = r < 0;
     return r;
 }
 
-static Operation *prepare(const Placement *c, OperationKind kind, Resource r, hwloc_const_bitmap_t value) {
-    /* A plain cgroup of the same name is another's. A unit of the same name has our properties. */
-    Operation *op =
-        operation_new(kind, c->target.unit || undo_record_is_empty(&c->record) ? &c->target : &c->record.target);
+static void end_entry(Placement *p, Resource r) {
+    undo_entry_clear(&p->record.entries[r]);
+    hwloc_bitmap_free(p->progress[r].property);
+    p->progress[r] = (ResourceProgress){ 0 };
+}
+
+/* While there is a record, operations go to the cgroup that it names, and never to a later one at the same path. */
+static Operation *prepare(const Placement *p, OperationKind kind, Resource r, hwloc_const_bitmap_t value) {
+    Operation *op = operation_new(kind, undo_record_is_empty(&p->record) ? &p->target : &p->record.target);
 
     op->resource = r;
     op->value = bitmap_dup(value);
-    for (Resource i = 0; i < N_RESOURCES; i++) {
-        op->pending[i] = bitmap_dup(c->record.entries[i].pending);
-        op->saved[i] = xstrdup(c->record.entries[i].override);
-    }
     return op;
 }
 
-static void submit(Placement *c, Host *host, OperationKind kind, Resource r, hwloc_const_bitmap_t value) {
-    c->op = prepare(c, kind, r, value);
-    if (kind == OPERATION_READ)
-        c->revision = c->member ? c->member->revision : 0;
-    /* Every change is read back. */
-    c->must_look = kind != OPERATION_READ;
-    host->calls->submit(host, c->op);
+static void submit(const Step *s, Operation **slot, Operation *op) {
+    *slot = op;
+    s->p->steps++;
+    s->host->calls->submit(s->host, op);
 }
 
-static void set(Placement *c, Host *host, Resource r, hwloc_const_bitmap_t value, uint64_t now_usec) {
-    int error;
+static void write_file(const Step *s, Resource r, hwloc_const_bitmap_t value, hwloc_const_bitmap_t wide) {
+    Operation *op = prepare(s->p, OPERATION_WRITE, r, value);
 
-    bitmap_assign(&c->record.entries[r].pending, value);
-    error = store(c, host);
-
-    /* Without a record there is no move. The way back must stay open whatever the state of the disk. */
-    if (error < 0 && c->wanted[r]) {
-        bitmap_assign(&c->record.entries[r].pending, NULL);
-        give_up(c, now_usec, xasprintf("its undo record cannot be written: %s", strerror(-error)));
-        return;
-    }
-    c->undoing = !c->wanted[r];
-    c->unbound &= c->undoing || r != RESOURCE_MEMS;
-    submit(c, host, OPERATION_SET, r, value);
+    op->expected = bitmap_dup(s->reading->cpusets[r].file);
+    op->wide = bitmap_dup(wide);
+    submit(s, &s->p->op, op);
 }
 
-/* Why a value that is set cannot stay, or NULL. */
-static char *find_fault(const Placement *c, Resource r, const CpusetState *control) {
-    _cleanup_free_ char *effective = NULL;
-
-    if (!hwloc_bitmap_iszero(control->file) && !bitmap_equal(control->file, c->wanted[r]))
-        return xasprintf("another program writes its cpuset.%s", resource_names[r]);
-    if (bitmap_equal(control->effective, c->wanted[r]))
-        return NULL;
-
-    effective = bitmap_format(control->effective);
-    return xasprintf("the kernel gives it %s %s, not those that were set", r == RESOURCE_CPUS ? "CPUs" : "nodes",
-                     effective);
-}
-
-static bool displaced_too_often(Placement *c, uint64_t now_usec) {
-    if (now_usec > c->displaced_usec + DISPLACEMENT_FORGOTTEN_USEC)
-        c->displacements = 0;
-    c->displaced_usec = now_usec;
-    return ++c->displacements > MOST_DISPLACEMENTS;
-}
-
-static void absorb_resource(Placement *c, Resource r, uint64_t now_usec) {
-    const CpusetState *control = &c->look->cpusets[r];
-    UndoEntry *entry = &c->record.entries[r];
-    char *fault = NULL;
-    bool changed;
-
-    if (!entry->original) {
-        c->tried_widest[r] = c->tried_original[r] = false;
-        c->unbound &= r != RESOURCE_MEMS;
-    }
-    if (!entry->original && !control->override_ours)
-        return;
-    if (!entry->original) {
-        target_copy(&c->record.target, &c->target);
-        undo_entry_begin(entry, control);
-    }
-
-    changed = undo_entry_absorb(entry, control, c->target.unit);
-    if (changed)
-        c->tried_widest[r] = c->tried_original[r] = false;
-    if (changed && c->wanted[r])
-        fault = c->target.unit ? xasprintf("somebody else changed its %s", property_names[r])
-                               : xasprintf("another program writes its cpuset.%s", resource_names[r]);
-    else if (!c->wanted[r] || !bitmap_equal(entry->value, c->wanted[r]))
-        return;
-    else if (bitmap_equal(control->live, c->wanted[r]))
-        fault = find_fault(c, r, control);
-    else if (displaced_too_often(c, now_usec))
-        fault = xasprintf("another program keeps setting its %s", property_names[r]);
-
-    if (fault)
-        give_up(c, now_usec, fault);
-}
-
-/* Which domain is right depends on the nodes that the cgroup is allowed, even while we leave those alone. */
-static void absorb_allowed_mems(Placement *c, const CpusetState *mems, hwloc_const_bitmap_t restriction,
-                                uint64_t now_usec) {
-    _cleanup_bitmap_ hwloc_bitmap_t allowed = control_allowed(mems, restriction);
-
-    if (c->allowed_mems && !bitmap_equal(c->allowed_mems, allowed))
-        give_up(c, now_usec, xasprintf("its %s or its parent's has changed", property_names[RESOURCE_MEMS]));
-    else if (c->wanted[RESOURCE_CPUS])
-        bitmap_assign(&c->allowed_mems, allowed);
-}
-
-static void absorb(Placement *c, Host *host, uint64_t now_usec) {
-    _cleanup_json_ json_t *before = undo_record_encode(&c->record), *after = NULL;
-    const CpusetState *mems = &c->look->cpusets[RESOURCE_MEMS];
-    hwloc_const_bitmap_t original;
-
-    /* Its member is about to go. That is no strike against whatever takes its name. */
-    c->dead = !c->look->alive && c->look->target.id == c->target.id;
-    if (!c->look->alive)
-        for (Resource r = 0; r < N_RESOURCES; r++) {
-            placement_want(c, r, NULL);
-            if (!c->target.unit)
-                undo_entry_clear(&c->record.entries[r]);
-        }
+static void start_check(const Step *s, bool thorough) {
+    Placement *p = s->p;
+    Operation *op = prepare(p, OPERATION_CHECK, RESOURCE_CPUS, p->record.entries[RESOURCE_CPUS].value);
 
     for (Resource r = 0; r < N_RESOURCES; r++)
-        absorb_resource(c, r, now_usec);
-
-    original = c->record.entries[RESOURCE_MEMS].original ? c->record.entries[RESOURCE_MEMS].original : mems->live;
-    bitmap_assign(&c->widest_mems, hwloc_bitmap_iszero(original) ? mems->widest : original);
-
-    absorb_allowed_mems(c, mems, original, now_usec);
-
-    after = undo_record_encode(&c->record);
-    if (!json_equal(before, after))
-        (void) store(c, host);
+        op->required[r] = bitmap_dup(p->required[r]);
+    op->thorough = thorough;
+    p->check_usec = s->now_usec + CHECK_PERIOD_USEC;
+    submit(s, &p->check, op);
 }
 
-static void finish(Placement *c, Host *host, uint64_t now_usec) {
-    _cleanup_(operation_freep) Operation *op = TAKE_PTR(c->op);
-    UndoEntry *entry = &c->record.entries[op->resource];
+/* Compares a reading with what is wanted of one resource, and backs off if somebody else has changed things. */
+static void reconcile_resource(const Step *s, Resource r) {
+    Placement *p = s->p;
+    const CpusetState *c = &s->reading->cpusets[r];
+    const UndoEntry *entry = &p->record.entries[r];
+    Writer writer = entry->original ? undo_entry_writer(entry, c, p->target.unit) : WRITER_OTHER;
+    bool standing = entry->original && !p->progress[r].undoing;
+    _cleanup_bitmap_ hwloc_bitmap_t allowed =
+        cpuset_state_allowed(c, writer == WRITER_HUDDLE ? entry->original : c->file);
+    _cleanup_free_ char *list = NULL;
 
-    if (op->result < 0) {
-        c->must_look = c->must_look || !undo_record_is_empty(&c->record);
-        fail(c, now_usec, xstrdup(op->error ? op->error : strerror(-op->result)));
-    } else if (op->kind == OPERATION_READ) {
-        c->look = TAKE_PTR(op);
-        absorb(c, host, now_usec);
-    } else if (op->kind == OPERATION_SET) {
-        c->tried_widest[op->resource] = c->undoing;
-        c->tried_original[op->resource] = c->undoing && bitmap_equal(op->value, entry->original);
-    } else {
-        undo_entry_clear(entry);
-        (void) store(c, host);
-        c->must_look = false;
+    p->was_reset |= r == RESOURCE_CPUS && standing && p->progress[r].in_force && writer != WRITER_HUDDLE;
+    p->progress[r].in_force = standing && writer == WRITER_HUDDLE && bitmap_equal(c->effective, entry->value);
+    if (!p->wanted[RESOURCE_CPUS])
+        return;
+
+    if (standing && writer == WRITER_OTHER && r == RESOURCE_MEMS && bitmap_equal(c->file, p->wide_mems))
+        give_up_binding(p, xstrdup("its nodes were filling up"));
+    else if (standing && writer == WRITER_OTHER) {
+        list = bitmap_format(c->file);
+        back_off(s, LONGEST_CONFLICT_PAUSE_USEC,
+                 xasprintf("the administrator or another program has set its cpuset.%s to \"%s\"; if a program keeps "
+                           "doing so, let only one of the two place it",
+                           resource_names[r], list));
+    } else if (!hwloc_bitmap_isincluded(p->required[r], allowed)) {
+        list = bitmap_format(allowed);
+        back_off(s, LONGEST_OBSTACLE_PAUSE_USEC,
+                 xasprintf("%s= or a cpuset of its own or of a parent allows it only %s %s; widen that, or opt it in "
+                           "by itself",
+                           resource_properties[r], resource_nouns[r], list));
+    } else if (standing && writer == WRITER_HUDDLE && !p->progress[r].in_force) {
+        list = bitmap_format(c->effective);
+        back_off(s, LONGEST_CONFLICT_PAUSE_USEC,
+                 xasprintf("the kernel gives it %s %s, not those that Huddle wrote", resource_nouns[r], list));
     }
 }
 
-/* Each of these returns whether it found something to do. */
+static void reconcile(const Step *s) {
+    Placement *p = s->p;
+    const UndoEntry *mems = &p->record.entries[RESOURCE_MEMS];
+    bool was_confined = placement_confinement(p, RESOURCE_CPUS);
 
-static bool place(Placement *c, Host *host, Resource r, uint64_t now_usec) {
-    const CpusetState *control = &c->look->cpusets[r];
-    UndoEntry *entry = &c->record.entries[r];
-    _cleanup_bitmap_ hwloc_bitmap_t allowed = NULL;
+    /* The cgroup was removed. Do not count a conflict, or a new cgroup at the same path would start in back-off. */
+    if (!s->reading->alive) {
+        if (s->reading->target.id == p->target.id) {
+            p->dead = true;
+            want_nothing(p);
+        }
+        return;
+    }
 
-    if (!c->wanted[r] || (placement_in_force(c, r) && bitmap_equal(control->live, c->wanted[r])))
+    p->enabled &= s->reading->has_controller;
+    if (mems->original)
+        bitmap_assign(&p->wide_mems, undo_entry_wide(mems, &s->reading->cpusets[RESOURCE_MEMS]));
+    for (Resource r = 0; r < N_RESOURCES; r++)
+        reconcile_resource(s, r);
+    if (!was_confined && placement_confinement(p, RESOURCE_CPUS)) {
+        p->confined_usec = s->now_usec;
+        string_replace(&p->backoff.reason, NULL);
+    }
+}
+
+/* The next three return whether they did something. Each goes by a fresh reading. */
+
+/* Takes our value out of the file. This is all that gives the workload its CPUs or nodes back. */
+static bool write_back(const Step *s, Resource r) {
+    const ResourceProgress *progress = &s->p->progress[r];
+    const CpusetState *c = &s->reading->cpusets[r];
+    hwloc_const_bitmap_t next;
+
+    if (!progress->undoing || !s->reading->alive)
         return false;
 
-    allowed = control_allowed(control, entry->original ? entry->original : control->live);
-    if (!hwloc_bitmap_isincluded(c->wanted[r], allowed)) {
-        give_up(c, now_usec, xasprintf("its %s or its parent's has changed", property_names[r]));
+    next = undo_entry_next(&s->p->record.entries[r], c, progress->property);
+    if (next && hwloc_bitmap_iszero(next) && progress->refused_empty)
+        next = c->widest;
+    if (next)
+        write_file(s, r, next, NULL);
+    return next;
+}
+
+static bool finish_undo(const Step *s, Resource r) {
+    Placement *p = s->p;
+    const ResourceProgress *progress = &p->progress[r];
+
+    if (!progress->undoing)
+        return false;
+
+    if (!progress->cleaned_up)
+        submit(s, &p->op, prepare(p, OPERATION_CLEAN_UP, r, p->record.entries[r].value));
+    else if (s->reading->alive && p->record.target.unit && !progress->asked) {
+        if (p->call)
+            return false;
+        submit(s, &p->call, prepare(p, OPERATION_READ_UNIT, r, NULL));
+    } else {
+        end_entry(p, r);
+        /* A stale record is harmless, and come_to_rest() sees to it that the last one is removed. */
+        (void) store_record(s);
+    }
+    return true;
+}
+
+static bool begin_entry(const Step *s, Resource r) {
+    Placement *p = s->p;
+    UndoEntry *entry = &p->record.entries[r];
+    int error;
+
+    target_copy(&p->record.target, &p->target);
+    *entry = (UndoEntry){ bitmap_dup(s->reading->cpusets[r].file), .value = bitmap_dup(p->wanted[r]) };
+    error = store_record(s);
+    if (error >= 0)
+        return true;
+
+    end_entry(p, r);
+    back_off(s, LONGEST_CONFLICT_PAUSE_USEC,
+             xasprintf("its undo record cannot be written to /run/huddle: %s", strerror(-error)));
+    return false;
+}
+
+static bool confine(const Step *s, Resource r) {
+    Placement *p = s->p;
+    UndoEntry *entry = &p->record.entries[r];
+
+    if (!p->wanted[r] || p->progress[r].in_force || p->progress[r].undoing ||
+        (r == RESOURCE_MEMS && !placement_confinement(p, RESOURCE_CPUS)))
+        return false;
+    /* The reading was of an earlier cgroup at this path, whose record has only just ended. */
+    if (s->reading->target.id != p->target.id) {
+        p->must_read |= undo_record_is_empty(&p->record);
+        return false;
+    }
+
+    /* After a reset by systemd the entry is still there, and the value is written again at once. Binding rewrites
+     * memory policies for good, so that check must be thorough. */
+    if (!entry->original && !p->checked) {
+        if (!p->check)
+            start_check(s, r == RESOURCE_MEMS);
+        return false;
+    }
+    if (!p->enabled) {
+        p->enabling = true;
+        if (!p->call)
+            submit(s, &p->call, prepare(p, OPERATION_ENABLE, r, NULL));
+        return false;
+    }
+    if (!entry->original && !begin_entry(s, r))
+        return true;
+
+    p->checked = false;
+    if (r == RESOURCE_MEMS)
+        bitmap_assign(&p->wide_mems, undo_entry_wide(entry, &s->reading->cpusets[r]));
+    write_file(s, r, entry->value, r == RESOURCE_MEMS ? p->wide_mems : NULL);
+    return true;
+}
+
+static bool take_step(const Step *s) {
+    return write_back(s, RESOURCE_CPUS) || write_back(s, RESOURCE_MEMS) || finish_undo(s, RESOURCE_CPUS) ||
+           finish_undo(s, RESOURCE_MEMS) || confine(s, RESOURCE_CPUS) || confine(s, RESOURCE_MEMS);
+}
+
+static void finish_file_operation(Step *s, const Operation *op) {
+    Placement *p = s->p;
+    ResourceProgress *progress = &p->progress[op->resource];
+
+    if (op->kind == OPERATION_READ && op->result >= 0) {
+        s->reading = op;
+        reconcile(s);
+        while (!p->op && take_step(s))
+            ;
+        s->reading = NULL;
+        return;
+    }
+
+    p->must_read = true;
+    if (op->result >= 0)
+        progress->cleaned_up |= op->kind == OPERATION_CLEAN_UP;
+    else if (op->result == -ENOSPC && op->value && hwloc_bitmap_iszero(op->value))
+        progress->refused_empty = true;
+    else if (op->result == -ESTALE)
+        log_debug("The cpuset of %s changed just before Huddle wrote it.", target_name(&op->target));
+    else if (op->wide)
+        give_up_binding(p, xstrdup(operation_error(op)));
+    else
+        fail(s, xstrdup(operation_error(op)));
+}
+
+/* Returns whether an OPERATION_ENABLE or OPERATION_CHECK found the way clear. */
+static bool take_permission(const Step *s, const Operation *op) {
+    if (!s->p->wanted[RESOURCE_CPUS] || op->target.id != s->p->target.id)
+        return false;
+
+    if (op->result < 0)
+        back_off(s, LONGEST_CONFLICT_PAUSE_USEC, xstrdup(operation_error(op)));
+    else if (op->obstacle)
+        back_off(s, LONGEST_OBSTACLE_PAUSE_USEC, xstrdup(op->obstacle));
+    return op->result >= 0 && !op->obstacle;
+}
+
+static void finish_call(const Step *s, Operation *op) {
+    Placement *p = s->p;
+    ResourceProgress *progress = &p->progress[op->resource];
+
+    p->must_read = true;
+    if (op->kind == OPERATION_ENABLE) {
+        p->enabled = take_permission(s, op);
+        /* The call may have taken long enough for a thread to be pinned. */
+        p->checked = false;
+        return;
+    }
+
+    progress->asked = true;
+    if (op->result >= 0)
+        progress->property = TAKE_PTR(op->properties[op->resource]);
+    else
+        log_debug("Taking the properties of %s to be unchanged: %s.", target_name(&op->target), operation_error(op));
+}
+
+static void finish_check(const Step *s, const Operation *op, size_t n_confined) {
+    Placement *p = s->p;
+    bool clear = take_permission(s, op);
+    bool binding = placement_confinement(p, RESOURCE_CPUS);
+
+    if (op->thorough)
+        p->thorough_usec = s->now_usec + op->cost_usec * THOROUGH_COST_DIVISOR * MAX(n_confined, 1);
+    /* A periodic check leaves nothing to do, and needs no reading. */
+    if (placement_in_force(p, RESOURCE_CPUS) && placement_in_force(p, RESOURCE_MEMS))
+        return;
+    p->checked = clear && (op->thorough || !binding);
+    p->must_read = true;
+}
+
+static void finish_unbind(Placement *p, const Operation *op) {
+    bool failed = op->result < 0 && op->result != -ESTALE;
+
+    if (failed && !p->unbind_failed)
+        log_warning("Cannot unbind the memory of %s yet, and will keep trying: %s.", target_name(&op->target),
+                    operation_error(op));
+    p->unbind_failed = failed;
+    p->must_read = true;
+}
+
+/* Takes in one operation that is done. Returns whether there was any. */
+static bool finish_operation(Step *s, size_t n_confined) {
+    Placement *p = s->p;
+    _cleanup_(operation_freep) Operation *op = NULL;
+
+    if ((op = operation_take_done(&p->unbind)))
+        finish_unbind(p, op);
+    else if ((op = operation_take_done(&p->call)))
+        finish_call(s, op);
+    else if ((op = operation_take_done(&p->check)))
+        finish_check(s, op, n_confined);
+    else if ((op = operation_take_done(&p->op)))
+        finish_file_operation(s, op);
+    return op;
+}
+
+static void come_to_rest(const Step *s) {
+    Placement *p = s->p;
+    int r = undo_record_is_empty(&p->record) && p->stored ? store_record(s) : 0;
+
+    if (r < 0) {
+        fail(s, xasprintf("its undo record cannot be removed from /run/huddle: %s", strerror(-r)));
+        return;
+    }
+    if (p->failures > 0)
+        log_info("%s has been freed after all.", target_name(&p->target));
+    p->steps = p->failures = 0;
+}
+
+/* Returns whether it started one. */
+static bool start_operation(const Step *s) {
+    Placement *p = s->p;
+    bool recorded = !undo_record_is_empty(&p->record);
+
+    if (p->op)
+        return false;
+    if (p->steps > MOST_STEPS)
+        fail(s, xstrdup("its cpuset does not keep the values that Huddle writes"));
+    if (s->now_usec < p->retry_usec)
+        return false;
+
+    if (recorded && p->leaf && p->leaf->revision != p->revision) {
+        p->must_read = true;
+        /* However often systemd reloads, that is no sign of a cpuset that will not take our value. */
+        p->steps = p->progress[RESOURCE_CPUS].in_force ? 0 : p->steps;
+    }
+    if (p->must_read && (recorded || p->wanted[RESOURCE_CPUS])) {
+        p->must_read = false;
+        p->revision = p->leaf ? p->leaf->revision : 0;
+        submit(s, &p->op, prepare(p, OPERATION_READ, 0, NULL));
         return true;
     }
 
-    if (!entry->original) {
-        target_copy(&c->record.target, &c->target);
-        undo_entry_begin(entry, control);
-    }
-    set(c, host, r, c->wanted[r], now_usec);
+    if (!p->call && !p->check)
+        come_to_rest(s);
+    if (s->now_usec < placement_next_check_usec(p))
+        return false;
+    start_check(s, s->now_usec >= p->thorough_usec);
     return true;
 }
 
-/* With `urgent`, takes only the step that gives the group its CPUs or nodes back, and leaves the tidying. */
-static bool release(Placement *c, Host *host, Resource r, bool urgent, uint64_t now_usec) {
-    const CpusetState *control = &c->look->cpusets[r];
-    UndoEntry *entry = &c->record.entries[r];
-    hwloc_const_bitmap_t next;
+void placement_advance(Placement *p, Host *host, size_t n_confined, uint64_t now_usec) {
+    Step s = { p, host, now_usec, NULL };
 
-    if (c->wanted[r] || !entry->original)
-        return false;
-
-    next = undo_entry_next(entry, control);
-    if (c->tried_original[r])
-        next = NULL;
-    else if ((next && c->tried_widest[r]) || (!next && r == RESOURCE_MEMS && c->unbound && c->target.unit))
-        next = entry->original;
-
-    if (urgent && (!next || hwloc_bitmap_iszero(next)))
-        return false;
-    if (next)
-        set(c, host, r, next, now_usec);
-    else if (control->override_ours || !streq_ptr(control->override, entry->override))
-        submit(c, host, OPERATION_PUT_OVERRIDE, r, NULL);
-    else
-        undo_entry_clear(entry);
-    return true;
+    /* A host may finish operations on the spot. */
+    while (finish_operation(&s, n_confined) || start_operation(&s))
+        ;
 }
 
-static bool take_step(Placement *c, Host *host, uint64_t now_usec) {
-    return release(c, host, RESOURCE_CPUS, true, now_usec) || release(c, host, RESOURCE_MEMS, true, now_usec) ||
-           place(c, host, RESOURCE_CPUS, now_usec) || release(c, host, RESOURCE_MEMS, false, now_usec) ||
-           release(c, host, RESOURCE_CPUS, false, now_usec) || place(c, host, RESOURCE_MEMS, now_usec);
-}
+void placement_unbind(Placement *p, Host *host) {
+    hwloc_const_bitmap_t bound = placement_possible_confinement(p, RESOURCE_MEMS);
 
-static bool needs_look(const Placement *c) {
-    return c->must_look || !placement_in_force(c, RESOURCE_CPUS) || !placement_in_force(c, RESOURCE_MEMS) ||
-           (c->member && c->member->revision != c->revision && !undo_record_is_empty(&c->record));
-}
-
-static void come_to_rest(Placement *c, Host *host, uint64_t now_usec) {
-    int r = undo_record_is_empty(&c->record) ? store(c, host) : 0;
-
-    if (r < 0) {
-        fail(c, now_usec, xasprintf("its undo record cannot be removed: %s", strerror(-r)));
-        return;
-    }
-    if (c->failures > 0)
-        log_info("%s has been freed after all.", target_key(&c->target));
-    c->steps = c->failures = 0;
-}
-
-void placement_advance(Placement *c, Host *host, uint64_t now_usec) {
-    if (c->unbind && c->unbind->done) {
-        operation_free(TAKE_PTR(c->unbind));
-        c->must_look = true;
-    }
-
-    while (!c->op || c->op->done) {
-        if (c->op)
-            finish(c, host, now_usec);
-
-        /* A look is good for one change only. */
-        while (c->look && !c->op && take_step(c, host, now_usec))
-            ;
-        operation_free(TAKE_PTR(c->look));
-        if (c->op) {
-            c->steps++;
-            continue;
-        }
-
-        if (c->steps > MOST_STEPS)
-            fail(c, now_usec, xstrdup("its cpuset does not take the values that are set"));
-        if (now_usec < c->retry_usec || c->unbind)
-            return;
-        if (!needs_look(c)) {
-            come_to_rest(c, host, now_usec);
-            return;
-        }
-        submit(c, host, OPERATION_READ, 0, NULL);
-    }
-}
-
-void placement_unbind(Placement *c, Host *host) {
-    UndoEntry *entry = &c->record.entries[RESOURCE_MEMS];
-
-    placement_want(c, RESOURCE_MEMS, NULL);
-    if (c->unbind || !entry->original || !c->widest_mems)
+    placement_want(p, RESOURCE_MEMS, NULL);
+    if (p->unbind || !bound || !p->wide_mems)
         return;
 
-    c->unbound = true;
-
-    c->unbind = prepare(c, OPERATION_UNBIND, RESOURCE_MEMS, c->widest_mems);
-    host->calls->submit(host, c->unbind);
+    p->unbind = prepare(p, OPERATION_UNBIND, RESOURCE_MEMS, p->wide_mems);
+    p->unbind->expected = bitmap_dup(bound);
+    host->calls->submit(host, p->unbind);
 }

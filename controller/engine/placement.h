@@ -1,72 +1,109 @@
-/* Brings one cgroup's cpuset to what is wanted, or back, one operation at a time: look, record, change, look again. */
+/* Brings the cpuset of one leaf cgroup to what is wanted, or back, one operation at a time: read the files, store the
+ * undo record, write one file, read again. Freeing a cgroup never waits for systemd. */
 #pragma once
 
 #include "engine/host.h"
 #include "engine/undo.h"
 
+/* How far one entry of the undo record has come. It is cleared with the entry, and a new process starts from zero. */
+typedef struct ResourceProgress {
+    bool in_force;           /* the latest reading showed our value, in the file and in effect */
+    bool undoing;            /* the entry is on its way back, whatever is wanted by now */
+    bool refused_empty;      /* the kernel would not empty the file */
+    bool cleaned_up;         /* the file no longer holds our value, and OPERATION_CLEAN_UP is done */
+    bool asked;              /* systemd has been asked for `property` since, with or without success */
+    hwloc_bitmap_t property; /* the unit's AllowedCPUs= or AllowedMemoryNodes=; or NULL */
+} ResourceProgress;
+
+/* After a conflict or a failure the cgroup is freed, and left alone for a time that grows with each. */
+typedef struct Backoff {
+    char *reason; /* the latest, as a clause; NULL once the cgroup has been placed since */
+    uint64_t until_usec;
+    unsigned n_conflicts;
+} Backoff;
+
 typedef struct Placement {
-    Target target;  /* the member's, or else the record's */
-    Member *member; /* NULL once that has gone */
-    uint64_t revision;
+    Target target; /* the leaf's, or else the record's */
+    Leaf *leaf;    /* NULL once that has gone */
 
-    hwloc_bitmap_t wanted[N_RESOURCES]; /* NULL for free */
+    /* Set by its group */
+    const Member *member;                 /* the one that the leaf belongs to, or NULL */
+    hwloc_bitmap_t wanted[N_RESOURCES];   /* NULL for free */
+    hwloc_bitmap_t required[N_RESOURCES]; /* what the decision took it to be allowed; NULL unless CPUs are wanted */
+    bool assigned;                        /* its group has a domain, even if a trial has freed it for a moment */
+    bool populated;                       /* its member has processes */
+    uint64_t active_usec;                 /* since when its unit has been active and populated; or 0 */
+    bool located;                         /* the group's footprint includes it */
+    bool bindable;                        /* so few of its pages lie elsewhere that binding may move them */
+
+    /* Set for its group, which clears them */
+    bool was_reset;      /* systemd has overwritten its CPUs, so it ran free for part of the interval */
+    char *unbind_reason; /* why its memory is not bound although that was wanted; or NULL */
+
     UndoRecord record;
-    bool stored; /* there may be a file */
+    bool stored; /* the record may have a file */
+    ResourceProgress progress[N_RESOURCES];
+    hwloc_bitmap_t wide_mems; /* what unbinding writes */
 
-    Operation *op;     /* in flight */
-    Operation *unbind; /* in flight beside it */
-    Operation *look;   /* the finished OPERATION_READ that the next step goes by */
-    bool must_look;
-    bool undoing;      /* the latest OPERATION_SET is a step back */
-    unsigned steps;    /* since it was last at rest */
-    unsigned failures; /* likewise */
+    /* In flight. Each kind has a slot of its own, so that no slow operation holds up a release. */
+    Operation *op;     /* on the cpuset files */
+    Operation *call;   /* to systemd */
+    Operation *check;  /* OPERATION_CHECK */
+    Operation *unbind; /* OPERATION_UNBIND */
+
+    bool must_read;
+    uint64_t revision; /* the leaf's, at the latest reading */
+    bool dead;         /* its cgroup has gone, though the host has not said so yet */
+    bool enabling;     /* OPERATION_ENABLE has been submitted, so OPERATION_PRUNE must spare the cgroup */
+    bool enabled;      /* and has succeeded */
+
+    uint64_t confined_usec; /* when its CPUs were last confined */
+    bool checked;           /* a check has just found no obstacle, and nothing has been written since */
+    uint64_t check_usec;    /* when to check the confined cgroup again */
+    uint64_t thorough_usec; /* the earliest time for another thorough check */
+
+    Backoff backoff;
+    unsigned steps;    /* operations since it was last at rest */
+    unsigned failures; /* failed attempts in a row to free it */
     uint64_t retry_usec;
-
-    /* After a conflict or a failure it is freed, and left alone for a time that grows with each. */
-    char *trouble;
-    uint64_t trouble_until_usec;
-    unsigned strikes;
-    unsigned displacements; /* recent times that we have had to set our value again */
-    uint64_t displaced_usec;
-
-    /* On the way back each value is set once. A unit whose file is broken or gone takes none, and is still let go. */
-    bool tried_widest[N_RESOURCES], tried_original[N_RESOURCES];
-
-    bool dead;                   /* its cgroup has gone, though the host has not said so yet */
-    hwloc_bitmap_t allowed_mems; /* when its CPUs were placed */
-    hwloc_bitmap_t widest_mems;  /* what the guard writes */
-    bool unbound;                /* it has done so, behind systemd's back */
+    bool unbind_failed; /* which has been logged */
 } Placement;
 
 Placement *placement_new(const Target *target);
-void placement_free(Placement *c);
+void placement_free(Placement *p);
 
 /* Takes over a record that an earlier run left. */
 Placement *placement_from_record(UndoRecord *record);
 
+/* Its leaf has gone, or is no longer opted in: frees the cgroup, and forgets what its group knew of it. */
+void placement_abandon(Placement *p);
+
+/* Its leaf is now another cgroup at the same path. */
+void placement_retarget(Placement *p, const Target *target);
+
 /* `set` is copied; NULL frees the resource. */
-void placement_want(Placement *c, Resource r, hwloc_const_bitmap_t set);
+void placement_want(Placement *p, Resource r, hwloc_const_bitmap_t set);
 
-/* Takes in finished operations and starts the next. */
-void placement_advance(Placement *c, Host *host, uint64_t now_usec);
+/* Takes in finished operations and starts the next. `n_confined` cgroups share the time for thorough checks. */
+void placement_advance(Placement *p, Host *host, size_t n_confined, uint64_t now_usec);
 
-/* Widens cpuset.mems at once, and then frees it the orderly way. */
-void placement_unbind(Placement *c, Host *host);
+/* Widens cpuset.mems at once, and then frees it the orderly way. Call it again while the cgroup may be bound. */
+void placement_unbind(Placement *p, Host *host);
 
 /* Whether a resource is as wanted, and that has been read back. */
-bool placement_in_force(const Placement *c, Resource r);
+bool placement_in_force(const Placement *p, Resource r);
 
 /* What Huddle has confined it to, or NULL. */
-hwloc_const_bitmap_t placement_confinement(const Placement *c, Resource r);
+hwloc_const_bitmap_t placement_confinement(const Placement *p, Resource r);
 
-/* The nodes that it may be bound to at this moment, whatever is wanted; or NULL. */
-hwloc_const_bitmap_t placement_binding(const Placement *c);
+/* What it may be confined to at this moment, whatever is wanted; or NULL. */
+hwloc_const_bitmap_t placement_possible_confinement(const Placement *p, Resource r);
 
-/* Whether nothing of ours remains, on the host or in flight. */
-bool placement_is_clean(const Placement *c);
+/* Whether nothing of ours remains in the cgroup, and nothing is in flight. */
+bool placement_is_clean(const Placement *p);
+
+/* When placement_advance() must be called for the next check of a confined cgroup; UINT64_MAX if none is waiting. */
+uint64_t placement_next_check_usec(const Placement *p);
 
 /* Why the cgroup must be left alone for now, or NULL. */
-const char *placement_obstacle(const Placement *c, uint64_t now_usec);
-
-/* What a resource's CpusetState allows a group to be given. The caller frees it. */
-hwloc_bitmap_t control_allowed(const CpusetState *c, hwloc_const_bitmap_t restriction);
+const char *placement_obstacle(const Placement *p, uint64_t now_usec);

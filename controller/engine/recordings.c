@@ -49,7 +49,7 @@ static bool put_news(json_t *out, json_t *known, const char *key, json_t *value)
 }
 
 static json_t *encode_group(const Group *g, json_t *known) {
-    const Member *first = g->placements.items[0]->member;
+    const Member *first = g->members.items[0];
     json_t *json = json_pack("{sO}", "name", g->key);
 
     json_object_update_new(json, codec_encode(observation_fields, &g->seen));

@@ -1,6 +1,7 @@
 /* The inside of an Engine, and the parts that work on it. Not for use outside this directory. */
 #pragma once
 
+#include "engine/document.h"
 #include "engine/engine.h"
 #include "engine/group.h"
 #include "policies/decide.h"
@@ -13,6 +14,18 @@ typedef struct RecordingWriter {
     json_t *known; /* what earlier frames have said, and need not repeat; NULL before the first */
 } RecordingWriter;
 
+/* How often a step of undoing may fail before a stopping engine leaves it to the next run. */
+#define STOP_ATTEMPTS 3U
+
+/* The state of OPERATION_PRUNE. */
+typedef struct Pruning {
+    Operation *op; /* in flight, or NULL */
+    bool due;
+    bool upgraded;     /* one has succeeded in this run */
+    unsigned failures; /* in a row */
+    uint64_t retry_usec;
+} Pruning;
+
 struct Engine {
     Host *host;
     Limits limits;
@@ -24,12 +37,12 @@ struct Engine {
     uint64_t now_usec;
     uint64_t steps;
 
-    VECTOR(Placement *) placements; /* ordered by target_key() */
+    VECTOR(Placement *) placements; /* ordered by the path of their cgroup */
     VECTOR(Group *) groups;         /* ordered by name, present or not */
     VECTOR(Group *) present;
     bool table_known;
     uint64_t members_revision;
-    bool suspect; /* an undo record was lost, so any member may carry an override of ours */
+    Pruning pruning;
 
     bool topology_known;
     uint64_t topology_revision, fingerprint;
@@ -43,15 +56,22 @@ struct Engine {
 
     json_t *holds; /* from a name, or "" for all, to the end of its hold */
     uint64_t verdicts_digest;
+    DocumentWriter holds_file, verdicts_file;
     VECTOR(RecordingWriter) writers;
 };
 
-/* roster.c: who is there. Matches claims and groups to the host's members and topology, if those have changed. */
+/* group-table.c: matches placements and groups to the host's members and topology, if those have changed. */
 void group_table_update(Engine *e);
 void group_table_prune(Engine *e);
 Group *group_table_ensure(Engine *e, const char *name);     /* made if need be */
 Group *group_table_find(const Engine *e, const char *name); /* a present one, by its own name or a member's */
 void group_table_add_placement(Engine *e, Placement *c);
+
+/* anchors.c: lets go of the cpuset controller where no placement needs it. */
+void anchors_advance(Engine *e);
+
+/* guard.c: tells groups that a leaf of theirs had to be unbound. Returns whether there was any. */
+bool guard_take_reports(Engine *e);
 
 /* verdicts.c: verdicts across restarts. */
 void verdicts_load(Engine *e);
@@ -59,6 +79,7 @@ void verdicts_save(Engine *e); /* if any has changed */
 
 /* holds.c: the off switch. */
 void holds_load(Engine *e);
+void holds_follow_members(Engine *e);              /* after the members have changed */
 bool holds_cover(const Engine *e, const Group *g); /* with NULL: whether all groups are held */
 
 /* announce.c: the log. Both are called after the change; `before` is the decision from before it. */
@@ -67,7 +88,7 @@ void announce_decision(Engine *e, Group *g, const Decision *before, hwloc_const_
 void announce_release(Engine *e, Group *g, State state, const char *why); /* also drops its aim */
 void announce_unbinding(Engine *e, Group *g, const char *why);
 
-/* recorder.c: a frame holds the snapshot as the policies got it, and then their decisions. */
+/* recordings.c: a frame holds the snapshot as the policies got it, and then their decisions. */
 void recordings_begin_frame(Engine *e);
 void recordings_end_frame(Engine *e);
 void recording_writer_clear(RecordingWriter *r);

@@ -9,6 +9,15 @@ static json_t *domain_to_json(const Domain *d) {
                      json_bitmap(d->mems));
 }
 
+/* Only the part of the domain that the group is allowed. */
+static json_t *chosen_domain_to_json(const GroupContext *context) {
+    _cleanup_bitmap_ hwloc_bitmap_t cpus = context_cpus(context);
+    json_t *json = domain_to_json(context_domain(context));
+
+    json_object_set_new(json, "cpus", json_bitmap(cpus));
+    return json;
+}
+
 static json_t *domains_to_json(const Engine *e) {
     const Topology *t = e->host->topology;
     json_t *list = json_array();
@@ -44,7 +53,6 @@ static void put_figure(json_t *object, const char *key, double value) {
 
 static void add_decision(json_t *json, const Engine *e, const Group *g, const GroupContext *context) {
     const Decision *d = &g->history.decision;
-    const Placement *first = g->placements.items[0];
 
     json_object_set_new(json, "policy", json_string(policy_names[g->settings.policy]));
     json_object_set_new(json, "state", json_string(state_names[d->state]));
@@ -52,9 +60,9 @@ static void add_decision(json_t *json, const Engine *e, const Group *g, const Gr
     json_object_set_new(json, "rule", json_string(rule_names[d->rule]));
     put_text(json, "reason", reason_why(context));
     put_text(json, "next", reason_next(context));
-    put_text(json, "cpus", bitmap_format(placement_confinement(first, RESOURCE_CPUS)));
-    put_text(json, "mems", bitmap_format(placement_confinement(first, RESOURCE_MEMS)));
-    json_object_set_new(json, "domain", d->domain == NO_DOMAIN ? json_null() : domain_to_json(context_domain(context)));
+    put_text(json, "cpus", bitmap_format(group_confinement(g, RESOURCE_CPUS)));
+    put_text(json, "mems", bitmap_format(group_confinement(g, RESOURCE_MEMS)));
+    json_object_set_new(json, "domain", d->domain == NO_DOMAIN ? json_null() : chosen_domain_to_json(context));
     json_object_set_new(json, "gain", codec_encode_gain(&g->history.verdict));
     json_object_set_new(json, "moves", json_integer((json_int_t) g->moves));
 }
@@ -82,16 +90,32 @@ static void add_description(json_t *json, Host *host, const Member *member, bool
         json_object_update_new(json, host->calls->describe(host, member, detailed));
 }
 
+static json_t *left_out_to_json(const Engine *e, const Group *g) {
+    json_t *list = json_array();
+
+    VECTOR_FOREACH(p, g->placements) {
+        const char *reason = group_why_left_out(g, *p, e->now_usec);
+        json_t *item = reason ? member_to_json(target_name(&(*p)->target), &(*p)->target) : NULL;
+
+        if (item) {
+            json_object_set_new(item, "reason", json_text(reason));
+            json_array_append_new(list, item);
+        }
+    }
+    return list;
+}
+
 static json_t *group_to_json(const Engine *e, Group *g, bool detailed) {
-    json_t *json = member_to_json(g->name, &g->placements.items[0]->target), *members = json_array();
+    json_t *json = member_to_json(g->name, &g->members.items[0]->target), *members = json_array();
     GroupContext context = engine_context(e, g);
 
     add_decision(json, e, g, &context);
     add_figures(json, g, &context);
-    VECTOR_FOREACH(c, g->placements)
-        json_array_append_new(members, member_to_json((*c)->member->name, &(*c)->target));
+    VECTOR_FOREACH(m, g->members)
+        json_array_append_new(members, member_to_json((*m)->name, &(*m)->target));
     json_object_set_new(json, "members", members);
-    add_description(json, e->host, g->placements.items[0]->member, detailed);
+    json_object_set_new(json, "left_out", left_out_to_json(e, g));
+    add_description(json, e->host, g->members.items[0], detailed);
     return json;
 }
 

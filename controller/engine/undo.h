@@ -1,19 +1,18 @@
-/* The undo record: what the administrator had in one cgroup, and what we have done to it. It is stored before each
- * change, and the way back is worked out from it and a fresh look alone, so any process can take over at any point. */
+/* The undo record: what one cgroup's cpuset files held, and what we write there. It is stored before the write. The
+ * way back follows from the record and a fresh reading alone, so any process can take over at any point. */
 #pragma once
 
 #include "base/json.h"
 #include "engine/operation.h"
 
-#define UNDO_VERSION 1
+#define UNDO_VERSION 2
 #define UNDO_PREFIX "undo-"
 
+/* One file. The value never changes: to confine a cgroup differently, the entry is undone and begun again. */
 typedef struct UndoEntry {
-    hwloc_bitmap_t original; /* what to go back to; NULL if this resource is not ours, and then so is the rest */
-    hwloc_bitmap_t declared; /* what the unit's files gave when `original` was settled on */
-    char *override;          /* the administrator's runtime drop-in, which ours replaces; or NULL */
-    hwloc_bitmap_t value;    /* what we last set; NULL if nothing, or if somebody has replaced it */
-    hwloc_bitmap_t pending;  /* what we may or may not have set since; or NULL */
+    hwloc_bitmap_t original; /* what the file held; NULL if we have not touched it, and then so is the rest */
+    hwloc_bitmap_t value;    /* what we write, and may or may not have written yet */
+    hwloc_bitmap_t pending;  /* a second value that a record of version 1 may have left in the file; or NULL */
 } UndoEntry;
 
 typedef struct UndoRecord {
@@ -30,15 +29,22 @@ char *undo_record_name(const Target *target);
 
 json_t *undo_record_encode(const UndoRecord *record);
 
-/* A DocumentReader into a zeroed UndoRecord, which the caller clears whatever the result. */
+/* A DocumentReader into a zeroed UndoRecord, which the caller clears whatever the result. In version 1 the record of a
+ * unit describes properties. OPERATION_PRUNE undoes those, so such a record is read as an empty one. */
 int undo_record_decode(const json_t *document, void *record, char **ret_error);
 
-/* Starts an entry from what is there now. */
-void undo_entry_begin(UndoEntry *entry, const CpusetState *c);
+/* Who wrote the file last. */
+typedef enum Writer {
+    WRITER_HUDDLE,
+    WRITER_SYSTEMD, /* it has applied the unit's unchanged settings again, as it does at a daemon-reload */
+    WRITER_OTHER,   /* the administrator, or a rival */
+} Writer;
 
-/* Brings an entry up to date with a fresh look. Returns true if somebody else has changed the setting: what they
- * want is then what we go back to. */
-bool undo_entry_absorb(UndoEntry *entry, const CpusetState *c, bool has_unit);
+Writer undo_entry_writer(const UndoEntry *entry, const CpusetState *c, bool has_unit);
 
-/* The next value to set on the way back, or NULL if only the override may be left to put right. */
-hwloc_const_bitmap_t undo_entry_next(const UndoEntry *entry, const CpusetState *c);
+/* The set that frees a cgroup even if the kernel refuses to empty its file. */
+hwloc_const_bitmap_t undo_entry_wide(const UndoEntry *entry, const CpusetState *c);
+
+/* The next value to write on the way back, or NULL if the file is as it should be. `property` is the unit's present
+ * AllowedCPUs= or AllowedMemoryNodes=, or NULL while that is unknown. */
+hwloc_const_bitmap_t undo_entry_next(const UndoEntry *entry, const CpusetState *c, hwloc_const_bitmap_t property);

@@ -4,7 +4,6 @@
 #include "engine/state.h"
 #include "recording/codec.h"
 
-#define VERDICTS_FILE "verdicts.json"
 #define VERDICTS_VERSION 1
 
 static uint64_t digest(const Engine *e) {
@@ -60,13 +59,12 @@ static int read_verdicts(const json_t *document, void *userdata, char **ret_erro
 }
 
 void verdicts_load(Engine *e) {
-    (void) document_load(e->host, STORE_PERSISTENT, VERDICTS_FILE, VERDICTS_VERSION, read_verdicts, e);
+    (void) document_load(e->host, STORE_PERSISTENT, e->verdicts_file.name, VERDICTS_VERSION, read_verdicts, e);
     e->verdicts_digest = digest(e);
 }
 
 void verdicts_save(Engine *e) {
     json_t *list;
-    int r;
 
     if (!e->in_charge || digest(e) == e->verdicts_digest)
         return;
@@ -83,9 +81,7 @@ void verdicts_save(Engine *e) {
             json_array_append_new(list, item);
         }
 
-    r = document_save(e->host, STORE_PERSISTENT, VERDICTS_FILE,
-                      json_pack("{si so sI so}", "version", VERDICTS_VERSION, "kernel", json_text(kernel(e)),
-                                "topology", (json_int_t) e->fingerprint, "verdicts", list));
-    if (r < 0)
-        (void) log_warning_errno(r, "Cannot store the verdicts, so a restart may repeat some trials: %m");
+    document_writer_put(&e->verdicts_file, e->host,
+                        json_pack("{si so sI so}", "version", VERDICTS_VERSION, "kernel", json_text(kernel(e)),
+                                  "topology", (json_int_t) e->fingerprint, "verdicts", list));
 }

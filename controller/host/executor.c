@@ -5,28 +5,48 @@
 #include "base/worker.h"
 #include "host/executor.h"
 #include "host/perform.h"
+#include "host/store.h"
 
 typedef enum LaneKind {
-    LANE_CONTROL,
+    LANE_CPUSET,
+    LANE_BIND, /* waits for the guard process, and for the kernel to move the last pages */
+    LANE_UNBIND,
+    LANE_SYSTEMD,
+    LANE_CHECK,
     LANE_INSPECT,
     LANE_PAGES,
-    LANE_URGENT,
+    LANE_STORE,
     N_LANES,
 } LaneKind;
 
-static const char *const lane_names[N_LANES] = { "control", "inspect", "pages", "urgent" };
+static const char *const lane_names[N_LANES] = { "cpuset", "bind",    "unbind", "systemd",
+                                                 "check",  "inspect", "pages",  "store" };
+
+static int perform_store(const Lane *lane, Operation *op) {
+    return store_save(lane->root, STORE_PERSISTENT, op->name, op->text);
+}
 
 static const struct {
     LaneKind lane;
     int (*perform)(const Lane *lane, Operation *op);
 } kinds[N_OPERATION_KINDS] = {
-    [OPERATION_READ] = { LANE_CONTROL, perform_read },
-    [OPERATION_SET] = { LANE_CONTROL, perform_set },
-    [OPERATION_PUT_OVERRIDE] = { LANE_CONTROL, perform_put_override },
+    [OPERATION_READ] = { LANE_CPUSET, perform_read },
+    [OPERATION_WRITE] = { LANE_CPUSET, perform_write },
+    [OPERATION_UNBIND] = { LANE_UNBIND, perform_unbind },
+    [OPERATION_CLEAN_UP] = { LANE_CPUSET, perform_clean_up },
+    [OPERATION_ENABLE] = { LANE_SYSTEMD, perform_enable },
+    [OPERATION_READ_UNIT] = { LANE_SYSTEMD, perform_read_unit },
+    [OPERATION_PRUNE] = { LANE_SYSTEMD, perform_prune },
     [OPERATION_INSPECT] = { LANE_INSPECT, perform_inspect },
+    [OPERATION_CHECK] = { LANE_CHECK, perform_check },
+    [OPERATION_LOCATE_PAGES] = { LANE_INSPECT, perform_locate_pages },
     [OPERATION_MOVE_PAGES] = { LANE_PAGES, perform_move_pages },
-    [OPERATION_UNBIND] = { LANE_URGENT, perform_unbind },
+    [OPERATION_STORE] = { LANE_STORE, perform_store },
 };
+
+static LaneKind lane_of(const Operation *op) {
+    return op->wide ? LANE_BIND : kinds[op->kind].lane;
+}
 
 typedef struct LaneThread {
     Worker *worker;
@@ -40,7 +60,9 @@ typedef struct QueuedOperation {
 } QueuedOperation;
 
 struct Executor {
+    char *root;
     int root_fd;
+    GuardProcess *guard;
     LaneThread threads[N_LANES];
     LIST_HEAD(, QueuedOperation) queued;
     OperationHandler on_done;
@@ -50,6 +72,8 @@ struct Executor {
 int executor_new(sd_event *event, const char *root, OperationHandler on_done, void *userdata, Executor **ret) {
     _cleanup_(executor_freep) Executor *e = xcalloc(1, sizeof(*e));
 
+    e->root = xstrdup(root);
+    e->guard = guard_process_new(root);
     e->on_done = on_done;
     e->userdata = userdata;
     e->root_fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -61,7 +85,7 @@ int executor_new(sd_event *event, const char *root, OperationHandler on_done, vo
 
         if (r < 0)
             return r;
-        e->threads[kind].lane = (Lane){ e->root_fd, systemd_new(), affinities_new() };
+        e->threads[kind].lane = (Lane){ e->root, e->root_fd, e->guard, systemd_new(), affinities_new() };
     }
 
     *ret = TAKE_PTR(e);
@@ -85,7 +109,9 @@ void executor_free(Executor *e) {
             affinities_free(thread->lane.bystanders);
         }
 
+    guard_process_free(e->guard);
     closep(&e->root_fd);
+    free(e->root);
     free(e);
 }
 
@@ -94,12 +120,12 @@ static int queued_run(void *userdata) {
     Operation *op = item->op;
 
     /* Both become parts of paths, and may come from a damaged undo record. */
-    if (op->target.cgroup[0] != '/' || strstr(op->target.cgroup, "/../") || endswith(op->target.cgroup, "/.."))
+    if (op->target.cgroup && !target_path_is_valid(op->target.cgroup))
         return error_set(&op->error, -EINVAL, "%s is no path of a cgroup", op->target.cgroup);
     if (op->target.unit && !systemd_unit_section(op->target.unit))
         return error_set(&op->error, -EINVAL, "%s is no name of a unit with a cgroup", op->target.unit);
 
-    return kinds[op->kind].perform(&item->executor->threads[kinds[op->kind].lane].lane, op);
+    return kinds[op->kind].perform(&item->executor->threads[lane_of(op)].lane, op);
 }
 
 static void queued_finish(void *userdata, int result) {
@@ -121,5 +147,5 @@ void executor_submit(Executor *e, Operation *op) {
 
     *item = (QueuedOperation){ .executor = e, .op = op };
     LIST_INSERT_HEAD(&e->queued, item, link);
-    worker_submit(e->threads[kinds[op->kind].lane].worker, queued_run, queued_finish, item);
+    worker_submit(e->threads[lane_of(op)].worker, queued_run, queued_finish, item);
 }

@@ -1,7 +1,7 @@
 /* Carries out Operations on the real machine, off the event loop. Call these functions from the loop's thread only.
  *
- * There are four lanes, each a thread that takes its operations in order: reading and setting, inspecting, moving
- * pages, and unbinding. Target.id is the inode number of the cgroup's directory. */
+ * Operations run in lanes, each a thread that takes its own in order. Whatever can take long has a lane to itself, so
+ * that it delays neither a release nor an unbinding. Target.id is the inode number of the cgroup's directory. */
 #pragma once
 
 #include <systemd/sd-event.h>

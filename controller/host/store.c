@@ -43,11 +43,12 @@ int store_save(const char *root, Store store, const char *name, const char *text
     if (fd < 0)
         return fd == -ENOENT && !text ? 0 : fd;
     if (text)
-        return write_file_atomic_at(fd, name, text);
+        return store == STORE_PERSISTENT ? write_file_atomic_at(fd, name, text) : replace_file_at(fd, name, text);
 
     if (unlinkat(fd, name, 0) < 0)
         return errno == ENOENT ? 0 : -errno;
-    (void) fsync(fd);
+    if (store == STORE_PERSISTENT)
+        (void) fsync(fd);
     return 0;
 }
 

@@ -53,7 +53,7 @@ const Field sample_fields[] = {
 const Field observation_fields[] = {
     STRUCT(Observation, sample, sample_fields), PLAIN(Observation, held), NAMED("cpus_settled", Observation, cpus_applied),
     PLAIN(Observation, pages_moved), PLAIN(Observation, stopping),
-    PLAIN(Observation, unbound), { 0 },
+    PLAIN(Observation, unbound), PLAIN(Observation, starting), PLAIN(Observation, pages_strayed), { 0 },
 };
 
 const Field decision_fields[] = {
@@ -113,7 +113,7 @@ static const Field inspection_fields[] = { PLAIN(Inspection, at_usec), NAMED("hu
 
 static const Field node_fields[] = {
     PLAIN(NodeMemory, node), PLAIN(NodeMemory, total_bytes), PLAIN(NodeMemory, available_bytes),
-    PLAIN(NodeMemory, huge_bytes), { 0 },
+    PLAIN(NodeMemory, free_bytes), PLAIN(NodeMemory, huge_bytes), PLAIN(NodeMemory, movable), { 0 },
 };
 /* clang-format on */
 
@@ -300,9 +300,15 @@ int codec_decode_memory(const json_t *json, HostMemory *memory) {
     size_t i;
 
     memory->n = 0;
-    json_array_foreach(json, i, item)
-        if (codec_decode(node_fields, item, VECTOR_PUSH(*memory, (NodeMemory){ 0 })) < 0)
+    json_array_foreach(json, i, item) {
+        NodeMemory *node = VECTOR_PUSH(*memory, (NodeMemory){ 0 });
+
+        if (codec_decode(node_fields, item, node) < 0)
             return -EINVAL;
+        /* Recordings without this key went by available memory in its place. */
+        if (!json_object_get(item, "free_bytes"))
+            node->free_bytes = node->available_bytes;
+    }
     return json_is_array(json) ? 0 : -EINVAL;
 }
 

@@ -191,12 +191,12 @@ static void compare(Replay *r, Track *t, const RecordedGroup *g, const Observati
     if (is_notable(&t->replayed.decision, ours)) {
         GroupContext context = context_of(&r->snapshot, seen, &t->history);
         _cleanup_free_ char *why = reason_why(&context);
+        _cleanup_bitmap_ hwloc_bitmap_t cpus = ours->confine ? context_cpus(&context) : bitmap_new();
 
-        json_array_append_new(
-            r->timeline, json_pack("{sf so ss so so sb}", "at_sec", usec_to_sec(r->snapshot.now_usec - r->start_usec),
-                                   "name", json_text(t->name), "state", state_names[ours->state], "cpus",
-                                   ours->confine ? json_bitmap(context_domain(&context)->cpus) : json_string(""),
-                                   "reason", json_text(why), "as_recorded", same));
+        json_array_append_new(r->timeline, json_pack("{sf so ss so so sb}", "at_sec",
+                                                     usec_to_sec(r->snapshot.now_usec - r->start_usec), "name",
+                                                     json_text(t->name), "state", state_names[ours->state], "cpus",
+                                                     json_bitmap(cpus), "reason", json_text(why), "as_recorded", same));
     }
 
     r->differences += !same;

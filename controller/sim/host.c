@@ -5,10 +5,14 @@
 #define PINNED_LOAD_AGE_USEC (5 * USEC_PER_SEC)
 #define WALL_CLOCK_USEC (20000 * USEC_PER_DAY)
 
+static uint64_t member_id(const SimUnit *u) {
+    return u->kind == UNIT_SLICE ? u->slice_id : u->id;
+}
+
 static bool is_member(const SimHost *h, size_t i) {
     const Workload *w = &h->world->scenario->workloads.items[i];
 
-    return h->world->units.items[i].id != 0 && (w->settings.policy != POLICY_OFF || w->problem);
+    return member_id(&h->world->units.items[i]) != 0 && (w->settings.policy != POLICY_OFF || w->problem);
 }
 
 static uint32_t annotated_keys(const Workload *w) {
@@ -25,21 +29,27 @@ static bool follow_unit(SimHost *h, size_t i) {
     const Workload *w = &h->world->scenario->workloads.items[i];
     const SimUnit *u = &h->world->units.items[i];
     Probe *probe = &h->probes[i];
-    bool changed = probe->listed != is_member(h, i) || (probe->listed && probe->member.target.id != u->id);
+    bool changed = probe->listed != is_member(h, i) || (probe->listed && probe->member.target.id != member_id(u));
 
     if (changed) {
         probe->listed = is_member(h, i);
         probe->sampled = probe->confined = false;
         probe->member = (Member){
-            .target = { .cgroup = w->cgroup, .unit = u->kind == UNIT_NONE ? NULL : w->name, .id = u->id },
+            .target = { .cgroup = w->cgroup, .unit = u->kind == UNIT_NONE ? NULL : w->name, .id = member_id(u) },
             .name = w->name,
             .settings = w->settings,
             .problem = w->problem,
             .annotated = annotated_keys(w),
         };
     }
-    probe->member.revision = u->revision;
-    probe->member.stopping = h->world->processes[i].stopping;
+    changed |= probe->listed && probe->leaf.target.id != u->id;
+    probe->leaf = (Leaf){
+        .target = { u->cgroup, u->kind == UNIT_SLICE ? basename(u->cgroup) : probe->member.target.unit, u->id },
+        .state = h->world->processes[i].stopping ? LEAF_STOPPING : LEAF_ACTIVE,
+        .revision = u->revision,
+    };
+    probe->member.leaves.items = &probe->leaf;
+    probe->member.leaves.n = u->id != 0 && !w->problem;
     return changed;
 }
 
@@ -151,12 +161,16 @@ static int read_memory(Host *host, HostMemory *memory) {
     const Memory *m = &((SimHost *) host)->world->memory;
 
     memory->n = 0;
-    for (unsigned n = 0; n < m->layout->n_nodes; n++)
-        VECTOR_PUSH(*memory,
-                    (NodeMemory){ .node = m->layout->nodes[n].id,
-                                  .total_bytes = (uint64_t) m->total[n],
-                                  .available_bytes = (uint64_t) CLAMP(m->total[n] - m->used[n], 0, m->total[n]),
-                                  .huge_bytes = (uint64_t) m->huge[n] });
+    for (unsigned n = 0; n < m->layout->n_nodes; n++) {
+        /* There is no page cache here. */
+        uint64_t free_bytes = (uint64_t) CLAMP(m->total[n] - m->used[n], 0, m->total[n]);
+
+        VECTOR_PUSH(*memory, (NodeMemory){ .node = m->layout->nodes[n].id,
+                                           .total_bytes = (uint64_t) m->total[n],
+                                           .free_bytes = free_bytes,
+                                           .available_bytes = free_bytes,
+                                           .huge_bytes = (uint64_t) m->huge[n] });
+    }
     return 0;
 }
 
@@ -221,11 +235,17 @@ void sim_host_detach(SimHost *h) {
 void sim_host_dispatch(SimHost *h) {
     bool wake = h->pending.n > 0 && sim_host_finish_due(h);
 
-    for (size_t i = 0; h->units_revision != h->world->units.revision && i < h->world->units.n; i++)
-        if (h->probes[i].listed && h->world->processes[i].stopping && !h->probes[i].member.stopping) {
-            h->probes[i].member.stopping = true;
-            wake = true;
-        }
+    /* A real host hears at once that a unit stops, or that somebody has written a confined cgroup's cpuset. */
+    for (size_t i = 0; h->units_revision != h->world->units.revision && i < h->world->units.n; i++) {
+        Probe *probe = &h->probes[i];
+
+        if (!probe->listed || probe->leaf.revision == h->world->units.items[i].revision)
+            continue;
+        probe->leaf.revision = h->world->units.items[i].revision;
+        if (h->world->processes[i].stopping)
+            probe->leaf.state = LEAF_STOPPING;
+        wake |= probe->confined;
+    }
     if (wake && h->host.wake)
         h->host.wake(h->host.userdata);
 }

@@ -10,10 +10,8 @@
 
 typedef enum FaultKind {
     FAULT_FAIL_BEFORE, /* the step has no effect and returns an error */
-    FAULT_FAIL_MIDWAY, /* a property is set, but its override not stamped; for other steps as the next */
     FAULT_FAIL_AFTER,  /* it takes effect and still returns an error, as when a reply is lost */
     FAULT_CRASH_BEFORE,
-    FAULT_CRASH_MIDWAY,
     FAULT_CRASH_AFTER,
     N_FAULT_KINDS,
 } FaultKind;
@@ -37,6 +35,7 @@ typedef struct Pending {
 /* What the host knows about one workload. */
 typedef struct Probe {
     Member member; /* first, so that the engine's pointer leads here */
+    Leaf leaf;     /* its only one */
     bool listed, confined, counted, sampled;
     uint64_t sampled_usec;
     Usage sampled_total;

@@ -73,9 +73,10 @@ void memory_turn_over(Memory *m, Pages *pages, double share, const double *weigh
         (void) memory_allocate(m, pages, bytes, weights, UINT64_MAX);
 }
 
-int memory_move(Memory *m, Pages *pages, double bytes, uint64_t targets) {
-    double outside = movable_outside(m, pages, targets), weights[NODES_MAX], available = 0;
+int memory_move(Memory *m, Pages *pages, double *bytes, uint64_t targets) {
+    double outside = movable_outside(m, pages, targets), weights[NODES_MAX], available = 0, most = *bytes;
 
+    *bytes = 0;
     if (outside < PAGE_BYTES)
         return 0;
     for (unsigned n = 0; n < m->layout->n_nodes; n++) {
@@ -85,9 +86,8 @@ int memory_move(Memory *m, Pages *pages, double bytes, uint64_t targets) {
     if (available < PAGE_BYTES)
         return -ENOMEM;
 
-    bytes = MIN(bytes, outside);
-    bytes = MIN(bytes, available);
-    release_outside(m, pages, targets, bytes / outside);
-    (void) memory_allocate(m, pages, bytes, weights, targets);
-    return outside - bytes >= PAGE_BYTES;
+    *bytes = MIN(most, MIN(outside, available));
+    release_outside(m, pages, targets, *bytes / outside);
+    (void) memory_allocate(m, pages, *bytes, weights, targets);
+    return outside - *bytes >= PAGE_BYTES;
 }

@@ -28,9 +28,9 @@ void memory_release(Memory *m, Pages *pages, double share);
 /* Frees a share of the pages and touches as many new ones, as a heap does over time. */
 void memory_turn_over(Memory *m, Pages *pages, double share, const double *weights, uint64_t allowed);
 
-/* Moves up to `bytes` to the target nodes, but none from a node without CPUs. 1 if there are more to move, 0 if not,
- * and -ENOMEM if the targets are full. */
-int memory_move(Memory *m, Pages *pages, double bytes, uint64_t targets);
+/* Moves up to *bytes to the target nodes, but none from a node without CPUs, and leaves there how many it moved. 1 if
+ * there are more to move, 0 if not, and -ENOMEM if the targets are full. */
+int memory_move(Memory *m, Pages *pages, double *bytes, uint64_t targets);
 
 static inline bool node_bit(uint64_t bits, unsigned n) {
     return (bits >> n) & 1;

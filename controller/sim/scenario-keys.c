@@ -56,6 +56,7 @@ static const Option host_options[] = {
       .fallback = "pack:2 [numa] l3:1 core:8 pu:2" },
     { "Host", "Processor", &type_enum, OPTION_FIELD(Scenario, processor), OPTION_NAMES(processor_names) },
     { "Host", "Counters", &type_boolean, OPTION_FIELD(Scenario, counters), .fallback = "yes" },
+    { "Host", "EmptiesCpusets", &type_boolean, OPTION_FIELD(Scenario, empties_cpusets) },
     { "Host", "NodeMemory", &type_size, OPTION_FIELD(Scenario, node_bytes), RANGE("64G", "1M", "64T") },
     { "Host", "Bandwidth", &type_size, OPTION_FIELD(Scenario, bandwidth_bytes), RANGE("80G", "1G", "64T") },
     { "Host", "PageMoveRate", &type_size, OPTION_FIELD(Scenario, page_move_bytes), RANGE("512M", "1M", "1T") },

@@ -29,7 +29,7 @@ typedef enum WorkloadKind {
 
 typedef enum UnitKind {
     UNIT_SERVICE,
-    UNIT_SLICE, /* keeps its cgroup while nothing runs in it */
+    UNIT_SLICE, /* holds one service, and keeps its cgroup while that is down */
     UNIT_SCOPE, /* transient: its settings end with it */
     UNIT_NONE,  /* a plain cgroup */
 } UnitKind;
@@ -101,6 +101,7 @@ typedef struct Scenario {
     Topology *topology; /* with every CPU online, less the isolated ones */
     Processor processor;
     bool counters;
+    bool empties_cpusets; /* the kernel lets the cpuset of a cgroup with tasks be emptied, as from Linux 7.0 */
     uint64_t node_bytes, bandwidth_bytes, page_move_bytes;
     double smt_yield, noise, drift;
     uint64_t spread_usec, warm_up_usec, latency_usec, duration_usec;

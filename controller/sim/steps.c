@@ -25,18 +25,13 @@ static StoredFile *find_file(SimHost *h, Store store, const char *name) {
     return NULL;
 }
 
-int sim_host_save(Host *host, Store store, const char *name, const char *text) {
-    SimHost *h = (SimHost *) host;
+static int put_file(SimHost *h, Store store, const char *name, const char *text) {
     StoredFile *file = find_file(h, store, name);
-    FaultKind fault;
 
-    if (h->crashed)
-        return 0;
     if (strchr(name, '/') || strlen(name) > 250)
         return -EINVAL;
-    fault = next_step(h);
-    if (strikes_before(fault) || (h->disk_full && text))
-        return h->crashed ? 0 : -ENOSPC;
+    if (h->disk_full && text)
+        return -ENOSPC;
 
     if (file && text)
         string_replace(&file->text, xstrdup(text));
@@ -47,7 +42,22 @@ int sim_host_save(Host *host, Store store, const char *name, const char *text) {
         free(file->text);
         VECTOR_REMOVE(h->stores[store], (size_t) (file - h->stores[store].items));
     }
-    return fault == NO_FAULT || h->crashed ? 0 : -EIO;
+    return 0;
+}
+
+int sim_host_save(Host *host, Store store, const char *name, const char *text) {
+    SimHost *h = (SimHost *) host;
+    FaultKind fault;
+    int r;
+
+    if (h->crashed)
+        return 0;
+
+    fault = next_step(h);
+    r = strikes_before(fault) ? -ENOSPC : put_file(h, store, name, text);
+    if (h->crashed)
+        return 0;
+    return r < 0 || fault == NO_FAULT ? r : -EIO;
 }
 
 int sim_host_load(Host *host, Store store, const char *name, char **ret) {
@@ -68,18 +78,23 @@ int sim_host_list(Host *host, Store store, Strings *ret) {
     return 0;
 }
 
-static void perform_counting_moves(SimHost *h, Operation *op, bool cut_short) {
-    size_t i = op->kind == OPERATION_SET ? perform_find(h->world, &op->target) : SIZE_MAX;
+static void perform_counting_moves(SimHost *h, Operation *op) {
+    size_t i = op->kind == OPERATION_WRITE ? perform_find(h->world, &op->target) : SIZE_MAX;
     const SimUnit *u = i == SIZE_MAX ? NULL : &h->world->units.items[i];
-    _cleanup_bitmap_ hwloc_bitmap_t before = u ? bitmap_dup(u->knobs[RESOURCE_CPUS].effective) : NULL;
+    _cleanup_bitmap_ hwloc_bitmap_t before = u ? bitmap_dup(u->cpusets[RESOURCE_CPUS].effective) : NULL;
 
-    perform_operation(h->world, op, cut_short);
+    perform_operation(h->world, op);
     if (!u)
         return;
     /* Bound load may be counted before the next sample says so. */
     h->probes[i].confined = true;
-    if (u->populated && !bitmap_equal(before, u->knobs[RESOURCE_CPUS].effective))
+    if (u->populated && !bitmap_equal(before, u->cpusets[RESOURCE_CPUS].effective))
         h->probes[i].moves++;
+}
+
+static bool changes_host(const Operation *op) {
+    return op->kind == OPERATION_WRITE || op->kind == OPERATION_UNBIND || op->kind == OPERATION_ENABLE ||
+           op->kind == OPERATION_MOVE_PAGES;
 }
 
 /* True once the operation is done. */
@@ -87,7 +102,7 @@ static bool advance(SimHost *h, Pending *p) {
     Operation *op = p->op;
     FaultKind fault = p->begun ? NO_FAULT : next_step(h);
 
-    if (!p->begun && op->kind != OPERATION_READ && op->kind != OPERATION_INSPECT)
+    if (!p->begun && changes_host(op))
         h->writes++;
 
     if (op->kind == OPERATION_MOVE_PAGES && fault == NO_FAULT) {
@@ -96,13 +111,15 @@ static bool advance(SimHost *h, Pending *p) {
         *p = (Pending){ .op = op, .begun = true, .due_usec = h->now_usec + TICK_USEC };
         if (!over)
             return false;
-    } else if (!strikes_before(fault))
-        perform_counting_moves(h, op, fault == FAULT_FAIL_MIDWAY || fault == FAULT_CRASH_MIDWAY);
+    } else if (op->kind == OPERATION_STORE && !strikes_before(fault))
+        op->result = put_file(h, STORE_PERSISTENT, op->name, op->text);
+    else if (!strikes_before(fault))
+        perform_counting_moves(h, op);
 
     if (h->crashed)
         return false;
     if (fault != NO_FAULT)
-        op->result = error_set(&op->error, -ETIMEDOUT, "systemd did not answer");
+        op->result = error_set(&op->error, -ETIMEDOUT, "the host did not answer");
     op->done = true;
     return true;
 }
@@ -112,10 +129,10 @@ void sim_host_submit(Host *host, Operation *op) {
     uint64_t latency_usec = h->world->scenario->latency_usec;
     Pending p = { .op = op, .due_usec = h->now_usec + latency_usec };
 
-    if (op->kind == OPERATION_UNBIND)
-        p.due_usec = h->now_usec + MIN(latency_usec, USEC_PER_MSEC);
-    else if (op->kind != OPERATION_INSPECT && op->kind != OPERATION_MOVE_PAGES)
+    if (op->kind == OPERATION_ENABLE || op->kind == OPERATION_READ_UNIT || op->kind == OPERATION_PRUNE)
         p.due_usec = h->systemd_free_usec = MAX(h->now_usec, h->systemd_free_usec) + latency_usec;
+    else if (op->kind != OPERATION_INSPECT && op->kind != OPERATION_LOCATE_PAGES && op->kind != OPERATION_MOVE_PAGES)
+        p.due_usec = h->now_usec + MIN(latency_usec, USEC_PER_MSEC);
 
     if (h->crashed || p.due_usec > h->now_usec || !advance(h, &p))
         VECTOR_PUSH(h->pending, p);

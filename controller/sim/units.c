@@ -1,36 +1,5 @@
 #include "sim/units.h"
 
-#define STAMP "# Written by Huddle.\n"
-
-static const char *const property_names[N_RESOURCES] = {
-    [RESOURCE_CPUS] = "AllowedCPUs",
-    [RESOURCE_MEMS] = "AllowedMemoryNodes",
-};
-
-hwloc_bitmap_t dropin_value(const char *override) {
-    const char *equals = strrchr(override, '=');
-    hwloc_bitmap_t value;
-
-    return equals && bitmap_parse(equals + 1, &value) >= 0 ? value : bitmap_new();
-}
-
-bool dropin_is_stamped(const char *override) {
-    return override && startswith(override, STAMP);
-}
-
-void dropin_stamp(char **override) {
-    string_replace(override, xasprintf(STAMP "%s", *override));
-}
-
-hwloc_bitmap_t knob_declared(const Knob *k, const char *override) {
-    hwloc_bitmap_t value = k->persistent ? bitmap_dup(k->persistent)
-                           : override    ? dropin_value(override)
-                                         : bitmap_dup(k->fragment);
-
-    hwloc_bitmap_or(value, value, k->addition);
-    return value;
-}
-
 static void touch(SimUnits *units, SimUnit *u) {
     u->revision++;
     units->revision++;
@@ -39,7 +8,7 @@ static void touch(SimUnits *units, SimUnit *u) {
 /* A mask that shares nothing with the parent's gives way to the parent's. */
 static void compute_effective(SimUnits *units, SimUnit *u) {
     for (Resource r = 0; r < N_RESOURCES; r++) {
-        Knob *k = &u->knobs[r];
+        SimCpuset *k = &u->cpusets[r];
 
         hwloc_bitmap_and(k->effective, k->file, units->inherited[r]);
         if (hwloc_bitmap_iszero(k->effective) && u->id != 0)
@@ -49,48 +18,75 @@ static void compute_effective(SimUnits *units, SimUnit *u) {
 }
 
 static bool has_files(const SimUnit *u) {
-    return !hwloc_bitmap_iszero(u->knobs[RESOURCE_CPUS].file) || !hwloc_bitmap_iszero(u->knobs[RESOURCE_MEMS].file);
+    return !hwloc_bitmap_iszero(u->cpusets[RESOURCE_CPUS].file) || !hwloc_bitmap_iszero(u->cpusets[RESOURCE_MEMS].file);
 }
 
-/* systemd keeps the controller on only while some unit asks for it. Turning it off takes every file away. */
-static void prune_controller(SimUnits *units) {
-    for (SimUnit *u = units->items; u < units->items + units->n; u++)
+/* systemd keeps the controller on only while some unit asks for it. */
+static bool controller_is_on(const SimUnits *units) {
+    for (const SimUnit *u = units->items; !units->anchored && u < units->items + units->n; u++)
         for (Resource r = 0; r < N_RESOURCES; r++)
-            if (u->kind != UNIT_NONE && u->id != 0 && !hwloc_bitmap_iszero(u->knobs[r].live))
-                return;
+            if (u->kind != UNIT_NONE && u->id != 0 && !hwloc_bitmap_iszero(u->cpusets[r].property))
+                return true;
+    return units->anchored;
+}
+
+bool sim_unit_has_controller(const SimUnits *units, const SimUnit *u) {
+    return u->id != 0 && (u->kind == UNIT_NONE || controller_is_on(units));
+}
+
+/* Switching the controller off takes every file away. */
+static void prune_controller(SimUnits *units) {
+    if (controller_is_on(units))
+        return;
 
     for (SimUnit *u = units->items; u < units->items + units->n; u++)
         if (u->kind != UNIT_NONE && has_files(u)) {
-            ARRAY_FOREACH(k, u->knobs)
+            ARRAY_FOREACH(k, u->cpusets)
                 hwloc_bitmap_zero(k->file);
             compute_effective(units, u);
         }
 }
 
-/* The kernel refuses to empty the mask of a cgroup that has tasks. */
-static void store(SimUnit *u, Resource r, hwloc_const_bitmap_t value) {
-    if (u->id != 0 && !(hwloc_bitmap_iszero(value) && u->populated))
-        hwloc_bitmap_copy(u->knobs[r].file, value);
+void sim_units_anchor(SimUnits *units, bool anchored) {
+    units->anchored = anchored;
+    prune_controller(units);
+}
+
+/* Before Linux 7.0, the kernel refuses to empty the mask of a cgroup that has tasks. */
+static int store(const SimUnits *units, SimUnit *u, Resource r, hwloc_const_bitmap_t value) {
+    if (hwloc_bitmap_iszero(value) && !hwloc_bitmap_iszero(u->cpusets[r].file) && u->populated &&
+        !units->scenario->empties_cpusets)
+        return -ENOSPC;
+    if (u->id != 0)
+        hwloc_bitmap_copy(u->cpusets[r].file, value);
+    return 0;
 }
 
 static void apply_properties(SimUnits *units, SimUnit *u) {
     for (Resource r = 0; r < N_RESOURCES; r++)
-        store(u, r, u->knobs[r].live);
+        (void) store(units, u, r, u->cpusets[r].property);
     compute_effective(units, u);
 }
 
 static void load_properties(SimUnit *u) {
-    ARRAY_FOREACH(k, u->knobs) {
-        hwloc_bitmap_free(k->live);
-        k->live = knob_declared(k, k->override);
-    }
+    ARRAY_FOREACH(k, u->cpusets)
+        hwloc_bitmap_or(k->property,
+                        k->persistent ? k->persistent
+                        : k->runtime  ? k->runtime
+                                      : k->fragment,
+                        k->addition);
 }
 
-static void knob_init(Knob *k, hwloc_const_bitmap_t allowed) {
-    *k = (Knob){
+/* Whether there is anything to set a property on. Transient units and plain cgroups end when they stop. */
+static bool unit_exists(const SimUnit *u) {
+    return u->id != 0 || u->kind == UNIT_SERVICE || u->kind == UNIT_SLICE;
+}
+
+static void cpuset_init(SimCpuset *k, hwloc_const_bitmap_t allowed) {
+    *k = (SimCpuset){
         .fragment = allowed ? bitmap_dup(allowed) : bitmap_new(),
         .addition = bitmap_new(),
-        .live = bitmap_new(),
+        .property = bitmap_new(),
         .file = bitmap_new(),
         .effective = bitmap_new(),
     };
@@ -103,8 +99,10 @@ void sim_units_init(SimUnits *units, const Scenario *s) {
         SimUnit *u = &units->items[i];
 
         u->kind = s->workloads.items[i].unit_kind;
-        knob_init(&u->knobs[RESOURCE_CPUS], s->workloads.items[i].allowed_cpus);
-        knob_init(&u->knobs[RESOURCE_MEMS], s->workloads.items[i].allowed_mems);
+        u->cgroup = xasprintf("%s%s", s->workloads.items[i].cgroup, u->kind == UNIT_SLICE ? "/main.service" : "");
+        u->slice_id = u->kind == UNIT_SLICE ? ++units->last_id : 0;
+        cpuset_init(&u->cpusets[RESOURCE_CPUS], s->workloads.items[i].allowed_cpus);
+        cpuset_init(&u->cpusets[RESOURCE_MEMS], s->workloads.items[i].allowed_mems);
         if (unit_exists(u))
             load_properties(u);
     }
@@ -119,16 +117,18 @@ void sim_units_init(SimUnits *units, const Scenario *s) {
 }
 
 void sim_units_clear(SimUnits *units) {
-    for (SimUnit *u = units->items; u < units->items + units->n; u++)
-        ARRAY_FOREACH(k, u->knobs) {
+    for (SimUnit *u = units->items; u < units->items + units->n; u++) {
+        free(u->cgroup);
+        ARRAY_FOREACH(k, u->cpusets) {
             hwloc_bitmap_free(k->fragment);
             hwloc_bitmap_free(k->persistent);
             hwloc_bitmap_free(k->addition);
-            hwloc_bitmap_free(k->live);
+            hwloc_bitmap_free(k->property);
             hwloc_bitmap_free(k->file);
             hwloc_bitmap_free(k->effective);
-            free(k->override);
+            hwloc_bitmap_free(k->runtime);
         }
+    }
     for (Resource r = 0; r < N_RESOURCES; r++) {
         hwloc_bitmap_free(units->inherited[r]);
         hwloc_bitmap_free(units->widest[r]);
@@ -150,52 +150,43 @@ void sim_units_set_online(SimUnits *units, const Topology *online) {
         compute_effective(units, u);
 }
 
-bool unit_exists(const SimUnit *u) {
-    return u->id != 0 || u->kind == UNIT_SERVICE || u->kind == UNIT_SLICE;
-}
-
-void unit_start(SimUnits *units, SimUnit *u) {
+void sim_unit_start(SimUnits *units, SimUnit *u) {
     if (!unit_exists(u))
         load_properties(u);
     u->id = ++units->last_id;
     apply_properties(units, u);
 }
 
-void unit_stop(SimUnits *units, SimUnit *u) {
+void sim_unit_stop(SimUnits *units, SimUnit *u) {
     u->id = 0;
-    ARRAY_FOREACH(k, u->knobs) {
+    ARRAY_FOREACH(k, u->cpusets) {
         hwloc_bitmap_zero(k->file);
         if (unit_exists(u))
             continue;
-        hwloc_bitmap_zero(k->live);
+        hwloc_bitmap_zero(k->property);
         bitmap_assign(&k->persistent, NULL);
-        string_replace(&k->override, NULL);
+        bitmap_assign(&k->runtime, NULL);
     }
     compute_effective(units, u);
     prune_controller(units);
 }
 
-void unit_set_property(SimUnits *units, SimUnit *u, Resource r, hwloc_const_bitmap_t value, bool persistent) {
-    _cleanup_free_ char *list = bitmap_format(value);
-
+void sim_unit_set_property(SimUnits *units, SimUnit *u, Resource r, hwloc_const_bitmap_t value, bool persistent) {
     if (!unit_exists(u))
         return;
 
     /* Nothing about a transient unit is kept in /etc. */
-    if (persistent && u->kind != UNIT_SCOPE)
-        bitmap_assign(&u->knobs[r].persistent, value);
-    else
-        string_replace(&u->knobs[r].override, xasprintf("%s=\n%s=%s\n", property_names[r], property_names[r], list));
-    hwloc_bitmap_copy(u->knobs[r].live, value);
+    bitmap_assign(persistent && u->kind != UNIT_SCOPE ? &u->cpusets[r].persistent : &u->cpusets[r].runtime, value);
+    hwloc_bitmap_copy(u->cpusets[r].property, value);
     apply_properties(units, u);
     prune_controller(units);
 }
 
-void unit_write_file(SimUnits *units, SimUnit *u, Resource r, hwloc_const_bitmap_t value) {
-    store(u, r, value);
-    if (u->kind == UNIT_NONE)
-        hwloc_bitmap_copy(u->knobs[r].live, u->knobs[r].file);
+int sim_unit_write_file(SimUnits *units, SimUnit *u, Resource r, hwloc_const_bitmap_t value) {
+    int error = store(units, u, r, value);
+
     compute_effective(units, u);
+    return error;
 }
 
 void sim_units_reload(SimUnits *units) {

@@ -1,25 +1,28 @@
-/* The modelled systemd, and the cpuset controller below it. All units are siblings. */
+/* The modelled systemd, and the kernel's cpuset controller below it. All units are siblings, and a slice holds one
+ * service. */
 #pragma once
 
 #include "engine/operation.h"
 #include "sim/scenario.h"
 
 /* Everything that has a say in cpuset.cpus or cpuset.mems of one cgroup. */
-typedef struct Knob {
+typedef struct SimCpuset {
     hwloc_bitmap_t fragment;   /* in the unit file */
-    char *override;            /* the runtime drop-in, which hides the unit file; or NULL */
-    hwloc_bitmap_t persistent; /* the drop-in of that name in /etc, which hides both; or NULL */
+    hwloc_bitmap_t runtime;    /* in the drop-in of `set-property --runtime`, which hides the unit file; or NULL */
+    hwloc_bitmap_t persistent; /* in the drop-in of that name in /etc, which hides both; or NULL */
     hwloc_bitmap_t addition;   /* in a later drop-in, which adds to them */
-    hwloc_bitmap_t live;       /* the property */
+    hwloc_bitmap_t property;   /* what systemd has loaded */
     hwloc_bitmap_t file, effective;
-} Knob;
+} SimCpuset;
 
 typedef struct SimUnit {
     UnitKind kind;
-    uint64_t id; /* of its cgroup; 0 while it has none */
+    char *cgroup;      /* that holds its processes: the workload's own, or for a slice that of its service */
+    uint64_t id;       /* of that cgroup; 0 while there is none */
+    uint64_t slice_id; /* of a slice's own cgroup, which is always there; else 0 */
     bool populated;
-    uint64_t revision;
-    Knob knobs[N_RESOURCES];
+    uint64_t revision; /* grows with each change */
+    SimCpuset cpusets[N_RESOURCES];
 } SimUnit;
 
 typedef struct SimUnits {
@@ -27,6 +30,7 @@ typedef struct SimUnits {
     SimUnit *items; /* one for each workload */
     size_t n;
     hwloc_bitmap_t inherited[N_RESOURCES], widest[N_RESOURCES];
+    bool anchored; /* Huddle's anchor keeps the controller on */
     uint64_t last_id;
     uint64_t revision; /* grows with that of any unit */
 } SimUnits;
@@ -35,26 +39,21 @@ void sim_units_init(SimUnits *units, const Scenario *s);
 void sim_units_clear(SimUnits *units);
 void sim_units_set_online(SimUnits *units, const Topology *online);
 
-/* Makes the cgroup, or removes it. */
-void unit_start(SimUnits *units, SimUnit *u);
-void unit_stop(SimUnits *units, SimUnit *u);
-
-/* Whether there is anything to set a property on. Transient units and plain cgroups end when they stop. */
-bool unit_exists(const SimUnit *u);
-
-/* `systemctl set-property`. At run time it writes an override that is not stamped. */
-void unit_set_property(SimUnits *units, SimUnit *u, Resource r, hwloc_const_bitmap_t value, bool persistent);
-
-/* Writes the cgroup's file, behind systemd's back if it is a unit's. */
-void unit_write_file(SimUnits *units, SimUnit *u, Resource r, hwloc_const_bitmap_t value);
+/* Starts or stops Huddle's anchor. */
+void sim_units_anchor(SimUnits *units, bool anchored);
 
 /* `systemctl daemon-reload` */
 void sim_units_reload(SimUnits *units);
 
-/* What the unit's files would give with this text for an override. The caller frees it. */
-hwloc_bitmap_t knob_declared(const Knob *k, const char *override);
+/* Makes the cgroup, or removes it. */
+void sim_unit_start(SimUnits *units, SimUnit *u);
+void sim_unit_stop(SimUnits *units, SimUnit *u);
 
-/* The set that an override gives. The caller frees it. */
-hwloc_bitmap_t dropin_value(const char *override);
-bool dropin_is_stamped(const char *override);
-void dropin_stamp(char **override);
+/* Whether its cgroup has the cpuset files. */
+bool sim_unit_has_controller(const SimUnits *units, const SimUnit *u);
+
+/* `systemctl set-property` */
+void sim_unit_set_property(SimUnits *units, SimUnit *u, Resource r, hwloc_const_bitmap_t value, bool persistent);
+
+/* Writes the cgroup's file, behind systemd's back if it is a unit's. -ENOSPC if the kernel refuses to empty it. */
+int sim_unit_write_file(SimUnits *units, SimUnit *u, Resource r, hwloc_const_bitmap_t value);

@@ -35,10 +35,10 @@ static void follow_cpuset(World *w, size_t i) {
     p->unit_revision = unit->revision;
 
     _cleanup_bitmap_ hwloc_bitmap_t cpus =
-        bitmap_dup(unit->id != 0 ? unit->knobs[RESOURCE_CPUS].effective : w->units.inherited[RESOURCE_CPUS]);
+        bitmap_dup(unit->id != 0 ? unit->cpusets[RESOURCE_CPUS].effective : w->units.inherited[RESOURCE_CPUS]);
     if (affinity && hwloc_bitmap_intersects(cpus, affinity))
         hwloc_bitmap_and(cpus, cpus, affinity);
-    p->mems = layout_node_bits(w->model->layout, unit->knobs[RESOURCE_MEMS].effective);
+    p->mems = layout_node_bits(w->model->layout, unit->cpusets[RESOURCE_MEMS].effective);
 
     pool = scheduler_pool(&w->model->scheduler, cpus);
     if (job->pool && job->pool != pool) {
@@ -82,10 +82,10 @@ static void start_process(World *w, size_t i, uint64_t run) {
     double weights[NODES_MAX];
 
     if (unit->id == 0)
-        unit_start(&w->units, unit);
+        sim_unit_start(&w->units, unit);
     unit->populated = true;
     p->run = run;
-    p->confined_starts += dropin_is_stamped(unit->knobs[RESOURCE_CPUS].override);
+    p->confined_starts += !bitmap_equal(unit->cpusets[RESOURCE_CPUS].file, unit->cpusets[RESOURCE_CPUS].property);
     follow_cpuset(w, i);
     job->former = NULL;
     job->runnable = 0;
@@ -107,8 +107,9 @@ static void stop_process(World *w, size_t i) {
         return;
     p->run = 0;
     p->stopped_usec = w->memory_usec;
-    p->stopping = w->units.items[i].kind != UNIT_SLICE;
+    p->stopping = true;
     w->units.items[i].populated = false;
+    w->units.items[i].revision++;
     w->units.revision++;
     memory_release(&w->memory, &p->pages, 1);
     p->bytes = 0;
@@ -215,7 +216,7 @@ static void turn_process(World *w, size_t i) {
         stop_process(w, i);
     if (p->stopping && w->now_usec >= p->stopped_usec + TICK_USEC) {
         p->stopping = false;
-        unit_stop(&w->units, &w->units.items[i]);
+        sim_unit_stop(&w->units, &w->units.items[i]);
     }
     if (run != 0 && p->run == 0 && !p->stopping)
         start_process(w, i, run);
@@ -267,15 +268,15 @@ static void hotplug(World *w, hwloc_const_bitmap_t cpus, bool online) {
     }
 }
 
-static void change_knob(World *w, SimUnit *unit, Resource r, Action action, hwloc_const_bitmap_t value) {
+static void change_cpuset(World *w, SimUnit *unit, Resource r, Action action, hwloc_const_bitmap_t value) {
     if (action == ACTION_WRITE_CPUSET)
-        unit_write_file(&w->units, unit, r, value);
+        (void) sim_unit_write_file(&w->units, unit, r, value);
     else if (action == ACTION_EDIT_UNIT)
-        bitmap_assign(&unit->knobs[r].fragment, value);
+        bitmap_assign(&unit->cpusets[r].fragment, value);
     else if (action == ACTION_ADD_DROPIN)
-        bitmap_assign(&unit->knobs[r].addition, value);
+        bitmap_assign(&unit->cpusets[r].addition, value);
     else
-        unit_set_property(&w->units, unit, r, value, action == ACTION_SET_PERSISTENT);
+        sim_unit_set_property(&w->units, unit, r, value, action == ACTION_SET_PERSISTENT);
 }
 
 /* With neither set given, it lifts the restriction on CPUs. */
@@ -284,9 +285,9 @@ static void change_unit(World *w, const Incident *incident) {
     SimUnit *unit = &w->units.items[incident->workload];
 
     if (incident->cpus || !incident->mems)
-        change_knob(w, unit, RESOURCE_CPUS, incident->action, incident->cpus ? incident->cpus : none);
+        change_cpuset(w, unit, RESOURCE_CPUS, incident->action, incident->cpus ? incident->cpus : none);
     if (incident->mems)
-        change_knob(w, unit, RESOURCE_MEMS, incident->action, incident->mems);
+        change_cpuset(w, unit, RESOURCE_MEMS, incident->action, incident->mems);
     if (incident->action == ACTION_EDIT_UNIT || incident->action == ACTION_ADD_DROPIN)
         sim_units_reload(&w->units);
 }
@@ -348,8 +349,6 @@ World *world_new(const Scenario *s) {
         for (unsigned node = 0; node < w->model->layout->n_nodes; node++)
             w->model->jobs[i].memory[node] = 1.0 / w->model->layout->n_nodes;
         reserve_huge_pages(w, i);
-        if (w->units.items[i].kind == UNIT_SLICE)
-            unit_start(&w->units, &w->units.items[i]);
         follow_cpuset(w, i);
     }
     return w;

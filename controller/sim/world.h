@@ -25,7 +25,7 @@ typedef struct Process {
     Usage total;
 
     unsigned oom_kills;       /* for want of room in cpuset.mems, while other nodes had some */
-    unsigned confined_starts; /* how often it started under an override of Huddle's */
+    unsigned confined_starts; /* how often it started with other CPUs than its unit gives it */
 } Process;
 
 typedef void (*IncidentHandler)(void *userdata, const Incident *incident);

@@ -76,22 +76,22 @@ static void catch_up(Rig *rig) {
     }
 }
 
-static bool knobs_agree(const SimUnit *unit, const Knob *k, const Knob *twin, hwloc_const_bitmap_t all) {
-    hwloc_const_bitmap_t meant = hwloc_bitmap_iszero(twin->live) ? all : twin->live;
+static bool cpusets_agree(const SimUnit *unit, const SimCpuset *k, const SimCpuset *twin, hwloc_const_bitmap_t all) {
+    hwloc_const_bitmap_t meant = hwloc_bitmap_iszero(twin->property) ? all : twin->property;
 
     /* The twin may be stuck with a mask that the kernel refused to empty. Being free of that is no harm. */
     if (!bitmap_equal(k->effective, twin->effective) && !bitmap_equal(k->effective, meant))
         return false;
     /* The kernel refuses to empty a busy plain cgroup's file too, so there the widest set has to do. */
     if (unit->kind == UNIT_NONE)
-        return bitmap_equal(k->live, twin->live) || bitmap_equal(k->live, meant);
-    return bitmap_equal(k->live, twin->live) && streq_ptr(k->override, twin->override);
+        return bitmap_equal(k->property, twin->property) || bitmap_equal(k->property, meant);
+    return bitmap_equal(k->property, twin->property) && streq_ptr(k->override, twin->override);
 }
 
-static void print_knob(const char *title, const Knob *k) {
-    _cleanup_free_ char *live = bitmap_format(k->live), *effective = bitmap_format(k->effective);
+static void print_knob(const char *title, const SimCpuset *k) {
+    _cleanup_free_ char *property = bitmap_format(k->property), *effective = bitmap_format(k->effective);
 
-    print_error("    %s: property '%s', effective '%s', override '%s'\n", title, live, effective,
+    print_error("    %s: property '%s', effective '%s', override '%s'\n", title, property, effective,
                 k->override ? strrchr(k->override, '=') + 1 : "none");
 }
 
@@ -110,13 +110,13 @@ static bool ends_clean(Rig *rig, const char *label) {
     for (size_t i = 0; i < world->units.n; i++)
         for (Resource r = 0; r < N_RESOURCES; r++) {
             const SimUnit *unit = &world->units.items[i];
-            const Knob *twin = &rig->twin->units.items[i].knobs[r];
+            const SimCpuset *twin = &rig->twin->units.items[i].cpusets[r];
 
-            if (knobs_agree(unit, &unit->knobs[r], twin, world->units.inherited[r]))
+            if (cpusets_agree(unit, &unit->cpusets[r], twin, world->units.inherited[r]))
                 continue;
             print_error("%s:%s %s of %s differ\n", label, rig->story, resource_names[r],
                         world->scenario->workloads.items[i].name);
-            print_knob("found", &unit->knobs[r]);
+            print_knob("found", &unit->cpusets[r]);
             print_knob("expected", twin);
             clean = false;
         }
@@ -142,10 +142,10 @@ static bool survives(const Scenario *s, const char *label, Fault first, Fault se
     world_turn(rig.twin);
     simulation_run(rig.sim, 7 * USEC_PER_SEC);
     if (first.step == 0)
-        ARRAY_FOREACH(knob, rig.sim->world->units.items[0].knobs)
-            assert_false(
-                bitmap_equal(knob->effective,
-                             rig.twin->units.items[0].knobs[knob - rig.sim->world->units.items[0].knobs].effective));
+        ARRAY_FOREACH(knob, rig.sim->world->units.items[0].cpusets)
+            assert_false(bitmap_equal(
+                knob->effective,
+                rig.twin->units.items[0].cpusets[knob - rig.sim->world->units.items[0].cpusets].effective));
     simulation_run(rig.sim, 12 * USEC_PER_SEC);
     clean = ends_clean(&rig, label);
     if (ret_steps)
@@ -216,8 +216,8 @@ static void act_on_both(Rig *rig, const Incident *incident) {
 
 /* Emptying the CPUs of a placed group's sibling does not free it. docs/safety.md says to widen them first. */
 static void widen_if_free(Rig *rig, Incident incident) {
-    const Knob *own = &rig->sim->world->units.items[incident.workload].knobs[RESOURCE_CPUS];
-    const Knob *twin = &rig->twin->units.items[incident.workload].knobs[RESOURCE_CPUS];
+    const SimCpuset *own = &rig->sim->world->units.items[incident.workload].cpusets[RESOURCE_CPUS];
+    const SimCpuset *twin = &rig->twin->units.items[incident.workload].cpusets[RESOURCE_CPUS];
 
     if (!incident.cpus || !bitmap_equal(own->effective, twin->effective))
         return;

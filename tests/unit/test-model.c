@@ -179,8 +179,8 @@ static void test_systemd(_unused_ void **state) {
         _cleanup_(world_freep) World *w = world_new(s);
 
         run_until(w, 6);
-        assert_bitmap(w->units.items[0].knobs[RESOURCE_CPUS].live, c->property);
-        assert_bitmap(w->units.items[0].knobs[RESOURCE_CPUS].effective, c->effective);
+        assert_bitmap(w->units.items[0].cpusets[RESOURCE_CPUS].property, c->property);
+        assert_bitmap(w->units.items[0].cpusets[RESOURCE_CPUS].effective, c->effective);
     }
 }
 

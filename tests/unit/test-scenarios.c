@@ -47,10 +47,10 @@ static unsigned count_neighbours(const SimUnits *units, size_t i) {
     unsigned n = 0;
 
     for (size_t j = 0; j < units->n; j++) {
-        hwloc_const_bitmap_t cpus = units->items[j].knobs[RESOURCE_CPUS].effective;
+        hwloc_const_bitmap_t cpus = units->items[j].cpusets[RESOURCE_CPUS].effective;
 
         n += j != i && !bitmap_equal(cpus, units->inherited[RESOURCE_CPUS]) &&
-             hwloc_bitmap_intersects(cpus, units->items[i].knobs[RESOURCE_CPUS].effective);
+             hwloc_bitmap_intersects(cpus, units->items[i].cpusets[RESOURCE_CPUS].effective);
     }
     return n;
 }
@@ -86,7 +86,7 @@ static unsigned count_trials(const Simulation *sim) {
 /* What is really so on the modelled host. NULL for a fact of another sort. */
 static char *world_fact(const Simulation *sim, size_t i, const char *fact) {
     const SimUnits *units = &sim->world->units;
-    const Knob *cpus = &units->items[i].knobs[RESOURCE_CPUS], *mems = &units->items[i].knobs[RESOURCE_MEMS];
+    const SimCpuset *cpus = &units->items[i].cpusets[RESOURCE_CPUS], *mems = &units->items[i].cpusets[RESOURCE_MEMS];
     const struct {
         const char *name;
         double value;
@@ -113,7 +113,7 @@ static char *world_fact(const Simulation *sim, size_t i, const char *fact) {
     if (streq(fact, "mems"))
         return set_fact(mems->effective, units->inherited[RESOURCE_MEMS]);
     if (streq(fact, "property"))
-        return set_fact(cpus->live, NULL);
+        return set_fact(cpus->property, NULL);
     if (streq(fact, "override"))
         return xstrdup(!cpus->override ? "none" : dropin_is_stamped(cpus->override) ? "ours" : "theirs");
     return NULL;
@@ -180,7 +180,7 @@ static void check_ending(Simulation *sim) {
     assert_true(simulation_shut_down(sim));
     for (size_t i = 0; i < sim->world->units.n; i++) {
         assert_int_equal(sim->world->processes[i].oom_kills, 0);
-        ARRAY_FOREACH(knob, sim->world->units.items[i].knobs)
+        ARRAY_FOREACH(knob, sim->world->units.items[i].cpusets)
             assert_false(dropin_is_stamped(knob->override));
     }
 }

@@ -55,8 +55,11 @@ static void add_group(Timeline *t, const Frame *frame, size_t index) {
     const Observation *seen = &frame->snapshot.groups.items[index];
     GroupContext context = context_of(&frame->snapshot, seen, g->userdata);
     _cleanup_free_ char *reason = word_decision(&context, &g->decision);
-    _cleanup_free_ char *cpus =
-        bitmap_format(g->decision.confine ? frame->snapshot.topology->domains.items[g->decision.domain].cpus : NULL);
+    _cleanup_bitmap_ hwloc_bitmap_t confined =
+        g->decision.confine
+            ? inspection_allowed_part(seen->inspection, &frame->snapshot.topology->domains.items[g->decision.domain])
+            : NULL;
+    _cleanup_free_ char *cpus = bitmap_format(confined);
     _cleanup_json_ json_t *gain = codec_encode_gain(&g->verdict);
 
     timeline_add(t, &(Moment){

@@ -18,7 +18,7 @@ struct Affinities {
     uint64_t good_until_usec;
 };
 
-static hwloc_bitmap_t affinity_get(pid_t tid) {
+hwloc_bitmap_t affinity_get(pid_t tid) {
     unsigned long mask[MASK_WORDS];
     unsigned n = MASK_WORDS;
     hwloc_bitmap_t cpus;
@@ -38,6 +38,40 @@ static int affinity_set(pid_t tid, hwloc_const_bitmap_t cpus) {
 
     hwloc_bitmap_to_ulongs(cpus, MASK_WORDS, mask);
     return sched_setaffinity(tid, sizeof(mask), (cpu_set_t *) mask) < 0 ? -errno : 0;
+}
+
+static void widen_copies_in(int root_fd, const char *cgroup, hwloc_const_bitmap_t confined, hwloc_const_bitmap_t all) {
+    _cleanup_bitmap_ hwloc_bitmap_t effective = NULL, copy = NULL;
+    _cleanup_(tasks_clear) Tasks threads = { 0 };
+
+    cpuset_tasks(root_fd, cgroup, "cgroup.threads", &threads);
+    if (threads.n == 0)
+        return;
+
+    /* The administrator may have changed the cpuset, and the kernel then shows only a part of the copy. A copy of which
+     * it shows nothing cannot be told from no affinity at all, so that is replaced too. */
+    effective = cpuset_effective(root_fd, cgroup, RESOURCE_CPUS);
+    copy =
+        hwloc_bitmap_intersects(effective, confined) ? bitmap_intersection(effective, confined) : bitmap_dup(effective);
+    VECTOR_FOREACH(tid, threads) {
+        _cleanup_bitmap_ hwloc_bitmap_t cpus = affinity_get(*tid);
+        int r = bitmap_equal(cpus, copy) ? affinity_set(*tid, all) : 0;
+
+        /* The kernel keeps its own threads, such as io_uring's, from being changed. */
+        if (r < 0)
+            log_full(r == -ESRCH || r == -EINVAL ? LOG_DEBUG : LOG_WARNING, r, NULL,
+                     "Cannot give thread %d of %s all CPUs back: %m", *tid, cgroup);
+    }
+}
+
+void affinities_widen_copies(int root_fd, const char *cgroup, hwloc_const_bitmap_t confined) {
+    _cleanup_bitmap_ hwloc_bitmap_t all = cpuset_system_list(root_fd, "cpu/isolated");
+    _cleanup_(strings_clear) Strings cgroups = { 0 };
+
+    hwloc_bitmap_not(all, all);
+    (void) cpuset_subtree(root_fd, cgroup, &cgroups);
+    VECTOR_FOREACH(path, cgroups)
+        widen_copies_in(root_fd, *path, confined, all);
 }
 
 static void save_cgroup(Affinities *a, int root_fd, const char *cgroup, hwloc_const_bitmap_t isolated) {

@@ -7,6 +7,13 @@
 
 #include "host/cgroup/cpuset.h"
 
+/* The CPUs that a thread may run on, or NULL if it has ended. The caller frees them. */
+hwloc_bitmap_t affinity_get(pid_t tid);
+
+/* Gives all CPUs but the isolated ones to each thread in and below a cgroup that has just the CPUs `confined`, now that
+ * the cgroup has more. Such a thread has only set the mask that it found, as hwloc and .NET do. */
+void affinities_widen_copies(int root_fd, const char *cgroup, hwloc_const_bitmap_t confined);
+
 typedef struct Affinities Affinities;
 
 Affinities *affinities_new(void);

@@ -13,6 +13,13 @@ static inline bool unit_is_anchor(const char *unit) {
     return streq(unit, ANCHOR_UNIT) || endswith(unit, "-" ANCHOR_UNIT);
 }
 
+/* Whether `path` is `top`, or lies below it. */
+static inline bool cgroup_is_below(const char *path, const char *top) {
+    const char *rest = startswith(path, top);
+
+    return rest && (*rest == '\0' || *rest == '/' || streq(top, "/"));
+}
+
 /* "/a/b" as "a/b" and "/" as ".", for use below a descriptor of the mount. */
 static inline const char *cgroup_relative(const char *path) {
     return path[1] != '\0' ? path + 1 : ".";

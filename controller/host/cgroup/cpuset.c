@@ -89,7 +89,7 @@ bool cpuset_is_partition(int root_fd, const char *cgroup) {
     return state && !streq(state, "member");
 }
 
-static void list_children(int root_fd, const char *cgroup, Strings *children) {
+void cpuset_children(int root_fd, const char *cgroup, Strings *children) {
     _cleanup_free_ char *path = cpuset_path(cgroup, "");
     _cleanup_(closedirp) DIR *dir = opendir_at(root_fd, path);
 
@@ -111,7 +111,7 @@ hwloc_bitmap_t cpuset_widest(int root_fd, const char *cgroup, Resource resource)
     _cleanup_(strings_clear) Strings siblings = { 0 };
 
     if (resource == RESOURCE_CPUS && parent && may_hold_partitions(root_fd, parent))
-        list_children(root_fd, parent, &siblings);
+        cpuset_children(root_fd, parent, &siblings);
 
     /* A mask that so much as names a CPU of a sibling's partition is refused, or from 6.1 voids the partition. */
     VECTOR_FOREACH(sibling, siblings)
@@ -142,7 +142,7 @@ int cpuset_subtree(int root_fd, const char *cgroup, Strings *cgroups) {
         if (cgroups->n - first > SUBTREE_LIMIT || strlen(cgroups->items[i]) > PATH_LIMIT)
             r = -E2BIG;
         else
-            list_children(root_fd, cgroups->items[i], cgroups);
+            cpuset_children(root_fd, cgroups->items[i], cgroups);
     return r;
 }
 

@@ -19,6 +19,11 @@ bool cpuset_listed(int root_fd, const char *cgroup, const char *file);
 /* The kernel's id of a cgroup; 0 if there is none. */
 uint64_t cpuset_cgroup_id(int root_fd, const char *cgroup);
 
+/* Whether the target's very cgroup is still there. */
+static inline bool cpuset_is_alive(int root_fd, const Target *t) {
+    return cpuset_cgroup_id(root_fd, t->cgroup) == t->id;
+}
+
 /* A list below /sys/devices/system, such as "cpu/isolated". Empty if it is missing. */
 hwloc_bitmap_t cpuset_system_list(int root_fd, const char *file);
 
@@ -33,6 +38,9 @@ bool cpuset_is_partition(int root_fd, const char *cgroup);
 
 /* Writes cpuset.cpus or cpuset.mems. -ENOENT if there is no such file. */
 int cpuset_write(int root_fd, const char *cgroup, Resource resource, hwloc_const_bitmap_t set);
+
+/* Appends the paths of the cgroups directly below one. */
+void cpuset_children(int root_fd, const char *cgroup, Strings *children);
 
 /* Appends the path of a cgroup and those of all below it, parents first. -E2BIG, having appended what it found, for a
  * tree far deeper or larger than any in real use. */

@@ -1,139 +1,195 @@
-/* Whether confining a group would do harm. Each find_*() gives a clause, which the caller frees, or NULL. */
-#include "base/fileio.h"
-#include "host/cgroup/delegation.h"
-#include "host/memory/footprint.h"
-#include "host/perform.h"
-#include "host/systemd/unit-check.h"
+/* Whether confining a cgroup would do harm. Each find_*() gives a clause with a remedy, which the caller frees, or
+ * NULL. `cgroups` is the subtree, with its top first. */
+#include <fcntl.h>
+#include <sys/stat.h>
 
-static char *find_odd_type(int root_fd, const Strings *cgroups) {
-    _cleanup_free_ char *type = cpuset_attribute(root_fd, cgroups->items[0], "cgroup.type");
+#include "base/clock.h"
+#include "base/fileio.h"
+#include "host/cgroup/controller.h"
+#include "host/cgroup/rivals.h"
+#include "host/memory/footprint.h"
+#include "host/memory/mempolicy.h"
+#include "host/perform.h"
+
+static char *find_odd_type(int root_fd, const char *cgroup) {
+    _cleanup_free_ char *type = cpuset_attribute(root_fd, cgroup, "cgroup.type");
 
     if (streq_ptr(type, "threaded"))
         return xstrdup("it is a threaded cgroup, whose threads share their memory with others; opt in its domain");
     if (streq_ptr(type, "domain invalid"))
-        return xstrdup("it is an invalid domain inside a threaded subtree");
+        return xstrdup("it is an invalid domain inside a threaded subtree; opt in the top of that subtree");
     return NULL;
 }
 
 static char *find_partition(int root_fd, const Strings *cgroups) {
     VECTOR_FOREACH(cgroup, *cgroups)
         if (cpuset_is_partition(root_fd, *cgroup))
-            return xasprintf("%s is a cpuset partition", *cgroup);
+            return xasprintf("%s is a cpuset partition, which a move would void; opt in the cgroups below it", *cgroup);
     return NULL;
 }
 
 /* A child whose set misses its parent's gets the parent's instead, silently. One that overlaps loses the rest. */
-static char *find_narrow_child(int root_fd, const Strings *cgroups) {
-    for (Resource resource = 0; resource < N_RESOURCES; resource++) {
-        _cleanup_bitmap_ hwloc_bitmap_t whole = cpuset_effective(root_fd, cgroups->items[0], resource);
-
+static char *find_narrow_child(int root_fd, const Strings *cgroups, hwloc_bitmap_t const required[static N_RESOURCES]) {
+    for (Resource resource = 0; resource < N_RESOURCES; resource++)
         for (size_t i = 1; i < cgroups->n; i++) {
             _cleanup_bitmap_ hwloc_bitmap_t own = cpuset_file(root_fd, cgroups->items[i], resource);
             _cleanup_free_ char *list = bitmap_format(own);
 
-            if (!hwloc_bitmap_iszero(own) && !hwloc_bitmap_isincluded(whole, own))
-                return xasprintf("%s has a cpuset of its own (%s %s), which a move would override", cgroups->items[i],
-                                 resource == RESOURCE_CPUS ? "CPUs" : "nodes", list);
+            if (!hwloc_bitmap_iszero(own) && !hwloc_bitmap_isincluded(required[resource], own))
+                return xasprintf("%s has a cpuset of its own (%s %s), which a move would override; widen its "
+                                 "cpuset.%s, or opt in the other cgroups beside it",
+                                 cgroups->items[i], resource_nouns[resource], list, resource_names[resource]);
         }
-    }
     return NULL;
-}
-
-static bool numad_runs(int root_fd) {
-    _cleanup_free_ char *pid = NULL, *path = NULL, *name = NULL;
-
-    if (read_file_at(root_fd, "run/numad.pid", KIB, &pid, NULL) < 0)
-        return false;
-
-    path = xasprintf("proc/%lu/comm", strtoul(pid, NULL, 10));
-    return read_attribute_at(root_fd, path, &name) >= 0 && streq(name, "numad");
-}
-
-static char *find_rival(int root_fd, const Strings *cgroups) {
-    _cleanup_free_ char *state = NULL;
-
-    if (numad_runs(root_fd))
-        return xstrdup("numad is running, and places processes too");
-
-    if (strstr(cgroups->items[0], "/kubepods") &&
-        read_attribute_at(root_fd, "var/lib/kubelet/cpu_manager_state", &state) >= 0 &&
-        strstr(state, "\"policyName\":\"static\""))
-        return xstrdup("kubelet's static CPU policy writes the cpusets of pods");
-    return NULL;
-}
-
-/* NULL for a thread that has ended. */
-static hwloc_bitmap_t thread_cpus(int root_fd, pid_t tid) {
-    static const char key[] = "\nCpus_allowed_list:\t";
-    _cleanup_free_ char *path = xasprintf("proc/%d/status", tid), *status = NULL;
-    hwloc_bitmap_t cpus;
-    char *list;
-
-    if (read_attribute_at(root_fd, path, &status) < 0 || !(list = strstr(status, key)))
-        return NULL;
-
-    list += strlen(key);
-    return bitmap_parse(strsep(&list, "\n"), &cpus) < 0 ? NULL : cpus;
 }
 
 static char *describe_pin(int root_fd, pid_t tid, hwloc_const_bitmap_t cpus) {
-    _cleanup_bitmap_ hwloc_bitmap_t of_init = thread_cpus(root_fd, 1);
-    _cleanup_free_ char *list = bitmap_format(cpus);
+    _cleanup_free_ char *list = bitmap_format(cpus), *path = xasprintf("proc/%d/comm", tid), *name = NULL;
+    _cleanup_bitmap_ hwloc_bitmap_t of_init = affinity_get(1);
+    bool named = read_attribute_at(root_fd, path, &name) >= 0;
 
-    return xasprintf("thread %d is pinned to CPU%s %s%s", tid, hwloc_bitmap_weight(cpus) == 1 ? "" : "s", list,
+    return xasprintf("thread %d%s%s%s is pinned to CPU%s %s%s; use AllowedCPUs= in place of CPUAffinity=, taskset or "
+                     "the program's own pinning",
+                     tid, named ? " (" : "", named ? name : "", named ? ")" : "",
+                     hwloc_bitmap_weight(cpus) == 1 ? "" : "s", list,
                      bitmap_equal(cpus, of_init) ? ", like PID 1" : "");
 }
 
-static char *find_pinned_thread(int root_fd, const Strings *cgroups) {
-    _cleanup_bitmap_ hwloc_bitmap_t isolated = cpuset_system_list(root_fd, "cpu/isolated");
-    _cleanup_bitmap_ hwloc_bitmap_t usable = cpuset_effective(root_fd, cgroups->items[0], RESOURCE_CPUS);
-    _cleanup_(tasks_clear) Tasks threads = { 0 };
+/* A thread is pinned if it lacks some of the `expected` CPUs although its cpuset has them, and they are not isolated.
+ */
+static char *find_pinned_thread(int root_fd, const char *cgroup, const Tasks *threads, hwloc_const_bitmap_t expected) {
+    _cleanup_bitmap_ hwloc_bitmap_t isolated = NULL, usable = NULL;
 
-    hwloc_bitmap_andnot(usable, usable, isolated);
-    VECTOR_FOREACH(cgroup, *cgroups)
-        cpuset_tasks(root_fd, *cgroup, "cgroup.threads", &threads);
+    VECTOR_FOREACH(tid, *threads) {
+        _cleanup_bitmap_ hwloc_bitmap_t cpus = affinity_get(*tid);
 
-    VECTOR_FOREACH(tid, threads) {
-        _cleanup_bitmap_ hwloc_bitmap_t cpus = thread_cpus(root_fd, *tid);
+        if (!cpus || hwloc_bitmap_isincluded(usable ? usable : expected, cpus))
+            continue;
 
-        if (cpus && !hwloc_bitmap_isincluded(usable, cpus))
+        /* The cpuset is read after the thread, since it may have been narrowed just now. */
+        if (!isolated)
+            isolated = cpuset_system_list(root_fd, "cpu/isolated");
+        hwloc_bitmap_free(usable);
+        usable = cpuset_effective(root_fd, cgroup, RESOURCE_CPUS);
+        hwloc_bitmap_and(usable, usable, expected);
+        hwloc_bitmap_andnot(usable, usable, isolated);
+        if (!hwloc_bitmap_isincluded(usable, cpus))
             return describe_pin(root_fd, *tid, cpus);
     }
     return NULL;
 }
 
-static int find_obstacle(const Lane *lane, const Strings *cgroups, Operation *op) {
-    static char *(*const finders[])(int root_fd, const Strings *cgroups) = {
-        find_odd_type, find_partition, find_rival, find_narrow_child, find_pinned_thread,
-    };
+static void list_tasks(int root_fd, const Strings *cgroups, const char *file, Tasks *tasks) {
+    VECTOR_FOREACH(cgroup, *cgroups)
+        cpuset_tasks(root_fd, *cgroup, file, tasks);
+}
 
-    ARRAY_FOREACH(find, finders) {
-        op->obstacle = (*find)(lane->root_fd, cgroups);
-        if (op->obstacle)
-            return 0;
+static char *find_task_policy(int root_fd, const Tasks *tasks) {
+    char *found = NULL;
+
+    for (size_t i = 0; !found && i < tasks->n; i++)
+        found = mempolicy_find_of_task(root_fd, tasks->items[i]);
+    return found;
+}
+
+static char *find_mapping_policy(int root_fd, const Tasks *processes) {
+    char *found = NULL;
+
+    for (size_t i = 0; !found && i < processes->n; i++) {
+        _cleanup_(mappings_clear) Mappings mappings = { 0 };
+
+        if (numa_maps_read(root_fd, processes->items[i], &mappings) >= 0)
+            found = mempolicy_find_in(&mappings, processes->items[i]);
     }
+    return found;
+}
 
-    if (op->target.unit)
-        return unit_check(lane, &op->target, &op->obstacle, &op->error);
-    return delegation_check(lane, op->target.cgroup, &op->obstacle, &op->error);
+/* What both an inspection and a check look for, but for memory policies. Lists the threads. */
+static char *find_conflict(int root_fd, const Strings *cgroups, hwloc_bitmap_t const required[static N_RESOURCES],
+                           hwloc_const_bitmap_t expected, Tasks *threads) {
+    char *found = rival_find(root_fd, cgroups->items[0]);
+
+    if (!found)
+        found = find_narrow_child(root_fd, cgroups, required);
+    if (found)
+        return found;
+
+    list_tasks(root_fd, cgroups, "cgroup.threads", threads);
+    return find_pinned_thread(root_fd, cgroups->items[0], threads, expected);
+}
+
+/* Sets op->alive, and op->obstacle if the subtree is too large. Returns whether to go on. */
+static bool list_subtree(int root_fd, Operation *op, Strings *cgroups) {
+    _cleanup_free_ char *path = cpuset_path(op->target.cgroup, "");
+    struct stat st;
+
+    op->alive = fstatat(root_fd, path, &st, 0) == 0 && st.st_ino == op->target.id;
+    /* Most cgroups have no children, which the count of links shows without a look inside. */
+    if (op->alive && st.st_nlink == 2)
+        VECTOR_PUSH(*cgroups, xstrdup(op->target.cgroup));
+    else if (op->alive && cpuset_subtree(root_fd, op->target.cgroup, cgroups) < 0)
+        op->obstacle = xstrdup("it holds too many cgroups, or too deep a tree of them, to check; opt in parts of it");
+    return op->alive && !op->obstacle;
 }
 
 int perform_inspect(const Lane *lane, Operation *op) {
     _cleanup_(strings_clear) Strings cgroups = { 0 };
+    _cleanup_(tasks_clear) Tasks threads = { 0 };
+    hwloc_bitmap_t effective[N_RESOURCES];
     int r;
 
-    op->alive = cpuset_cgroup_id(lane->root_fd, op->target.cgroup) == op->target.id;
-    if (!op->alive)
+    r = perform_read(lane, op);
+    if (r < 0 || !op->alive || !list_subtree(lane->root_fd, op, &cgroups))
+        return r;
+
+    for (Resource resource = 0; resource < N_RESOURCES; resource++)
+        effective[resource] = op->cpusets[resource].effective;
+    op->obstacle = find_odd_type(lane->root_fd, op->target.cgroup);
+    if (!op->obstacle)
+        op->obstacle = find_partition(lane->root_fd, &cgroups);
+    if (!op->obstacle)
+        op->obstacle = find_conflict(lane->root_fd, &cgroups, effective, effective[RESOURCE_CPUS], &threads);
+    if (!op->obstacle)
+        op->obstacle = find_task_policy(lane->root_fd, &threads);
+    if (op->obstacle)
         return 0;
 
-    if (cpuset_subtree(lane->root_fd, op->target.cgroup, &cgroups) < 0 && !op->placed) {
-        op->obstacle = xstrdup("it holds too many cgroups, or too deep a tree of them, to check");
+    r = controller_check(lane, &op->target, &op->obstacle, &op->error);
+    return r < 0 || op->obstacle ? r : footprint_measure(lane->root_fd, &cgroups, true, op);
+}
+
+int perform_check(const Lane *lane, Operation *op) {
+    _cleanup_(tasks_clear) Tasks threads = { 0 }, processes = { 0 };
+    _cleanup_(strings_clear) Strings cgroups = { 0 };
+    uint64_t start_usec;
+
+    if (!list_subtree(lane->root_fd, op, &cgroups))
+        return 0;
+
+    /* A unit that joins a placed slice has not been inspected. */
+    op->obstacle = op->value ? NULL : find_partition(lane->root_fd, &cgroups);
+    if (!op->obstacle)
+        op->obstacle = find_conflict(lane->root_fd, &cgroups, op->required,
+                                     op->value ? op->value : op->required[RESOURCE_CPUS], &threads);
+    if (op->obstacle || threads.n == 0)
+        return 0;
+
+    list_tasks(lane->root_fd, &cgroups, "cgroup.procs", &processes);
+    if (!op->thorough) {
+        op->obstacle = find_task_policy(lane->root_fd, &processes);
         return 0;
     }
 
-    r = op->placed ? 0 : find_obstacle(lane, &cgroups, op);
-    if (r < 0 || op->obstacle)
-        return r;
+    start_usec = clock_usec(CLOCK_THREAD_CPUTIME_ID);
+    op->obstacle = find_mapping_policy(lane->root_fd, &processes);
+    if (!op->obstacle && threads.n > processes.n)
+        op->obstacle = find_task_policy(lane->root_fd, &threads);
+    op->cost_usec = clock_usec(CLOCK_THREAD_CPUTIME_ID) - start_usec;
+    return 0;
+}
 
-    return footprint_measure(lane->root_fd, &cgroups, op);
+int perform_locate_pages(const Lane *lane, Operation *op) {
+    _cleanup_(strings_clear) Strings cgroups = { 0 };
+
+    return list_subtree(lane->root_fd, op, &cgroups) ? footprint_measure(lane->root_fd, &cgroups, false, op) : 0;
 }

@@ -1,10 +1,10 @@
 #include <fcntl.h>
-#include <sched.h>
 
 #include "base/clock.h"
 #include "base/fileio.h"
 #include "base/log.h"
 #include "base/worker.h"
+#include "host/cgroup/affinity.h"
 #include "host/cgroup/cgroup-name.h"
 #include "host/load/pinned-load.h"
 
@@ -57,14 +57,6 @@ void thread_scan_clear(ThreadScan *scan) {
     *scan = (ThreadScan){ 0 };
 }
 
-static int read_affinity(pid_t tid, hwloc_bitmap_t affinity) {
-    unsigned long words[8192 / (8 * sizeof(unsigned long))];
-
-    if (sched_getaffinity(tid, sizeof(words), (cpu_set_t *) words) < 0)
-        return -errno;
-    return hwloc_bitmap_from_ulongs(affinity, ELEMENTSOF(words), words) < 0 ? -ENOMEM : 0;
-}
-
 static int read_times(int task_fd, ConfinedThread *thread) {
     _cleanup_free_ char *file = xasprintf("%ld/stat", (long) thread->tid), *text = NULL;
     uint64_t tick_usec = USEC_PER_SEC / (uint64_t) sysconf(_SC_CLK_TCK);
@@ -100,23 +92,20 @@ static size_t add_class(ThreadScan *scan, hwloc_const_bitmap_t affinity, char *c
 }
 
 void thread_scan_exclude(ThreadScan *scan, const char *cgroup) {
-    VECTOR_FOREACH(class, scan->classes) {
-        const char *rest = class->cgroup ? startswith(class->cgroup, cgroup) : NULL;
-
-        class->excluded |= rest && (*rest == '\0' || *rest == '/');
-    }
+    VECTOR_FOREACH(class, scan->classes)
+        class->excluded |= class->cgroup && cgroup_is_below(class->cgroup, cgroup);
 }
 
 static void scan_process(ThreadScan *scan, int proc_fd, const char *pid, hwloc_const_bitmap_t cpus) {
     _cleanup_free_ char *path = xasprintf("%s/task", pid);
     _cleanup_(closedirp) DIR *tasks = opendir_at(proc_fd, path);
-    _cleanup_bitmap_ hwloc_bitmap_t affinity = bitmap_new();
 
     for (const struct dirent *entry; tasks && (entry = readdir(tasks));) {
         ConfinedThread thread = { .tid = (pid_t) strtol(entry->d_name, NULL, 10) };
+        _cleanup_bitmap_ hwloc_bitmap_t affinity = thread.tid > 0 ? affinity_get(thread.tid) : NULL;
 
         /* Most threads are free, and cost only this one system call. */
-        if (thread.tid <= 0 || read_affinity(thread.tid, affinity) < 0 || hwloc_bitmap_isincluded(cpus, affinity))
+        if (!affinity || hwloc_bitmap_isincluded(cpus, affinity))
             continue;
 
         hwloc_bitmap_and(affinity, affinity, cpus);

@@ -1,13 +1,6 @@
 #include "host/memory/footprint.h"
 #include "base/fileio.h"
-#include "host/memory/numa-maps.h"
-
-static NodeShare *share_of(Footprint *f, unsigned node) {
-    VECTOR_FOREACH(share, f->nodes)
-        if (share->node == node)
-            return share;
-    return VECTOR_PUSH(f->nodes, (NodeShare){ .node = node });
-}
+#include "host/memory/mempolicy.h"
 
 /* Unlike a sum over processes, the memory controller counts each page once. False if it is not enabled. */
 static bool add_numa_stat(Footprint *f, int root_fd, const char *cgroup) {
@@ -23,7 +16,7 @@ static bool add_numa_stat(Footprint *f, int root_fd, const char *cgroup) {
             unsigned node = (unsigned) strtoul(line + 1, &line, 10);
 
             if (*line == '=')
-                share_of(f, node)->mapped_bytes += strtoull(line + 1, NULL, 10);
+                footprint_share(f, node)->mapped_bytes += strtoull(line + 1, NULL, 10);
         }
     }
     return text;
@@ -37,7 +30,7 @@ static void add_pinned(Footprint *f, const Footprint *process, uint64_t pinned_b
         total += (double) share->mapped_bytes;
     VECTOR_FOREACH(share, process->nodes)
         if (share->mapped_bytes > 0)
-            share_of(f, share->node)->fixed_bytes +=
+            footprint_share(f, share->node)->fixed_bytes +=
                 (uint64_t) ((double) pinned_bytes * (double) share->mapped_bytes / total);
 }
 
@@ -50,48 +43,63 @@ static void add_mappings(Footprint *f, const Mappings *mappings, bool with_mappe
             uint64_t bytes = on->pages * m->page_bytes / m->sharers;
 
             if (m->huge)
-                share_of(f, on->node)->fixed_bytes += bytes;
+                footprint_share(f, on->node)->fixed_bytes += bytes;
             else
-                share_of(&process, on->node)->mapped_bytes += bytes;
+                footprint_share(&process, on->node)->mapped_bytes += bytes;
         }
     }
 
     add_pinned(f, &process, pinned_bytes);
     if (with_mapped)
         VECTOR_FOREACH(share, process.nodes)
-            share_of(f, share->node)->mapped_bytes += share->mapped_bytes;
+            footprint_share(f, share->node)->mapped_bytes += share->mapped_bytes;
     free(process.nodes.items);
 }
 
-static int add_process(Operation *op, int root_fd, pid_t pid, bool with_mapped) {
+/* VFIO counts the pages that it pins for a device as locked, like those of mlock(), which can move. */
+static bool uses_vfio(int root_fd, pid_t pid) {
+    _cleanup_free_ char *path = xasprintf("proc/%d/fd", pid);
+    _cleanup_(closedirp) DIR *dir = opendir_at(root_fd, path);
+
+    for (const struct dirent *entry; dir && (entry = readdir(dir));) {
+        char link[32] = "";
+
+        if (readlinkat(dirfd(dir), entry->d_name, link, sizeof(link) - 1) > 0 &&
+            (startswith(link, "/dev/vfio/") || startswith(link, "anon_inode:[vfio")))
+            return true;
+    }
+    return false;
+}
+
+static int add_process(Operation *op, int root_fd, pid_t pid, bool with_mapped, bool with_policies) {
     _cleanup_free_ char *path = xasprintf("proc/%d/status", pid), *status = NULL;
     _cleanup_(mappings_clear) Mappings mappings = { 0 };
-    uint64_t pinned_kib = 0, huge_kib = 0;
+    uint64_t pinned_kib = 0, locked_kib = 0, huge_kib = 0;
     int r;
 
     if (read_attribute_at(root_fd, path, &status) >= 0) {
         (void) keyed_value(status, "VmPin", &pinned_kib);
+        (void) keyed_value(status, "VmLck", &locked_kib);
         (void) keyed_value(status, "HugetlbPages", &huge_kib);
     }
-    if (op->placed && !with_mapped && pinned_kib == 0 && huge_kib == 0)
+    if (locked_kib > 0 && uses_vfio(root_fd, pid))
+        pinned_kib += locked_kib;
+    if (!with_policies && !with_mapped && pinned_kib == 0 && huge_kib == 0)
         return 0;
 
     r = numa_maps_read(root_fd, pid, &mappings);
     if (r < 0)
         return error_set(&op->error, r, "/proc/%d/numa_maps cannot be read: %m", pid);
 
-    /* The kernel rewrites the nodes of a policy when cpuset.mems changes, and cannot write them back. */
-    VECTOR_FOREACH(m, mappings)
-        if (!op->placed && !streq(m->policy, "default") && !streq(m->policy, "local")) {
-            op->obstacle = xasprintf("process %d has a memory policy of its own (%s)", pid, m->policy);
-            return 0;
-        }
+    op->obstacle = with_policies ? mempolicy_find_in(&mappings, pid) : NULL;
+    if (op->obstacle)
+        return 0;
 
     add_mappings(&op->footprint, &mappings, with_mapped, pinned_kib * KIB);
     return 0;
 }
 
-int footprint_measure(int root_fd, const Strings *cgroups, Operation *op) {
+int footprint_measure(int root_fd, const Strings *cgroups, bool with_policies, Operation *op) {
     bool counted = add_numa_stat(&op->footprint, root_fd, cgroups->items[0]);
     _cleanup_(tasks_clear) Tasks processes = { 0 };
 
@@ -99,7 +107,8 @@ int footprint_measure(int root_fd, const Strings *cgroups, Operation *op) {
         cpuset_tasks(root_fd, *cgroup, "cgroup.procs", &processes);
 
     VECTOR_FOREACH(pid, processes) {
-        int r = op->cancelled ? error_set(&op->error, -ECANCELED, "%m") : add_process(op, root_fd, *pid, !counted);
+        int r = op->cancelled ? error_set(&op->error, -ECANCELED, "%m")
+                              : add_process(op, root_fd, *pid, !counted, with_policies);
 
         if (r < 0 || op->obstacle)
             return r;

@@ -161,6 +161,8 @@ static int reply_check(sd_bus_message *reply, char **ret_error) {
     if (sd_bus_error_has_names(error, DESTINATION ".NoSuchUnit", DESTINATION ".UnitMasked", DESTINATION ".LoadFailed",
                                DESTINATION ".BadUnitSetting"))
         r = -ENOENT;
+    else if (sd_bus_error_has_name(error, DESTINATION ".UnitExists"))
+        r = -EEXIST;
     else if (r >= 0 || r == -ENOENT)
         r = -EIO;
     return error_set(ret_error, r, "systemd refused: %s", error->message ? error->message : error->name);
@@ -214,9 +216,7 @@ static int read_array(sd_bus_message *m, const Property *p) {
     if (r < 0)
         return r;
 
-    if (p->type == PROPERTY_ANY)
-        *(bool *) p->value = sd_bus_message_at_end(m, false) == 0;
-    else if (p->type == PROPERTY_STRINGS)
+    if (p->type == PROPERTY_STRINGS)
         while ((r = sd_bus_message_read(m, "s", &text)) > 0)
             VECTOR_PUSH(*(Strings *) p->value, xstrdup(text));
     else
@@ -340,53 +340,66 @@ int systemd_unit_files(Systemd *s, const char *unit, Strings *ret, char **ret_er
     return 0;
 }
 
-typedef struct PropertyAssignment {
-    const char *unit, *property;
-    hwloc_const_bitmap_t set;
-} PropertyAssignment;
+typedef struct Slice {
+    const char *name, *description, *child;
+    hwloc_const_bitmap_t nodes;
+} Slice;
 
-static int build_assignment(sd_bus *bus, size_t index, void *userdata, sd_bus_message **ret) {
-    const PropertyAssignment *a = userdata;
+static int append_nodes(sd_bus_message *m, hwloc_const_bitmap_t nodes) {
     uint8_t bytes[BITMAP_ID_LIMIT / 8] = { 0 };
     size_t size = 0;
     int r;
 
-    /* systemd replies first, and works off its queue of cgroups before it reads the next message. So once this second
-     * call is answered, the cgroups can be read back. */
-    if (index == 1)
-        return sd_bus_message_new_method_call(bus, ret, DESTINATION, MANAGER_PATH, "org.freedesktop.DBus.Peer", "Ping");
-
-    BITMAP_FOREACH(id, a->set) {
+    BITMAP_FOREACH(id, nodes) {
         assert(id < BITMAP_ID_LIMIT);
         bytes[id / 8] |= (uint8_t) (1U << (id % 8));
         size = id / 8 + 1;
     }
 
-    r = sd_bus_message_new_method_call(bus, ret, DESTINATION, MANAGER_PATH, DESTINATION ".Manager",
-                                       "SetUnitProperties");
-    if (r < 0 || (r = sd_bus_message_append(*ret, "sb", a->unit, true)) < 0 ||
-        (r = sd_bus_message_open_container(*ret, 'a', "(sv)")) < 0 ||
-        (r = sd_bus_message_open_container(*ret, 'r', "sv")) < 0 ||
-        (r = sd_bus_message_append(*ret, "s", a->property)) < 0 ||
-        (r = sd_bus_message_open_container(*ret, 'v', "ay")) < 0 ||
-        (r = sd_bus_message_append_array(*ret, 'y', bytes, size)) < 0)
+    if ((r = sd_bus_message_open_container(m, 'r', "sv")) < 0 ||
+        (r = sd_bus_message_append(m, "s", "AllowedMemoryNodes")) < 0 ||
+        (r = sd_bus_message_open_container(m, 'v', "ay")) < 0 ||
+        (r = sd_bus_message_append_array(m, 'y', bytes, size)) < 0 || (r = sd_bus_message_close_container(m)) < 0)
         return r;
-
-    for (int depth = 3; depth > 0 && r >= 0; depth--)
-        r = sd_bus_message_close_container(*ret);
-    return r;
+    return sd_bus_message_close_container(m);
 }
 
-int systemd_set_bitmap(Systemd *s, const char *unit, const char *property, hwloc_const_bitmap_t set, char **ret_error) {
-    PropertyAssignment assignment = { unit, property, set };
-    _cleanup_(batch_clear) Batch batch = { .n = 2, .build = build_assignment, .userdata = &assignment };
+static int build_slice(sd_bus *bus, _unused_ size_t index, void *userdata, sd_bus_message **ret) {
+    const Slice *slice = userdata;
     int r;
 
-    r = batch_run(s, &batch, ret_error);
-    if (r < 0)
+    /* In the mode "fail", the start does not cancel a stop of the slice above. */
+    r = sd_bus_message_new_method_call(bus, ret, DESTINATION, MANAGER_PATH, DESTINATION ".Manager",
+                                       "StartTransientUnit");
+    if (r < 0 || (r = sd_bus_message_append(*ret, "ss", slice->name, "fail")) < 0 ||
+        (r = sd_bus_message_open_container(*ret, 'a', "(sv)")) < 0 ||
+        (r = sd_bus_message_append(*ret, "(sv)", "Description", "s", slice->description)) < 0 ||
+        (r = append_nodes(*ret, slice->nodes)) < 0 ||
+        (slice->child && (r = sd_bus_message_append(*ret, "(sv)", "Wants", "as", 1, slice->child)) < 0) ||
+        (r = sd_bus_message_close_container(*ret)) < 0)
         return r;
 
-    return reply_check(batch.replies[0], ret_error);
+    return sd_bus_message_append(*ret, "a(sa(sv))", 0);
+}
+
+int systemd_start_slice(Systemd *s, const char *name, const char *description, hwloc_const_bitmap_t nodes,
+                        const char *child, char **ret_error) {
+    Slice slice = { name, description, child, nodes };
+    _cleanup_(batch_clear) Batch batch = { .n = 1, .build = build_slice, .userdata = &slice };
+    int r = batch_run(s, &batch, ret_error);
+
+    return r < 0 ? r : reply_check(batch.replies[0], ret_error);
+}
+
+static int build_ping(sd_bus *bus, _unused_ size_t index, _unused_ void *userdata, sd_bus_message **ret) {
+    return sd_bus_message_new_method_call(bus, ret, DESTINATION, MANAGER_PATH, "org.freedesktop.DBus.Peer", "Ping");
+}
+
+int systemd_flush(Systemd *s, char **ret_error) {
+    _cleanup_(batch_clear) Batch batch = { .n = 1, .build = build_ping };
+
+    /* systemd works off its queue of cgroups before it reads the next message. */
+    return batch_run(s, &batch, ret_error);
 }
 
 typedef struct Call {

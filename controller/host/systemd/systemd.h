@@ -29,7 +29,6 @@ typedef enum PropertyType {
     PROPERTY_BOOL,    /* bool */
     PROPERTY_NUMBER,  /* uint64_t */
     PROPERTY_BITMAP,  /* hwloc_bitmap_t, to be freed */
-    PROPERTY_ANY,     /* bool: whether an array, such as DeviceAllow=, has any element */
     PROPERTY_LIMITS,  /* Numbers, which is appended to: those of a list of devices, such as IOReadIOPSMax= */
 } PropertyType;
 
@@ -56,9 +55,13 @@ int systemd_unit_files(Systemd *s, const char *unit, Strings *ret, char **ret_er
 /* Puts DropInPaths, which `systemctl set-property` merely appends to, in that order, and drops the masked ones. */
 void systemd_sort_drop_ins(Strings *paths);
 
-/* Sets AllowedCPUs or AllowedMemoryNodes until reboot, and returns once systemd has tried to apply it to the cgroup.
- * -ENOENT if the unit cannot be loaded. */
-int systemd_set_bitmap(Systemd *s, const char *unit, const char *property, hwloc_const_bitmap_t set, char **ret_error);
+/* Queues the start of a transient slice with AllowedMemoryNodes=. With `child`, it wants the slice of that name, which
+ * needs no file. -EEXIST if systemd already has a unit of the first name. */
+int systemd_start_slice(Systemd *s, const char *name, const char *description, hwloc_const_bitmap_t nodes,
+                        const char *child, char **ret_error);
+
+/* Returns once systemd has applied to the cgroups what earlier calls have changed. */
+int systemd_flush(Systemd *s, char **ret_error);
 
 /* Any other method of org.freedesktop.systemd1.Manager that is safe to repeat; `types` and what follows are as for
  * sd_bus_message_append(). Drop the reply before the next call, on the same thread. */

@@ -3,7 +3,6 @@
 #include "base/fileio.h"
 #include "host/cgroup/cpuset.h"
 #include "host/cgroup/delegation.h"
-#include "host/systemd/override.h"
 #include "host/systemd/unit-check.h"
 
 #define UNSET UINT64_MAX /* also "infinity" and "max" */
@@ -48,8 +47,8 @@ static int get(const Check *c, const char *name, PropertyType type, void *value)
 }
 
 static int would_reset(const Check *c, const char *file) {
-    *c->obstacle = xasprintf("%s of %s was written behind systemd's back, and a move would reset it; set it as a "
-                             "property of the unit",
+    *c->obstacle = xasprintf("%s of %s was written behind systemd's back, and switching on the cpuset controller "
+                             "would reset it; set it with 'systemctl set-property'",
                              file, c->unit);
     return 0;
 }
@@ -200,20 +199,18 @@ static void check_cpuset(const Check *c, Resource resource, hwloc_const_bitmap_t
         hwloc_bitmap_isincluded(inherited, file))
         return;
 
-    *c->obstacle = xasprintf("another program has set cpuset.%s of %s to %s, behind systemd's back",
+    *c->obstacle = xasprintf("another program has set cpuset.%s of %s to %s, behind systemd's back; let only one "
+                             "program place it, or use AllowedCPUs=",
                              resource_names[resource], c->unit, list);
 }
 
 static int check_settings(const Check *c) {
     _cleanup_bitmap_ hwloc_bitmap_t cpus = NULL, mems = NULL;
     _cleanup_(strings_clear) Strings disabled = { 0 };
-    _cleanup_free_ char *device_policy = NULL;
-    bool delegated = false, devices = false;
     const Property properties[] = {
-        { override_properties[RESOURCE_CPUS], PROPERTY_BITMAP, &cpus, false },
-        { override_properties[RESOURCE_MEMS], PROPERTY_BITMAP, &mems, false },
+        { resource_properties[RESOURCE_CPUS], PROPERTY_BITMAP, &cpus, false },
+        { resource_properties[RESOURCE_MEMS], PROPERTY_BITMAP, &mems, false },
         { "DisableControllers", PROPERTY_STRINGS, &disabled, false },
-        { "Delegate", PROPERTY_BOOL, &delegated, false },
     };
     int r;
 
@@ -223,51 +220,49 @@ static int check_settings(const Check *c) {
 
     VECTOR_FOREACH(controller, disabled)
         if (streq(*controller, "cpuset"))
-            string_replace(c->obstacle, xasprintf("%s has DisableControllers=cpuset", c->unit));
-    if (streq(c->cgroup, "/"))
-        return 0;
-
-    check_cpuset(c, RESOURCE_CPUS, cpus);
-    check_cpuset(c, RESOURCE_MEMS, mems);
-    if (*c->obstacle || !delegated)
-        return 0;
-
-    /* Device rules are BPF programs, which cannot be compared with the properties that they came from. */
-    if ((r = get(c, "DevicePolicy", PROPERTY_STRING, &device_policy)) < 0 ||
-        (r = get(c, "DeviceAllow", PROPERTY_ANY, &devices)) < 0)
-        return r;
-    if (devices || (device_policy && !streq(device_policy, "auto")))
-        *c->obstacle = xasprintf("%s is delegated and has a device policy, so a move could take away devices that its "
-                                 "runtime has added; put it in a slice and opt that in",
-                                 c->unit);
+            string_replace(c->obstacle, xasprintf("%s has DisableControllers=cpuset; remove that setting", c->unit));
+    if (!streq(c->cgroup, "/")) {
+        check_cpuset(c, RESOURCE_CPUS, cpus);
+        check_cpuset(c, RESOURCE_MEMS, mems);
+    }
     return 0;
 }
 
-static int check_upwards(const Check *c) {
-    static int (*const checks[])(const Check *c) = { check_limits, check_io_max, check_oom_group };
-    _cleanup_free_ char *parent = cpuset_parent(c->cgroup);
-    Check above = *c;
+int unit_check_slice(const Lane *lane, const char *cgroup, char **ret_obstacle, char **ret_error) {
+    static int (*const checks[])(const Check *c) = { check_settings, check_limits, check_io_max, check_oom_group };
+    const Check c = { lane, cgroup, cgroup_unit_name(cgroup), ret_obstacle, ret_error };
+    /* The root has limits only in a container, and then systemd leaves them to whoever made that. */
+    size_t n = streq(cgroup, "/") ? 1 : ELEMENTSOF(checks);
+    int r = 0;
+
+    for (size_t i = 0; r >= 0 && !*ret_obstacle && i < n; i++)
+        r = checks[i](&c);
+    return r;
+}
+
+/* Checks each slice above a cgroup that has yet to pass the controller on. */
+static int check_slices_above(const Lane *lane, const char *cgroup, char **ret_obstacle, char **ret_error) {
+    _cleanup_free_ char *slice = cpuset_parent(cgroup);
     int r;
 
-    /* The root has files only in a container, and then systemd leaves them to whoever made that. */
-    r = check_settings(c);
-    if (r < 0 || *c->obstacle || !parent)
-        return r;
-
-    ARRAY_FOREACH(check, checks) {
-        r = (*check)(c);
-        if (r < 0 || *c->obstacle)
-            return r;
-    }
-
-    if (cpuset_listed(c->lane->root_fd, parent, "cgroup.subtree_control"))
+    if (!slice || cpuset_listed(lane->root_fd, slice, "cgroup.subtree_control"))
         return 0;
 
-    above.cgroup = parent;
-    above.unit = cgroup_unit_name(parent);
-    return check_upwards(&above);
+    r = unit_check_slice(lane, slice, ret_obstacle, ret_error);
+    return r < 0 || *ret_obstacle ? r : check_slices_above(lane, slice, ret_obstacle, ret_error);
 }
 
 int unit_check(const Lane *lane, const Target *target, char **ret_obstacle, char **ret_error) {
-    return check_upwards(&(Check){ lane, target->cgroup, target->unit, ret_obstacle, ret_error });
+    int r = check_settings(&(Check){ lane, target->cgroup, target->unit, ret_obstacle, ret_error });
+
+    return r < 0 || *ret_obstacle ? r : check_slices_above(lane, target->cgroup, ret_obstacle, ret_error);
+}
+
+int perform_read_unit(const Lane *lane, Operation *op) {
+    const Property properties[] = {
+        { resource_properties[RESOURCE_CPUS], PROPERTY_BITMAP, &op->properties[RESOURCE_CPUS], false },
+        { resource_properties[RESOURCE_MEMS], PROPERTY_BITMAP, &op->properties[RESOURCE_MEMS], false },
+    };
+
+    return systemd_get(lane->systemd, op->target.unit, properties, ELEMENTSOF(properties), &op->error);
 }

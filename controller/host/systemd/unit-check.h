@@ -1,10 +1,14 @@
-/* What setting a unit's property would destroy.
+/* What stands in the way of placing a unit on systemd's side.
  *
- * systemd does not apply one property alone. It writes all of the unit's settings to its cgroup again, and those of
- * each slice above that has to pass the cpuset controller on. Whatever was written there behind its back is lost. */
+ * When systemd switches the cpuset controller on or off in a slice, it writes all of that slice's settings to its
+ * cgroup again. Whatever was written there behind its back is lost. The units in the slice are not affected. */
 #pragma once
 
 #include "host/perform.h"
 
-/* Leaves a clause in *ret_obstacle if something would be lost, or if the property would have no effect. */
+/* Leaves a clause in *ret_obstacle if the unit's cpuset is another program's, or if a slice above it cannot pass the
+ * controller on or would lose something by it. */
 int unit_check(const Lane *lane, const Target *target, char **ret_obstacle, char **ret_error);
+
+/* The same for one slice, given by its cgroup, in which the controller is about to be switched. */
+int unit_check_slice(const Lane *lane, const char *cgroup, char **ret_obstacle, char **ret_error);

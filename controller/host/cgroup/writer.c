@@ -1,0 +1,84 @@
+/* Reads and writes a cgroup's cpuset files. Nothing here waits for systemd. */
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/fileio.h"
+#include "host/perform.h"
+
+int perform_read(const Lane *lane, Operation *op) {
+    const char *cgroup = op->target.cgroup;
+
+    op->alive = cpuset_is_alive(lane->root_fd, &op->target);
+    for (Resource resource = 0; resource < N_RESOURCES; resource++) {
+        CpusetState *c = &op->cpusets[resource];
+        int r = op->alive ? cpuset_read(lane->root_fd, cgroup, resource, &c->file) : 0;
+
+        if (r < 0)
+            return error_set(&op->error, r, "its cpuset.%s cannot be read: %m", resource_names[resource]);
+        op->has_controller = c->file;
+        if (!c->file)
+            c->file = bitmap_new();
+        c->effective = op->alive ? cpuset_effective(lane->root_fd, cgroup, resource) : bitmap_new();
+        c->inherited = cpuset_inherited(lane->root_fd, cgroup, resource);
+        c->widest = cpuset_widest(lane->root_fd, cgroup, resource);
+        if (hwloc_bitmap_iszero(c->widest) && resource == RESOURCE_CPUS)
+            return error_set(&op->error, -EIO, "/sys/devices/system/cpu/possible cannot be read");
+    }
+    return 0;
+}
+
+/* The write goes through a descriptor of the very cgroup that was meant, so it cannot hit one that a restart has made
+ * at the same path. */
+static int replace(const Lane *lane, Operation *op) {
+    _cleanup_free_ char *path = cpuset_path(op->target.cgroup, ""), *text = bitmap_format(op->value),
+                        *file = xasprintf("cpuset.%s", resource_names[op->resource]);
+    _cleanup_close_ int dir_fd = openat(lane->root_fd, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    _cleanup_bitmap_ hwloc_bitmap_t found = NULL;
+    struct stat st = { 0 };
+    int r;
+
+    r = dir_fd < 0 || fstat(dir_fd, &st) < 0 ? -errno : read_bitmap_at(dir_fd, file, &found);
+    if (r >= 0 && (st.st_ino != op->target.id || !bitmap_equal(found, op->expected)))
+        r = -ESTALE;
+    if (r >= 0)
+        r = write_attribute_at(dir_fd, file, text);
+
+    if (r == -ENOENT || r == -ENODEV)
+        r = -ESTALE;
+    return r < 0 ? error_set(&op->error, r, "the kernel refused the write to %s: %m", file) : 0;
+}
+
+static int write_cpus(const Lane *lane, Operation *op) {
+    _cleanup_(affinities_freep) Affinities *pins = affinities_new();
+    int r;
+
+    affinities_save(pins, lane->root_fd, op->target.cgroup);
+    r = replace(lane, op);
+    if (r >= 0)
+        affinities_restore(pins, lane->root_fd);
+    return r;
+}
+
+int perform_write(const Lane *lane, Operation *op) {
+    int r;
+
+    if (op->resource == RESOURCE_CPUS)
+        return write_cpus(lane, op);
+
+    r = op->wide ? guard_process_add(lane->guard, &op->target, op->value, op->wide, &op->error) : 0;
+    if (r < 0)
+        return r == -ENOENT ? -ESTALE : r;
+    return replace(lane, op);
+}
+
+int perform_unbind(const Lane *lane, Operation *op) {
+    return replace(lane, op);
+}
+
+int perform_clean_up(const Lane *lane, Operation *op) {
+    if (op->resource == RESOURCE_MEMS)
+        guard_process_remove(lane->guard, op->target.id);
+    else if (cpuset_is_alive(lane->root_fd, &op->target))
+        affinities_widen_copies(lane->root_fd, op->target.cgroup, op->value);
+    return 0;
+}
