@@ -94,13 +94,14 @@ static Prefix extend(const GlobIndex *index, Prefix p, unsigned char byte) {
 
 /* Adds a prefix if any key has it, and then the wildcards that follow it, since those may match nothing. */
 static void reach(const GlobIndex *index, Prefix p, Prefixes *reached) {
+    static const unsigned char wildcards[] = { ANY_IN_COMPONENT, ANY_COMPONENTS };
     size_t i = reached->n;
 
     if (p.first < p.end)
         VECTOR_PUSH(*reached, p);
     for (; i < reached->n; i++)
-        for (unsigned char wildcard = ANY_IN_COMPONENT; wildcard <= ANY_COMPONENTS; wildcard++) {
-            Prefix longer = extend(index, reached->items[i], wildcard);
+        ARRAY_FOREACH(wildcard, wildcards) {
+            Prefix longer = extend(index, reached->items[i], *wildcard);
 
             if (longer.first < longer.end)
                 VECTOR_PUSH(*reached, longer);

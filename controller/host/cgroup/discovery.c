@@ -98,6 +98,13 @@ static bool is_leaf_of_slice(const Walk *w, const Node *n) {
            n->phase != UNIT_STOPPED && !streq(n->unit, "init.scope") && !holds_only_us(w, n);
 }
 
+static void add_leaf(Walk *w, const Node *n) {
+    Found *found = w->findings.found.items;
+
+    assert(found && n->slice_group <= w->findings.found.n);
+    VECTOR_PUSH(found[n->slice_group - 1].member.leaves, (Leaf){ .target = node_target(n) });
+}
+
 static void add_found(Walk *w, Node *n) {
     Found f = { .layer.settings = n->resolution.layer.settings };
 
@@ -222,7 +229,7 @@ static int visit(Walk *w, Node *n, const Node *parent) {
         (role == ROLE_GROUP || role == ROLE_REFUSED || (role == ROLE_PARENT && !is_trusted(w, n))))
         add_found(w, n);
     if (is_leaf_of_slice(w, n))
-        VECTOR_PUSH(w->findings.found.items[n->slice_group - 1].member.leaves, (Leaf){ .target = node_target(n) });
+        add_leaf(w, n);
 
     /* Any unit in a slice may have an annotation, or be a leaf. */
     if (is_trusted(w, n) && ((is_slice(n) && (w->d->units || n->slice_group > 0)) ||
