@@ -319,6 +319,7 @@ static void on_units_fetched(void *userdata, bool reloaded) {
 
     if (reloaded)
         touch_members(h);
+    h->states_due = true;
     walker_invalidate(h->walker);
 }
 

@@ -252,7 +252,7 @@ static void test_stop_and_restart(void **state) {
 static void test_leaves_of_a_slice(void **state) {
     static const char *const others[] = { "/a.slice/huddled.service", "/a.slice/x.mount",
                                           "/a.slice/z.service/inner.service", "/a.slice/failed.service",
-                                          "/a.slice/a-" ANCHOR_UNIT "/in.service" };
+                                          ("/a.slice/a-" ANCHOR_UNIT "/in.service") };
     static const struct {
         const char *cgroup;
         LeafState state;
@@ -333,6 +333,28 @@ static void test_a_quick_restart_is_seen(void **state) {
     assert_int_equal(leaf->state, LEAF_ACTIVE);
 }
 
+static void test_a_restart_without_signals_is_seen(void **state) {
+    Rig *r = *state;
+    const Leaf *leaf;
+
+    add_unit(r, "/system.slice/app.service", AUTO);
+    tell(r, "app.service ActiveEnterTimestampMonotonic t 5");
+    start_and_settle(r, "");
+    leaf = &member(r, "app.service")->leaves.items[0];
+
+    scratch_put(r->root, "units/app.service", "[X-Huddle]\nPolicy=always\n");
+    emit(r, (Emission){ .what = "NameOwnerChanged" });
+    AWAIT(r, true, member(r, "app.service")->settings.policy == POLICY_ALWAYS);
+    assert_int_equal(r->n_wakes, 0);
+    assert_int_equal(leaf->state, LEAF_ACTIVE);
+
+    tell(r, "app.service ActiveEnterTimestampMonotonic t 6");
+    emit(r, (Emission){ .what = "NameOwnerChanged" });
+    AWAIT(r, false, leaf->state == LEAF_STARTING);
+    assert_int_equal(r->n_wakes, 1);
+    AWAIT(r, true, leaf->state == LEAF_ACTIVE);
+}
+
 static void test_bus_restart(void **state) {
     Rig *r = *state;
     _cleanup_free_ char *socket = xasprintf("%s/bus", r->root), *aside = xasprintf("%s/bus.old", r->root);
@@ -379,6 +401,7 @@ int main(void) {
         RIGGED(test_leaves_of_a_slice),
         RIGGED(test_anchors_are_passed_over),
         RIGGED(test_a_quick_restart_is_seen),
+        RIGGED(test_a_restart_without_signals_is_seen),
         RIGGED(test_bus_restart),
         RIGGED(test_one_bad_unit_holds_up_no_other),
     };

@@ -16,12 +16,14 @@ typedef struct Unit {
     bool reloaded;  /* that is because of a reload */
     bool signalled; /* its phase is newer than the fetch under way */
     uint64_t retry_usec;
+    uint64_t started_usec; /* when it last became active, by systemd's clock; 0 if that is not known */
 } Unit;
 
 typedef struct Fetch {
     char *name;
     bool reloaded;
     UnitInfo info;
+    uint64_t started_usec;
 } Fetch;
 
 /* The worker's, from submission to finish. It stops at the first failure, which tends to be the bus's. */
@@ -77,6 +79,7 @@ static int fetch_one(Batch *b, Fetch *f) {
     const Property properties[] = {
         { "ActiveState", PROPERTY_STRING, &active, .generic = true },
         { "SubState", PROPERTY_STRING, &sub, .generic = true },
+        { "ActiveEnterTimestampMonotonic", PROPERTY_NUMBER, &f->started_usec, .generic = true },
         { "Delegate", PROPERTY_BOOL, &f->info.delegated, .generic = false },
     };
     int r;
@@ -128,15 +131,28 @@ static void set_phase(const Units *u, Unit *unit, UnitPhase phase) {
         u->handlers->phase(u->userdata, unit->name, before, phase);
 }
 
-static void take_info(Units *u, Unit *unit, UnitInfo *info) {
+static void take_phase(const Units *u, Unit *unit, const Fetch *f) {
+    /* Thousands of units can become known in a row. The `fetched` handler covers a whole batch of them. */
+    if (!unit->known && unit->info.phase == UNIT_STARTING)
+        unit->info.phase = f->info.phase;
+
+    /* The unit has restarted while no signals reached us, and may have kept its cgroup. */
+    if (unit->info.phase == UNIT_RUNNING && unit->started_usec != 0 && unit->started_usec != f->started_usec)
+        set_phase(u, unit, UNIT_STARTING);
+
+    set_phase(u, unit, f->info.phase);
+    unit->started_usec = f->started_usec;
+}
+
+static void take_info(const Units *u, Unit *unit, Fetch *f) {
+    if (!unit->signalled)
+        take_phase(u, unit, f);
+
     annotation_freep(&unit->info.annotation);
-    unit->info.annotation = TAKE_PTR(info->annotation);
-    unit->info.delegated = info->delegated;
+    unit->info.annotation = TAKE_PTR(f->info.annotation);
+    unit->info.delegated = f->info.delegated;
     unit->known = true;
     unit->retry_usec = 0;
-
-    if (!unit->signalled)
-        set_phase(u, unit, info->phase);
 }
 
 static void start_batch(Units *u);
@@ -155,7 +171,7 @@ static void batch_finish(void *userdata, int result) {
         Unit *unit = find(u, f->name);
 
         if (unit && i < b->n_done) {
-            take_info(u, unit, &f->info);
+            take_info(u, unit, f);
             reloaded |= f->reloaded;
         } else if (unit) {
             unit->due = true;
@@ -236,8 +252,10 @@ static void on_phase(void *userdata, const char *name, UnitPhase phase) {
     if (unit->info.phase == phase)
         return;
 
-    /* It may have been unloaded while it was down, and then its files were read anew without a reload. */
-    unit->due |= unit->info.phase == UNIT_STOPPED;
+    /* It may have been unloaded while it was down, and then its files were read anew without a reload. A unit that has
+     * become active is asked for the time of its start. */
+    unit->due |= unit->info.phase == UNIT_STOPPED || phase == UNIT_RUNNING;
+    unit->started_usec = 0;
     set_phase(u, unit, phase);
 }
 
@@ -335,9 +353,8 @@ void units_follow_walk(Units *u, UnitSnapshot *s) {
         while (i < u->units.n && strcmp(u->units.items[i].name, seen->name) < 0)
             unit_clear(&u->units.items[i++]);
         is_old = i < u->units.n && streq(u->units.items[i].name, seen->name);
-        set_cgroup(
-            VECTOR_PUSH(kept, is_old ? u->units.items[i++] : (Unit){ .name = TAKE_PTR(seen->name), .due = true }),
-            seen->cgroup_id);
+        VECTOR_PUSH(kept, is_old ? u->units.items[i++] : (Unit){ .name = TAKE_PTR(seen->name), .due = true });
+        set_cgroup(&kept.items[kept.n - 1], seen->cgroup_id);
     }
     while (i < u->units.n)
         unit_clear(&u->units.items[i++]);

@@ -11,7 +11,8 @@ typedef struct UnitInfo {
 } UnitInfo;
 
 typedef struct UnitHandlers {
-    /* Facts have arrived. `reloaded` says that systemd may have read unit files again before. */
+    /* Facts have arrived, which may include a unit's first phase. `reloaded` says that systemd may have read unit files
+     * again before. */
     void (*fetched)(void *userdata, bool reloaded);
     /* systemd has reloaded or re-executed, or may have done so while we could not hear it. */
     void (*reloaded)(void *userdata);
