@@ -44,6 +44,7 @@ static const char usage[] = "Usage: workload shared|private|readers|spin WORKERS
                             "  --twice            share it with a second process\n"
                             "  --grow-workers=N   on SIGUSR2, grow to N workers\n"
                             "  --grow-memory=MB   on SIGUSR2, grow to this much memory, as fast as memset can\n"
+                            "  --grow-rate=MB     or by about this much a second\n"
                             "SIGUSR1 switches between the shared table and private ones.";
 
 typedef struct {
@@ -57,7 +58,7 @@ typedef struct {
 
 typedef struct {
     const char *mode, *progress;
-    unsigned long workers, homes, rate, hold_mb, hold_nodes, grow_workers, grow_mb;
+    unsigned long workers, homes, rate, hold_mb, hold_nodes, grow_workers, grow_mb, grow_mb_per_sec;
     bool huge, twice, threads;
 } Options;
 
@@ -205,12 +206,23 @@ static void write_progress(const char *path, uint64_t total) {
         err(EXIT_FAILURE, "cannot write %s", path);
 }
 
+static void fill_memory(unsigned long mb, unsigned long mb_per_sec) {
+    const struct timespec rest = to_timespec(mb_per_sec ? NSEC_PER_SEC / mb_per_sec : 0);
+    char *memory = map_memory(mb, MAP_PRIVATE);
+
+    for (unsigned long i = 0; i < mb; i++) {
+        memset(memory + (i << 20), 1, 1 << 20);
+        if (mb_per_sec)
+            (void) nanosleep(&rest, NULL);
+    }
+}
+
 static void grow(Shared *s, Options *o) {
     start_workers(s, o, o->workers, o->grow_workers);
     if (o->grow_workers > o->workers)
         o->workers = o->grow_workers;
     if (o->grow_mb > o->hold_mb) {
-        memset(map_memory(o->grow_mb - o->hold_mb, MAP_PRIVATE), 1, (o->grow_mb - o->hold_mb) << 20);
+        fill_memory(o->grow_mb - o->hold_mb, o->grow_mb_per_sec);
         o->hold_mb = o->grow_mb;
         warnx("grown to %lu MB", o->hold_mb);
     }
@@ -263,6 +275,7 @@ static Options parse_arguments(int argc, char **argv) {
         { "twice", no_argument, NULL, 't' },
         { "grow-workers", required_argument, NULL, 'W' },
         { "grow-memory", required_argument, NULL, 'M' },
+        { "grow-rate", required_argument, NULL, 'R' },
         { 0 },
     };
     Options o = { 0 };
@@ -288,6 +301,8 @@ static Options parse_arguments(int argc, char **argv) {
             o.grow_workers = number(optarg, MAX_WORKERS);
         else if (c == 'M')
             o.grow_mb = number(optarg, INT_MAX);
+        else if (c == 'R')
+            o.grow_mb_per_sec = number(optarg, INT_MAX);
         else
             errx(2, "%s", usage);
     if (argc - optind != 2)

@@ -3,7 +3,7 @@
 
 : "${guest_dir:?}"
 # shellcheck disable=SC2034 # for the launcher
-guest_hosts=(skylake epyc nopmu onesocket cgroupv1)
+guest_hosts=(skylake epyc nopmu onesocket movable cgroupv1)
 node_mb=1024
 l3_cores=4
 boot_limit=150 # seconds; several times what it takes
@@ -15,12 +15,13 @@ epyc_cpu+=,la57=off,topoext=on,xlevel=0x8000001e,x-force-features=on
 
 # machine_arguments HOST JOB: sets $machine to QEMU's arguments and $cmdline to the kernel's.
 machine_arguments() {
-    local host=$1 job=$2 cpu=Skylake-Server sockets=2 dies=1 node size
+    local host=$1 job=$2 cpu=Skylake-Server sockets=2 dies=1 node size node_cpus memory
     cmdline='console=ttyS0 quiet oops=panic panic=-1 mitigations=off cryptomgr.notests no_timer_check'
     cmdline+=' init_on_alloc=0 systemd.unit=job.service'
     case $host in
     epyc) cpu=$epyc_cpu dies=2 ;;
     onesocket) sockets=1 ;;
+    movable) cmdline+=' memhp_default_state=online_movable' ;;
     cgroupv1)
         cmdline+=' systemd.unified_cgroup_hierarchy=0 systemd.legacy_systemd_cgroup_controller=1'
         cmdline+=' SYSTEMD_CGROUP_ENABLE_LEGACY_FORCE=1' # or systemd 256 and later ignore those
@@ -28,12 +29,18 @@ machine_arguments() {
     esac
 
     # With erms, the kernel and libc copy and clear memory a byte at a time, and the emulator takes that literally.
-    size=$((dies * l3_cores))
+    size=$((dies * l3_cores)) memory=$((sockets * node_mb))M
+    [[ $host != movable ]] || memory=${node_mb}M,slots=1,maxmem=4G
     machine=(-machine 'q35,sata=off,smbus=off,i8042=off' -accel 'tcg,thread=multi' -cpu "$cpu,erms=off"
-        -m $((sockets * node_mb)) -smp "$((sockets * size)),sockets=$sockets,dies=$dies,cores=$l3_cores")
+        -m "$memory" -smp "$((sockets * size)),sockets=$sockets,dies=$dies,cores=$l3_cores")
     for ((node = 0; node < sockets; node++)); do
-        machine+=(-object "memory-backend-ram,id=m$node,size=${node_mb}M"
-            -numa "node,memdev=m$node,cpus=$((node * size))-$(((node + 1) * size - 1))")
+        node_cpus=$((node * size))-$(((node + 1) * size - 1))
+        machine+=(-object "memory-backend-ram,id=m$node,size=${node_mb}M")
+        if [[ $host == movable ]] && ((node == 1)); then # all its memory is a module that can be unplugged
+            machine+=(-numa "node,cpus=$node_cpus" -device "pc-dimm,memdev=m$node,node=$node")
+        else
+            machine+=(-numa "node,memdev=m$node,cpus=$node_cpus")
+        fi
     done
     if has_model "$host"; then
         truncate -s 1M "$job/model"

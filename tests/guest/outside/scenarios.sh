@@ -5,7 +5,7 @@
 scenario_names=() # TOPIC/NAME, in the order declared
 declare -A scenario_host scenario_kernels scenario_limit scenario_suite scenario_noisy
 
-# scenario NAME [host=HOST] [kernels=6.1,6.12] [limit=SECONDS] [long] [noisy]: declares the function test_NAME.
+# scenario NAME [host=HOST] [kernels=6.1,6.12,7] [limit=SECONDS] [long] [noisy]: declares the function test_NAME.
 # shellcheck disable=SC2034
 scenario() {
     local name=$topic/$1 option
@@ -15,7 +15,7 @@ scenario() {
     for option in "${@:2}"; do
         case $option in
         host=*) scenario_host[$name]=${option#*=} && require_host "${option#*=}" ;;
-        kernels=6.1 | kernels=6.12 | kernels=6.1,6.12) scenario_kernels[$name]=${option#*=} ;;
+        kernels=*) scenario_kernels[$name]=${option#*=} && require_kernels "${option#*=}" ;;
         limit=[1-9]*) scenario_limit[$name]=${option#*=} ;;
         long) scenario_suite[$name]=long ;;
         noisy) scenario_noisy[$name]=yes ;;
@@ -26,6 +26,11 @@ scenario() {
 
 require_host() {
     [[ " ${guest_hosts[*]:?} " == *" $1 "* ]] || die "unknown host $1; there are: ${guest_hosts[*]}"
+}
+
+# require_kernels VERSION[,VERSION...]
+require_kernels() {
+    [[ $1, =~ ^((6\.1|6\.12|7),)+$ ]] || die "unknown kernel in $1; there are 6.1, 6.12 and 7"
 }
 
 read_scenarios() {

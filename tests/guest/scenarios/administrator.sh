@@ -1,9 +1,6 @@
 # shellcheck shell=bash
 # The administrator wins: a placement stays inside their settings, and gives way to their changes.
 
-# cpus_match GROUP PATTERN
-cpus_match() { read_cpuset "$1" && [[ ${cpus:?} =~ ^($2)$ ]]; }
-
 scenario settings_bound_the_move_and_come_back host=nopmu limit=400
 test_settings_bound_the_move_and_come_back() {
     local unit units=(t-{file,runtime,persistent,transient,nodes,child}.service)
@@ -61,40 +58,39 @@ test_changes_while_placed_win() {
         check has_mems t-nodes.service $other
         check is_free t-weight.service t-reverted.service
         check is_file /sys/fs/cgroup/system.slice/t-weight.service/cpu.weight 50
-        check not grep -rs huddled /run/systemd/system.control
+        check no_anchors
+        check no_records
         systemctl daemon-reload
     done
 }
 
 # For longer than the first pause, after which Huddle tries once more.
 stays_with_rival() {
-    for _ in {1..50}; do is_file "$1" 2-5 && no_leftovers && nap 0.2 || return 1; done
+    for _ in {1..50}; do has_cpus app.service 2-5 && no_leftovers && nap 0.2 || return 1; done
 }
 
 scenario rival_writer_is_left_alone host=nopmu kernels=6.1 limit=400 long
 test_rival_writer_is_left_alone() {
-    local file=/sys/fs/cgroup/app.slice/cpuset.cpus
     start_service app app.slice sleep infinity
-    start_service sibling sibling.slice --property=AllowedCPUs=1-6 sleep infinity # keeps the controller on
-    place_always /app.slice
+    keep_cpuset_on app.slice
+    place_always /app.slice/app.service
     start_huddled
-    wait_for 90 is_bound app.slice
+    wait_for 90 is_bound app.service
 
-    while echo 2-5 >$file; do nap 2; done &
-    wait_for 240 stays_with_rival $file
-    wait_for 90 is_skipped app.slice 'another program'
+    while echo 2-5 >"${top:?}/app.slice/app.service/cpuset.cpus"; do nap 2; done &
+    wait_for 240 stays_with_rival
+    wait_for 90 is_skipped app.service 'another program'
 }
 
 scenario off_switch host=nopmu kernels=6.1 limit=400
 test_off_switch() {
-    local nobody=(setpriv --reuid=65534 --regid=65534 --clear-groups)
     start_service a a.slice sleep infinity
     start_service b b.slice sleep infinity
     place_always /a.slice /b.slice
     start_huddled
     wait_for 90 all is_bound a.slice b.slice
-    check prints a.slice "${nobody[@]}" huddlectl status
-    check not "${nobody[@]}" huddlectl release --all
+    check prints a.slice as_nobody huddlectl status
+    check refuses 'as root' as_nobody huddlectl release --all
 
     huddlectl release a.slice
     check is_free a.slice
@@ -106,7 +102,7 @@ test_off_switch() {
 
     huddlectl release --all
     check is_free a.slice b.slice
-    check no_leftovers
+    wait_for 10 no_leftovers
     huddlectl resume
     wait_for 90 all is_bound a.slice b.slice
 }

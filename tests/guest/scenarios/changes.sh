@@ -7,35 +7,33 @@ set_online() {
     for cpu in "${@:2}"; do echo "$1" >"/sys/devices/system/cpu/cpu$cpu/online"; done
 }
 
-daemon_pid() { systemctl show --value --property=MainPID huddled.service; }
-
 scenario hotplug host=nopmu limit=400
 test_hotplug() {
-    start_workload app app.slice private 1 --rate=1000 --hold=16 --hold-nodes=2
-    start_service sibling sibling.slice --property=AllowedCPUs=0-7 sleep infinity # keeps the controller on
-    place_always /app.slice
+    start_holder app --hold=16 --hold-nodes=2
+    keep_cpuset_on app.slice
+    place_always /app.slice/app.service
     set_online 0 7
     start_huddled
-    wait_for 90 has_cpus app.slice 4-6
+    wait_for 90 has_cpus app.service 4-6
 
     say "a CPU comes, and the placement takes it in"
     set_online 1 7
-    wait_for 120 has_cpus app.slice 4-7
-    wait_for 90 is_bound app.slice
+    wait_for 120 has_cpus app.service 4-7
+    wait_for 90 is_bound app.service
 
     say "the whole socket goes, and comes back"
     set_online 0 4 5 6 7
     wait_for 120 no_leftovers
-    check has_cpus app.slice 0-3
-    check has_mems app.slice 0-1
+    check has_cpus app.service 0-3
+    check has_mems app.service 0-1
     set_online 1 4 5 6 7
-    wait_for 120 is_bound app.slice
+    wait_for 120 is_bound app.service
 
     say "a CPU that is away at the release is not lost"
     set_online 0 2 6
     systemctl stop huddled.service
     set_online 1 2 6
-    wait_for 10 is_free app.slice
+    wait_for 10 is_free app.service
     check no_leftovers
 }
 
@@ -55,12 +53,12 @@ test_systemd_and_bus_restart() {
     echo 1 >/sys/fs/cgroup/frozen.slice/cgroup.freeze
 
     systemctl daemon-reexec
-    annotate second.slice Policy=always
+    annotate_always second.slice
     start_service second second.slice sleep infinity
     wait_for 90 all is_bound app.slice second.slice
 
     systemctl restart dbus.service
-    annotate third.slice Policy=always
+    annotate_always third.slice
     start_service third third.slice sleep infinity
     wait_for 90 all is_bound app.slice second.slice third.slice
     wait_for 90 has_state third.slice placed
@@ -69,7 +67,7 @@ test_systemd_and_bus_restart() {
     kill -STOP "$pid"
     nap 2
     kill -CONT "$pid"
-    holds_for 1 is_bound app.slice
+    holds_for 1 on_one_socket app.slice
 
     check test "$(daemon_pid)" = "$pid"
     systemctl stop huddled.service
@@ -86,30 +84,31 @@ measure() {
 
 descriptors_are() { measure "$1" && ((descriptors <= $2)); }
 
-overrides_reach() {
-    local files=(/run/systemd/system.control/job@*.d)
-    ((${#files[@]} >= $1))
+# records_are OPERATOR NUMBER: compares the number of undo records, as in -ge 2.
+records_are() {
+    local files=(/run/huddle/undo-*)
+    test "${#files[@]}" "$@"
 }
 
 scenario churn host=nopmu kernels=6.1 limit=1800 long
 test_churn() {
-    local pid round=0 units idle_descriptors warm_kb end=$((SECONDS + 600))
+    local pid round=0 units idle_descriptors idle_records warm_kb end=$((SECONDS + 600))
     define_service job@.service Slice=jobs.slice
-    configure '[Controller]' IntervalSec=500ms MaxTrials=32 '[Group jobs]' 'Match=/jobs.slice/*' Policy=always
+    configure '[Controller]' IntervalSec=500ms MaxTrials=32 '[Group jobs]' 'Match=/jobs.slice/*' "${always[@]:?}"
     systemctl start job@first.service
     start_huddled
     pid=$(daemon_pid)
     wait_for 90 is_bound job@first.service
     measure "$pid"
-    idle_descriptors=$descriptors
+    idle_descriptors=$descriptors idle_records=(/run/huddle/undo-*)
 
     while ((SECONDS < end || round < 4)); do
         round=$((round + 1))
         units=("job@$round-"{1..100}.service)
         systemctl start "${units[@]}"
-        wait_for 240 overrides_reach 20 >/dev/null # so that they go at every stage of being placed
+        wait_for 240 records_are -ge 20 >/dev/null # so that they go at every stage of being placed
         systemctl stop "${units[@]}"
-        wait_for 240 not compgen -G '/run/systemd/system.control/job@[0-9]*' >/dev/null
+        wait_for 240 records_are -eq ${#idle_records[@]} >/dev/null
         wait_for 90 descriptors_are "$pid" "$idle_descriptors" >/dev/null
         say "round $round: $rss_kb kB, $descriptors descriptors"
         ((round != 2)) || warm_kb=$rss_kb

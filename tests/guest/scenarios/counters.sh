@@ -101,8 +101,7 @@ test_calibrate() {
 
     # What libpfm makes of DMND_RFO:L3_MISS:SNP_HITM. It opens, and counts nothing.
     configure '[Events]' RemoteRFO=0x1b7:0x1004000002
-    huddlectl calibrate >"${work:?}/calibrate.out" && fail "calibrate accepted a wrong code"
-    check grep -q 'RemoteRFO= counted 0.00' "$work/calibrate.out"
+    check refuses 'RemoteRFO= counted 0\.00' huddlectl calibrate
 }
 
 surveyed_sharing() { huddlectl survey --json --for=6s | group_field app.service sharing_pki; }
@@ -149,7 +148,7 @@ test_trial_without_counters() {
     cat >"$work/service" <<'SERVICE'
 . /opt/guest/inside/lib.sh
 while nap 0.1; do
-    if is_free app.slice; then total=$((total + 100)); else total=$((total + 300)); fi
+    if is_free $$; then total=$((total + 100)); else total=$((total + 300)); fi
     printf '%20d\n' $total 1<>"$work/progress"
 done
 SERVICE

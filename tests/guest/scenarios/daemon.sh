@@ -5,7 +5,7 @@
 # sibling keeps the controller on.
 scenario pages_follow_and_stop_frees host=nopmu
 test_pages_follow_and_stop_frees() {
-    annotate app.slice Policy=always
+    annotate_always app.slice
     start_workload app app.slice shared 2 --hold=64 --hold-nodes=3
     check not pages_on app.slice 0 75
     check not pages_on app.slice 1 75
@@ -13,25 +13,26 @@ test_pages_follow_and_stop_frees() {
     wait_for 60 is_bound app.slice
     check pages_on app.slice "${socket:?}"
 
-    start_service sibling sibling.slice --property=AllowedCPUs=1-6 sleep infinity
+    start_service sibling app.slice --property=AllowedCPUs=1-6 sleep infinity
     systemctl daemon-reload
-    holds_for 3 is_bound app.slice
+    wait_for 10 is_bound app.service
+    holds_for 2 is_bound app.service
 
     systemctl stop huddled.service
-    check is_free app.slice app.service
+    check is_free app.service
     check has_cpus sibling.service 1-6
     check no_leftovers
-    check prints '^AllowedCPUs=.AllowedMemoryNodes=$' systemctl show -p AllowedCPUs -p AllowedMemoryNodes app.slice
+    check prints '^AllowedCPUs=.AllowedMemoryNodes=$' systemctl show -p AllowedCPUs -p AllowedMemoryNodes app.service
     check prints '^success$' systemctl show --value -p Result huddled.service
 }
 
 last_ping() { systemctl show --value -p WatchdogTimestampMonotonic huddled.service; }
 
-pinged_since() { (($(last_ping) > $1)); }
+pinged_since() { seen=$(last_ping) && ((seen > $1)); }
 
 scenario reload_and_advise host=nopmu kernels=6.1
 test_reload_and_advise() {
-    local group=('[Group app]' Match=/app.slice Policy=always) ping
+    local group=('[Group app]' Match=/app.slice "${always[@]:?}") ping
     configure "${group[@]}"
     start_service app app.slice sleep infinity
     start_huddled
@@ -42,7 +43,7 @@ test_reload_and_advise() {
 
     say "a bad configuration is refused, and the old one stays in force"
     configure '[Thresholds]' ConsolidateAbove=lots
-    check not huddlectl config
+    check refuses 'scenario\.conf:2' huddlectl config
     systemctl kill --kill-whom=main --signal=HUP huddled.service
     wait_for 30 logged 'scenario\.conf:2.*ConsolidateAbove'
     holds_for 3 is_bound app.slice
@@ -58,7 +59,7 @@ test_reload_and_advise() {
 
 scenario dry_run_changes_nothing host=nopmu kernels=6.1
 test_dry_run_changes_nothing() {
-    annotate app.slice Policy=always
+    annotate_always app.slice
     start_service app app.slice sleep infinity
     huddled --dry-run &>"${work:?}/log" &
     wait_for 30 grep -q app.slice "$work/log"

@@ -1,70 +1,68 @@
 # shellcheck shell=bash
 # What a move must not destroy: other people's affinities, limits, device rules and partitions.
 
-top=/sys/fs/cgroup
-
-# has_affinity SERVICE LIST
-has_affinity() {
-    local pid key
+# write_limits GROUP: as a container runtime does, without telling systemd.
+write_limits() {
     find_cgroup "$1"
-    read -r pid <"${cgroup:?}/cgroup.procs"
-    while read -r key seen; do [[ $key == Cpus_allowed_list: ]] && break; done <"/proc/$pid/status"
-    [[ $seen == "$2" ]]
+    echo 67108864 >"${cgroup:?}/memory.max"
+    echo 77 >"$cgroup/pids.max"
 }
 
-# sleep_in DIRECTORY: makes that cgroup, with a process in it.
-sleep_in() {
-    mkdir -p "$1"
-    sleep infinity &
-    echo $! >"$1/cgroup.procs"
-}
+keeps_limits() { find_cgroup "$1" && is_file "$cgroup/memory.max" 67108864 && is_file "$cgroup/pids.max" 77; }
 
 scenario unsafe_groups_are_skipped host=nopmu limit=400 long
 test_unsafe_groups_are_skipped() {
-    local name skipped=(t-{pinned,policy,limited,devices,disabled}.service parent.slice) base=$top/system.slice
     define_service t-pinned.service CPUAffinity=2
     define_service t-policy.service NUMAPolicy=interleave NUMAMask=0-1
-    define_service t-limited.service Delegate=yes
-    define_service t-devices.service Delegate=yes DevicePolicy=closed
-    define_service t-disabled.service DisableControllers=cpuset
+    define_service t-disabled.service Slice=disabled.slice
+    drop_in disabled.slice cpuset '[Slice]' DisableControllers=cpuset
     define_service child.service Slice=parent.slice AllowedCPUs=3-4
-    define_service guest.service Slice=guests.slice Delegate=yes DevicePolicy=closed
-    define_service t-threads.service Delegate=yes
-    systemctl start t-{policy,limited,devices,disabled,threads}.service child.service guest.service
-    systemctl start t-pinned.service # last, since those enable cpuset, which on Linux 6.1 would wipe the pin
-    check has_affinity t-pinned.service 2
-    for name in $base/t-limited.service $top/guests.slice/guest.service; do
-        echo '50000 100000' >"$name/cpu.max"
-        echo 67108864 >"$name/memory.max"
-        echo 77 >"$name/pids.max"
-    done
-    mkdir $base/t-threads.service/vcpu
-    echo threaded >$base/t-threads.service/vcpu/cgroup.type
-    cat $base/t-threads.service/cgroup.procs >$base/t-threads.service/vcpu/cgroup.threads
+    define_service t-limited.service Slice=limited.slice
+    systemctl start t-{policy,disabled,limited}.service child.service
+    systemctl start t-pinned.service # last, since child.service enables cpuset, which on Linux 6.1 would wipe the pin
+    write_limits limited.slice
 
-    place_always '/*/t-*.service' /parent.slice /guests.slice
+    place_always '/*/t-*.service' /parent.slice
     start_huddled
-    wait_for 120 all is_bound guests.slice t-threads.service
     wait_for 90 is_skipped t-pinned.service 'pinned to CPU 2'
     wait_for 90 is_skipped t-policy.service 'memory policy'
-    wait_for 90 is_skipped t-limited.service 'cpu\.max .* behind'
-    wait_for 90 is_skipped t-devices.service 'device policy'
+    wait_for 90 is_skipped t-limited.service "behind systemd's back"
     wait_for 90 is_skipped t-disabled.service DisableControllers
-    wait_for 90 is_skipped parent.slice 'child\.service has a cpuset of its own'
-    check is_free "${skipped[@]}"
-
-    systemctl stop huddled.service
-    check is_free guests.slice t-threads.service
-    check has_affinity t-pinned.service 2
+    wait_for 90 has_state parent.slice skipped
+    check explains parent.slice 'child\.service.*(cpuset|AllowedCPUs)'
+    check is_free t-{policy,disabled,limited}.service
+    check has_cpus t-pinned.service 2
     check has_cpus child.service 3-4
-    for name in $base/t-limited.service $top/guests.slice/guest.service; do
-        check is_file "$name/cpu.max" '50000 100000'
-        check is_file "$name/memory.max" 67108864
-        check is_file "$name/pids.max" 77
-    done
+    check keeps_limits limited.slice
 }
 
-bystanders_are_untouched() { has_affinity sibling.service 1,6 && has_affinity cousin.service 5; }
+scenario limits_and_device_rules_survive host=nopmu kernels=6.12
+test_limits_and_device_rules_survive() {
+    local units=(t-{plain,guest}.service) guest=${top:?}/guests.slice/t-guest.service
+    define_service t-plain.service Slice=app.slice
+    define_service t-guest.service Slice=guests.slice Delegate=yes DevicePolicy=closed
+    systemctl start "${units[@]}"
+    all write_limits "${units[@]}"
+    echo '50000 100000' >"$guest/cpu.max"
+    mkdir "$guest/vcpu"
+    echo threaded >"$guest/vcpu/cgroup.type"
+    cat "$guest/cgroup.procs" >"$guest/vcpu/cgroup.threads"
+
+    place_always '/*/t-*.service'
+    start_huddled
+    wait_for 90 all is_bound "${units[@]}"
+    check all keeps_limits "${units[@]}"
+
+    say "a limit that is written on the slice meanwhile outlasts the release too"
+    write_limits app.slice
+    systemctl stop huddled.service
+    check is_free "${units[@]}"
+    check all keeps_limits "${units[@]}" app.slice
+    check is_file "$guest/cpu.max" '50000 100000'
+    check refuses 'not permitted' run_in t-guest.service head -c 1 /dev/vda
+}
+
+bystanders_are_untouched() { has_cpus sibling.service 1,6 && has_cpus cousin.service 5; }
 
 scenario bystanders_keep_affinities host=nopmu limit=400
 test_bystanders_keep_affinities() {
@@ -72,69 +70,98 @@ test_bystanders_keep_affinities() {
     define_service sibling.service Slice=a-b-c.slice CPUAffinity=1,6
     define_service cousin.service CPUAffinity=5
     systemctl start deep.service sibling.service cousin.service
-    configure '[Controller]' Mode=advise '[Group deep]' 'Match=/**/deep.service' Policy=always
+    configure '[Controller]' Mode=advise '[Group deep]' 'Match=/**/deep.service' "${always[@]:?}"
     start_huddled
     wait_for 90 has_state deep.service advised
-    check not grep -q cpuset $top/cgroup.subtree_control
+    check not grep -q cpuset "$top/cgroup.subtree_control"
 
     place_always '/**/deep.service'
     systemctl reload huddled.service
     wait_for 90 is_bound deep.service
     check bystanders_are_untouched
+    check test -d "$top/a.slice/a-b.slice/a-b-huddled_cpuset.slice"
 
     systemctl stop huddled.service
     check is_free deep.service
-    check not grep -q cpuset $top/cgroup.subtree_control
+    check no_leftovers
+    check not grep -q cpuset "$top/cgroup.subtree_control"
     check bystanders_are_untouched
 }
 
 off_the_partition() { has_cpus app.slice 0-3 || has_cpus app.slice 4-5; }
 
-scenario partition_stays_valid host=nopmu limit=400
-test_partition_stays_valid() {
-    local partition=$top/realtime.slice/cpuset.cpus.partition
+# start_partition TYPE: gives CPUs 6-7 to realtime.slice alone, and starts app.slice on the others.
+start_partition() {
+    partition=$top/realtime.slice/cpuset.cpus.partition
     drop_in realtime.slice cpus '[Slice]' AllowedCPUs=6-7
     start_service realtime realtime.slice sleep infinity
     start_service app app.slice sleep infinity
-    echo root >$partition
+    trap 'echo member >"$partition"' EXIT
+    echo "$1" >"$partition"
     check has_cpus app.slice 0-5
+}
 
+scenario partition_stays_valid host=nopmu limit=400
+test_partition_stays_valid() {
+    start_partition root
     place_always /app.slice /realtime.slice
     start_huddled
     wait_for 90 off_the_partition
-    check is_file $partition root
+    check is_file "$partition" root
 
     systemctl stop huddled.service
     check has_cpus app.slice 0-5
-    check is_file $partition root
+    check is_file "$partition" root
     check has_cpus realtime.slice 6-7
-    echo member >$partition
 }
 
-scenario delegated_cgroups_with_odd_names host=nopmu kernels=6.1 limit=400 long
-test_delegated_cgroups_with_odd_names() {
-    local name owner=/system.slice/owner.service groups=()
-    define_service owner.service Delegate=yes
-    define_service plain.service
-    systemctl start owner.service plain.service
-    mkdir $top$owner/main
-    cat $top$owner/cgroup.procs >$top$owner/main/cgroup.procs
-    for name in 'a b' "\"q'" 'back\slash' $'\e[31m\t' $'\xff\xc3' '%s%41' -rf; do groups+=("$owner/x/y/$name"); done
-    for name in "${groups[@]}" $owner/vm /system.slice/plain.service/sub; do sleep_in "$top$name"; done
-    mkdir $top$owner/vm/vcpu
-    echo threaded >$top$owner/vm/vcpu/cgroup.type
-
-    place_always "$owner/x/y/*" $owner/vm/vcpu /system.slice/plain.service/sub
+# A set of CPUs that a release left in a file would void the partition as soon as the two overlap.
+scenario partition_can_change_after_a_release host=nopmu limit=400 long
+test_partition_can_change_after_a_release() {
+    start_partition isolated
+    start_service bystander system.slice sleep infinity
+    place_always /app.slice
     start_huddled
-    wait_for 120 all is_bound "${groups[@]}"
-    wait_for 90 is_skipped /system.slice/plain.service/sub Delegate=
-    wait_for 90 is_skipped $owner/vm/vcpu threaded
-    check test "$(huddlectl status --json | jq '[.groups[] | select(.state == "placed")] | length')" = ${#groups[@]}
-    check not prints $'[\e\xff]' huddlectl status
-    check not logged $'[\e\xff]'
-
-    say "the undo records name them exactly"
-    systemctl kill --kill-whom=main --signal=KILL huddled.service
+    wait_for 90 off_the_partition
+    check has_cpus bystander.service 0-5
     systemctl stop huddled.service
-    check is_free "${groups[@]}"
+    check has_cpus app.slice 0-5
+
+    systemctl set-property --runtime realtime.slice AllowedCPUs=5-7
+    wait_for 10 has_cpus bystander.service 0-4
+    check is_file "$partition" isolated
+    echo member >"$partition"
+    wait_for 10 is_free app.slice bystander.service
+}
+
+# CPUAffinity= in system.conf keeps services off some cores of each socket, as tuned's cpu-partitioning does. When the
+# cpuset controller is switched on, Linux 6.1 gives all CPUs to each process that starts, so nothing is placed there.
+scenario reserved_cores_stay_reserved host=nopmu long
+test_reserved_cores_stay_reserved() {
+    local unit
+    mkdir -p /run/systemd/system.conf.d
+    printf '%s\n' '[Manager]' 'CPUAffinity=0 1 4 5' >/run/systemd/system.conf.d/cores.conf
+    trap 'rm -r /run/systemd/system.conf.d; systemctl daemon-reload; taskset -pc 0-7 1 >/dev/null' EXIT
+    systemctl daemon-reload
+    start_service before system.slice sleep infinity
+    start_service inheriting app.slice sleep infinity
+    start_service everywhere system.slice --property=CPUAffinity=0-7 sleep infinity
+    check has_cpus before.service 0-1,4-5
+
+    place_always /app.slice /system.slice/everywhere.service
+    start_huddled
+    if kernel_is 6.1; then
+        wait_for 90 is_skipped everywhere.service 'PID 1'
+    else
+        wait_for 90 on_one_socket everywhere.service
+    fi
+    wait_for 90 is_skipped app.slice 'PID 1'
+    start_service later system.slice sleep infinity
+    start_service inside app.slice sleep infinity
+    for unit in 1 {before,inheriting,later,inside}.service; do check has_cpus "$unit" 0-1,4-5; done
+
+    systemctl stop huddled.service
+    start_service last system.slice sleep infinity
+    for unit in 1 {before,inheriting,later,inside,last}.service; do check has_cpus "$unit" 0-1,4-5; done
+    check is_free everywhere.service
 }

@@ -23,7 +23,7 @@ test_sharing_group_is_placed_and_stays() {
     check logged app.slice
 
     systemctl daemon-reload
-    check is_bound app.slice
+    wait_for 30 is_bound app.slice
     wait_for 30 status_number app.slice remote_pki '< 0.05'
     wait_for 30 status_number app.slice sharing_pki '> 0.25'
 

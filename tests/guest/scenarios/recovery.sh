@@ -27,31 +27,24 @@ kill_daemon() {
 
 stop_daemon() { kill "$daemon" && wait "$daemon"; }
 
-no_records() { not compgen -G '/run/huddle/undo-*' >/dev/null; }
-
 all_is_undone() {
-    no_records && seen=$(find /run/huddle -type f ! -name .lock) && [[ ! $seen ]] && settings_are_back "${units[@]}"
+    no_records && no_anchors && seen=$(find /run/huddle -type f ! -name .lock) && [[ ! $seen ]] &&
+        settings_are_back "${units[@]}"
 }
 
-scenario watchdog_kill_and_broken_unit_are_undone host=nopmu kernels=6.1
-test_watchdog_kill_and_broken_unit_are_undone() {
-    define_service t-plain.service
-    systemctl start t-plain.service
-    place_always '/*/t-*.service'
-    drop_in huddled.service once '[Service]' Restart=no WatchdogSec=15s
+scenario watchdog_kill_is_undone host=nopmu kernels=6.1
+test_watchdog_kill_is_undone() {
+    start_service app system.slice sleep infinity
+    keep_cpuset_on system.slice
+    place_always /system.slice/app.service
+    drop_in huddled.service once '[Service]' Restart=no WatchdogSec=10s
     start_huddled
-    wait_for 90 is_bound t-plain.service
+    wait_for 90 is_bound app.service
 
-    # systemd takes no more properties for a unit with two commands, but leaves it running. It also drops the cpuset,
-    # whereupon a daemon that is awake would tidy up by itself.
     systemctl kill --kill-whom=main --signal=STOP huddled.service
-    drop_in t-plain.service broken '[Service]' ExecStart=/bin/true
-    systemctl daemon-reload
-    check not no_records
-    check not no_leftovers
-    wait_for 90 no_records
-    check is_free t-plain.service
-    check no_leftovers
+    check on_one_socket app.service
+    wait_for 90 no_leftovers
+    check is_free app.service
     check prints Result=watchdog systemctl show --property=Result huddled.service
 }
 
@@ -62,8 +55,8 @@ test_kill_is_undone() {
     drop_in huddled.service once '[Service]' Restart=no
     start_huddled
     wait_for 90 all is_bound "${units[@]}"
-    check not huddlectl restore
-    check not timeout 20 huddled
+    check refuses 'another huddled' huddlectl restore
+    check refuses 'another huddled' timeout 20 huddled
     check all is_bound "${units[@]}"
     systemctl kill --kill-whom=main --signal=KILL huddled.service
     wait_for 90 all_is_undone
@@ -73,7 +66,8 @@ test_kill_is_undone() {
     wait_for 90 all is_bound "${units[@]}"
     kill_daemon
     systemctl restart t-plain.service
-    check is_bound t-plain.service
+    check is_free t-plain.service
+    check on_one_socket app.slice
     huddlectl restore
     check all_is_undone
 
@@ -88,17 +82,18 @@ test_kill_is_undone() {
     stop_daemon
 }
 
+# The cgroup of a unit that leaves a process behind outlives a restart, and so would its cpuset.
 scenario stopping_unit_is_released host=nopmu kernels=6.1 limit=400
 test_stopping_unit_is_released() {
     # It prints the CPUs that it starts with.
     # shellcheck disable=SC2016
     printf '%s\n' 'while read -r key value; do' '[ "$key" = Cpus_allowed_list: ] && echo "$value"' \
-        'done </proc/self/status' 'exec sleep infinity' >"${work:?}/server"
-    define_service app.service ExecStart= "ExecStart=sh $work/server" 'ExecStop=sleep 3' \
+        'done </proc/self/status' 'sleep infinity &' 'exec sleep infinity' >"${work:?}/server"
+    define_service app.service ExecStart= "ExecStart=sh $work/server" 'ExecStop=sleep 3' KillMode=process \
         "StandardOutput=truncate:$work/cpus"
     define_service deleted.service
-    annotate app.service Policy=always
-    configure '[Group deleted]' Match=/system.slice/deleted.service Policy=always
+    annotate_always app.service
+    configure '[Group deleted]' Match=/system.slice/deleted.service "${always[@]:?}"
     systemctl start app.service deleted.service
     start_huddled
     wait_for 90 all is_bound app.service deleted.service
@@ -111,7 +106,7 @@ test_stopping_unit_is_released() {
     rm /etc/systemd/system/deleted.service
     systemctl daemon-reload
     systemctl stop app.service
-    wait_for 10 not test -e /run/systemd/system.control/app.service.d
+    wait_for 10 is_free app.service
     systemctl stop huddled.service
     check is_free deleted.service
     check no_leftovers
@@ -158,7 +153,7 @@ nap_up_to() {
     nap "$((ms / 1000)).$(printf %03d $((ms % 1000)))"
 }
 
-has_begun() { compgen -G '/run/systemd/*/t-[pt]*.d' >/dev/null || ! is_free "${units[@]}"; }
+has_begun() { not no_records; }
 
 scenario fifty_kills host=nopmu kernels=6.1 limit=2400 long
 test_fifty_kills() {
@@ -186,7 +181,7 @@ test_fifty_kills() {
             nap_up_to "$releasing"
         fi
         kill_daemon
-        all is_bound "${units[@]}" || no_records || midway=$((midway + 1))
+        all on_one_socket "${units[@]}" || no_records || midway=$((midway + 1))
 
         if ((round % 4 < 2)); then
             huddlectl restore

@@ -1,14 +1,12 @@
 # shellcheck shell=bash
 # huddled.service as a part of systemd: the journal, the bus, reloading, the sandbox, and who may do what.
 
-as_nobody() { setpriv --reuid=nobody --regid=nogroup --clear-groups "$@"; }
-
 scenario fits_into_systemd host=nopmu kernels=6.1 limit=360 long
 test_fits_into_systemd() {
     local metrics=/var/lib/prometheus/node-exporter/huddle.prom
     install -d -o nobody "${metrics%/*}"
     configure '[Controller]' "MetricsFile=$metrics"
-    annotate app.slice Policy=always MemoryPlacement=none
+    annotate_always app.slice MemoryPlacement=none
     start_huddled
     check prints 'No group is opted in' systemctl status huddled.service
     as_nobody dbus-monitor --system type=signal,interface=org.huddle.Huddle1 &>"${work:?}/signals" &
@@ -25,14 +23,14 @@ test_fits_into_systemd() {
     systemctl service-log-level huddled.service notice
     check prints '^notice$' as_nobody systemctl service-log-level huddled.service
     check prints '^journal$' systemctl service-log-target huddled.service
-    check not as_nobody systemctl service-log-level huddled.service debug
+    check refuses 'Access denied' as_nobody systemctl service-log-level huddled.service debug
 
     check prints 'app\.slice' as_nobody huddlectl status
-    check prints 'as root' as_nobody huddlectl release --all
-    check not as_nobody huddlectl restore
+    check refuses 'as root' as_nobody huddlectl release --all
+    check refuses root as_nobody huddlectl restore
 
     configure '[Controller]' Mode=advice
-    check not systemctl reload huddled.service
+    check refuses 'Job for huddled' systemctl reload huddled.service
     wait_for 10 logged 'scenario.conf:2.*Mode'
     check systemctl is-active huddled.service
     check on_one_socket app.slice

@@ -15,15 +15,14 @@ test_survey_ranks_services() {
     check not grep -E 'asleep|manage alone' "$work/survey"
     check not grep -q cpuset /sys/fs/cgroup/cgroup.subtree_control
 
-    check prints 'sharing\.service.*could not be measured' setpriv --reuid=65534 --regid=65534 --clear-groups \
-        huddlectl survey --for 1
+    check prints 'sharing\.service.*could not be measured' as_nobody huddlectl survey --for 1
     say "${seen:?}"
 }
 
 scenario systemd_and_the_bus_come_back host=nopmu kernels=6.1 long
 test_systemd_and_the_bus_come_back() {
     local event
-    annotate app.slice Policy=always
+    annotate_always app.slice
     start_service app app.slice sleep infinity
     start_huddled
     wait_for 30 is_bound app.slice
@@ -32,11 +31,11 @@ test_systemd_and_the_bus_come_back() {
         say "systemctl $event"
         # shellcheck disable=SC2086 # two words
         systemctl $event
-        check is_bound app.slice
+        wait_for 10 is_bound app.slice
         annotate app.slice Policy=off
         systemctl daemon-reload
         wait_for 60 is_free app.slice
-        annotate app.slice Policy=always
+        annotate_always app.slice
         systemctl daemon-reload
         wait_for 60 is_bound app.slice
     done

@@ -11,7 +11,7 @@ report() {
         say "huddled: $line"
         [[ $line != 'app.slice: rejected'* ]] || rejected=true
     done
-    read_cpuset app.slice
+    read_allowed app.slice
     say "sysbench: $speed MiB/s on CPUs ${cpus:?}"
 }
 

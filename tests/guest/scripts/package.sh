@@ -18,6 +18,7 @@ huddlectl manage sysbench
 wait_for 90 on_one_socket sysbench.service
 wait_for 240 is_bound sysbench.service
 wait_for 30 has_state sysbench.service placed
+check pgrep --exact huddle-guard
 huddlectl status
 huddlectl explain sysbench | tee "$work/explain"
 check grep -qE '\+[0-9.]+%' "$work/explain"
@@ -39,6 +40,7 @@ journalctl --no-hostname --unit=sysbench.service
 quickly dpkg --remove huddle
 check is_free sysbench.service
 check no_leftovers
+check not pgrep --exact huddle-guard
 check sha256sum --check --quiet <<<"$configuration"
 
 quickly dpkg --purge huddle
