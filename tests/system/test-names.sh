@@ -1,6 +1,7 @@
 #!/bin/bash
 # What must follow a cgroup or a file whatever it is called: holds, guests' names, recordings and members' progress.
 # With the name of a test_* function, runs only that.
+# shellcheck disable=SC2119 # the arguments of start_daemon and start_bus are optional
 # shellcheck source=tests/system/lib.sh
 . "${0%/*}/lib.sh"
 require dbus-daemon jq

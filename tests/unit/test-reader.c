@@ -186,17 +186,19 @@ static char *load_and_check(const char *dir, const char *text, char **ret_log) {
     scratch_put(dir, "sub/unit", text);
     assert_int_equal(dup2(log_fd, STDERR_FILENO), STDERR_FILENO);
     a = annotation_load(&(Strings){ .items = &link, .n = 1 });
-    if (a && !a->error) {
+    if (a && a->error)
+        error = xstrdup(a->error);
+    else if (a) {
         layer_apply(&layer, &a->layer);
         (void) layer_check(&layer, &error);
     }
     assert_int_equal(dup2(stderr_fd, STDERR_FILENO), STDERR_FILENO);
 
     assert_int_equal(read_attribute_at(AT_FDCWD, log_path, ret_log), 0);
-    assert_true(a && (a->error || error));
+    assert_non_null(error);
     settings = layer_to_json(&layer);
     shown = json_dumps(settings, 0);
-    return xasprintf("%s %s", error ? error : a->error, shown);
+    return xasprintf("%s %s", error ? error : "", shown);
 }
 
 static void test_confidential_files_are_not_quoted(_unused_ void **state) {

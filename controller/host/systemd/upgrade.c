@@ -181,7 +181,10 @@ static int put_back_drop_in(int root_fd, const char *directory, Leftover *l) {
     _cleanup_close_ int dir_fd = openat(root_fd, directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     int r;
 
-    r = dir_fd < 0 ? -errno : read_file_at(dir_fd, name, FILE_LIMIT, &text, NULL);
+    if (dir_fd < 0)
+        return errno == ENOENT ? 0 : -errno;
+
+    r = read_file_at(dir_fd, name, FILE_LIMIT, &text, NULL);
     if (r >= 0 && drop_in_is_ours(l, text)) {
         l->had_drop_in = true;
         if (l->saved)
@@ -191,10 +194,8 @@ static int put_back_drop_in(int root_fd, const char *directory, Leftover *l) {
     }
 
     /* A write that was cut short leaves the first. The second fails while the directory holds anything else. */
-    if (dir_fd >= 0) {
-        (void) unlinkat(dir_fd, temporary, 0);
-        (void) unlinkat(root_fd, directory, AT_REMOVEDIR);
-    }
+    (void) unlinkat(dir_fd, temporary, 0);
+    (void) unlinkat(root_fd, directory, AT_REMOVEDIR);
     return r == -ENOENT ? 0 : r;
 }
 
