@@ -48,6 +48,83 @@ test_record_overwrites_nothing() {
     stop_daemon
 }
 
+# stays_free COUNT: once the daemon shows so many groups, it leaves /app free for several intervals.
+stays_free() {
+    eventually status_is ".groups | length == $1"
+    rm -f "$scratch/recording"
+    huddlectl record "$scratch/recording" --for 1s 2>"$scratch/last.log"
+    is_free /app || fail '/app has lost its hold'
+}
+
+test_hold_survives_joining_a_group() {
+    start_daemon
+    eventually is_placed /app /web
+    huddlectl release /app
+    huddlectl manage /app /web Policy=always Together=shop >"$scratch/last.log"
+    stays_free 1
+
+    huddlectl resume /app
+    eventually is_placed /app
+    stop_daemon
+}
+
+test_hold_survives_leaving_a_group() {
+    huddlectl manage /app /web Policy=always Together=shop &>"$scratch/last.log"
+    start_daemon
+    eventually is_placed /app /web
+    huddlectl release /app
+    huddlectl manage /app Policy=always >"$scratch/last.log"
+    stays_free 2
+    is_free /web || fail '/web has lost its hold'
+
+    huddlectl resume /app
+    eventually is_placed /app
+    stop_daemon
+}
+
+# count_work NAME RATE: updates /run/NAME for ever. Its time stamps make the rate exact.
+count_work() {
+    local second
+    for ((second = 1; ; second++)); do
+        put "run/$1.new" $((second * $2))
+        touch -d "@$second" "$root/run/$1.new"
+        mv "$root/run/$1.new" "$root/run/$1"
+        sleep 0.1
+    done
+}
+
+# The different figures that a second's recording gives for the first group's progress, as a JSON array.
+recorded_progress() {
+    huddlectl record --for 1s 2>"$scratch/record.log" | jq -cs '[.[].groups[0]?.sample | objects | .progress] | unique'
+}
+
+has_one_rate() { recorded_progress | tee "$scratch/rate" | jq --exit-status 'length == 1 and .[0] > 0'; }
+
+test_no_member_stands_in_for_another() {
+    local app web
+    put etc/huddle/huddle.conf '[Controller]' IntervalSec=100ms \
+        '[Group app]' Match=/app Policy=advise Together=shop ProgressFile=/run/app \
+        '[Group web]' Match=/web Policy=advise Together=shop ProgressFile=/run/web
+    count_work app 100 &
+    app=$!
+    count_work web 1000000 &
+    web=$!
+    start_daemon
+    eventually status_is '.groups | length == 1'
+    eventually has_one_rate
+
+    # The file is empty, as it is in the middle of `echo N >file`.
+    kill "$app"
+    wait "$app" || true
+    : >"$root/run/app"
+    eventually status_is '[.. | .progress_problem? | strings] | any(. == "it is empty")'
+    expect 0 '^\[null\]$' recorded_progress
+
+    kill "$web"
+    wait "$web" || true
+    stop_daemon
+}
+
 start_bus
 for name in ${1:-$(compgen -A function test_)}; do
     echo "== $name"
