@@ -4,7 +4,6 @@
 
 #include "base/fileio.h"
 #include "host/cgroup/cgroup-name.h"
-#include "host/systemd/systemd.h"
 #include "mock-systemd.h"
 #include "test.h"
 
@@ -72,41 +71,6 @@ static int get_property(const MockSystemd *m, sd_bus_message *call) {
         (void) sd_bus_message_append(reply, "s", value);
     (void) sd_bus_message_close_container(reply);
     return sd_bus_send(NULL, reply, NULL);
-}
-
-static int set_property(MockSystemd *m, sd_bus_message *call) {
-    _cleanup_free_ char *list = NULL, *path = NULL, *text = NULL;
-    _cleanup_bitmap_ hwloc_bitmap_t set = bitmap_new();
-    const char *unit, *property;
-    const uint8_t *bytes;
-    size_t size;
-    int runtime;
-
-    if (sd_bus_message_read(call, "sb", &unit, &runtime) < 0 || !runtime ||
-        sd_bus_message_enter_container(call, 'a', "(sv)") < 0 || sd_bus_message_enter_container(call, 'r', "sv") < 0 ||
-        sd_bus_message_read(call, "s", &property) < 0 || sd_bus_message_enter_container(call, 'v', "ay") < 0 ||
-        sd_bus_message_read_array(call, 'y', (const void **) &bytes, &size) < 0)
-        return -EINVAL;
-    if (lookup(m, unit, "Gone"))
-        return sd_bus_reply_method_errorf(call, "org.freedesktop.systemd1.NoSuchUnit", "Unit %s not found.", unit);
-    if (lookup(m, unit, "Denied"))
-        return sd_bus_reply_method_errorf(call, SD_BUS_ERROR_ACCESS_DENIED, "Access denied");
-
-    for (unsigned id = 0; id < 8 * size; id++)
-        if (bytes[id / 8] & (1U << (id % 8)))
-            hwloc_bitmap_set(set, id);
-    list = bitmap_format(set);
-    VECTOR_PUSH(m->properties, xasprintf("%s %s ay %s", unit, property, list));
-
-    path = xasprintf("run/systemd/%s/%s.d/50-%s.conf", lookup(m, unit, "Transient") ? "transient" : "system.control",
-                     unit, property);
-    text = xasprintf("# Do not edit.\n[%s]\n%s=%s\n", systemd_unit_section(unit), property, list);
-    scratch_put(m->root, path, text);
-
-    string_replace(&m->due[0], xstrdup(unit));
-    string_replace(&m->due[1], xstrdup(property));
-    string_replace(&m->due[2], TAKE_PTR(list));
-    return sd_bus_reply_method_return(call, "");
 }
 
 static bool is_active(const MockSystemd *m, const char *unit) {
@@ -252,8 +216,6 @@ static int on_call(sd_bus_message *call, void *userdata, _unused_ sd_bus_error *
         return get_property(m, call);
     if (sd_bus_message_is_method_call(call, NULL, "GetUnit"))
         return get_unit(m, call);
-    if (sd_bus_message_is_method_call(call, NULL, "SetUnitProperties"))
-        return set_property(m, call);
     if (sd_bus_message_is_method_call(call, NULL, "StartTransientUnit"))
         return start_slice(m, call);
     if (sd_bus_message_is_method_call(call, NULL, "StopUnit"))
@@ -289,13 +251,8 @@ static void *serve(void *userdata) {
         }
         accept_peer(m);
         VECTOR_FOREACH(bus, m->peers)
-            while (sd_bus_process(*bus, NULL) > 0) {
-                if (m->due[0] && m->realise) {
-                    (void) usleep(20 * USEC_PER_MSEC); /* so that a client which does not wait sees the old state */
-                    m->realise(m->root, m->due[0], m->due[1], m->due[2]);
-                }
-                string_replace(&m->due[0], NULL);
-            }
+            while (sd_bus_process(*bus, NULL) > 0)
+                ;
         (void) usleep(USEC_PER_MSEC);
     }
     return NULL;
@@ -331,8 +288,6 @@ void mock_systemd_free(MockSystemd *m) {
 
     VECTOR_FOREACH(bus, m->peers)
         sd_bus_close_unref(*bus);
-    ARRAY_FOREACH(text, m->due)
-        free(*text);
     closep(&m->listen_fd);
     strings_clear(&m->properties);
     strings_clear(&m->history);

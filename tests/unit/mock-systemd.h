@@ -13,7 +13,7 @@ typedef void (*MockAction)(MockSystemd *m, const void *argument);
 
 struct MockSystemd {
     /* Lines of "UNIT PROPERTY SIGNATURE VALUE"; the last for a property counts, and any other is unknown. A unit with
-     * the property "Gone" cannot be loaded, one with "Unloaded" is not, and one with "Denied" cannot be changed.
+     * the property "Unloaded" is not loaded, and one with "Denied" cannot be started or stopped.
      *
      * StartTransientUnit takes a slice. It makes the cgroup, turns cpuset on in each slice above, and adds the slice's
      * ControlGroup, ActiveState and sets. StopUnit removes the cgroup. Both are done when they reply, and send no
@@ -26,12 +26,10 @@ struct MockSystemd {
     Strings history;
     /* Runs at each Reload before the reply, with NULL as its argument. The unit "systemd" can be "Denied" to refuse. */
     MockAction on_reload;
-    /* Realises a cgroup. Like systemd, the mock does so after it has replied. */
-    void (*realise)(const char *root, const char *unit, const char *property, const char *list);
 
     _Atomic(MockAction) action;
     const void *argument;
-    char *root, *due[3];
+    char *root;
     int listen_fd;
     atomic_bool quitting;
     pthread_t thread;
