@@ -423,15 +423,15 @@ static int start_discovery(LinuxHost *h, sd_event *event) {
 }
 
 static int start_watching(LinuxHost *h, sd_event *event) {
-    size_t fd_budget = raise_fd_budget();
+    size_t fd_budget = raise_fd_budget(), cpuset_budget = fd_budget / 32;
     int r;
 
     h->sampling.root_fd = h->root_fd;
     h->sampling.cgroup_fd = h->cgroup_fd;
     /* An open file merely saves time, so counters get most of the budget. */
     h->sampling.file_budget = fd_budget / 4;
-    h->sampling.metering.fd_budget = fd_budget - h->sampling.file_budget;
-    h->cpuset_watches = cpuset_watches_new(event, h->root, h->cgroup_fd, on_cpuset_written, h);
+    h->sampling.metering.fd_budget = fd_budget - h->sampling.file_budget - cpuset_budget;
+    h->cpuset_watches = cpuset_watches_new(event, h->root, h->cgroup_fd, cpuset_budget, on_cpuset_written, h);
 
     r = pmu_probe_new(event, h->root, &h->probe);
     if (r < 0)

@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <limits.h>
 #include <sys/inotify.h>
 #include <sys/queue.h>
@@ -21,9 +22,10 @@ static const char *const effective_files[] = { "cpuset.cpus.effective", "cpuset.
 struct CpusetWatch {
     CpusetWatches *all;
     Leaf *leaf;
-    size_t serial;                      /* spreads the turns */
-    int ids[ELEMENTSOF(written_files)]; /* inotify's watch descriptors, or negative errnos */
-    uint64_t hash;                      /* of what the last poll read; 0 before the first */
+    size_t serial;                        /* spreads the turns */
+    int ids[ELEMENTSOF(written_files)];   /* inotify's watch descriptors, or negative errnos */
+    int fds[ELEMENTSOF(effective_files)]; /* -1 unless the file is kept open */
+    uint64_t hash;                        /* of what the last poll read; 0 before the first */
     LIST_ENTRY(CpusetWatch) link;
 };
 
@@ -31,21 +33,23 @@ struct CpusetWatches {
     sd_event *event;
     const char *root;
     int cgroup_fd;
+    size_t file_budget;
     void (*changed)(void *userdata);
     void *userdata;
 
     int inotify_fd; /* opened for the first watch */
     sd_event_source *source;
     LIST_HEAD(, CpusetWatch) watches;
-    size_t n_watches, n_made;
+    size_t n_watches, n_made, n_open_files;
     size_t round, rounds_per_poll;
 };
 
-CpusetWatches *cpuset_watches_new(sd_event *event, const char *root, int cgroup_fd, void (*changed)(void *userdata),
-                                  void *userdata) {
+CpusetWatches *cpuset_watches_new(sd_event *event, const char *root, int cgroup_fd, size_t file_budget,
+                                  void (*changed)(void *userdata), void *userdata) {
     CpusetWatches *all = xcalloc(1, sizeof(*all));
 
-    *all = (CpusetWatches){ event, root, cgroup_fd, changed, userdata, .inotify_fd = -1, .rounds_per_poll = 1 };
+    *all = (CpusetWatches){ event,   root,     cgroup_fd,        file_budget,
+                            changed, userdata, .inotify_fd = -1, .rounds_per_poll = 1 };
     return all;
 }
 
@@ -158,10 +162,15 @@ static bool renew_watch(CpusetWatch *w, size_t i) {
 CpusetWatch *cpuset_watch_new(CpusetWatches *all, Leaf *leaf) {
     CpusetWatch *w = xcalloc(1, sizeof(*w));
 
-    *w = (CpusetWatch){ all, leaf, all->n_made++, .ids = { -ENOENT, -ENOENT } };
+    *w = (CpusetWatch){ all, leaf, all->n_made++, .ids = { -ENOENT, -ENOENT }, .fds = { -1, -1 } };
     LIST_INSERT_HEAD(&all->watches, w, link);
     all->n_watches++;
     return w;
+}
+
+static void close_file(CpusetWatches *all, int *fd) {
+    all->n_open_files -= *fd >= 0;
+    closep(fd);
 }
 
 void cpuset_watch_free(CpusetWatch *w) {
@@ -171,6 +180,8 @@ void cpuset_watch_free(CpusetWatch *w) {
     ARRAY_FOREACH(id, w->ids)
         if (*id >= 0)
             (void) inotify_rm_watch(w->all->inotify_fd, *id);
+    ARRAY_FOREACH(fd, w->fds)
+        close_file(w->all, fd);
     LIST_REMOVE(w, link);
     w->all->n_watches--;
     free(w);
@@ -180,14 +191,23 @@ void cpuset_watch_move(CpusetWatch *w, Leaf *leaf) {
     w->leaf = leaf;
 }
 
-static uint64_t hash_file(const CpusetWatch *w, const char *file, uint64_t hash) {
+/* With `kept_fd`, the file stays open if the budget allows. One that cgroupfs has removed fails to read. */
+static uint64_t hash_file(const CpusetWatch *w, const char *file, int *kept_fd, uint64_t hash) {
+    int own_fd = -1, *fd = kept_fd ? kept_fd : &own_fd, r;
+    CpusetWatches *all = w->all;
     char path[PATH_MAX];
     Attribute t;
 
-    if (snprintf(path, sizeof(path), "%s/%s", cgroup_relative(w->leaf->target.cgroup), file) >= (int) sizeof(path) ||
-        read_short_at(w->all->cgroup_fd, path, &t) < 0)
-        return hash_text(hash, "absent");
-    return hash_text(hash, t.text);
+    if (*fd < 0 &&
+        snprintf(path, sizeof(path), "%s/%s", cgroup_relative(w->leaf->target.cgroup), file) < (int) sizeof(path)) {
+        *fd = openat(all->cgroup_fd, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+        all->n_open_files += *fd >= 0;
+    }
+
+    r = read_short(*fd, &t);
+    if (r < 0 || !kept_fd || all->n_open_files > all->file_budget)
+        close_file(all, fd);
+    return hash_text(hash, r < 0 ? "absent" : t.text);
 }
 
 void cpuset_watch_poll(CpusetWatch *w, bool urgent) {
@@ -201,10 +221,10 @@ void cpuset_watch_poll(CpusetWatch *w, bool urgent) {
         if (w->ids[i] < 0)
             renewed |= renew_watch(w, i);
         if (w->ids[i] < 0 && w->ids[i] != -ENOENT)
-            hash = hash_file(w, written_files[i], hash);
+            hash = hash_file(w, written_files[i], NULL, hash);
     }
-    ARRAY_FOREACH(file, effective_files)
-        hash = hash_file(w, *file, hash);
+    for (size_t i = 0; i < ELEMENTSOF(effective_files); i++)
+        hash = hash_file(w, effective_files[i], &w->fds[i], hash);
     if (hash == w->hash && !renewed)
         return;
 

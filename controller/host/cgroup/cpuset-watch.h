@@ -9,9 +9,9 @@
 typedef struct CpusetWatches CpusetWatches;
 
 /* `root` must outlive the result, and `cgroup_fd` is its cgroup mount. `changed` is called from `event` when a write
- * has raised a revision. Free every CpusetWatch before the set. */
-CpusetWatches *cpuset_watches_new(sd_event *event, const char *root, int cgroup_fd, void (*changed)(void *userdata),
-                                  void *userdata);
+ * has raised a revision. At most `file_budget` files stay open between polls. Free every CpusetWatch before the set. */
+CpusetWatches *cpuset_watches_new(sd_event *event, const char *root, int cgroup_fd, size_t file_budget,
+                                  void (*changed)(void *userdata), void *userdata);
 void cpuset_watches_free(CpusetWatches *all);
 
 /* Starts a round of cpuset_watch_poll(). The more members or watches there are, the more rarely each has its turn. */
