@@ -25,8 +25,6 @@ typedef struct Member {
     Settings settings;  /* never Policy=off, unless `problem` is set */
     uint32_t annotated; /* bit i: an annotation set row i of settings_table; a replay keeps those */
     char *problem;      /* why it cannot be managed at all, such as a bad annotation or an outer group; or NULL */
-    bool stopping;      /* its unit is on the way down or about to restart */
-    uint64_t revision;  /* grows when its cpuset, its parents' or its unit's files may have changed */
 
     /* Ordered by path. The host may add, remove or move them only together with a rise of `members_revision`. A member
      * with a problem has none. */
@@ -35,10 +33,10 @@ typedef struct Member {
 
 /* How closely the engine wants a member watched. */
 typedef struct SampleRequest {
-    bool
-        confined; /* Huddle has changed its cpuset, so `revision` must follow that, and its threads are no bound load */
-    bool counted; /* its events are wanted for the coming interval */
-    bool close;   /* no look at it may be put off to save time */
+    bool confined; /* Huddle has changed its cpuset, so Leaf.revision must follow that, and its threads are no bound
+                      load */
+    bool counted;  /* its events are wanted for the coming interval */
+    bool close;    /* no look at it may be put off to save time */
 } SampleRequest;
 
 /* The engine keeps two kinds of files. */
@@ -94,7 +92,7 @@ struct Host {
     const double *pinned_load;
     bool pinned_load_wanted;
 
-    /* Set by whoever drives the engine, to call engine_react() soon: an operation is done, or a member is stopping. */
+    /* Set by whoever drives the engine, to call engine_react() soon: an operation is done, or a leaf has changed. */
     void (*wake)(void *userdata);
     void *userdata;
 };

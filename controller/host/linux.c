@@ -65,9 +65,7 @@ static void wake(const LinuxHost *h) {
         h->host.wake(h->host.userdata);
 }
 
-static void touch_members(LinuxHost *h) {
-    VECTOR_FOREACH(member, h->host.members)
-        (*member)->revision++;
+static void touch_leaves(LinuxHost *h) {
     if (h->cpuset_watches)
         (void) cpuset_watches_touch(h->cpuset_watches);
 }
@@ -113,7 +111,7 @@ static void adopt_topology(LinuxHost *h) {
     /* Isolated CPUs are spared the timer, and nothing that runs there can be moved. */
     h->sampling.metering.cpus = h->host.topology ? h->host.topology->cpus : NULL;
     meminfo_clear(&h->meminfo);
-    touch_members(h);
+    touch_leaves(h);
 }
 
 static void refresh_clocks(LinuxHost *h) {
@@ -205,7 +203,7 @@ static void adopt_config(LinuxHost *h, Config *config) {
     h->config = config_ref(config);
     config_free(old);
 
-    touch_members(h);
+    touch_leaves(h);
     if (h->units)
         units_invalidate(h->units);
     if (h->walker)
@@ -318,7 +316,7 @@ static void on_units_fetched(void *userdata, bool reloaded) {
     LinuxHost *h = userdata;
 
     if (reloaded)
-        touch_members(h);
+        touch_leaves(h);
     h->states_due = true;
     walker_invalidate(h->walker);
 }

@@ -129,7 +129,6 @@ void members_update(Host *host, Findings *findings, Sampling *sampling) {
         else {
             m = xcalloc(1, sizeof(*m));
             target_copy(&m->member.target, &f->member.target);
-            m->member.stopping = f->member.stopping;
         }
         changed |= member_update(m, f, sampling);
         VECTOR_PUSH(host->members, &m->member);
@@ -173,10 +172,6 @@ bool members_set_phase(Host *host, const char *unit, UnitPhase phase) {
     bool stopping = phase == UNIT_STOPPING || phase == UNIT_STOPPED, urgent = false;
 
     VECTOR_FOREACH(member, host->members) {
-        if (streq_ptr((*member)->target.unit, unit)) {
-            (*member)->stopping = stopping;
-            urgent |= stopping;
-        }
         for (size_t i = 0; i < (*member)->leaves.n; i++) {
             Leaf *leaf = &(*member)->leaves.items[i];
 
@@ -190,8 +185,6 @@ bool members_set_phase(Host *host, const char *unit, UnitPhase phase) {
 }
 
 void member_watch_cpusets(LinuxMember *m, CpusetWatches *watches, SampleRequest request) {
-    uint64_t sum = 0;
-
     if (!request.confined && !m->confined)
         return;
 
@@ -206,10 +199,7 @@ void member_watch_cpusets(LinuxMember *m, CpusetWatches *watches, SampleRequest 
         if (!*watch)
             *watch = cpuset_watch_new(watches, &m->member.leaves.items[i]);
         cpuset_watch_poll(*watch, request.close);
-        sum += m->member.leaves.items[i].revision;
     }
-    m->member.revision += request.confined && sum != m->leaf_revisions;
-    m->leaf_revisions = sum;
 }
 
 json_t *member_describe(const Member *member, bool detailed) {

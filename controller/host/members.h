@@ -18,7 +18,6 @@ typedef struct LinuxMember {
     Sampler *sampler;       /* NULL while it has a problem */
     LeafTracking *tracking; /* one for each of member.leaves */
     bool confined;
-    uint64_t leaf_revisions; /* their sum at the last sample */
 } LinuxMember;
 
 static inline LinuxMember *linux_member(Member *member) {
@@ -34,7 +33,7 @@ void members_clear(Host *host);
  * members_set_phase(). Returns whether the next refresh must call it as well. `units` may be NULL. */
 bool members_refresh_states(Host *host, const Units *units);
 
-/* Passes a unit's new phase on to its member and its leaf. Returns whether the engine must react at once. */
+/* Passes a unit's new phase on to its leaf. Returns whether the engine must react at once. */
 bool members_set_phase(Host *host, const char *unit, UnitPhase phase);
 
 /* Watches the cpusets of a member's leaves for as long as it is confined. Call it once a round. */

@@ -341,11 +341,12 @@ static void test_reload(void **state) {
     fixture_cgroup(r->root, "/apps/a", 0);
     configure(r, EVERY_APP);
     listed = r->host->members_revision;
-    revision = member(r, "/apps/a")->revision;
+    (void) r->host->calls->sample(r->host, member(r, "/apps/a"), (SampleRequest){ .confined = true }, r->now_usec);
+    revision = member(r, "/apps/a")->leaves.items[0].revision;
 
     configure(r, EVERY_APP);
     assert_int_equal(r->host->members_revision, listed);
-    assert_true(member(r, "/apps/a")->revision > revision);
+    assert_true(member(r, "/apps/a")->leaves.items[0].revision > revision);
 
     configure(r, EVERY_APP "DwellSec=7\n");
     assert_true(r->host->members_revision > listed);

@@ -214,12 +214,13 @@ static void test_reload_and_reexec(void **state) {
 
     add_unit(r, "/system.slice/app.service", AUTO);
     start_and_settle(r, "");
-    revision = member(r, "app.service")->revision;
+    (void) r->host->calls->sample(r->host, member(r, "app.service"), (SampleRequest){ .confined = true }, r->now_usec);
+    revision = member(r, "app.service")->leaves.items[0].revision;
 
     scratch_put(r->root, "units/app.service", "[X-Huddle]\nPolicy=always\n");
     emit(r, (Emission){ .what = "Reloading" });
     AWAIT(r, true, member(r, "app.service")->settings.policy == POLICY_ALWAYS);
-    assert_true(member(r, "app.service")->revision > revision);
+    assert_true(member(r, "app.service")->leaves.items[0].revision > revision);
 
     scratch_put(r->root, "units/app.service", "");
     emit(r, (Emission){ .what = "NameOwnerChanged" });
@@ -238,15 +239,15 @@ static void test_stop_and_restart(void **state) {
     emit(r, (Emission){ "deactivating", "stop", ":1.1" });
     emit(r, (Emission){ "active", "running", NULL });
     emit(r, (Emission){ "activating", "auto-restart", NULL });
-    AWAIT(r, false, m->stopping);
+    AWAIT(r, false, m->leaves.items[0].state == LEAF_STOPPING);
     emit(r, (Emission){ "activating", "start", NULL });
-    AWAIT(r, false, r->n_wakes > 0 && !m->stopping);
+    AWAIT(r, false, r->n_wakes > 0 && m->leaves.items[0].state == LEAF_STARTING);
     emit(r, (Emission){ "inactive", "dead", NULL });
     AWAIT(r, true, r->host->members.n == 0);
     assert_int_equal(r->n_wakes, 2);
 
     emit(r, (Emission){ "active", "running", NULL });
-    AWAIT(r, true, member(r, "app.service") && !member(r, "app.service")->stopping);
+    AWAIT(r, true, member(r, "app.service") && member(r, "app.service")->leaves.items[0].state == LEAF_ACTIVE);
 }
 
 static void test_leaves_of_a_slice(void **state) {

@@ -120,7 +120,6 @@ static void add_found(Walk *w, Node *n) {
         .settings = f.layer.settings,
         .annotated = n->annotated,
         .problem = xstrdup(refusal(w, n)),
-        .stopping = n->phase == UNIT_STOPPING,
     };
     if (!f.member.problem && is_slice(n))
         n->slice_group = w->findings.found.n + 1;
