@@ -70,6 +70,7 @@ int main(int argc, char **argv) {
         return status;
 
     manager_block_signals();
+    log_start_queue();
 
     if (manager_load_config(&options, &config, &error) < 0) {
         log_error("%s", error);

@@ -141,6 +141,8 @@ static void manager_follow_up(Manager *m) {
     if (engine_needs_guard(m->engine))
         timer_arm(m->guard_timer, now() + ENGINE_GUARD_USEC);
     if (!m->stopping) {
+        /* Placed cgroups are checked on time, however long IntervalSec= is. */
+        timer_arm(m->check_timer, engine_next_check_usec(m->engine));
         manager_notify_ready(m);
         return;
     }
@@ -207,6 +209,14 @@ static int on_guard(_unused_ sd_event_source *source, _unused_ uint64_t due_usec
     Manager *m = userdata;
 
     engine_guard(m->engine, now());
+    manager_follow_up(m);
+    return 0;
+}
+
+static int on_check(_unused_ sd_event_source *source, _unused_ uint64_t due_usec, void *userdata) {
+    Manager *m = userdata;
+
+    engine_react(m->engine, now());
     manager_follow_up(m);
     return 0;
 }
@@ -343,10 +353,8 @@ static int manager_add_sources(Manager *m) {
         sd_event_source **source;
         sd_event_time_handler_t handler;
     } timers[] = {
-        { &m->guard_timer, on_guard },
-        { &m->step_timer, on_step },
-        { &m->publish_timer, on_publish },
-        { &m->stop_timer, on_stop_timeout },
+        { &m->guard_timer, on_guard },     { &m->step_timer, on_step },         { &m->check_timer, on_check },
+        { &m->publish_timer, on_publish }, { &m->stop_timer, on_stop_timeout },
     };
     int r;
 
@@ -356,6 +364,8 @@ static int manager_add_sources(Manager *m) {
             return r;
     }
     (void) sd_event_source_set_priority(m->guard_timer, SD_EVENT_PRIORITY_IMPORTANT);
+    /* With this much slack, most checks start at a step and need no wake-up of their own. */
+    (void) sd_event_source_set_time_accuracy(m->check_timer, USEC_PER_SEC);
 
     r = sd_event_add_defer(m->event, &m->wake_source, on_wake, m);
     if (r < 0)
@@ -416,6 +426,7 @@ void manager_free(Manager *m) {
 
     sd_event_source_unref(m->step_timer);
     sd_event_source_unref(m->guard_timer);
+    sd_event_source_unref(m->check_timer);
     sd_event_source_unref(m->publish_timer);
     sd_event_source_unref(m->stop_timer);
     sd_event_source_unref(m->wake_source);

@@ -27,7 +27,7 @@ typedef struct Manager {
     Reloader *reloader;
     Bus *bus; /* NULL in a dry run */
 
-    sd_event_source *step_timer, *guard_timer, *publish_timer, *stop_timer, *wake_source;
+    sd_event_source *step_timer, *guard_timer, *check_timer, *publish_timer, *stop_timer, *wake_source;
     VECTOR(RecordingPipe *) pipes;
     MetricsFile metrics;
     Pace pace;

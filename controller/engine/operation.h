@@ -45,7 +45,7 @@ typedef enum OperationKind {
     OPERATION_CLEAN_UP,
 
     /* Gives the cgroup the cpuset controller, and has systemd keep that on until OPERATION_PRUNE. Fills `obstacle`
-     * instead if that would do harm. */
+     * instead if that would do harm. For a unit, it also does an OPERATION_READ_UNIT. */
     OPERATION_ENABLE,
     /* Fills `properties` with the unit's AllowedCPUs= and AllowedMemoryNodes=. */
     OPERATION_READ_UNIT,

@@ -53,6 +53,7 @@ void placement_free(Placement *p) {
     for (Resource r = 0; r < N_RESOURCES; r++) {
         hwloc_bitmap_free(p->wanted[r]);
         hwloc_bitmap_free(p->required[r]);
+        hwloc_bitmap_free(p->properties[r]);
         hwloc_bitmap_free(p->progress[r].property);
     }
     hwloc_bitmap_free(p->wide_mems);
@@ -222,7 +223,7 @@ static void reconcile_resource(const Step *s, Resource r) {
     Placement *p = s->p;
     const CpusetState *c = &s->reading->cpusets[r];
     const UndoEntry *entry = &p->record.entries[r];
-    Writer writer = entry->original ? undo_entry_writer(entry, c, p->target.unit) : WRITER_OTHER;
+    Writer writer = entry->original ? undo_entry_writer(entry, c, p->properties[r]) : WRITER_OTHER;
     bool standing = entry->original && !p->progress[r].undoing;
     _cleanup_bitmap_ hwloc_bitmap_t allowed =
         cpuset_state_allowed(c, writer == WRITER_HUDDLE ? entry->original : c->file);
@@ -422,6 +423,8 @@ static void finish_call(const Step *s, Operation *op) {
     p->must_read = true;
     if (op->kind == OPERATION_ENABLE) {
         p->enabled = take_permission(s, op);
+        for (Resource r = 0; r < N_RESOURCES; r++)
+            bitmap_assign(&p->properties[r], op->target.unit ? op->properties[r] : NULL);
         /* The call may have taken long enough for a thread to be pinned. */
         p->checked = false;
         return;

@@ -56,6 +56,7 @@ typedef struct Placement {
     bool dead;         /* its cgroup has gone, though the host has not said so yet */
     bool enabling;     /* OPERATION_ENABLE has been submitted, so OPERATION_PRUNE must spare the cgroup */
     bool enabled;      /* and has succeeded */
+    hwloc_bitmap_t properties[N_RESOURCES]; /* of its unit at that time, which a reset brings back; or NULL */
 
     uint64_t confined_usec; /* when its CPUs were last confined */
     bool checked;           /* a check has just found no obstacle, and nothing has been written since */

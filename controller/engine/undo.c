@@ -83,10 +83,10 @@ int undo_record_decode(const json_t *document, void *record, char **ret_error) {
     return 0;
 }
 
-Writer undo_entry_writer(const UndoEntry *entry, const CpusetState *c, bool has_unit) {
+Writer undo_entry_writer(const UndoEntry *entry, const CpusetState *c, hwloc_const_bitmap_t property) {
     if (bitmap_equal(c->file, entry->value) || bitmap_equal(c->file, entry->pending))
         return WRITER_HUDDLE;
-    if (has_unit && (hwloc_bitmap_iszero(c->file) || bitmap_equal(c->file, entry->original)))
+    if (property && (hwloc_bitmap_iszero(c->file) || bitmap_equal(c->file, property)))
         return WRITER_SYSTEMD;
     return WRITER_OTHER;
 }
@@ -98,7 +98,7 @@ hwloc_const_bitmap_t undo_entry_wide(const UndoEntry *entry, const CpusetState *
 hwloc_const_bitmap_t undo_entry_next(const UndoEntry *entry, const CpusetState *c, hwloc_const_bitmap_t property) {
     _cleanup_bitmap_ hwloc_bitmap_t meant = NULL, given = NULL;
     bool back = bitmap_equal(c->file, entry->original) || bitmap_equal(c->file, undo_entry_wide(entry, c));
-    bool ours = undo_entry_writer(entry, c, false) == WRITER_HUDDLE;
+    bool ours = undo_entry_writer(entry, c, NULL) == WRITER_HUDDLE;
 
     if (!property || bitmap_equal(property, entry->original))
         return ours && !back ? entry->original : NULL;

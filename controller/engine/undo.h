@@ -40,7 +40,8 @@ typedef enum Writer {
     WRITER_OTHER,   /* the administrator, or a rival */
 } Writer;
 
-Writer undo_entry_writer(const UndoEntry *entry, const CpusetState *c, bool has_unit);
+/* `property` is the unit's AllowedCPUs= or AllowedMemoryNodes=, or NULL if the cgroup is no unit's. */
+Writer undo_entry_writer(const UndoEntry *entry, const CpusetState *c, hwloc_const_bitmap_t property);
 
 /* The set that frees a cgroup even if the kernel refuses to empty its file. */
 hwloc_const_bitmap_t undo_entry_wide(const UndoEntry *entry, const CpusetState *c);

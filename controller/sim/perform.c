@@ -82,7 +82,7 @@ void perform_operation(World *w, Operation *op) {
     case OPERATION_ENABLE:
         if (op->alive && op->target.unit)
             sim_units_anchor(&w->units, true);
-        break;
+        __attribute__((fallthrough));
     case OPERATION_READ_UNIT:
         for (Resource r = 0; u && r < N_RESOURCES; r++)
             op->properties[r] = bitmap_dup(u->cpusets[r].property);
@@ -119,6 +119,7 @@ bool perform_page_move(World *w, Operation *op, double seconds) {
         double bytes = MIN((double) w->scenario->page_move_bytes * seconds, (double) left_bytes);
 
         r = memory_move(&w->memory, &p->pages, &bytes, layout_node_bits(w->model->layout, op->value));
+        p->moved_bytes += bytes;
         op->moved_bytes += MIN((uint64_t) ceil(bytes), left_bytes);
         if (r > 0 && op->moved_bytes == op->max_bytes)
             r = -EDQUOT;

@@ -208,5 +208,5 @@ bool simulation_shut_down(Simulation *sim) {
     stop_and_wait(sim);
     start_daemon(sim);
     stop_and_wait(sim);
-    return sim->host->stores[STORE_RUNTIME].n == 0;
+    return sim->host->stores[STORE_RUNTIME].n == 0 && !sim->world->units.anchored;
 }

@@ -22,6 +22,7 @@ typedef struct Process {
     uint64_t unit_revision; /* the one that `mems` and its job's pool follow */
     double cold;            /* the share of its cache contents that a move has left behind */
     bool moving_pages;
+    double moved_bytes; /* by all of Huddle's page moves together */
     Usage total;
 
     unsigned oom_kills;       /* for want of room in cpuset.mems, while other nodes had some */

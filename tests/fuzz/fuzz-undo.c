@@ -13,6 +13,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         assert(error);
         return 0;
     }
+    if (undo_record_is_empty(&record))
+        return 0;
 
     first = undo_record_encode(&record);
     r = undo_record_decode(first, &again, &error);

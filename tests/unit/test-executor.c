@@ -1,6 +1,5 @@
 #include <fcntl.h>
 #include <sched.h>
-#include <sys/stat.h>
 
 #include "base/fileio.h"
 #include "host/cgroup/affinity.h"
@@ -8,63 +7,42 @@
 #include "test.h"
 
 #define WEB "/app.slice/web.service"
-#define CONTROL "run/systemd/system.control/web.service.d/"
-#define OVERRIDE CONTROL "50-AllowedCPUs.conf"
-#define ETC "etc/systemd/system/web.service"
-#define STAMP "# Written by huddled, which will remove it again.\n"
-#define OURS STAMP "[Service]\nAllowedCPUs=\nAllowedCPUs=0-3\n"
-#define CPUS(list) "[Service]\nAllowedCPUs=" list "\n"
-#define RESET(list) "[Service]\nAllowedCPUs=\nAllowedCPUs=" list "\n"
+#define ANCHORS_STARTED "StartTransientUnit huddled_cpuset.slice|StartTransientUnit app-huddled_cpuset.slice|"
+#define ANCHORS_STOPPED "StopUnit app-huddled_cpuset.slice|StopUnit huddled_cpuset.slice|"
 
 #define _cleanup_operation_ _cleanup_(operation_freep)
 
-static Operation *set_operation(const Rig *rig, const char *cgroup, const char *list) {
-    Operation *op = rig_operation(rig, OPERATION_SET, cgroup);
+static Operation *write_operation(const Rig *rig, const char *cgroup, const char *expected, const char *list) {
+    Operation *op = rig_operation(rig, OPERATION_WRITE, cgroup);
 
+    op->expected = test_bitmap(expected);
     op->value = test_bitmap(list);
     return op;
 }
 
-static void realise(const char *root, _unused_ const char *unit, _unused_ const char *property, const char *list) {
-    scratch_put(root, RIG_SERVICE "cpuset.cpus.effective", list);
+/* What systemd has been asked to change since the last look. */
+static void assert_history(const Rig *rig, const char *expected) {
+    _cleanup_free_ char *found = xstrdup("");
+
+    VECTOR_FOREACH(call, rig->systemd->history)
+        string_replace(&found, xasprintf("%s%s|", found, *call));
+    strings_clear(&rig->systemd->history);
+    assert_string_equal(found, expected);
 }
 
-static void test_declared(_unused_ void **state) {
-    static const struct {
-        const char *files, *drop_ins, *saved, *declared;
-    } cases[] = {
-        { ETC "=[Service]\nExecStart=x", "", NULL, "" },
-        { ETC "=" CPUS("0 2,4-5"), "", NULL, "0,2,4-5" },
-        { ETC "=" CPUS("\"1-2\"") "AllowedCPUs=nonsense\n[X-Other]\nAllowedCPUs=7", "", NULL, "1-2" },
-        { ETC "=" CPUS("1") "|" ETC ".d/a.conf=" CPUS("2"), "/" ETC ".d/a.conf", NULL, "1-2" },
-        { ETC "=" CPUS("1") "|" ETC ".d/a.conf=" RESET("2"), "/" ETC ".d/a.conf /" ETC ".d/deleted.conf", NULL, "2" },
-        /* The administrator's own override counts, in the order of names and not of DropInPaths. */
-        { OVERRIDE "=" RESET("5") "|" ETC ".d/z.conf=" CPUS("6"), "/" ETC ".d/z.conf /" OVERRIDE, NULL, "5-6" },
-        /* Ours hides nothing and adds nothing. */
-        { ETC "=" CPUS("2-7") "|" OVERRIDE "=" OURS, "/" OVERRIDE, NULL, "2-7" },
-        { ETC "=" CPUS("2-7") "|" OVERRIDE "=" OURS, "/" OVERRIDE, RESET("0-5"), "0-5" },
-        { ETC ".d/50-AllowedCPUs.conf=" CPUS("6") "|" OVERRIDE "=" OURS, "/" OVERRIDE, NULL, "6" },
-        /* A persistent set-property masks a runtime one. */
-        { "etc/systemd/system.control/web.service.d/50-AllowedCPUs.conf=" CPUS("7") "|" OVERRIDE "=" OURS, "/" OVERRIDE,
-          CPUS("1"), "7" },
-        { "etc/systemd/system/service.d/a.conf=" CPUS("1") "|run/systemd/system/web.service.d/a.conf=" CPUS("2"),
-          "/etc/systemd/system/service.d/a.conf /run/systemd/system/web.service.d/a.conf", NULL, "2" },
-    };
+static void enable(const Rig *rig, const char *cgroup) {
+    _cleanup_operation_ Operation *op = rig_operation(rig, OPERATION_ENABLE, cgroup);
 
-    ARRAY_FOREACH(c, cases) {
-        _cleanup_(rig_freep) Rig *rig = rig_new();
-        _cleanup_operation_ Operation *op = rig_operation(rig, OPERATION_READ, WEB);
-        _cleanup_free_ char *drop_ins = xasprintf("web.service DropInPaths as %s", c->drop_ins);
+    assert_int_equal(rig_run(rig, op), 0);
+    assert_null(op->obstacle);
+}
 
-        rig_put(rig, c->files);
-        mock_systemd_add(rig->systemd, "web.service FragmentPath s /" ETC);
-        mock_systemd_add(rig->systemd, drop_ins);
-        op->saved[RESOURCE_CPUS] = xstrdup(c->saved);
+static void prune(const Rig *rig, const char *in_use) {
+    _cleanup_operation_ Operation *op = operation_new(OPERATION_PRUNE, NULL);
 
-        assert_int_equal(rig_run(rig, op), 0);
-        assert_bitmap(op->cpusets[RESOURCE_CPUS].declared, c->declared);
-        assert_bitmap(op->cpusets[RESOURCE_MEMS].declared, "");
-    }
+    if (in_use)
+        VECTOR_PUSH(op->in_use, xstrdup(in_use));
+    assert_int_equal(rig_run(rig, op), 0);
 }
 
 static void test_read_sets(_unused_ void **state) {
@@ -78,18 +56,16 @@ static void test_read_sets(_unused_ void **state) {
                       "cpuset.cpus.effective=1-2|" RIG_SLICE "rt/cpuset.cpus.partition=isolated|" RIG_SLICE
                       "rt/cpuset.cpus=6-7|" RIG_SLICE "db/cpuset.cpus.partition=member|" RIG_SLICE "db/cpuset.cpus=3");
     rig_put(rig, RIG_SLICE "cpuset.cpus.partition=root");
-    mock_systemd_add(rig->systemd, "web.service AllowedCPUs ay 1-2,7,1919");
 
     assert_int_equal(rig_run(rig, op), 0);
     assert_true(op->alive);
-    assert_bitmap(cpus->live, "1-2,7,1919");
     assert_bitmap(cpus->file, "1-2,7");
     assert_bitmap(cpus->effective, "1-2");
     assert_bitmap(cpus->inherited, "0-5");
     assert_bitmap(cpus->widest, "0-5,8-15");
     assert_bitmap(mems->effective, "0-1");
     assert_bitmap(mems->widest, "0-3");
-    assert_null(cpus->override);
+    assert_int_equal(rig->systemd->calls, 0);
 
     assert_int_equal(rig_run(rig, gone), 0);
     assert_false(gone->alive);
@@ -97,143 +73,123 @@ static void test_read_sets(_unused_ void **state) {
     assert_bitmap(gone->cpusets[RESOURCE_CPUS].inherited, "0-5");
 }
 
-static void test_read_placements_only_the_pending_value(_unused_ void **state) {
-    static const struct {
-        const char *pending, *before, *after;
-    } cases[] = {
-        { "0-3", CPUS("0 1 2 3"), OURS },
-        { "0-3", CPUS("0-2"), CPUS("0-2") },
-        { NULL, CPUS("0-3"), CPUS("0-3") },
-        { "", CPUS(""), STAMP RESET("") },
-    };
+static void test_read_unit(_unused_ void **state) {
+    _cleanup_(rig_freep) Rig *rig = rig_new();
+    _cleanup_operation_ Operation *op = rig_operation(rig, OPERATION_READ_UNIT, WEB);
 
-    ARRAY_FOREACH(c, cases) {
-        _cleanup_(rig_freep) Rig *rig = rig_new();
-        _cleanup_operation_ Operation *op = rig_operation(rig, OPERATION_READ, WEB);
-        _cleanup_free_ char *path = xasprintf("%s/" OVERRIDE, rig->root);
-        struct stat st;
+    mock_systemd_add(rig->systemd, "web.service AllowedCPUs ay 1-2,7,1919\nweb.service AllowedMemoryNodes ay");
+    rig->systemd->hang_ups = 3;
 
-        scratch_put(rig->root, OVERRIDE, c->before);
-        assert_int_equal(utimensat(AT_FDCWD, path, (struct timespec[]){ { 7, 0 }, { 7, 0 } }, 0), 0);
-        op->pending[RESOURCE_CPUS] = c->pending ? test_bitmap(c->pending) : NULL;
-
-        assert_int_equal(rig_run(rig, op), 0);
-        assert_string_equal(op->cpusets[RESOURCE_CPUS].override, c->after);
-        assert_int_equal(op->cpusets[RESOURCE_CPUS].override_ours, !streq(c->before, c->after));
-        assert_true(stat(path, &st) == 0 && st.st_mtime == 7);
-    }
+    assert_int_equal(rig_run(rig, op), 0);
+    assert_bitmap(op->properties[RESOURCE_CPUS], "1-2,7,1919");
+    assert_bitmap(op->properties[RESOURCE_MEMS], "");
 }
 
-static void test_set_unit(_unused_ void **state) {
+static void test_write(_unused_ void **state) {
     static const struct {
-        const char *property, *file, *path, *text, *effective;
-        int hang_ups, result;
+        const char *before, *expected, *after;
+        bool restarted;
+        int result;
     } cases[] = {
-        { "", "x=", OVERRIDE, OURS, "0-3", 0, 0 },
-        { "", "x=", OVERRIDE, OURS, "0-3", 3, 0 },
-        { "web.service Transient b yes", "run/systemd/transient/web.service=",
-          "run/systemd/transient/web.service.d/50-AllowedCPUs.conf", OURS, "0-3", 0, 0 },
-        { "web.service Gone b yes", RIG_SERVICE "cpuset.cpus=4", RIG_SERVICE "cpuset.cpus", "0-3\n", "0-7", 0, 0 },
-        { "web.service Denied b yes", RIG_SERVICE "cpuset.cpus=4", RIG_SERVICE "cpuset.cpus", "4", "0-7", 0, -EACCES },
+        { "", "", "0-3\n", false, 0 },      { "0-5", "0-5", "0-3\n", false, 0 },
+        { "4", "", "4", false, -ESTALE },   /* somebody else was faster */
+        { "", "", "", true, -ESTALE },      /* the cgroup of the unit's next run */
+        { NULL, "", NULL, false, -ESTALE }, /* the controller has been switched off */
     };
 
     ARRAY_FOREACH(c, cases) {
         _cleanup_(rig_freep) Rig *rig = rig_new();
-        _cleanup_operation_ Operation *op = set_operation(rig, WEB, "0-3");
+        _cleanup_operation_ Operation *op = write_operation(rig, WEB, c->expected, "0-3");
 
-        rig_put(rig, c->file);
-        mock_systemd_add(rig->systemd, c->property);
-        rig->systemd->realise = realise;
-        rig->systemd->hang_ups = c->hang_ups;
+        if (c->before)
+            scratch_put(rig->root, RIG_SERVICE "cpuset.cpus", c->before);
+        op->target.id += c->restarted;
 
         assert_int_equal(rig_run(rig, op), c->result);
-        assert_bitmap(op->effective, c->effective);
-        rig_assert_file(rig, c->path, c->text);
-        if (c->result < 0)
-            assert_string_equal(op->error, "systemd refused: Access denied");
-    }
-}
-
-static void test_stopped_unit_is_not_loaded_to_be_set(_unused_ void **state) {
-    for (int loaded = 0; loaded <= 1; loaded++) {
-        _cleanup_(rig_freep) Rig *rig = rig_new();
-        _cleanup_operation_ Operation *op = set_operation(rig, "/system.slice/web.service", "0-15");
-
-        rig_put(rig, OVERRIDE "=" OURS);
-        mock_systemd_add(rig->systemd, loaded ? "" : "web.service Unloaded b yes");
-
-        assert_int_equal(rig_run(rig, op), 0);
-        rig_assert_file(rig, OVERRIDE, STAMP RESET("0-15"));
-        assert_int_equal(rig->systemd->calls > 1, loaded);
+        rig_assert_file(rig, RIG_SERVICE "cpuset.cpus", c->after);
+        assert_int_equal(rig->systemd->calls, 0);
     }
 }
 
 static void test_long_lists_stay_exact(_unused_ void **state) {
     _cleanup_(rig_freep) Rig *rig = rig_new();
-    _cleanup_operation_ Operation *op = set_operation(rig, WEB, "");
+    _cleanup_operation_ Operation *op = write_operation(rig, WEB, "", ""),
+                                  *read = rig_operation(rig, OPERATION_READ, WEB);
 
     for (unsigned cpu = 1; cpu < 1920; cpu += 2)
         hwloc_bitmap_set(op->value, cpu);
-    rig->systemd->realise = realise;
+    rig_put(rig, RIG_SERVICE "cpuset.cpus=");
 
     assert_int_equal(rig_run(rig, op), 0);
-    assert_true(bitmap_equal(op->effective, op->value));
+    assert_int_equal(rig_run(rig, read), 0);
+    assert_true(bitmap_equal(read->cpusets[RESOURCE_CPUS].file, op->value));
 }
 
-static void test_put_override(_unused_ void **state) {
-    static const struct {
-        const char *files, *saved, *after;
-        bool directory;
-    } cases[] = {
-        { OVERRIDE "=" OURS, NULL, NULL, false },
-        { OVERRIDE "=" OURS "|" CONTROL ".50-AllowedCPUs.conf.new=# Writ", NULL, NULL, false },
-        { OVERRIDE "=" OURS "|" CONTROL "50-CPUWeight.conf=", NULL, NULL, true },
-        { OVERRIDE "=" OURS, CPUS("1"), CPUS("1"), true },
-        { OVERRIDE "=" CPUS("2"), NULL, CPUS("2"), true },
-        { OVERRIDE "=" CPUS("2"), CPUS("1"), CPUS("2"), true },
-        { "x=", CPUS("1"), NULL, false },
-    };
+static void test_anchors(_unused_ void **state) {
+    _cleanup_(rig_freep) Rig *rig = rig_new();
 
-    ARRAY_FOREACH(c, cases) {
-        _cleanup_(rig_freep) Rig *rig = rig_new();
-        _cleanup_operation_ Operation *op = rig_operation(rig, OPERATION_PUT_OVERRIDE, WEB);
-        _cleanup_free_ char *directory = xasprintf("%s/" CONTROL, rig->root);
+    rig_put(rig, RIG_SLICE "db.service/x=|sys/fs/cgroup/other.slice/job.scope/x=");
+    enable(rig, WEB);
+    assert_history(rig, ANCHORS_STARTED);
+    enable(rig, "/app.slice/db.service");
+    assert_history(rig, "");
+    enable(rig, "/other.slice/job.scope");
+    assert_history(rig, "StartTransientUnit other-huddled_cpuset.slice|");
 
-        rig_put(rig, c->files);
-        op->saved[RESOURCE_CPUS] = xstrdup(c->saved);
-
-        assert_int_equal(rig_run(rig, op), 0);
-        rig_assert_file(rig, OVERRIDE, c->after);
-        assert_int_equal(access(directory, F_OK) == 0, c->directory);
-        assert_int_equal(rig->systemd->calls, 0);
-    }
+    prune(rig, WEB);
+    assert_history(rig, "StopUnit other-huddled_cpuset.slice|");
+    prune(rig, NULL);
+    assert_history(rig, ANCHORS_STOPPED);
+    prune(rig, NULL);
+    assert_history(rig, "");
 }
 
-static void test_set_without_systemd(_unused_ void **state) {
+static void test_anchor_refused(_unused_ void **state) {
+    _cleanup_(rig_freep) Rig *rig = rig_new();
+    _cleanup_operation_ Operation *op = rig_operation(rig, OPERATION_ENABLE, WEB);
+
+    mock_systemd_add(rig->systemd, "huddled_cpuset.slice Denied b yes");
+    assert_int_equal(rig_run(rig, op), -EACCES);
+    assert_string_equal(op->error, "systemd refused: Access denied");
+}
+
+/* Stopping an anchor would have systemd write the slice's limits again. */
+static void test_anchor_spares_a_limit_written_by_hand(_unused_ void **state) {
+    _cleanup_(rig_freep) Rig *rig = rig_new();
+
+    enable(rig, WEB);
+    assert_history(rig, ANCHORS_STARTED);
+    rig_put(rig, RIG_SLICE "pids.max=10");
+    mock_systemd_add(rig->systemd, "app.slice TasksMax t 4915");
+    prune(rig, NULL);
+    assert_history(rig, "");
+
+    mock_systemd_add(rig->systemd, "app.slice TasksMax t 10");
+    prune(rig, NULL);
+    assert_history(rig, ANCHORS_STOPPED);
+}
+
+static void test_enable_without_systemd(_unused_ void **state) {
     _cleanup_(rig_freep) Rig *rig = rig_new();
     _cleanup_free_ char *marker = xasprintf("%s/run/systemd/system", rig->root);
-    _cleanup_operation_ Operation *refused = NULL, *stale = NULL, *op = NULL;
+    _cleanup_operation_ Operation *refused = NULL, *stale = NULL;
 
     rig_put(rig, "sys/fs/cgroup/a/cgroup.subtree_control=|sys/fs/cgroup/a/b/cgroup.subtree_control=|"
                  "sys/fs/cgroup/a/b/c/cpuset.cpus=");
-    refused = set_operation(rig, "/a/b/c", "0-3");
-    assert_int_equal(rig_run(rig, refused), -EPERM);
-    assert_contains(refused->error, "neither a unit nor below a delegated one");
+    refused = rig_operation(rig, OPERATION_ENABLE, "/a/b/c");
+    assert_int_equal(rig_run(rig, refused), 0);
+    assert_contains(refused->obstacle, "neither a unit nor below a delegated one");
 
     assert_int_equal(rmdir(marker), 0);
-    stale = set_operation(rig, "/a/b/c", "0-3");
+    stale = rig_operation(rig, OPERATION_ENABLE, "/a/b/c");
     stale->target.id++;
     assert_int_equal(rig_run(rig, stale), 0);
-    assert_bitmap(stale->effective, "");
-    rig_assert_file(rig, "sys/fs/cgroup/a/b/c/cpuset.cpus", "");
     rig_assert_file(rig, "sys/fs/cgroup/a/cgroup.subtree_control", "");
 
-    op = set_operation(rig, "/a/b/c", "0-3");
-    assert_int_equal(rig_run(rig, op), 0);
+    enable(rig, "/a/b/c");
     rig_assert_file(rig, "sys/fs/cgroup/cgroup.subtree_control", "+cpuset\n");
     rig_assert_file(rig, "sys/fs/cgroup/a/cgroup.subtree_control", "+cpuset\n");
     rig_assert_file(rig, "sys/fs/cgroup/a/b/cgroup.subtree_control", "+cpuset\n");
-    rig_assert_file(rig, "sys/fs/cgroup/a/b/c/cpuset.cpus", "0-3\n");
 }
 
 static void test_bad_targets(_unused_ void **state) {
@@ -253,26 +209,31 @@ static void test_bad_targets(_unused_ void **state) {
     }
 }
 
-static void test_unbind_does_not_wait_for_systemd(_unused_ void **state) {
+static void test_freeing_does_not_wait_for_systemd(_unused_ void **state) {
     _cleanup_(rig_freep) Rig *rig = rig_new();
-    _cleanup_operation_ Operation *stuck = set_operation(rig, WEB, "0-3"), *queued = set_operation(rig, WEB, "0-3");
-    _cleanup_operation_ Operation *unbind = rig_operation(rig, OPERATION_UNBIND, WEB);
+    _cleanup_operation_ Operation *stuck = rig_operation(rig, OPERATION_ENABLE, WEB),
+                                  *queued = rig_operation(rig, OPERATION_ENABLE, WEB);
+    _cleanup_operation_ Operation *unbind = write_operation(rig, WEB, "0", "0-3"),
+                                  *widen = write_operation(rig, WEB, "0-3", "0-15");
 
-    rig_put(rig, RIG_SERVICE "cpuset.mems=0");
+    rig_put(rig, RIG_SERVICE "cpuset.mems=0|" RIG_SERVICE "cpuset.cpus=0-3");
     rig->systemd->silent = true;
     executor_submit(rig->executor, stuck);
     executor_submit(rig->executor, queued);
 
-    unbind->value = test_bitmap("0-3");
+    unbind->kind = OPERATION_UNBIND;
+    unbind->resource = RESOURCE_MEMS;
     assert_int_equal(rig_run(rig, unbind), 0);
     rig_assert_file(rig, RIG_SERVICE "cpuset.mems", "0-3\n");
+    assert_int_equal(rig_run(rig, widen), 0);
+    rig_assert_file(rig, RIG_SERVICE "cpuset.cpus", "0-15\n");
     assert_false(stuck->done);
 
     executor_free(TAKE_PTR(rig->executor));
     assert_true(stuck->done && queued->done);
     assert_int_equal(stuck->result, -ECANCELED);
     assert_int_equal(queued->result, -ECANCELED);
-    assert_int_equal(rig->n_done, 1);
+    assert_int_equal(rig->n_done, 2);
 }
 
 /* The thread is this one, and the test plays the kernel. */
@@ -327,16 +288,16 @@ static void test_affinities(_unused_ void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_declared),
         cmocka_unit_test(test_read_sets),
-        cmocka_unit_test(test_read_placements_only_the_pending_value),
-        cmocka_unit_test(test_set_unit),
-        cmocka_unit_test(test_stopped_unit_is_not_loaded_to_be_set),
+        cmocka_unit_test(test_read_unit),
+        cmocka_unit_test(test_write),
         cmocka_unit_test(test_long_lists_stay_exact),
-        cmocka_unit_test(test_put_override),
-        cmocka_unit_test(test_set_without_systemd),
+        cmocka_unit_test(test_anchors),
+        cmocka_unit_test(test_anchor_refused),
+        cmocka_unit_test(test_anchor_spares_a_limit_written_by_hand),
+        cmocka_unit_test(test_enable_without_systemd),
         cmocka_unit_test(test_bad_targets),
-        cmocka_unit_test(test_unbind_does_not_wait_for_systemd),
+        cmocka_unit_test(test_freeing_does_not_wait_for_systemd),
         cmocka_unit_test(test_affinities),
     };
 

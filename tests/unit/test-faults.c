@@ -21,6 +21,7 @@ static const char host_text[] = "[Host]\n"
 #define PLACED "Domain=socket\nThreads=2\nMemory=64M\nSharing=4\n"
 #define ALWAYS PLACED "Policy=always\n"
 #define SIBLING "[Workload sibling.service]\nPolicy=off\nThreads=1\nAllowedCPUs=0-1\n"
+#define RELOAD "[Event]\nAtSec=5s\nDo=daemon-reload\n"
 #define RELEASE "[Event]\nAtSec=8s\nDo=release\n"
 
 /* Each is placed, bound and released. */
@@ -29,6 +30,8 @@ static const char *const subjects[] = {
     "[Workload a.service]\n" ALWAYS SIBLING RELEASE,
     "[Workload a.service]\n" ALWAYS "AllowedCPUs=2-13\nAllowedMemoryNodes=0-2\n" SIBLING RELEASE,
     "[Workload a.slice]\n" ALWAYS "[Event a.slice]\nDo=set-runtime\nCPUs=1-14\nMemoryNodes=1-3\n" SIBLING RELEASE,
+    "[Workload a.service]\n" ALWAYS RELOAD RELEASE,
+    "[Workload a.service]\n" ALWAYS "AllowedCPUs=2-13\n" RELOAD RELEASE,
     "[Workload a.scope]\n" ALWAYS "RunSec=8s\n" SIBLING,
     "[Workload a.service]\n" ALWAYS "[Event a.service]\nAtSec=8s\nDo=restart-unit\n" SIBLING,
     "[Workload /plain]\n" ALWAYS RELEASE,
@@ -76,23 +79,19 @@ static void catch_up(Rig *rig) {
     }
 }
 
-static bool cpusets_agree(const SimUnit *unit, const SimCpuset *k, const SimCpuset *twin, hwloc_const_bitmap_t all) {
+static bool cpusets_agree(const SimCpuset *found, const SimCpuset *twin, hwloc_const_bitmap_t all) {
     hwloc_const_bitmap_t meant = hwloc_bitmap_iszero(twin->property) ? all : twin->property;
 
     /* The twin may be stuck with a mask that the kernel refused to empty. Being free of that is no harm. */
-    if (!bitmap_equal(k->effective, twin->effective) && !bitmap_equal(k->effective, meant))
-        return false;
-    /* The kernel refuses to empty a busy plain cgroup's file too, so there the widest set has to do. */
-    if (unit->kind == UNIT_NONE)
-        return bitmap_equal(k->property, twin->property) || bitmap_equal(k->property, meant);
-    return bitmap_equal(k->property, twin->property) && streq_ptr(k->override, twin->override);
+    return (bitmap_equal(found->effective, twin->effective) || bitmap_equal(found->effective, meant)) &&
+           bitmap_equal(found->property, twin->property);
 }
 
-static void print_knob(const char *title, const SimCpuset *k) {
-    _cleanup_free_ char *property = bitmap_format(k->property), *effective = bitmap_format(k->effective);
+static void print_cpuset(const char *title, const SimCpuset *c) {
+    _cleanup_free_ char *property = bitmap_format(c->property), *file = bitmap_format(c->file),
+                        *effective = bitmap_format(c->effective);
 
-    print_error("    %s: property '%s', effective '%s', override '%s'\n", title, property, effective,
-                k->override ? strrchr(k->override, '=') + 1 : "none");
+    print_error("    %s: property '%s', file '%s', effective '%s'\n", title, property, file, effective);
 }
 
 /* Stops the daemon, restores until that works, and compares. */
@@ -105,19 +104,19 @@ static bool ends_clean(Rig *rig, const char *label) {
     catch_up(rig);
     total_crashes += rig->sim->crashes;
     if (!clean)
-        print_error("%s:%s a record is left\n", label, rig->story);
+        print_error("%s:%s a record or the anchor is left\n", label, rig->story);
 
     for (size_t i = 0; i < world->units.n; i++)
         for (Resource r = 0; r < N_RESOURCES; r++) {
             const SimUnit *unit = &world->units.items[i];
             const SimCpuset *twin = &rig->twin->units.items[i].cpusets[r];
 
-            if (cpusets_agree(unit, &unit->cpusets[r], twin, world->units.inherited[r]))
+            if (cpusets_agree(&unit->cpusets[r], twin, world->units.inherited[r]))
                 continue;
             print_error("%s:%s %s of %s differ\n", label, rig->story, resource_names[r],
                         world->scenario->workloads.items[i].name);
-            print_knob("found", &unit->cpusets[r]);
-            print_knob("expected", twin);
+            print_cpuset("found", &unit->cpusets[r]);
+            print_cpuset("expected", twin);
             clean = false;
         }
     return clean;
@@ -142,10 +141,9 @@ static bool survives(const Scenario *s, const char *label, Fault first, Fault se
     world_turn(rig.twin);
     simulation_run(rig.sim, 7 * USEC_PER_SEC);
     if (first.step == 0)
-        ARRAY_FOREACH(knob, rig.sim->world->units.items[0].cpusets)
-            assert_false(bitmap_equal(
-                knob->effective,
-                rig.twin->units.items[0].cpusets[knob - rig.sim->world->units.items[0].cpusets].effective));
+        for (Resource r = 0; r < N_RESOURCES; r++)
+            assert_false(bitmap_equal(rig.sim->world->units.items[0].cpusets[r].effective,
+                                      rig.twin->units.items[0].cpusets[r].effective));
     simulation_run(rig.sim, 12 * USEC_PER_SEC);
     clean = ends_clean(&rig, label);
     if (ret_steps)
@@ -153,19 +151,20 @@ static bool survives(const Scenario *s, const char *label, Fault first, Fault se
     return clean;
 }
 
-static unsigned sweep(size_t subject, bool twice) {
+static unsigned sweep(size_t subject, bool empties_cpusets, bool twice) {
     _cleanup_(scenario_freep) Scenario *s = parse(subjects[subject]);
     _cleanup_free_ char *label = xasprintf("subject %zu", subject);
     unsigned failures = 0;
     uint64_t steps;
 
+    s->empties_cpusets = empties_cpusets;
     assert_true(survives(s, label, (Fault){ 0 }, (Fault){ 0 }, &steps));
     for (uint64_t step = 1; step <= steps; step++) {
         for (FaultKind kind = 0; !twice && kind < N_FAULT_KINDS; kind++)
             failures += !survives(s, label, (Fault){ step, kind }, (Fault){ 0 }, NULL);
         for (uint64_t later = 1; twice && later <= RECOVERY_STEPS; later++)
-            failures += !survives(s, label, (Fault){ step, FAULT_CRASH_MIDWAY },
-                                  (Fault){ step + later, (FaultKind) (FAULT_CRASH_BEFORE + (step + later) % 3) }, NULL);
+            failures += !survives(s, label, (Fault){ step, FAULT_CRASH_AFTER },
+                                  (Fault){ step + later, (FaultKind) (FAULT_CRASH_BEFORE + (step + later) % 2) }, NULL);
     }
     return failures;
 }
@@ -174,7 +173,7 @@ static void test_every_step(_unused_ void **state) {
     unsigned failures = 0;
 
     for (size_t i = 0; i < ELEMENTSOF(subjects); i++)
-        failures += sweep(i, false);
+        failures += sweep(i, false, false) + sweep(i, true, false);
     assert_int_equal(failures, 0);
 }
 
@@ -182,7 +181,7 @@ static void test_crash_during_recovery(_unused_ void **state) {
     unsigned failures = 0;
 
     for (size_t i = 0; i < ELEMENTSOF(subjects); i++)
-        failures += sweep(i, true);
+        failures += sweep(i, i % 2, true);
     assert_int_equal(failures, 0);
 }
 
@@ -229,11 +228,6 @@ static void administer(Rig *rig, uint64_t *seed) {
     Incident incident = random_incident(rig->sim->scenario, seed);
     _cleanup_free_ char *set = bitmap_format(incident.cpus ? incident.cpus : incident.mems);
 
-    /* The last step of a release empties the property. Doing the same by hand while that is in doubt looks just alike.
-     */
-    if (incident.action == ACTION_SET_RUNTIME && !*set && !rig->sim->engine)
-        incident.action = ACTION_SET_PERSISTENT;
-
     catch_up(rig);
     if (!*set)
         widen_if_free(rig, incident);
@@ -250,6 +244,7 @@ static bool survives_seed(Scenario *s, uint64_t seed) {
     _cleanup_free_ char *label = xasprintf("seed %" PRIu64, seed);
 
     s->latency_usec = test_random(&seed, 4) * 5 * USEC_PER_MSEC;
+    s->empties_cpusets = test_random(&seed, 2);
 
     _cleanup_(rig_clear) Rig rig = rig_new(s);
     rig.sim->restart_usec = test_random(&seed, 4) * USEC_PER_SEC;
@@ -261,7 +256,7 @@ static bool survives_seed(Scenario *s, uint64_t seed) {
     world_turn(rig.twin);
     for (uint64_t sec = 1; sec <= RUN_SEC; sec++) {
         simulation_run(rig.sim, sec * USEC_PER_SEC - 1);
-        /* Nothing can save a change that falls between Huddle's look and its write: systemd has no compare-and-set. */
+        /* Nothing can save a change that falls between Huddle's look and its write: cgroupfs has no compare-and-set. */
         if (test_random(&seed, 4) == 0 && rig.sim->host->pending.n == 0)
             administer(&rig, &seed);
     }
@@ -286,7 +281,7 @@ static void test_full_disk(_unused_ void **state) {
     world_turn(rig.twin);
     rig.sim->host->disk_full = true;
     simulation_run(rig.sim, 20 * USEC_PER_SEC);
-    assert_int_equal(rig.sim->host->writes, 0);
+    assert_int_equal(rig.sim->host->probes[0].moves, 0);
 
     /* But the way back stays open. */
     rig.sim->host->disk_full = false;

@@ -40,7 +40,7 @@ static Stage *stage_new(const char *machine) {
 
     assert_int_equal(machine_load_input(machine, &s->topology, &error), 0);
     BITMAP_FOREACH(node, s->topology->mems)
-        VECTOR_PUSH(s->memory, (NodeMemory){ node, 100 * GIB, .available_bytes = 80 * GIB });
+        VECTOR_PUSH(s->memory, (NodeMemory){ node, 100 * GIB, .free_bytes = 80 * GIB, .available_bytes = 80 * GIB });
     s->snapshot = (Snapshot){
         .limits = limits_default(),
         .signal = { { true, true, true, true, true }, DOMAIN_SOCKET, .event_cycles = 275 },
@@ -483,7 +483,7 @@ static void test_memory_steps(_unused_ void **state) {
         p->inspection.footprint.huge_pages = c->huge_pages;
         VECTOR_PUSH(p->inspection.footprint.nodes, (NodeShare){ 0, .mapped_bytes = 40 * GIB });
         VECTOR_PUSH(p->inspection.footprint.nodes, (NodeShare){ 1, .mapped_bytes = c->away_gib * GIB });
-        s->memory.items[0].available_bytes = c->available_gib * GIB;
+        s->memory.items[0].free_bytes = s->memory.items[0].available_bytes = c->available_gib * GIB;
 
         pass(s, 8);
         assert_int_equal(p->history.decision.memory, MEMORY_STAY);
@@ -493,12 +493,42 @@ static void test_memory_steps(_unused_ void **state) {
     }
 }
 
+static void test_binding_needs_more_than_available_memory(_unused_ void **state) {
+    static const struct {
+        const char *what;
+        NodeMemory target;
+        uint64_t huge_bytes_elsewhere;
+        const char *step;
+    } cases[] = {
+        { "page cache", { .free_bytes = 39 * GIB }, 0, "moved" },
+        { "free memory", { .free_bytes = 41 * GIB }, 0, "bound" },
+        { "no normal memory", { .free_bytes = 80 * GIB, .movable = true }, 0, "moved" },
+        { "a huge-page pool elsewhere", { .free_bytes = 80 * GIB }, 2 * MIB, "moved" },
+        { "a huge-page pool here", { .free_bytes = 80 * GIB, .huge_bytes = 2 * MIB }, 0, "bound" },
+    };
+
+    ARRAY_FOREACH(c, cases) {
+        _cleanup_(stage_freep) Stage *s = stage_new(TWO_SOCKETS);
+        Puppet *p = add(s, 4, 1.5);
+
+        VECTOR_PUSH(p->inspection.footprint.nodes, (NodeShare){ 0, .mapped_bytes = GIB });
+        s->memory.items[0] = c->target;
+        s->memory.items[0].total_bytes = 100 * GIB;
+        s->memory.items[0].available_bytes = 90 * GIB;
+        s->memory.items[1].huge_bytes = c->huge_bytes_elsewhere;
+
+        pass(s, 34);
+        if (!streq(memory_step_names[p->history.decision.memory], c->step))
+            fail_msg("With %s, the memory is not %s.", c->what, c->step);
+    }
+}
+
 static void test_guard_looks_ahead(_unused_ void **state) {
-    NodeMemory node = { .total_bytes = 100 * GIB, .available_bytes = 50 * GIB };
+    NodeMemory node = { .total_bytes = 100 * GIB, .free_bytes = 50 * GIB, .available_bytes = 90 * GIB };
 
     assert_false(memory_endangered(&node, 52 * GIB, 100 * USEC_PER_MSEC));
     assert_true(memory_endangered(&node, 53 * GIB, 100 * USEC_PER_MSEC));
-    node.available_bytes = 24 * GIB;
+    node.free_bytes = 24 * GIB;
     assert_true(memory_endangered(&node, 24 * GIB, 100 * USEC_PER_MSEC));
 }
 
@@ -543,6 +573,7 @@ int main(void) {
         cmocka_unit_test(test_only_the_next_few_are_inspected),
         cmocka_unit_test(test_advice_frees_and_never_confines),
         cmocka_unit_test(test_memory_steps),
+        cmocka_unit_test(test_binding_needs_more_than_available_memory),
         cmocka_unit_test(test_guard_looks_ahead),
         cmocka_unit_test(test_rates),
         cmocka_unit_test(test_throttling_is_not_demand),

@@ -31,6 +31,8 @@ static char *status_fact(const Simulation *sim, const Workload *w, const char *f
 
     if (streq(fact, "domain"))
         return json_fact(json_object_get(group, "domain"), "kind");
+    if (streq(fact, "domain-cpus"))
+        return json_fact(json_object_get(group, "domain"), "cpus");
     if (streq(fact, "gain"))
         return json_fact(json_object_get(group, "gain"), "value");
     if (streq(fact, "uncertainty") || streq(fact, "source") || streq(fact, "of"))
@@ -68,6 +70,15 @@ static double local_share(const World *world, size_t i) {
     return share;
 }
 
+/* The share of its memory that the fullest node has free. */
+static double least_free_share(const World *world) {
+    double least = 1;
+
+    for (unsigned n = 0; n < world->model->layout->n_nodes; n++)
+        least = MIN(least, 1 - world->memory.used[n] / world->memory.total[n]);
+    return least;
+}
+
 static double true_gain(const Simulation *sim, size_t i) {
     assert_true(sim->now_usec >= sim->scenario->duration_usec);
 
@@ -98,6 +109,8 @@ static char *world_fact(const Simulation *sim, size_t i, const char *fact) {
         { "later-moves", simulation_later_moves(sim, i) },
         { "confined-starts", sim->world->processes[i].confined_starts },
         { "gigabytes", sim->world->processes[i].bytes / (double) GIB },
+        { "moved-gigabytes", sim->world->processes[i].moved_bytes / (double) GIB },
+        { "node-free", least_free_share(sim->world) },
         { "writes", (double) sim->host->writes },
         { "records", (double) sim->host->stores[STORE_RUNTIME].n },
         { "trials", count_trials(sim) },
@@ -114,8 +127,8 @@ static char *world_fact(const Simulation *sim, size_t i, const char *fact) {
         return set_fact(mems->effective, units->inherited[RESOURCE_MEMS]);
     if (streq(fact, "property"))
         return set_fact(cpus->property, NULL);
-    if (streq(fact, "override"))
-        return xstrdup(!cpus->override ? "none" : dropin_is_stamped(cpus->override) ? "ours" : "theirs");
+    if (streq(fact, "anchored"))
+        return xstrdup(units->anchored ? "yes" : "no");
     return NULL;
 }
 
@@ -126,13 +139,13 @@ static bool is_among(const char *value, const char *choices) {
     return strstr(all, one);
 }
 
-static bool check_fact(const Simulation *sim, size_t i, char *claim, char **ret_found) {
-    char *sign = strpbrk(claim, "=<>"), *end;
+static bool check_fact(const Simulation *sim, size_t i, char *expectation, char **ret_found) {
+    char *sign = strpbrk(expectation, "=<>"), *end;
     _cleanup_free_ char *fact = NULL;
     double number;
 
     assert_non_null(sign);
-    fact = xasprintf("%.*s", (int) (sign - claim), claim);
+    fact = xasprintf("%.*s", (int) (sign - expectation), expectation);
     *ret_found = world_fact(sim, i, fact);
     if (!*ret_found)
         *ret_found = status_fact(sim, &sim->scenario->workloads.items[i], fact);
@@ -147,7 +160,7 @@ static bool check_fact(const Simulation *sim, size_t i, char *claim, char **ret_
     return *end == '\0' && (*sign == '<' ? number < strtod(sign + 1, NULL) : number > strtod(sign + 1, NULL));
 }
 
-/* Returns how many of the line's claims are false. */
+/* Returns how many of the line's expectations are false. */
 static unsigned check_line(Simulation *sim, char *line) {
     const char *time = strsep(&line, " "), *name = strsep(&line, " ");
     _cleanup_free_ char *error = NULL;
@@ -163,12 +176,13 @@ static unsigned check_line(Simulation *sim, char *line) {
 
     /* Halfway to the next tick, what was decided at this one has been carried out. */
     simulation_run(sim, at_usec + TICK_USEC / 2);
-    for (char *claim; (claim = strsep(&line, " "));) {
+    for (char *expectation; (expectation = strsep(&line, " "));) {
         _cleanup_free_ char *found = NULL;
 
-        if (check_fact(sim, i, claim, &found))
+        if (check_fact(sim, i, expectation, &found))
             continue;
-        print_error("seed %" PRIu64 ", %s, %s: expected %s, found %s\n", sim->scenario->seed, time, name, claim, found);
+        print_error("seed %" PRIu64 ", %s, %s: expected %s, found %s\n", sim->scenario->seed, time, name, expectation,
+                    found);
         failures++;
     }
     return failures;
@@ -178,11 +192,8 @@ static unsigned check_line(Simulation *sim, char *line) {
 static void check_ending(Simulation *sim) {
     simulation_run(sim, sim->scenario->duration_usec);
     assert_true(simulation_shut_down(sim));
-    for (size_t i = 0; i < sim->world->units.n; i++) {
+    for (size_t i = 0; i < sim->world->units.n; i++)
         assert_int_equal(sim->world->processes[i].oom_kills, 0);
-        ARRAY_FOREACH(knob, sim->world->units.items[i].cpusets)
-            assert_false(dropin_is_stamped(knob->override));
-    }
 }
 
 static unsigned run_seed(const Scenario *s, const char *text) {

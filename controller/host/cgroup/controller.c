@@ -84,6 +84,8 @@ int perform_enable(const Lane *lane, Operation *op) {
     r = t->unit ? anchors_start(lane, t->cgroup, &op->error) : delegation_enable_cpuset(lane, t->cgroup, &op->error);
     if (switching)
         affinities_restore(lane->bystanders, lane->root_fd);
+    if (r >= 0 && t->unit)
+        r = perform_read_unit(lane, op);
 
     /* A unit that has stopped meanwhile may have taken its slice along. That is no failure. */
     if (r < 0 && !cpuset_is_alive(lane->root_fd, t)) {

@@ -45,7 +45,6 @@ struct Sampler {
     Reading last;
     Sample sample; /* the latest */
     uint64_t asked_usec, active_until_usec;
-    uint64_t cpuset_hash;
 
     Meter meter;
     Progress progress;
@@ -339,24 +338,6 @@ Sample sampler_read(Sampler *s, const Settings *settings, SampleRequest request,
     else
         s->sample = look(s, settings, request, span_usec, now_usec);
     return s->sample;
-}
-
-bool sampler_cpuset_changed(Sampler *s, SampleRequest request) {
-    static const char *const files[] = { "cpuset.cpus", "cpuset.cpus.effective", "cpuset.mems",
-                                         "cpuset.mems.effective" };
-    uint64_t hash = HASH_SEED, before = s->cpuset_hash;
-    Attribute t;
-
-    if (before != 0 && !request.close && !has_turn(s, rounds_per_look(s->all)))
-        return false;
-
-    ARRAY_FOREACH(file, files) {
-        hash = hash_text(hash, *file);
-        hash = hash_text(hash, read_once(s->all, s->target->cgroup, *file, &t) ? t.text : "absent");
-    }
-
-    s->cpuset_hash = hash;
-    return hash != before;
 }
 
 char *sampler_counters_problem(const Sampler *s) {

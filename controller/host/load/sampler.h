@@ -37,9 +37,6 @@ DEFINE_CLEANUP(Sampler *, sampler_free)
  * follow a ProgressFile=. That file is read in the background, shortly before the next round is due. */
 Sample sampler_read(Sampler *s, const Settings *settings, SampleRequest request, uint64_t now_usec);
 
-/* Whether the cgroup's cpuset files, effective ones included, differ from the last look. True for the first. */
-bool sampler_cpuset_changed(Sampler *s, SampleRequest request);
-
 /* Why the last sample lacks events or progress, as a clause; or NULL. The caller frees the first. */
 char *sampler_counters_problem(const Sampler *s);
 const char *sampler_progress_problem(const Sampler *s);
