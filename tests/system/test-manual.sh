@@ -1,5 +1,6 @@
 #!/bin/bash
-# The help, the man page and both completions know the same commands, each with the same options.
+# The help, the man page and both completions know the same commands, each with the same options. The manual explains
+# every state and rule.
 # shellcheck source=tests/system/lib.sh
 . "${top_srcdir:?}/tests/system/lib.sh"
 
@@ -55,3 +56,11 @@ done
 huddlectl() { printf '%s\n' '      "name": "a\\x2db.scope",' '          "name": "member",' '      "name": "db",'; }
 same "bash's completion of groups" "$(offered release '')" 'a\\x2db.scope'$'\n'db
 same "bash's completion of a group" "$(offered --json resume 'a\\x')" 'a\\x2db.scope'
+
+# An operator looks up whatever `huddlectl explain` names, so each state and rule needs a row.
+rows=$(sed -n '/^## States and rules$/,/^## /p' "$top_srcdir/docs/troubleshooting.md" | grep '^|.*`')
+documented() { cut -d '|' -f "$1" <<<"$rows" | grep -o '[a-z][a-z-]*' | words; }
+defined() { grep -o "\[$1_[A-Z_]*\] = \"[a-z-]*" "$top_srcdir/policies/decision.c" | cut -d '"' -f 2 | words; }
+[[ $(defined STATE) == *placed* && $(defined RULE) == *no-room* ]] || fail "policies/decision.c names no states or rules"
+same "the manual's list of states" "$(documented 2)" "$(defined STATE)"
+same "the manual's list of rules" "$(documented 3)" "$(defined RULE)"
