@@ -12,26 +12,23 @@ huddled, huddled.service - keep services that share memory on one socket
 
 # DESCRIPTION
 
-When threads on different sockets write to the same memory, each write drags a
-cache line across the link between them. *huddled* measures that traffic for
-each cgroup that is opted in, confines a cgroup that suffers from it to one
-socket, checks that the move paid, and undoes it if not.
+When threads on different sockets write to the same memory, the data keeps
+travelling between the sockets. *huddled* measures that traffic for each unit
+that you opt in, as with *huddlectl manage app*. It confines a unit that suffers
+from it to one socket, and undoes the move unless it pays.
 
-Opt a unit in with *huddlectl manage*, with an *[X-Huddle]* section in its unit
-file, or with a *[Group]* in *huddle.conf*(5). Nothing else is touched.
+The daemon writes _cpuset.cpus_ and _cpuset.mems_ in the cgroup of each service
+or scope, and sets no property on it. Empty slices whose names end in
+_huddled\_cpuset.slice_ keep the cpuset controller on meanwhile. While memory is
+bound, a second process, *huddle-guard*, helps to unbind it before a node fills
+up. safety.md in Huddle's documentation gives the reasons.
 
-Units are placed through their runtime properties *AllowedCPUs=* and
-*AllowedMemoryNodes=*, and other cgroups through cgroupfs. Every change is
-recorded first. Stopping the daemon frees every group; after a crash,
-*huddlectl restore* or the next start does. Only one daemon can run.
+Stopping the daemon frees every group. After a crash, *huddlectl restore* or the
+next start does so. Only one daemon can run.
 
-On a host without cgroup v2, or with a single domain, *huddled* logs that, shows
-it in its status, stays up and changes nothing. It needs neither systemd nor
-D-Bus. Without the bus *huddlectl* cannot reach it, and it keeps trying to
-connect.
-
-With nothing opted in it sleeps. Otherwise it keeps its own CPU use under
-*CPUBudget=*, by sampling less often if it must.
+On a host without cgroup v2, or with nowhere to move a group, the daemon reports
+that and stays up. It needs neither systemd nor D-Bus, but *huddlectl* can reach
+it only over the bus.
 
 # OPTIONS
 
@@ -39,8 +36,8 @@ With nothing opted in it sleeps. Otherwise it keeps its own CPU use under
 	Read _FILE_ and _FILE_.d/ instead of the usual configuration.
 
 *--dry-run*
-	Measure, and log what would be done. A dry run writes no file, takes no lock
-	and no bus name, and so can run beside the real daemon.
+	Only log what would be done. A dry run writes no file and takes no bus name,
+	so it can run beside the real daemon.
 
 *-h*, *--help*
 	Show a short help.
@@ -51,17 +48,17 @@ With nothing opted in it sleeps. Otherwise it keeps its own CPU use under
 # SIGNALS
 
 *SIGHUP*
-	Read the configuration and the annotations again. If the configuration has
-	an error, it is logged and the old one stays in force. *systemctl reload
-	huddled* does the same through the bus, and fails on such an error.
+	Read the configuration and the annotations again. After an error, the old
+	configuration stays in force. *systemctl reload huddled* does the same, and
+	also reports the error.
 
 *SIGTERM*, *SIGINT*
 	Free every group, and exit.
 
 # LOGGING
 
-A steady host logs nothing. Each change of a group is one line, which
-*journalctl -u* also shows for the units concerned. It has these fields:
+The daemon logs one line for each change of a group. *journalctl -u app* shows
+the lines that concern that unit. They have these fields:
 
 *MESSAGE_ID=*50425b8222844f90803b1dfaab7fdf9d
 	Marks a change of a group.
@@ -70,26 +67,23 @@ A steady host logs nothing. Each change of a group is one line, which
 	The group's name and its new state.
 
 *HUDDLE_CPUS=*, *HUDDLE_MEMS=*
-	What Huddle now confines it to; empty if nothing.
+	Where Huddle now confines the group; empty if it is free.
 
 *HUDDLE_REMOTE_PKI=*, *HUDDLE_SHARING_PKI=*, *HUDDLE_RFO_PKI=*
-	Its rates per 1,000 instructions, where they are known.
+	The group's rates per 1,000 instructions, if known.
 
 *OBJECT_SYSTEMD_UNIT=*
-	Once for each of its units.
+	Each of the group's units.
 
-*systemctl service-log-level huddled debug* adds, among other things, groups
-that merely go idle or busy.
+*systemctl service-log-level huddled debug* logs more.
 
 # PRIVILEGES
 
-The service runs as root, since systemd lets nobody else set a unit's
-properties. It has six capabilities, no network and a read-only view of nearly
-all files; *systemctl cat huddled* gives the reason for each exception.
-
-*MetricsFile=* may lie below /var/lib/prometheus/node-exporter or
-/var/lib/node_exporter, if that directory exists when the service starts. For
-any other, add *ReadWritePaths=* with *systemctl edit huddled*.
+The service runs as root, since only root may write the cpusets of systemd's
+cgroups. It has six capabilities, no network, and a read-only view of nearly all
+files. It runs in _-.slice_ with *MemoryMin=* and *MemorySwapMax=0*, so that it
+keeps working when memory is short. *systemctl cat huddled* gives the reason for
+each setting.
 
 # ENVIRONMENT
 
@@ -97,8 +91,7 @@ any other, add *ReadWritePaths=* with *systemctl edit huddled*.
 	A file to read in place of the installed table of events.
 
 *HUDDLE_ROOT*
-	For tests: a directory that stands in for /, with its own sys, proc, etc,
-	run and var.
+	A directory that stands in for / in tests.
 
 # FILES
 
@@ -106,10 +99,10 @@ any other, add *ReadWritePaths=* with *systemctl edit huddled*.
 	The configuration.
 
 /usr/share/huddle/events.ini
-	The hardware events of each CPU. An upgrade replaces it.
+	The hardware events of each CPU. An upgrade replaces this file.
 
 /run/huddle/
-	The lock and the undo records. Do not remove it while a group is placed.
+	The lock and the undo records. Do not remove them while a group is placed.
 
 /var/lib/huddle/
 	The verdicts of trials, and the holds of *huddlectl release*.
@@ -117,16 +110,16 @@ any other, add *ReadWritePaths=* with *systemctl edit huddled*.
 # EXIT STATUS
 
 *0*
-	Stopped, with every group free.
+	The daemon stopped with every group free.
 
 *1*
-	Could not start, as when another daemon runs, or could not free some group.
+	It could not start, or could not free some group.
 
 *2*
-	A mistake on the command line.
+	The command line is wrong.
 
 *78*
-	An error in the configuration.
+	The configuration has an error.
 
 # SEE ALSO
 

@@ -6,9 +6,14 @@ org.huddle.Huddle1 - the D-Bus interface of huddled
 
 # DESCRIPTION
 
+```
+busctl call org.huddle.Huddle1 /org/huddle/Huddle1 \\
+    org.huddle.Huddle1 ListGroups
+```
+
 *huddled*(8) owns the name *org.huddle.Huddle1* on the system bus, and offers
-the interface of the same name at */org/huddle/Huddle1*. Members may be added;
-none is removed or changed while the name ends in 1.
+this interface at */org/huddle/Huddle1*. Later versions may add members, but
+will not remove or change any.
 
 ```
 interface org.huddle.Huddle1 {
@@ -27,24 +32,23 @@ interface org.huddle.Huddle1 {
 };
 ```
 
-A group is named by its own name or by a member's. In names and messages, a byte
-that is not printable ASCII is spelled \\xNN.
+A _name_ is that of a group or of one of its members. In names and messages, a
+byte that is not printable ASCII is spelled \\xNN. *Version* is Huddle's version.
 
 # METHODS FOR ANYONE
 
 *GetStatus()*
-	Returns the document that *huddlectl status --json* prints. Its keys are
-	listed in json.md, among Huddle's documentation.
+	Returns the document that *huddlectl status --json* prints.
 
 *DescribeGroup()*
-	Returns the same document with only that group, and with its settings and
-	their origins. If there is no such group, the list of groups is empty.
+	Returns the same document with only that group, its settings and their
+	origins. For an unknown name, the list of groups is empty.
 
 *ListGroups()*
-	Returns for each group its name, cgroup, state, the reason for that state,
-	the CPUs and the memory nodes that Huddle confines it to, and its remote and
-	sharing rates per 1,000 instructions. The CPUs and nodes are lists such as
-	0-3,8, and empty for a group that is free. An unknown rate is NaN.
+	Returns each group's name, cgroup, state, reason, CPUs, memory nodes, remote
+	rate and sharing rate. The CPUs and nodes are lists such as 0-3,8, and are
+	empty for a free group. The rates are per 1,000 instructions, or NaN if
+	unknown.
 
 # METHODS FOR ROOT
 
@@ -52,34 +56,26 @@ that is not printable ASCII is spelled \\xNN.
 	Reads the configuration again, and returns once it is in force.
 
 *Release()*
-	Frees a group, or with an empty name all groups, and holds it free for
-	_usec_ microseconds, across restarts. 2^64-1 means until *Resume()*. Returns
-	once the groups are free, or fails after a minute.
+	Frees a group, or with an empty name all groups, and holds it free for _usec_
+	microseconds. 2^64-1 means until *Resume()*. The call returns once the groups
+	are free and the hold is stored. If storing fails, the call fails, but the
+	hold lasts as long as the daemon.
 
 *Resume()*
 	Ends the hold on a group, or with an empty name every hold.
 
 *Record()*
-	Starts to write a recording, as *huddlectl record* saves it, to a pipe or
-	socket, which it makes non-blocking. The daemon never waits for the reader.
-	It closes the descriptor when the reader leaves, when the daemon stops, or,
-	after a whole line, when the reader has fallen 16 MiB behind. Eight
-	recordings can run at once.
+	Writes a recording to a pipe or socket, which the daemon makes non-blocking.
+	The daemon closes the descriptor when it stops, when the reader leaves, or
+	after a whole line when the reader is 16 MiB behind.
 
 # SIGNALS
 
 *GroupChanged*
-	Sent for each change of a group, with its new state, the CPUs and nodes that
-	it is now confined to, and the line that was logged.
-
-# PROPERTIES
-
-*Version*
-	Huddle's version.
+	Reports each change of a group, with its new state, CPUs and nodes, and the
+	line that was logged.
 
 # ERRORS
-
-Each comes with a sentence for the user.
 
 *org.huddle.Huddle1.BadConfiguration*
 	*Reload()* found an error. The old configuration stays in force.
@@ -88,7 +84,7 @@ Each comes with a sentence for the user.
 	*Release()* does not know the name.
 
 *org.huddle.Huddle1.StillPlaced*
-	*Release()* has set the hold, but some group is not free yet.
+	*Release()* has set the hold, but some group is not free after a minute.
 
 *org.huddle.Huddle1.NotHeld*
 	*Resume()* found no hold of that name.
@@ -100,24 +96,17 @@ Each comes with a sentence for the user.
 	The method is for root.
 
 *org.freedesktop.DBus.Error.InvalidArgs*
-	*Release()* was given 0 microseconds, or *Record()* neither the writing end
-	of a pipe nor a socket.
+	*Release()* got 0 microseconds, or *Record()* got neither the writing end of a
+	pipe nor a socket.
 
 *org.freedesktop.DBus.Error.LimitsExceeded*
-	*Record()* found too many recordings running.
+	*Record()* found eight recordings running already.
 
 # LOG CONTROL
 
-*org.freedesktop.LogControl1*(5) is offered at */org/freedesktop/LogControl1*.
-The targets are *journal* and *console*. Only root may set its properties.
-
-# EXAMPLES
-
-```
-busctl call org.huddle.Huddle1 /org/huddle/Huddle1 \\
-    org.huddle.Huddle1 ListGroups
-dbus-monitor --system "type=signal,interface=org.huddle.Huddle1"
-```
+The daemon also offers *org.freedesktop.LogControl1*(5) at
+*/org/freedesktop/LogControl1*, with the targets *journal* and *console*. Only
+root may set its properties.
 
 # SEE ALSO
 
