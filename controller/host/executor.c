@@ -4,7 +4,7 @@
 #include "base/fileio.h"
 #include "base/worker.h"
 #include "host/executor.h"
-#include "host/perform.h"
+#include "host/operations/perform.h"
 #include "host/store.h"
 
 typedef enum LaneKind {

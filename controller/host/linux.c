@@ -6,7 +6,7 @@
 #include "base/fileio.h"
 #include "base/log.h"
 #include "host/cgroup/cgroup-name.h"
-#include "host/cgroup/walker.h"
+#include "host/discovery/walker.h"
 #include "host/executor.h"
 #include "host/linux.h"
 #include "host/load/pinned-load.h"

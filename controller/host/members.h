@@ -2,7 +2,7 @@
 #pragma once
 
 #include "host/cgroup/cpuset-watch.h"
-#include "host/cgroup/discovery.h"
+#include "host/discovery/discovery.h"
 #include "host/load/sampler.h"
 
 /* What the host keeps beside each Leaf. */

@@ -9,7 +9,7 @@
 #include "base/fileio.h"
 #include "engine/engine.h"
 #include "host/cgroup/cgroup-name.h"
-#include "host/cgroup/discovery.h"
+#include "host/discovery/discovery.h"
 #include "host/linux.h"
 #include "tests/unit/fixture-host.h"
 

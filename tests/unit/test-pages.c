@@ -6,7 +6,7 @@
 
 #include "base/fileio.h"
 #include "host/cgroup/cpuset.h"
-#include "host/perform.h"
+#include "host/operations/perform.h"
 #include "tests/unit/fixture-host.h"
 
 #define HUGE_PAGES 512 /* base pages in a huge one */

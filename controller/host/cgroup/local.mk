@@ -1,12 +1,5 @@
 libhuddle_a_SOURCES += controller/host/cgroup/affinity.c controller/host/cgroup/affinity.h
 libhuddle_a_SOURCES += controller/host/cgroup/cgroup-name.c controller/host/cgroup/cgroup-name.h
-libhuddle_a_SOURCES += controller/host/cgroup/controller.c controller/host/cgroup/controller.h
 libhuddle_a_SOURCES += controller/host/cgroup/cpuset.c controller/host/cgroup/cpuset.h
-libhuddle_a_SOURCES += controller/host/cgroup/delegation.c controller/host/cgroup/delegation.h
-libhuddle_a_SOURCES += controller/host/cgroup/discovery.c controller/host/cgroup/discovery.h
-libhuddle_a_SOURCES += controller/host/cgroup/inspect.c
 libhuddle_a_SOURCES += controller/host/cgroup/rivals.c controller/host/cgroup/rivals.h
-libhuddle_a_SOURCES += controller/host/cgroup/watches.c controller/host/cgroup/watches.h
 libhuddle_a_SOURCES += controller/host/cgroup/cpuset-watch.c controller/host/cgroup/cpuset-watch.h
-libhuddle_a_SOURCES += controller/host/cgroup/walker.c controller/host/cgroup/walker.h
-libhuddle_a_SOURCES += controller/host/cgroup/writer.c

@@ -3,7 +3,6 @@ libhuddle_a_SOURCES += controller/host/memory/meminfo.c controller/host/memory/m
 libhuddle_a_SOURCES += controller/host/memory/move-room.c controller/host/memory/move-room.h
 libhuddle_a_SOURCES += controller/host/memory/mempolicy.c controller/host/memory/mempolicy.h
 libhuddle_a_SOURCES += controller/host/memory/numa-maps.c controller/host/memory/numa-maps.h
-libhuddle_a_SOURCES += controller/host/memory/pages.c
 
 libhuddle_a_SOURCES += controller/host/memory/guard-child.c controller/host/memory/guard-child.h
 libhuddle_a_SOURCES += controller/host/memory/guard-process.c controller/host/memory/guard-process.h

@@ -5,7 +5,7 @@
 
 #include "config/config.h"
 #include "engine/host.h"
-#include "host/cgroup/watches.h"
+#include "host/discovery/watches.h"
 #include "host/systemd/units.h"
 
 #define DISCOVERY_DEPTH_LIMIT 32U

@@ -1,4 +1,4 @@
-#include "host/cgroup/walker.h"
+#include "host/discovery/walker.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/worker.h"

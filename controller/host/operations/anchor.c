@@ -1,9 +1,9 @@
-#include "host/systemd/anchor.h"
+#include "host/operations/anchor.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "host/cgroup/cgroup-name.h"
-#include "host/cgroup/delegation.h"
-#include "host/systemd/unit-check.h"
+#include "host/operations/delegation.h"
+#include "host/operations/unit-check.h"
 
 /* A slice's job takes no time, but may wait behind a daemon-reload. */
 #define JOB_TIMEOUT_USEC (30 * USEC_PER_SEC)

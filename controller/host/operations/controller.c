@@ -1,9 +1,9 @@
 /* Switches the cpuset controller on for a cgroup, and off again. */
-#include "host/cgroup/controller.h"
+#include "host/operations/controller.h"
 #include "base/fileio.h"
-#include "host/cgroup/delegation.h"
-#include "host/systemd/anchor.h"
-#include "host/systemd/unit-check.h"
+#include "host/operations/anchor.h"
+#include "host/operations/delegation.h"
+#include "host/operations/unit-check.h"
 #include "host/systemd/upgrade.h"
 
 static bool kernel_is_before(int root_fd, unsigned long major, unsigned long minor) {

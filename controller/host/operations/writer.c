@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/fileio.h"
-#include "host/perform.h"
+#include "host/operations/perform.h"
 
 int perform_read(const Lane *lane, Operation *op) {
     const char *cgroup = op->target.cgroup;

@@ -1,7 +1,7 @@
 #include <sys/inotify.h>
 
 #include "base/fileio.h"
-#include "host/cgroup/watches.h"
+#include "host/discovery/watches.h"
 
 /* IN_ATTRIB shows a directory being handed to a user. */
 #define EVENTS (IN_CREATE | IN_DELETE | IN_MOVE | IN_ATTRIB | IN_ONLYDIR)

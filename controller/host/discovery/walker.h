@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "host/cgroup/discovery.h"
+#include "host/discovery/discovery.h"
 
 typedef struct Walker Walker;
 

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "host/perform.h"
+#include "host/operations/perform.h"
 
 /* Starts those that are missing above a unit's cgroup, and returns once the cgroup has the controller. */
 int anchors_start(const Lane *lane, const char *cgroup, char **ret_error);

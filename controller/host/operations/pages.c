@@ -8,7 +8,7 @@
 #include "host/cgroup/cpuset.h"
 #include "host/memory/move-room.h"
 #include "host/memory/numa-maps.h"
-#include "host/perform.h"
+#include "host/operations/perform.h"
 
 /* A thread that touches a page waits while its batch moves: with 4K pages, a few milliseconds. */
 #define BATCH_PAGES 1024

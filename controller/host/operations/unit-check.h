@@ -4,7 +4,7 @@
  * cgroup again. Whatever was written there behind its back is lost. The units in the slice are not affected. */
 #pragma once
 
-#include "host/perform.h"
+#include "host/operations/perform.h"
 
 /* Leaves a clause in *ret_obstacle if the unit's cpuset is another program's, or if a slice above it cannot pass the
  * controller on or would lose something by it. */

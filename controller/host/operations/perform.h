@@ -16,23 +16,23 @@ typedef struct Lane {
     Affinities *bystanders; /* noted before the cpuset controller is switched */
 } Lane;
 
-/* cgroup/writer.c */
+/* writer.c */
 int perform_read(const Lane *lane, Operation *op);
 int perform_write(const Lane *lane, Operation *op);
 int perform_unbind(const Lane *lane, Operation *op);
 int perform_clean_up(const Lane *lane, Operation *op);
 
-/* cgroup/controller.c */
+/* controller.c */
 int perform_enable(const Lane *lane, Operation *op);
 int perform_prune(const Lane *lane, Operation *op);
 
-/* systemd/unit-check.c */
+/* unit-check.c */
 int perform_read_unit(const Lane *lane, Operation *op);
 
-/* cgroup/inspect.c */
+/* inspect.c */
 int perform_inspect(const Lane *lane, Operation *op);
 int perform_check(const Lane *lane, Operation *op);
 int perform_locate_pages(const Lane *lane, Operation *op);
 
-/* memory/pages.c */
+/* pages.c */
 int perform_move_pages(const Lane *lane, Operation *op);

@@ -1,4 +1,4 @@
-#include "host/cgroup/delegation.h"
+#include "host/operations/delegation.h"
 #include "base/fileio.h"
 #include "host/cgroup/cpuset.h"
 

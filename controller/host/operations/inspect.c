@@ -5,11 +5,11 @@
 
 #include "base/clock.h"
 #include "base/fileio.h"
-#include "host/cgroup/controller.h"
 #include "host/cgroup/rivals.h"
 #include "host/memory/footprint.h"
 #include "host/memory/mempolicy.h"
-#include "host/perform.h"
+#include "host/operations/controller.h"
+#include "host/operations/perform.h"
 
 static char *find_odd_type(int root_fd, const char *cgroup) {
     _cleanup_free_ char *type = cpuset_attribute(root_fd, cgroup, "cgroup.type");

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "host/perform.h"
+#include "host/operations/perform.h"
 
 /* Leaves a clause in *ret_obstacle if the cgroup is not ours to write, or cannot be given the cpuset controller. */
 int delegation_check(const Lane *lane, const char *cgroup, char **ret_obstacle, char **ret_error);

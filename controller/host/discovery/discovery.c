@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "config/resolve.h"
 #include "host/cgroup/cgroup-name.h"
-#include "host/cgroup/discovery.h"
+#include "host/discovery/discovery.h"
 
 typedef struct Walk {
     const Discovery *d;

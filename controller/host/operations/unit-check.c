@@ -2,8 +2,8 @@
 
 #include "base/fileio.h"
 #include "host/cgroup/cpuset.h"
-#include "host/cgroup/delegation.h"
-#include "host/systemd/unit-check.h"
+#include "host/operations/delegation.h"
+#include "host/operations/unit-check.h"
 
 #define UNSET UINT64_MAX /* also "infinity" and "max" */
 

@@ -1,0 +1,3 @@
+libhuddle_a_SOURCES += controller/host/discovery/discovery.c controller/host/discovery/discovery.h
+libhuddle_a_SOURCES += controller/host/discovery/walker.c controller/host/discovery/walker.h
+libhuddle_a_SOURCES += controller/host/discovery/watches.c controller/host/discovery/watches.h
