@@ -6,6 +6,7 @@
 #include "client/diagnose/calibration.h"
 #include "client/term/progress.h"
 #include "client/term/table.h"
+#include "client/verb.h"
 #include "config/config.h"
 #include "host/topology/machine.h"
 
@@ -158,7 +159,7 @@ static int run(const Invocation *call) {
     document = calibration_judge(pmu, &cpus, results);
     (void) uname(&system);
     (void) json_object_set_new(document, "kernel", json_text(system.release));
-    output_document(call, document, calibrate_render);
+    invocation_print(call, document, calibrate_render);
     return json_is_true(json_object_get(document, "ok")) ? 0 : -EPROTO;
 }
 

@@ -2,6 +2,7 @@
 
 #include "client/command-line.h"
 #include "client/help.h"
+#include "client/verb.h"
 
 /* What getopt_long() returns for the first long option. They must differ, or it finds no abbreviation ambiguous. */
 #define FIRST_OPTION 256
@@ -135,7 +136,7 @@ static int run(int argc, char *argv[]) {
         return usage_error(call, "%s", line.mistake);
 
     if (line.help) {
-        Output out = output_open(call);
+        Output out = invocation_output(call);
 
         help_render(&out, call->verb);
         return 0;

@@ -1,4 +1,5 @@
 #include "client/configuration.h"
+#include "client/verb.h"
 #include "config/value.h"
 #include "host/counters/pmu.h"
 
@@ -144,7 +145,7 @@ static int run(const Invocation *call) {
         return log_error_errno(r, "%s", error);
 
     document = configuration_document(config);
-    output_document(call, document, configuration_render);
+    invocation_print(call, document, configuration_render);
     return 0;
 }
 

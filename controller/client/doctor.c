@@ -4,6 +4,7 @@
 #include "client/diagnose/doctor-checks.h"
 #include "client/doctor.h"
 #include "client/term/table.h"
+#include "client/verb.h"
 #include "config/config.h"
 #include "host/topology/machine.h"
 
@@ -67,7 +68,7 @@ static int run(const Invocation *call) {
         .topology_error = topology_error,
         .config_error = config_error,
     });
-    output_document(call, document, doctor_render);
+    invocation_print(call, document, doctor_render);
     return json_is_true(json_object_get(document, "ok")) ? 0 : -EOPNOTSUPP;
 }
 

@@ -3,6 +3,7 @@
 #include "client/configuration.h"
 #include "client/connection.h"
 #include "client/explain-text.h"
+#include "client/verb.h"
 
 /* The type of a unit names the interface that has its ControlGroup property. NULL for one that runs nothing. */
 static const char *unit_interface(const char *unit) {
@@ -50,7 +51,7 @@ static int explain_outer(const Invocation *call, sd_bus *bus, const char *name, 
         return 0;
     }
 
-    out = output_open(call);
+    out = invocation_output(call);
     output_paragraph(&out, 0, "%s is part of the group %s, and goes where that goes.\n", name, outer);
     explain_render(&out, description);
     return 0;
@@ -80,7 +81,7 @@ static int explain_stranger(const Invocation *call, sd_bus *bus, const json_t *n
         return 0;
     }
 
-    out = output_open(call);
+    out = invocation_output(call);
     explain_render_stranger(&out, status, &(Stranger){ .name = name, .cgroup = cgroup });
     return 0;
 }
@@ -99,7 +100,7 @@ static int run(const Invocation *call) {
     if (json_array_size(json_object_get(description, "groups")) == 0)
         return explain_stranger(call, bus, description);
 
-    output_document(call, description, explain_render);
+    invocation_print(call, description, explain_render);
     return 0;
 }
 

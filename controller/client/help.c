@@ -1,4 +1,5 @@
 #include "client/help.h"
+#include "client/verb.h"
 
 #define TERM_WIDTH 26
 

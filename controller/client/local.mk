@@ -25,7 +25,7 @@ libhuddle_a_SOURCES += controller/client/top.c
 libhuddle_a_SOURCES += controller/client/top-view.c controller/client/top-view.h
 libhuddle_a_SOURCES += controller/client/topology.c controller/client/topology.h
 libhuddle_a_SOURCES += controller/client/verb.c controller/client/verb.h
-libhuddle_a_SOURCES += controller/client/verbs.def
+libhuddle_a_SOURCES += controller/client/verbs.c controller/client/verbs.def
 
 libhuddle_a_SOURCES += controller/client/diagnose/calibration.c controller/client/diagnose/calibration.h
 libhuddle_a_SOURCES += controller/client/diagnose/doctor-checks.c controller/client/diagnose/doctor-checks.h

@@ -5,6 +5,7 @@
 #include "client/configuration.h"
 #include "client/connection.h"
 #include "client/opt-in.h"
+#include "client/verb.h"
 #include "config/blank.h"
 
 #define COMMAND_LINE "the command line"

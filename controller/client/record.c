@@ -8,6 +8,7 @@
 #include "base/fileio.h"
 #include "client/connection.h"
 #include "client/term/progress.h"
+#include "client/verb.h"
 #include "config/value.h"
 
 typedef struct Copy {

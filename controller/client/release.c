@@ -2,6 +2,7 @@
 
 #include "client/connection.h"
 #include "client/term/output.h"
+#include "client/verb.h"
 #include "config/value.h"
 
 /* Longer than the daemon waits for a group to come free, so that we get its reason. */

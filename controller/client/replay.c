@@ -2,6 +2,7 @@
 
 #include "base/fileio.h"
 #include "client/term/table.h"
+#include "client/verb.h"
 #include "recording/replay.h"
 
 #define MOST_SWEEP_VALUES 64U
@@ -222,7 +223,7 @@ static int run(const Invocation *call) {
     json_object_set_new(document, "cut", json_boolean(recording_was_cut(recording)));
     json_object_set_new(document, "simulated",
                         json_boolean(json_is_true(json_object_get(recording_header(recording), "simulated"))));
-    output_document(call, document, render);
+    invocation_print(call, document, render);
     return 0;
 }
 

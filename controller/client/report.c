@@ -1,5 +1,6 @@
 #include "base/fileio.h"
 #include "client/report/report-input.h"
+#include "client/verb.h"
 
 static int load(const char *path, ReportSource *source, Timeline *t) {
     _cleanup_(fclosep) FILE *opened = streq(path, "-") ? NULL : fopen(path, "re");

@@ -6,6 +6,7 @@
 #include "base/fileio.h"
 #include "client/term/progress.h"
 #include "client/term/table.h"
+#include "client/verb.h"
 #include "config/value.h"
 #include "recording/reader.h"
 #include "sim/score.h"
@@ -252,7 +253,7 @@ static int simulate(const Invocation *call) {
         return log_error_errno(errno > 0 ? -errno : -EIO, "Cannot write %s: %m", record_path);
 
     document = make_document(&run);
-    output_document(call, document, render);
+    invocation_print(call, document, render);
     return 0;
 }
 

@@ -2,6 +2,7 @@
 
 #include "client/connection.h"
 #include "client/status.h"
+#include "client/verb.h"
 
 /* The order in which states are counted and listed: what Huddle has done comes first. */
 static const struct {
@@ -207,7 +208,7 @@ static int run(const Invocation *call) {
     if (r < 0)
         return r;
 
-    output_document(call, status, status_render);
+    invocation_print(call, status, status_render);
     return 0;
 }
 

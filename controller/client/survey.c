@@ -6,6 +6,7 @@
 #include "client/survey.h"
 #include "client/term/progress.h"
 #include "client/term/table.h"
+#include "client/verb.h"
 #include "config/value.h"
 #include "host/linux.h"
 #include "host/systemd/systemd.h"
@@ -210,7 +211,7 @@ static int run(const Invocation *call) {
     survey = survey_new(host);
     measure(survey, event, host, span_usec);
     document = survey_document(survey);
-    output_document(call, document, survey_render);
+    invocation_print(call, document, survey_render);
     return host->problem && host->members.n == 0 ? -EOPNOTSUPP : 0;
 }
 

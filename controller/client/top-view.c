@@ -1,6 +1,7 @@
 #include <ctype.h>
 #include <math.h>
 
+#include "base/vector.h"
 #include "client/status.h"
 #include "client/top-view.h"
 

@@ -7,6 +7,7 @@
 #include "client/connection.h"
 #include "client/term/screen.h"
 #include "client/top-view.h"
+#include "client/verb.h"
 
 /* /proc/stat counts in hundredths of a second, so a shorter span gives a coarse figure. */
 #define SHORTEST_SPAN_USEC (500 * USEC_PER_MSEC)

@@ -1,5 +1,6 @@
 #include "client/topology.h"
 #include "client/term/table.h"
+#include "client/verb.h"
 #include "host/topology/machine.h"
 
 static size_t count_cores(const Topology *t, hwloc_const_bitmap_t cpus) {
@@ -66,7 +67,7 @@ static int run(const Invocation *call) {
         return log_error_errno(r, "Cannot load the topology: %s.", error);
 
     document = topology_document(t);
-    output_document(call, document, topology_render);
+    invocation_print(call, document, topology_render);
     return 0;
 }
 

@@ -1,16 +1,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "client/term/pager.h"
 #include "client/verb.h"
-
-const Verb *const verbs[] = {
-#define VERB(name) &verb_##name,
-#define SECTION(title)
-#include "client/verbs.def"
-#undef SECTION
-#undef VERB
-    NULL,
-};
 
 const VerbOption global_options[] = {
     { "json", NULL, "Print data as JSON" },
@@ -52,4 +44,23 @@ char *unit_name_complete(const char *name) {
         if (endswith(name, *suffix))
             return xstrdup(name);
     return name[0] == '/' ? xstrdup(name) : xasprintf("%s.service", name);
+}
+
+Output invocation_output(const Invocation *call) {
+    Output out = output_stdout();
+
+    if (!call->no_pager && terminal_is_capable(STDOUT_FILENO))
+        pager_open();
+    return out;
+}
+
+void invocation_print(const Invocation *call, const json_t *document, void (*render)(const Output *, const json_t *)) {
+    Output out;
+
+    if (call->json) {
+        output_json(stdout, document);
+        return;
+    }
+    out = invocation_output(call);
+    render(&out, document);
 }

@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "base/vector.h"
+#include "client/term/output.h"
 
 /* See huddlectl(1). */
 #define EXIT_USAGE 2
@@ -52,6 +53,12 @@ struct Invocation {
 
 /* The value of one of the verb's options: "" for a flag that was given, NULL for any option that was not. */
 const char *invocation_option(const Invocation *call, const char *name);
+
+/* Standard output, through the pager if that is due. Call it once the data is at hand. */
+Output invocation_output(const Invocation *call);
+
+/* Prints `document` as JSON if that was asked for, and otherwise through `render` and the pager. */
+void invocation_print(const Invocation *call, const json_t *document, void (*render)(const Output *, const json_t *));
 
 /* Logs a sentence, with a full stop if it has none, and where to find help. Returns ERROR_USAGE. */
 int usage_error(const Invocation *call, const char *format, ...) _printf_(2, 3);

@@ -1,7 +1,7 @@
 #include <math.h>
 
 #include "config/config.h"
-#include "host/counters/events.h"
+#include "config/event-spec.h"
 
 static int parse_event(const Option *option, const char *text, void *field, char **ret_error) {
     int r = event_spec_check(text, ret_error);

@@ -3,6 +3,7 @@ libhuddle_a_SOURCES += \
 	controller/config/blank.h \
 	controller/config/confidential.c controller/config/confidential.h \
 	controller/config/config.c controller/config/config.h \
+	controller/config/event-spec.c controller/config/event-spec.h \
 	controller/config/glob.c controller/config/glob.h \
 	controller/config/glob-index.c controller/config/glob-index.h \
 	controller/config/layer.c controller/config/layer.h \

@@ -1,5 +1,4 @@
 #include "sim/plan.h"
-#include "sim/score.h"
 
 #define FREE 0 /* the first option */
 #define MOMENTS 4
@@ -214,7 +213,7 @@ static double evaluate_moment(Plan *p, size_t k) {
     for (size_t i = 0; i < p->n; i++) {
         const Yield *unplaced = &p->slots[i].unplaced[k], placed = yield_of(p, i);
 
-        score += unplaced->cpu_sec * score_ratio(workload(p, i), &placed, unplaced);
+        score += unplaced->cpu_sec * yield_ratio(workload(p, i), &placed, unplaced);
     }
     return score;
 }

@@ -3,22 +3,9 @@
 #include "sim/plan.h"
 #include "sim/score.h"
 
-#define SERVED 0.99 /* of the requests that it serves with no placement */
-
-double score_ratio(const Workload *w, const Yield *yield, const Yield *unplaced) {
-    double work;
-
-    if (unplaced->work <= 0)
-        return 1;
-    work = yield->work / unplaced->work;
-
-    /* Saving CPU time is no excuse for dropping requests. */
-    return workload_has_fixed_rate(w) && work >= SERVED ? work * unplaced->cpu_sec / yield->cpu_sec : work;
-}
-
 /* CPU seconds' worth gained in one epoch. */
 static double gained(const Scenario *s, size_t i, const Yield *yields, const Yield *unplaced) {
-    return unplaced[i].cpu_sec * (score_ratio(&s->workloads.items[i], &yields[i], &unplaced[i]) - 1);
+    return unplaced[i].cpu_sec * (yield_ratio(&s->workloads.items[i], &yields[i], &unplaced[i]) - 1);
 }
 
 static void add_epoch(const Scenario *s, const Yield *yields[N_STRATEGIES], Score *score) {

@@ -23,9 +23,6 @@ typedef struct Score {
     size_t epochs_beyond_search; /* in which Huddle did clearly better than the search */
 } Score;
 
-/* How well a workload did in an epoch, against no placement: 1 for no difference. */
-double score_ratio(const Workload *w, const Yield *yield, const Yield *unplaced);
-
 /* Runs the scenario without Huddle, and compares. `huddle` is a world that has run to the scenario's end. */
 Score score_compare(const World *huddle);
 void score_clear(Score *score);

@@ -2,6 +2,7 @@
 
 #include "sim/world.h"
 
+#define SERVED 0.99            /* of the requests that it serves with no placement */
 #define COLD_OVERHEAD 0.5      /* with nothing in the caches */
 #define PAGE_MOVE_OVERHEAD 0.1 /* faults and TLB flushes while pages move */
 #define TURNOVER_STEP_USEC (10 * TICK_USEC)
@@ -366,4 +367,15 @@ void world_free(World *w) {
     free(w->yields);
     free(w->incident_usec);
     free(w);
+}
+
+double yield_ratio(const Workload *w, const Yield *yield, const Yield *unplaced) {
+    double work;
+
+    if (unplaced->work <= 0)
+        return 1;
+    work = yield->work / unplaced->work;
+
+    /* Saving CPU time is no excuse for dropping requests. */
+    return workload_has_fixed_rate(w) && work >= SERVED ? work * unplaced->cpu_sec / yield->cpu_sec : work;
 }

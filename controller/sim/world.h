@@ -65,3 +65,6 @@ void world_turn(World *w);
 
 /* Lets an incident happen now. It need not be one of the scenario's. */
 void world_act(World *w, const Incident *incident);
+
+/* How well a workload did in an epoch, against no placement: 1 for no difference. */
+double yield_ratio(const Workload *w, const Yield *yield, const Yield *unplaced);

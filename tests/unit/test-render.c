@@ -6,6 +6,7 @@
 #include "client/status.h"
 #include "client/top-view.h"
 #include "client/topology.h"
+#include "client/verb.h"
 #include "host/topology/machine.h"
 #include "test.h"
 

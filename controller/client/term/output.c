@@ -29,14 +29,6 @@ Output output_stdout(void) {
     return out;
 }
 
-Output output_open(const Invocation *call) {
-    Output out = output_stdout();
-
-    if (!call->no_pager && terminal_is_capable(STDOUT_FILENO))
-        pager_open();
-    return out;
-}
-
 int output_close(void) {
     int r = fflush(stdout) != 0 ? -errno : ferror(stdout) ? -EIO : 0;
 
@@ -49,17 +41,6 @@ int output_close(void) {
 void output_json(FILE *file, const json_t *document) {
     (void) json_dumpf(document, file, JSON_INDENT(2) | JSON_REAL_PRECISION(15) | JSON_ENCODE_ANY);
     fputc('\n', file);
-}
-
-void output_document(const Invocation *call, const json_t *document, void (*render)(const Output *, const json_t *)) {
-    Output out;
-
-    if (call->json) {
-        output_json(stdout, document);
-        return;
-    }
-    out = output_open(call);
-    render(&out, document);
 }
 
 void output_colored(const Output *out, Color color, const char *text) {

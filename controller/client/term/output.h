@@ -4,8 +4,8 @@
 #include <stdio.h>
 
 #include "base/json.h"
+#include "base/log.h"
 #include "base/text.h"
-#include "client/verb.h"
 
 #define OUTPUT_COLUMNS 80U
 
@@ -32,17 +32,11 @@ bool terminal_is_capable(int fd);
 /* Standard output as it is, for text that appears over time. */
 Output output_stdout(void);
 
-/* Standard output, through the pager if that is due. Call it once the data is at hand. */
-Output output_open(const Invocation *call);
-
 /* Flushes standard output and waits for the pager. Logs a write error, however early, so verbs need check none. */
 int output_close(void);
 
 /* The whole of a verb's --json output. Does not page. */
 void output_json(FILE *file, const json_t *document);
-
-/* Prints `document` as JSON if that was asked for, and otherwise through `render` and the pager. */
-void output_document(const Invocation *call, const json_t *document, void (*render)(const Output *, const json_t *));
 
 /* Prints text as it is, in a colour if the output has any. */
 void output_colored(const Output *out, Color color, const char *text);

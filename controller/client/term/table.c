@@ -1,5 +1,6 @@
 #include <stdarg.h>
 
+#include "base/vector.h"
 #include "client/term/table.h"
 
 #define GAP 2U

@@ -3,6 +3,7 @@
 
 #include <perfmon/perf_event.h>
 
+#include "config/event-spec.h"
 #include "policies/sample.h"
 
 /* The keys of [Events] and of the event table: Instructions, Cycles, RemoteRFO, RemoteRead, LocalSharing. */
@@ -23,6 +24,3 @@ extern const char *const event_names[N_EVENTS];
  * The event counts in user, kernel and guest mode. -EINVAL for malformed text, -ENOENT for a name that libpfm does not
  * know on this CPU. */
 int event_encode(const char *spec, struct perf_event_attr *ret, char **ret_error);
-
-/* Checks a value of [Events], as far as that can be done on any machine: "none", or one of the forms above. */
-int event_spec_check(const char *spec, char **ret_error);
