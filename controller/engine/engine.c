@@ -90,6 +90,15 @@ int engine_take_charge(Engine *e) {
     return 0;
 }
 
+void engine_follow_host(Engine *e) {
+    bool topology_was_known = e->topology_known;
+
+    group_table_update(e);
+    /* Stored verdicts hold only for one topology, so they cannot be loaded before that is known. */
+    if (e->topology_known && !topology_was_known && e->in_charge)
+        verdicts_load(e);
+}
+
 static void advance_placements(Engine *e) {
     size_t n_confined = 0;
 
@@ -101,7 +110,7 @@ static void advance_placements(Engine *e) {
         placement_advance(*p, e->host, n_confined, e->now_usec);
 }
 
-void engine_apply(Engine *e) {
+static void engine_apply(Engine *e) {
     advance_placements(e);
     if (guard_take_reports(e))
         advance_placements(e);
@@ -159,7 +168,7 @@ void engine_step(Engine *e, uint64_t now_usec) {
 
     e->now_usec = e->epoch_usec + now_usec;
     e->host->calls->refresh(e->host, now_usec);
-    group_table_update(e);
+    engine_follow_host(e);
 
     if (e->host->topology) {
         take_snapshot(e);
@@ -181,7 +190,7 @@ void engine_step(Engine *e, uint64_t now_usec) {
 
 void engine_react(Engine *e, uint64_t now_usec) {
     e->now_usec = e->epoch_usec + now_usec;
-    group_table_update(e);
+    engine_follow_host(e);
 
     /* There may be nobody to call again later, so a stopping engine does not pause between attempts. */
     for (unsigned attempt = 0; attempt < (e->stopping ? STOP_ATTEMPTS : 1); attempt++) {
@@ -192,10 +201,50 @@ void engine_react(Engine *e, uint64_t now_usec) {
     }
 }
 
+void engine_guard(Engine *e, uint64_t now_usec) {
+    e->now_usec = e->epoch_usec + now_usec;
+    engine_follow_host(e);
+    if (guard_check(e)) {
+        (void) guard_take_reports(e);
+        engine_apply(e);
+    }
+}
+
+int engine_hold(Engine *e, const char *name, uint64_t for_usec, uint64_t now_usec) {
+    const Group *named;
+
+    e->now_usec = e->epoch_usec + now_usec;
+    engine_follow_host(e);
+    named = name ? group_table_find(e, name) : NULL;
+    if (name && !named)
+        return -ENOENT;
+
+    holds_start(e, named, for_usec);
+    VECTOR_FOREACH(g, e->present)
+        if (holds_cover(e, *g)) {
+            announce_release(e, *g, STATE_HELD, "released by hand");
+            group_restart(*g);
+            (*g)->history.decision = (Decision){ .state = STATE_HELD, .rule = RULE_HELD, .domain = NO_DOMAIN };
+            (*g)->state_usec = e->now_usec;
+        }
+    engine_apply(e);
+    holds_save(e);
+    return 0;
+}
+
+int engine_resume(Engine *e, const char *name) {
+    engine_follow_host(e);
+    if (!holds_end(e, name ? group_table_find(e, name) : NULL, name))
+        return -ENOENT;
+
+    holds_save(e);
+    return 0;
+}
+
 void engine_stop(Engine *e, uint64_t now_usec) {
     e->now_usec = e->epoch_usec + now_usec;
     e->stopping = true;
-    group_table_update(e);
+    engine_follow_host(e);
 
     VECTOR_FOREACH(g, e->present) {
         announce_release(e, *g, STATE_WATCHING, "huddled is stopping");

@@ -158,8 +158,6 @@ static void update_topology(Engine *e) {
         (*g)->history = HISTORY_NEW;
         group_restart(*g);
     }
-    if (first && e->in_charge)
-        verdicts_load(e);
 }
 
 void group_table_update(Engine *e) {

@@ -49,11 +49,9 @@ bool guard_take_reports(Engine *e) {
     return any;
 }
 
-void engine_guard(Engine *e, uint64_t now_usec) {
+bool guard_check(Engine *e) {
     bool unbound = false;
 
-    e->now_usec = e->epoch_usec + now_usec;
-    group_table_update(e);
     /* Nodes that cannot be read look full. */
     if (e->host->calls->read_memory(e->host, &e->memory) < 0)
         e->memory.n = 0;
@@ -73,8 +71,5 @@ void engine_guard(Engine *e, uint64_t now_usec) {
     VECTOR_FOREACH(node, e->memory)
         VECTOR_PUSH(e->guarded, *node);
     e->guarded_usec = e->now_usec;
-    if (unbound) {
-        (void) guard_take_reports(e);
-        engine_apply(e);
-    }
+    return unbound;
 }

@@ -51,7 +51,7 @@ static bool set_group_hold(Engine *e, const Group *g, json_t *until) {
     return was_held;
 }
 
-static void save(Engine *e) {
+void holds_save(Engine *e) {
     const char *name;
     json_t *until;
     void *next;
@@ -80,7 +80,7 @@ void holds_follow_members(Engine *e) {
             }
     }
     if (changed)
-        save(e);
+        holds_save(e);
 }
 
 int engine_holds_stored(const Engine *e) {
@@ -107,46 +107,21 @@ void holds_load(Engine *e) {
     log_warning("Holding every group free until 'huddlectl resume', since it is unknown which were held.");
     json_object_set_new(e->holds, ALL_GROUPS, json_null());
     if (r == -EBADMSG)
-        save(e);
+        holds_save(e);
 }
 
-int engine_hold(Engine *e, const char *name, uint64_t for_usec, uint64_t now_usec) {
-    _cleanup_json_ json_t *until = NULL;
-    const Group *named;
+void holds_start(Engine *e, const Group *g, uint64_t for_usec) {
+    _cleanup_json_ json_t *until = for_usec > (uint64_t) INT64_MAX - e->now_usec
+                                       ? json_null()
+                                       : json_integer((json_int_t) e->now_usec + (json_int_t) for_usec);
 
-    e->now_usec = e->epoch_usec + now_usec;
-    group_table_update(e);
-    named = name ? group_table_find(e, name) : NULL;
-    if (name && !named)
-        return -ENOENT;
-
-    until = for_usec > (uint64_t) INT64_MAX - e->now_usec
-                ? json_null()
-                : json_integer((json_int_t) e->now_usec + (json_int_t) for_usec);
-    (void) (named ? set_group_hold(e, named, until) : set_hold(e, ALL_GROUPS, until));
-
-    VECTOR_FOREACH(g, e->present)
-        if (holds_cover(e, *g)) {
-            announce_release(e, *g, STATE_HELD, "released by hand");
-            group_restart(*g);
-            (*g)->history.decision = (Decision){ .state = STATE_HELD, .rule = RULE_HELD, .domain = NO_DOMAIN };
-            (*g)->state_usec = e->now_usec;
-        }
-    engine_apply(e);
-    save(e);
-    return 0;
+    (void) (g ? set_group_hold(e, g, until) : set_hold(e, ALL_GROUPS, until));
 }
 
-int engine_resume(Engine *e, const char *name) {
-    const Group *named;
+bool holds_end(Engine *e, const Group *g, const char *name) {
+    if (name)
+        return g ? set_group_hold(e, g, NULL) : set_hold(e, name, NULL);
 
-    group_table_update(e);
-    named = name ? group_table_find(e, name) : NULL;
-    if (!name)
-        json_object_clear(e->holds);
-    else if (!(named ? set_group_hold(e, named, NULL) : set_hold(e, name, NULL)))
-        return -ENOENT;
-
-    save(e);
-    return 0;
+    json_object_clear(e->holds);
+    return true;
 }

@@ -73,12 +73,19 @@ void anchors_advance(Engine *e);
 /* guard.c: tells groups that a leaf of theirs had to be unbound. Returns whether there was any. */
 bool guard_take_reports(Engine *e);
 
+/* Reads the nodes' memory, and starts to unbind each cgroup whose nodes are running out. Returns whether it did. */
+bool guard_check(Engine *e);
+
 /* verdicts.c: verdicts across restarts. */
 void verdicts_load(Engine *e);
 void verdicts_save(Engine *e); /* if any has changed */
 
 /* holds.c: the off switch. */
 void holds_load(Engine *e);
+void holds_save(Engine *e);
+void holds_start(Engine *e, const Group *g, uint64_t for_usec); /* with NULL: for all groups */
+/* Ends the hold on `name`, whose group `g` may be NULL, or with a NULL name all holds. False if `name` had none. */
+bool holds_end(Engine *e, const Group *g, const char *name);
 void holds_follow_members(Engine *e);              /* after the members have changed */
 bool holds_cover(const Engine *e, const Group *g); /* with NULL: whether all groups are held */
 
@@ -93,8 +100,8 @@ void recordings_begin_frame(Engine *e);
 void recordings_end_frame(Engine *e);
 void recording_writer_clear(RecordingWriter *r);
 
-/* engine.c */
-void engine_apply(Engine *e);
+/* engine.c: brings the groups up to date with the host's members and topology. */
+void engine_follow_host(Engine *e);
 
 static inline GroupContext engine_context(const Engine *e, Group *g) {
     return context_of(&e->snapshot, &g->seen, &g->history);

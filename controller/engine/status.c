@@ -125,7 +125,7 @@ json_t *engine_status(const Engine *engine, const char *name) {
     json_t *groups = json_array(), *json;
     const Group *named;
 
-    group_table_update(e);
+    engine_follow_host(e);
     named = name ? group_table_find(e, name) : NULL;
     VECTOR_FOREACH(g, e->present)
         if (!name || *g == named)
@@ -148,7 +148,7 @@ StateCounts engine_count_states(Engine *e) {
         .held = holds_cover(e, NULL),
     };
 
-    group_table_update(e);
+    engine_follow_host(e);
     VECTOR_FOREACH(g, e->present)
         counts.groups[(*g)->history.decision.state]++;
     return counts;
