@@ -3,6 +3,7 @@
 
 #include "engine/host.h"
 #include "policies/decision.h"
+#include "recording/writer.h"
 
 /* How often to call engine_guard(). */
 #define ENGINE_GUARD_USEC (100 * USEC_PER_MSEC)
@@ -22,9 +23,6 @@ typedef struct Change {
 } Change;
 
 typedef void (*ChangeHandler)(void *userdata, const Change *change);
-
-/* Takes one line of a recording, newline included. A negative return ends that recording. */
-typedef int (*RecordHandler)(void *userdata, const char *line);
 
 /* `on_change` may be NULL. Free the host first, or at least end its operations: the engine frees them. */
 Engine *engine_new(Host *host, const Limits *limits, ChangeHandler on_change, void *userdata);

@@ -6,14 +6,6 @@
 #include "engine/group.h"
 #include "policies/decide.h"
 
-/* A recording under way. */
-typedef struct RecordingWriter {
-    RecordHandler handler;
-    void *userdata;
-    json_t *frame; /* being built */
-    json_t *known; /* what earlier frames have said, and need not repeat; NULL before the first */
-} RecordingWriter;
-
 /* How often a step of undoing may fail before a stopping engine leaves it to the next run. */
 #define STOP_ATTEMPTS 3U
 
@@ -98,7 +90,6 @@ void announce_unbinding(Engine *e, Group *g, const char *why);
 /* recordings.c: a frame holds the snapshot as the policies got it, and then their decisions. */
 void recordings_begin_frame(Engine *e);
 void recordings_end_frame(Engine *e);
-void recording_writer_clear(RecordingWriter *r);
 
 /* engine.c: brings the groups up to date with the host's members and topology. */
 void engine_follow_host(Engine *e);

@@ -6,6 +6,9 @@
 #include "base/json.h"
 #include "policies/context.h"
 
+#define RECORDING_FORMAT "huddle-recording"
+#define RECORDING_VERSION 1
+
 typedef enum FieldType {
     FIELD_BOOL,
     FIELD_INT,

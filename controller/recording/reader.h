@@ -6,9 +6,6 @@
 #include "base/json.h"
 #include "policies/context.h"
 
-#define RECORDING_FORMAT "huddle-recording"
-#define RECORDING_VERSION 1
-
 typedef struct RecordedGroup {
     char *name;
     char *cgroup;
