@@ -120,6 +120,14 @@ int write_file_atomic_at(int dir_fd, const char *name, const char *text) {
     return write_and_rename(dir_fd, name, text, true);
 }
 
+int write_file_atomic(const char *path, const char *text) {
+    const char *name = basename(path);
+    _cleanup_free_ char *directory = xasprintf("%.*s.", (int) (name - path), path);
+    _cleanup_close_ int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    return fd < 0 ? -errno : write_file_atomic_at(fd, name, text);
+}
+
 int replace_file_at(int dir_fd, const char *name, const char *text) {
     return write_and_rename(dir_fd, name, text, false);
 }

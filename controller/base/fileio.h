@@ -48,6 +48,7 @@ int write_attribute_at(int dir_fd, const char *path, const char *text);
 /* Replaces a file so that readers see the old text or the new, and syncs it. A failure leaves the old one. The
  * temporary file is ".NAME.new", so a crash leaves at most one, which the next write reuses. */
 int write_file_atomic_at(int dir_fd, const char *name, const char *text);
+int write_file_atomic(const char *path, const char *text);
 
 /* The same without syncing, for a file that need not outlast the boot. */
 int replace_file_at(int dir_fd, const char *name, const char *text);

@@ -1,4 +1,5 @@
 libhuddle_a_SOURCES += controller/base/bitmap.c controller/base/bitmap.h
+libhuddle_a_SOURCES += controller/base/cgroup-path.h
 libhuddle_a_SOURCES += controller/base/clock.h
 libhuddle_a_SOURCES += controller/base/fileio.c controller/base/fileio.h
 libhuddle_a_SOURCES += controller/base/json.c controller/base/json.h
@@ -6,5 +7,6 @@ libhuddle_a_SOURCES += controller/base/log.c controller/base/log.h
 libhuddle_a_SOURCES += controller/base/macro.c controller/base/macro.h
 libhuddle_a_SOURCES += controller/base/text.c controller/base/text.h
 libhuddle_a_SOURCES += controller/base/thread.c controller/base/thread.h
+libhuddle_a_SOURCES += controller/base/unit-name.c controller/base/unit-name.h
 libhuddle_a_SOURCES += controller/base/vector.h
 libhuddle_a_SOURCES += controller/base/worker.c controller/base/worker.h

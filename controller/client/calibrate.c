@@ -1,5 +1,4 @@
 #include <math.h>
-#include <sched.h>
 #include <sys/utsname.h>
 
 #include "client/calibrate.h"
@@ -8,6 +7,7 @@
 #include "client/term/table.h"
 #include "client/verb.h"
 #include "config/config.h"
+#include "host/cgroup/affinity.h"
 #include "host/topology/machine.h"
 
 static const char *experiment_title(const char *name) {
@@ -98,18 +98,6 @@ void calibrate_render(const Output *out, const json_t *document) {
                      "it is one of Huddle's own, please send us the output of 'huddlectl calibrate --json'.");
 }
 
-static hwloc_bitmap_t allowed_cpus(void) {
-    size_t size = CPU_ALLOC_SIZE(BITMAP_ID_LIMIT);
-    _cleanup_free_ cpu_set_t *set = xcalloc(1, size);
-    hwloc_bitmap_t cpus = bitmap_new();
-
-    if (sched_getaffinity(0, size, set) == 0)
-        for (unsigned cpu = 0; cpu < BITMAP_ID_LIMIT; cpu++)
-            if (CPU_ISSET_S(cpu, size, set))
-                hwloc_bitmap_set(cpus, cpu);
-    return cpus;
-}
-
 static int run_experiments(const Pmu *pmu, const PingPongCpus *cpus, PingPong results[static N_EXPERIMENTS]) {
     for (Experiment x = 0; x < N_EXPERIMENTS; x++) {
         int partner = experiment_partner(x, cpus), r;
@@ -130,7 +118,7 @@ static int run_experiments(const Pmu *pmu, const PingPongCpus *cpus, PingPong re
 }
 
 static int run(const Invocation *call) {
-    _cleanup_bitmap_ hwloc_bitmap_t allowed = allowed_cpus();
+    _cleanup_bitmap_ hwloc_bitmap_t allowed = allocated(affinity_get(0));
     _cleanup_(topology_freep) Topology *topology = NULL;
     _cleanup_(config_freep) Config *config = NULL;
     _cleanup_(pmu_freep) Pmu *pmu = NULL;

@@ -1,7 +1,9 @@
 #include <fcntl.h>
 
+#include "base/cgroup-path.h"
 #include "base/fileio.h"
 #include "base/text.h"
+#include "base/unit-name.h"
 #include "client/candidate.h"
 #include "client/verb.h"
 #include "config/glob.h"
@@ -29,7 +31,7 @@ void candidate_clear(Candidate *c) {
 }
 
 static bool has_cgroup(const char *unit) {
-    return endswith(unit, ".service") || endswith(unit, ".scope") || endswith(unit, ".slice");
+    return unit_is_service_or_scope(unit) || unit_is_slice(unit);
 }
 
 /* systemd puts a "_" before a name that could clash with one of the kernel's files. */
@@ -57,7 +59,7 @@ static char *slice_path(const char *slice) {
 char *unit_cgroup_path(const char *unit, const char *slice) {
     _cleanup_free_ char *above = NULL;
 
-    if (endswith(unit, ".slice"))
+    if (unit_is_slice(unit))
         return streq(unit, "-.slice") ? xstrdup("/") : slice_path(unit);
     above = slice_path(slice && *slice != '\0' ? slice : "system.slice");
     return xasprintf("%s/%s%s", above, escape_prefix(unit), unit);
@@ -137,7 +139,7 @@ static int resolve_path(const char *path, Systemd *systemd, const Config *config
     int r;
 
     if (!streq(path, "/")) {
-        _cleanup_free_ char *above = allocated(strndup(path, (size_t) MAX(strrchr(path, '/') - path, 1)));
+        _cleanup_free_ char *above = cgroup_parent(path);
 
         r = resolve_path(above, systemd, config, &parent, ret_error);
         if (r < 0)
@@ -170,7 +172,7 @@ static bool is_populated(const char *cgroup_root, const char *path) {
 static bool resembles(const char *unit, const char *name) {
     _cleanup_free_ char *stem = allocated(strndup(name, strcspn(name, "@.")));
 
-    if (endswith(unit, ".slice") != endswith(name, ".slice"))
+    if (unit_is_slice(unit) != unit_is_slice(name))
         return startswith(unit, stem) && streq(unit + strlen(stem), strrchr(unit, '.'));
     return (strlen(stem) >= 3 && strcasestr(unit, stem)) || spelling_distance(unit, name) <= MIN(2, strlen(stem) / 3);
 }
@@ -187,7 +189,7 @@ static void find_lookalikes(const char *cgroup_root, const char *path, const cha
             continue;
         if (resembles(unit, name))
             VECTOR_PUSH(*found, xstrdup(unit));
-        if (endswith(unit, ".slice"))
+        if (unit_is_slice(unit))
             find_lookalikes(cgroup_root, child, name, found);
     }
 }

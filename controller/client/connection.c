@@ -1,6 +1,7 @@
 #include <stdarg.h>
 
 #include "base/text.h"
+#include "base/unit-name.h"
 #include "client/connection.h"
 
 int connection_open(sd_bus **ret) {

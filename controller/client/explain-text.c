@@ -1,6 +1,7 @@
 #include <ctype.h>
 #include <math.h>
 
+#include "base/cgroup-path.h"
 #include "client/explain-text.h"
 #include "client/status.h"
 
@@ -210,9 +211,7 @@ void explain_render(const Output *out, const json_t *status) {
 }
 
 static bool path_holds(const char *outer, const char *inner) {
-    const char *rest = startswith(inner, outer);
-
-    return outer[0] != '\0' && rest && (*rest == '\0' || *rest == '/' || streq(outer, "/"));
+    return outer[0] != '\0' && cgroup_is_below(inner, outer);
 }
 
 const json_t *explain_find_outer(const json_t *status, const char *cgroup) {

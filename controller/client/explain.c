@@ -1,29 +1,19 @@
 #include <unistd.h>
 
+#include "base/cgroup-path.h"
+#include "base/unit-name.h"
 #include "client/configuration.h"
 #include "client/connection.h"
 #include "client/explain-text.h"
 #include "client/verb.h"
 
-/* The type of a unit names the interface that has its ControlGroup property. NULL for one that runs nothing. */
-static const char *unit_interface(const char *unit) {
-    static const char *const interfaces[] = {
-        "org.freedesktop.systemd1.Service", "org.freedesktop.systemd1.Slice", "org.freedesktop.systemd1.Scope",
-        "org.freedesktop.systemd1.Socket",  "org.freedesktop.systemd1.Mount", "org.freedesktop.systemd1.Swap",
-    };
-
-    ARRAY_FOREACH(interface, interfaces)
-        if (strcasecmp(strrchr(*interface, '.'), strrchr(unit, '.')) == 0)
-            return *interface;
-    return NULL;
-}
-
 /* The cgroup of a unit or a path, in its printed form: "" for a unit that does not run, NULL if there is no such. */
 static char *find_cgroup(sd_bus *bus, const char *name) {
-    _cleanup_free_ char *path = NULL, *load_state = NULL, *cgroup = NULL;
+    _cleanup_free_ char *path = NULL, *load_state = NULL, *cgroup = NULL, *interface = NULL;
+    int r;
 
     if (name[0] == '/') {
-        path = xasprintf("%s/sys/fs/cgroup%s/cgroup.procs", configuration_root(), name);
+        path = xasprintf("%s/" CGROUP_MOUNT "%s/cgroup.procs", configuration_root(), name);
         return access(path, F_OK) == 0 ? text_escape(name) : NULL;
     }
 
@@ -32,9 +22,13 @@ static char *find_cgroup(sd_bus *bus, const char *name) {
                                    NULL, &load_state) < 0 ||
         streq(load_state, "not-found"))
         return NULL;
-    if (unit_interface(name))
-        (void) sd_bus_get_property_string(bus, "org.freedesktop.systemd1", path, unit_interface(name), "ControlGroup",
-                                          NULL, &cgroup);
+    if (!unit_section(name))
+        return xstrdup("");
+
+    interface = xasprintf("org.freedesktop.systemd1.%s", unit_section(name));
+    r = sd_bus_get_property_string(bus, "org.freedesktop.systemd1", path, interface, "ControlGroup", NULL, &cgroup);
+    if (r < 0)
+        (void) log_debug_errno(r, "Cannot get the cgroup of %s, assuming that it is not running: %m", name);
     return text_escape(cgroup ? cgroup : "");
 }
 

@@ -1,6 +1,7 @@
 /* The verbs manage and unmanage. Either changes the files of all its arguments, or of none. */
 #include <fcntl.h>
 
+#include "base/cgroup-path.h"
 #include "base/fileio.h"
 #include "client/configuration.h"
 #include "client/connection.h"
@@ -80,7 +81,7 @@ static int read_settings(Job *job, const Invocation *call) {
 }
 
 static int add_item(Job *job, const char *argument, char **ret_error) {
-    _cleanup_free_ char *cgroup_root = xasprintf("%s/sys/fs/cgroup", configuration_root());
+    _cleanup_free_ char *cgroup_root = xasprintf("%s/" CGROUP_MOUNT, configuration_root());
     Item *item = VECTOR_PUSH(job->items, (Item){ 0 });
     int r;
 

@@ -88,9 +88,8 @@ char *opt_in_text(const Candidate *c, const Layer *layer) {
     return text;
 }
 
-static int replace_file(const char *path, const char *text) {
+static int write_or_remove(const char *path, const char *text) {
     _cleanup_free_ char *directory = allocated(strndup(path, (size_t) (strrchr(path, '/') - path)));
-    _cleanup_close_ int fd = -1;
     mode_t mask;
     int r;
 
@@ -100,16 +99,14 @@ static int replace_file(const char *path, const char *text) {
     /* Anyone may run `huddlectl config`, whatever root's umask is. */
     mask = umask(022);
     r = mkdir_parents(directory, 0755);
-    if (r >= 0) {
-        fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-        r = fd < 0 ? -errno : write_file_atomic_at(fd, strrchr(path, '/') + 1, text);
-    }
+    if (r >= 0)
+        r = write_file_atomic(path, text);
     umask(mask);
     return r;
 }
 
 static int change_file(const char *path, const char *text, char **ret_error) {
-    int r = replace_file(path, text);
+    int r = write_or_remove(path, text);
 
     if (r < 0)
         return error_set(ret_error, r, "Cannot %s %s: %m.%s", text ? "write" : "remove", path,

@@ -1,5 +1,6 @@
 /* The off switch: release, and resume, which ends it. */
 
+#include "base/unit-name.h"
 #include "client/connection.h"
 #include "client/term/output.h"
 #include "client/verb.h"

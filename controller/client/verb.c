@@ -34,18 +34,6 @@ int usage_error(const Invocation *call, const char *format, ...) {
     return ERROR_USAGE;
 }
 
-char *unit_name_complete(const char *name) {
-    static const char *const suffixes[] = {
-        ".service", ".slice", ".scope", ".socket",    ".mount",  ".swap",
-        ".target",  ".timer", ".path",  ".automount", ".device",
-    };
-
-    ARRAY_FOREACH(suffix, suffixes)
-        if (endswith(name, *suffix))
-            return xstrdup(name);
-    return name[0] == '/' ? xstrdup(name) : xasprintf("%s.service", name);
-}
-
 Output invocation_output(const Invocation *call) {
     Output out = output_stdout();
 

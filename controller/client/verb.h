@@ -63,10 +63,6 @@ void invocation_print(const Invocation *call, const json_t *document, void (*ren
 /* Logs a sentence, with a full stop if it has none, and where to find help. Returns ERROR_USAGE. */
 int usage_error(const Invocation *call, const char *format, ...) _printf_(2, 3);
 
-/* "app.service" for "app", as with systemctl. A name that has a unit's suffix stays, and so does a cgroup's path.
- * The caller frees it. */
-char *unit_name_complete(const char *name);
-
 #define VERB(name) extern const Verb verb_##name;
 #define SECTION(title)
 #include "client/verbs.def"

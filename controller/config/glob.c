@@ -1,9 +1,9 @@
 #include <fnmatch.h>
 #include <limits.h>
 
+#include "base/cgroup-path.h"
+#include "base/unit-name.h"
 #include "config/glob.h"
-
-#define CGROUP_MOUNT "/sys/fs/cgroup"
 
 /* Both globs and paths are walked as pointers to the slash before a component, or to the end. */
 static const char *next_component(const char *p) {
@@ -111,16 +111,16 @@ int glob_parse(const char *text, char **ret, char **ret_error) {
     if (*text != '/')
         return error_set(ret_error, -EINVAL,
                          "\"%.64s\" is not a cgroup's path, which starts with \"/\". Did you mean /%s%.64s?", text,
-                         strchr(text, '/') || endswith(text, ".slice") ? "" : "system.slice/", text);
+                         strchr(text, '/') || unit_is_slice(text) ? "" : "system.slice/", text);
 
     glob = xcalloc(strlen(text) + 1, 1);
     for (const char *p = text; *p; p++)
         if (*p != '/' || (p[1] != '/' && p[1] != '\0'))
             glob[n++] = *p;
 
-    rest = startswith(glob, CGROUP_MOUNT);
+    rest = startswith(glob, "/" CGROUP_MOUNT);
     if (rest && (*rest == '/' || *rest == '\0'))
-        return error_set(ret_error, -EINVAL, "Paths start below " CGROUP_MOUNT ". Did you mean %.64s?",
+        return error_set(ret_error, -EINVAL, "Paths start below /" CGROUP_MOUNT ". Did you mean %.64s?",
                          *rest != '\0' ? rest : "/");
 
     for (const char *p = glob; *p; p = next_component(p)) {

@@ -150,14 +150,6 @@ char *metrics_format(const json_t *status) {
     return allocated(text);
 }
 
-static int replace_file(const char *path, const char *text) {
-    const char *name = strrchr(path, '/') + 1;
-    _cleanup_free_ char *directory = allocated(strndup(path, (size_t) (name - path)));
-    _cleanup_close_ int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-
-    return fd < 0 ? -errno : write_file_atomic_at(fd, name, text);
-}
-
 /* One path and its thread, which frees it once the file has been removed. */
 typedef struct MetricsWriter {
     char *path;
@@ -189,7 +181,7 @@ static int put_file(const char *path, const char *text, int last_error) {
         return 0;
     }
 
-    r = replace_file(path, text);
+    r = write_file_atomic(path, text);
     if (r < 0 && r != last_error)
         (void) log_warning_errno(r, "Cannot write the metrics to %s: %m%s", path,
                                  r == -EROFS ? ". Add its directory to ReadWritePaths= of huddled.service." : "");

@@ -103,11 +103,6 @@ static inline const char *target_name(const Target *t) {
     return t->unit ? t->unit : t->cgroup;
 }
 
-/* Whether a cgroup's path is absolute, and stays below the cgroup mount. */
-static inline bool target_path_is_valid(const char *cgroup) {
-    return cgroup[0] == '/' && !strstr(cgroup, "/../") && !endswith(cgroup, "/..");
-}
-
 void target_copy(Target *to, const Target *from);
 void target_clear(Target *t);
 

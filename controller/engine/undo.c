@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "base/cgroup-path.h"
 #include "base/text.h"
 #include "engine/undo.h"
 
@@ -55,7 +56,7 @@ static bool decode_entry(const json_t *json, UndoEntry *e) {
 
 /* Both become parts of paths that root writes to. */
 static bool target_is_sane(const Target *t) {
-    return t->cgroup && target_path_is_valid(t->cgroup) && (!t->unit || (t->unit[0] != '\0' && !strchr(t->unit, '/')));
+    return t->cgroup && cgroup_path_is_valid(t->cgroup) && (!t->unit || (t->unit[0] != '\0' && !strchr(t->unit, '/')));
 }
 
 int undo_record_decode(const json_t *document, void *record, char **ret_error) {

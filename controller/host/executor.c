@@ -1,7 +1,9 @@
 #include <fcntl.h>
 #include <sys/queue.h>
 
+#include "base/cgroup-path.h"
 #include "base/fileio.h"
+#include "base/unit-name.h"
 #include "base/worker.h"
 #include "host/executor.h"
 #include "host/operations/perform.h"
@@ -120,9 +122,9 @@ static int queued_run(void *userdata) {
     Operation *op = item->op;
 
     /* Both become parts of paths, and may come from a damaged undo record. */
-    if (op->target.cgroup && !target_path_is_valid(op->target.cgroup))
+    if (op->target.cgroup && !cgroup_path_is_valid(op->target.cgroup))
         return error_set(&op->error, -EINVAL, "%s is no path of a cgroup", op->target.cgroup);
-    if (op->target.unit && !systemd_unit_section(op->target.unit))
+    if (op->target.unit && !unit_section(op->target.unit))
         return error_set(&op->error, -EINVAL, "%s is no name of a unit with a cgroup", op->target.unit);
 
     return kinds[op->kind].perform(&item->executor->threads[lane_of(op)].lane, op);

@@ -2,6 +2,7 @@
 #include <sys/resource.h>
 #include <sys/utsname.h>
 
+#include "base/cgroup-path.h"
 #include "base/clock.h"
 #include "base/fileio.h"
 #include "base/log.h"

@@ -2,6 +2,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include "base/cgroup-path.h"
 #include "base/fileio.h"
 #include "host/cgroup/cgroup-name.h"
 #include "mock-systemd.h"

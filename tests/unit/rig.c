@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 
 #include "base/fileio.h"
+#include "base/unit-name.h"
 #include "host/systemd/systemd.h"
 #include "rig.h"
 #include "test.h"
@@ -54,8 +55,7 @@ void rig_assert_file(const Rig *rig, const char *path, const char *text) {
 Operation *rig_operation(const Rig *rig, OperationKind kind, const char *cgroup) {
     _cleanup_free_ char *full = xasprintf("%s/sys/fs/cgroup%s", rig->root, cgroup), *path = xstrdup(cgroup);
     struct stat st;
-    Target target = { path, systemd_unit_section(basename(path)) ? basename(path) : NULL,
-                      stat(full, &st) < 0 ? 1 : st.st_ino };
+    Target target = { path, unit_section(basename(path)) ? basename(path) : NULL, stat(full, &st) < 0 ? 1 : st.st_ino };
 
     return operation_new(kind, &target);
 }

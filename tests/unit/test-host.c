@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 
 #include "base/fileio.h"
+#include "base/unit-name.h"
 #include "engine/engine.h"
 #include "host/cgroup/cgroup-name.h"
 #include "host/discovery/discovery.h"

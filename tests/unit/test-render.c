@@ -1,6 +1,7 @@
 /* What huddlectl shows to people, given a document. */
 #include <math.h>
 
+#include "base/unit-name.h"
 #include "client/explain-text.h"
 #include "client/help.h"
 #include "client/status.h"

@@ -1,12 +1,12 @@
 #include <fcntl.h>
 
+#include "base/cgroup-path.h"
 #include "base/fileio.h"
 #include "client/diagnose/doctor-checks.h"
 #include "host/cgroup/rivals.h"
 #include "host/counters/counters.h"
 #include "host/counters/cpu-id.h"
 
-#define CGROUP_ROOT "sys/fs/cgroup"
 #define OLDEST_KERNEL "5.14"
 
 typedef enum Grade {
@@ -37,7 +37,7 @@ static char *peek(const DoctorChecks *c, const char *path) {
 }
 
 static bool has_cgroup2(const DoctorChecks *c) {
-    return faccessat(c->root_fd, CGROUP_ROOT "/cgroup.controllers", F_OK, 0) == 0;
+    return faccessat(c->root_fd, CGROUP_MOUNT "/cgroup.controllers", F_OK, 0) == 0;
 }
 
 static Finding check_kernel(const DoctorChecks *c) {
@@ -54,12 +54,12 @@ static Finding check_kernel(const DoctorChecks *c) {
 static Finding check_cgroup(const DoctorChecks *c) {
     if (!has_cgroup2(c))
         return failure("Boot with systemd.unified_cgroup_hierarchy=1, or without systemd mount cgroup2 there.",
-                       "/" CGROUP_ROOT " is not the cgroup v2 hierarchy.");
-    return fine("cgroup v2 is at /" CGROUP_ROOT ".");
+                       "/" CGROUP_MOUNT " is not the cgroup v2 hierarchy.");
+    return fine("cgroup v2 is at /" CGROUP_MOUNT ".");
 }
 
 static Finding check_cpuset(const DoctorChecks *c) {
-    _cleanup_free_ char *controllers = peek(c, CGROUP_ROOT "/cgroup.controllers");
+    _cleanup_free_ char *controllers = peek(c, CGROUP_MOUNT "/cgroup.controllers");
     _cleanup_free_ char *words = xasprintf(" %s ", controllers ? controllers : "");
 
     if (!strstr(words, " cpuset "))
@@ -93,8 +93,8 @@ static Finding check_topology(const DoctorChecks *c) {
 static Finding check_permissions(const DoctorChecks *c) {
     if (!c->privileged)
         return failure("Run this as root.", "Counting and placing cgroups need root, which huddled has.");
-    if (has_cgroup2(c) && faccessat(c->root_fd, CGROUP_ROOT, W_OK, 0) < 0)
-        return failure("Run Huddle on the host, not in a container.", "/" CGROUP_ROOT " cannot be written.");
+    if (has_cgroup2(c) && faccessat(c->root_fd, CGROUP_MOUNT, W_OK, 0) < 0)
+        return failure("Run Huddle on the host, not in a container.", "/" CGROUP_MOUNT " cannot be written.");
     return fine("Running as root.");
 }
 
@@ -139,7 +139,7 @@ static Finding check_counters(const DoctorChecks *c) {
 }
 
 static Finding check_cgroup_counters(const DoctorChecks *c) {
-    _cleanup_close_ int fd = openat(c->root_fd, CGROUP_ROOT, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    _cleanup_close_ int fd = openat(c->root_fd, CGROUP_MOUNT, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     _cleanup_(counters_freep) Counters *counters = NULL;
     _cleanup_bitmap_ hwloc_bitmap_t cpu = bitmap_new();
     int r;

@@ -2,26 +2,8 @@
 #include "base/fileio.h"
 
 #define DIGITS "0123456789"
-#define UNIT_NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ" DIGITS ":-_.\\@"
 
-static const char *const unit_suffixes[] = { ".slice", ".service", ".scope", ".socket", ".mount", ".swap" };
 static const char *const libvirt_prefixes[] = { "machine-qemu\\x2d", "machine-lxc\\x2d", "machine-ch\\x2d" };
-
-const char *slice_child_unit(const char *directory) {
-    /* systemd puts an underscore before a name that could clash with a kernel file, such as cpu.slice. */
-    const char *name = directory + (directory[0] == '_'), *suffix = strrchr(name, '.');
-
-    if (!suffix || suffix == name || name[strspn(name, UNIT_NAME_CHARACTERS)] != '\0')
-        return NULL;
-    /* A template never runs. */
-    if (name[0] == '@' || strchr(name, '@') == suffix - 1)
-        return NULL;
-
-    ARRAY_FOREACH(known, unit_suffixes)
-        if (streq(suffix, *known))
-            return name;
-    return NULL;
-}
 
 size_t libvirt_guest_number(const char *text, size_t *ret_offset) {
     ARRAY_FOREACH(prefix, libvirt_prefixes)

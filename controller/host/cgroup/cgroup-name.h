@@ -3,8 +3,6 @@
 
 #include "base/macro.h"
 
-#define CGROUP_MOUNT "sys/fs/cgroup"
-
 /* An anchor is an empty slice of Huddle's, which makes systemd keep the cpuset controller on in the slice above it. The
  * anchor in -.slice has this name, and the one in a-b.slice is a-b-ANCHOR_UNIT. */
 #define ANCHOR_UNIT "huddled_cpuset.slice"
@@ -12,21 +10,6 @@
 static inline bool unit_is_anchor(const char *unit) {
     return streq(unit, ANCHOR_UNIT) || endswith(unit, "-" ANCHOR_UNIT);
 }
-
-/* Whether `path` is `top`, or lies below it. */
-static inline bool cgroup_is_below(const char *path, const char *top) {
-    const char *rest = startswith(path, top);
-
-    return rest && (*rest == '\0' || *rest == '/' || streq(top, "/"));
-}
-
-/* "/a/b" as "a/b" and "/" as ".", for use below a descriptor of the mount. */
-static inline const char *cgroup_relative(const char *path) {
-    return path[1] != '\0' ? path + 1 : ".";
-}
-
-/* The unit that a directory directly in a slice stands for, as a pointer into `directory`; or NULL. */
-const char *slice_child_unit(const char *directory);
 
 /* libvirt numbers a guest's scope anew at each start. Finds that number in a unit's name or a cgroup's path: returns
  * its length, or 0 if there is none, and gives its offset. */

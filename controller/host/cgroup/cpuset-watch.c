@@ -3,10 +3,10 @@
 #include <sys/inotify.h>
 #include <sys/queue.h>
 
+#include "base/cgroup-path.h"
 #include "base/fileio.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "host/cgroup/cgroup-name.h"
 #include "host/cgroup/cpuset-watch.h"
 
 /* Leaves take turns, so that a round polls about this many, yet each within MAX_ROUNDS. */

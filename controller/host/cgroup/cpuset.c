@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/cgroup-path.h"
 #include "base/fileio.h"
 #include "host/cgroup/cpuset.h"
 
@@ -12,15 +13,7 @@ static const char *const setting_files[N_RESOURCES] = { "cpuset.cpus", "cpuset.m
 static const char *const effective_files[N_RESOURCES] = { "cpuset.cpus.effective", "cpuset.mems.effective" };
 
 char *cpuset_path(const char *cgroup, const char *file) {
-    return xasprintf("sys/fs/cgroup%s/%s", cgroup, file);
-}
-
-char *cpuset_parent(const char *cgroup) {
-    const char *slash = strrchr(cgroup, '/');
-
-    if (!slash || streq(cgroup, "/"))
-        return NULL;
-    return allocated(strndup(cgroup, MAX((size_t) (slash - cgroup), 1)));
+    return xasprintf(CGROUP_MOUNT "%s/%s", cgroup, file);
 }
 
 char *cpuset_attribute(int root_fd, const char *cgroup, const char *file) {
@@ -76,7 +69,7 @@ hwloc_bitmap_t cpuset_effective(int root_fd, const char *cgroup, Resource resour
 }
 
 hwloc_bitmap_t cpuset_inherited(int root_fd, const char *cgroup, Resource resource) {
-    _cleanup_free_ char *parent = cpuset_parent(cgroup);
+    _cleanup_free_ char *parent = cgroup_parent(cgroup);
 
     if (parent)
         return cpuset_effective(root_fd, parent, resource);
@@ -107,7 +100,7 @@ static bool may_hold_partitions(int root_fd, const char *cgroup) {
 
 hwloc_bitmap_t cpuset_widest(int root_fd, const char *cgroup, Resource resource) {
     hwloc_bitmap_t widest = cpuset_system_list(root_fd, resource == RESOURCE_CPUS ? "cpu/possible" : "node/possible");
-    _cleanup_free_ char *parent = cpuset_parent(cgroup);
+    _cleanup_free_ char *parent = cgroup_parent(cgroup);
     _cleanup_(strings_clear) Strings siblings = { 0 };
 
     if (resource == RESOURCE_CPUS && parent && may_hold_partitions(root_fd, parent))

@@ -7,9 +7,6 @@
 /* Where a cgroup's file is, relative to the root directory. The caller frees it. */
 char *cpuset_path(const char *cgroup, const char *file);
 
-/* The parent's path, which the caller frees. NULL for "/". */
-char *cpuset_parent(const char *cgroup);
-
 /* Any of a cgroup's files without its last newline, which the caller frees. NULL if it cannot be read. */
 char *cpuset_attribute(int root_fd, const char *cgroup, const char *file);
 

@@ -1,8 +1,10 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/cgroup-path.h"
 #include "base/fileio.h"
 #include "base/text.h"
+#include "base/unit-name.h"
 #include "config/resolve.h"
 #include "host/cgroup/cgroup-name.h"
 #include "host/discovery/discovery.h"
@@ -47,7 +49,7 @@ void findings_clear(Findings *f) {
 }
 
 static bool is_slice(const Node *n) {
-    return n->unit && endswith(n->unit, ".slice");
+    return n->unit && unit_is_slice(n->unit);
 }
 
 /* Whether only root can make cgroups in it. */
@@ -94,8 +96,8 @@ static Target node_target(const Node *n) {
 }
 
 static bool is_leaf_of_slice(const Walk *w, const Node *n) {
-    return n->slice_group > 0 && n->unit && (endswith(n->unit, ".service") || endswith(n->unit, ".scope")) &&
-           n->phase != UNIT_STOPPED && !streq(n->unit, "init.scope") && !holds_only_us(w, n);
+    return n->slice_group > 0 && n->unit && unit_is_service_or_scope(n->unit) && n->phase != UNIT_STOPPED &&
+           !streq(n->unit, "init.scope") && !holds_only_us(w, n);
 }
 
 static void add_leaf(Walk *w, const Node *n) {

@@ -1,5 +1,6 @@
 #include <fcntl.h>
 
+#include "base/cgroup-path.h"
 #include "base/clock.h"
 #include "base/fileio.h"
 #include "base/log.h"

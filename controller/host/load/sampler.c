@@ -2,9 +2,9 @@
 #include <math.h>
 #include <sys/stat.h>
 
+#include "base/cgroup-path.h"
 #include "base/fileio.h"
 #include "base/text.h"
-#include "host/cgroup/cgroup-name.h"
 #include "host/load/sampler.h"
 
 /* A span this much longer than planned says that we were stopped or starved. */

@@ -7,6 +7,7 @@
 #include <sys/eventfd.h>
 #include <sys/stat.h>
 
+#include "base/cgroup-path.h"
 #include "base/fileio.h"
 #include "base/log.h"
 #include "host/memory/guard-child.h"
@@ -74,7 +75,7 @@ static Entry *find_by_id(const GuardProcess *g, uint64_t cgroup_id) {
 
 /* -ENOENT also if another cgroup has taken the name. */
 static int open_mems(const GuardProcess *g, const char *cgroup, uint64_t id) {
-    _cleanup_free_ char *path = xasprintf("sys/fs/cgroup%s", cgroup);
+    _cleanup_free_ char *path = xasprintf(CGROUP_MOUNT "%s", cgroup);
     _cleanup_close_ int dir_fd = openat(g->root_fd, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     struct stat st;
     int fd;

@@ -1,5 +1,6 @@
 #include <fcntl.h>
 
+#include "base/cgroup-path.h"
 #include "base/fileio.h"
 #include "host/memory/meminfo.h"
 
@@ -69,7 +70,7 @@ static uint64_t read_protected(int root_fd) {
     if (read_number(root_fd, "sys/kernel/mm/lru_gen", "enabled") & 1)
         return UINT64_MAX;
 
-    dir = opendir_at(root_fd, "sys/fs/cgroup");
+    dir = opendir_at(root_fd, CGROUP_MOUNT);
     if (!dir)
         return UINT64_MAX;
 

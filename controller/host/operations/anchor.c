@@ -1,6 +1,8 @@
 #include "host/operations/anchor.h"
+#include "base/cgroup-path.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/unit-name.h"
 #include "host/cgroup/cgroup-name.h"
 #include "host/operations/delegation.h"
 #include "host/operations/unit-check.h"
@@ -74,7 +76,7 @@ static int start_one(const Lane *lane, const char *slice, char **ret_error) {
 }
 
 int anchors_start(const Lane *lane, const char *cgroup, char **ret_error) {
-    _cleanup_free_ char *slice = cpuset_parent(cgroup);
+    _cleanup_free_ char *slice = cgroup_parent(cgroup);
     int r;
 
     if (!slice)
@@ -99,8 +101,7 @@ static void find_unneeded(int root_fd, const char *slice, const Strings *in_use,
 
     cpuset_children(root_fd, slice, &children);
     VECTOR_FOREACH(child, children)
-        if (endswith(*child, ".slice") && slice_child_unit(basename(*child)) &&
-            !unit_is_anchor(cgroup_unit_name(*child)))
+        if (unit_is_slice(*child) && slice_child_unit(basename(*child)) && !unit_is_anchor(cgroup_unit_name(*child)))
             find_unneeded(root_fd, *child, in_use, found);
 
     if (!holds_any(slice, in_use) && anchor_exists(root_fd, slice))

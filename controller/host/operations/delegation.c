@@ -1,19 +1,14 @@
 #include "host/operations/delegation.h"
+#include "base/cgroup-path.h"
 #include "base/fileio.h"
+#include "base/unit-name.h"
 #include "host/cgroup/cpuset.h"
-
-const char *cgroup_unit_name(const char *cgroup) {
-    const char *name = basename(cgroup);
-
-    /* systemd puts an underscore before a name that could pass for a controller's file. */
-    return streq(cgroup, "/") ? "-.slice" : name + (*name == '_');
-}
 
 /* The cgroup of the service or scope that this one lies below, or NULL. */
 static char *find_owner(const char *cgroup) {
     for (const char *slash = strchr(cgroup + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         _cleanup_free_ char *path = allocated(strndup(cgroup, (size_t) (slash - cgroup)));
-        const char *section = systemd_unit_section(cgroup_unit_name(path));
+        const char *section = unit_section(cgroup_unit_name(path));
 
         if (!streq_ptr(section, "Slice"))
             return section ? TAKE_PTR(path) : NULL;
@@ -45,7 +40,7 @@ static int check_owner(const Lane *lane, const char *cgroup, char **ret_obstacle
 
 /* Appends the ancestors that do not pass the controller on, from the top. */
 static void find_gaps(int root_fd, const char *cgroup, Strings *gaps) {
-    _cleanup_free_ char *parent = cpuset_parent(cgroup);
+    _cleanup_free_ char *parent = cgroup_parent(cgroup);
 
     if (!parent || cpuset_listed(root_fd, parent, "cgroup.subtree_control"))
         return;

@@ -9,6 +9,3 @@ int delegation_check(const Lane *lane, const char *cgroup, char **ret_obstacle, 
 
 /* Gives it the controller, from the top down. -EPERM where delegation_check() objects. */
 int delegation_enable_cpuset(const Lane *lane, const char *cgroup, char **ret_error);
-
-/* The name of the unit that a cgroup would belong to, pointing into its path. */
-const char *cgroup_unit_name(const char *cgroup);

@@ -1,6 +1,8 @@
 #include <inttypes.h>
 
+#include "base/cgroup-path.h"
 #include "base/fileio.h"
+#include "base/unit-name.h"
 #include "host/cgroup/cpuset.h"
 #include "host/operations/delegation.h"
 #include "host/operations/unit-check.h"
@@ -71,7 +73,7 @@ static bool limit_matches(Scale scale, const char *text, uint64_t property) {
 
 /* Whether a slice above has a default that explains the file. */
 static int default_matches(const Check *c, const Limit *limit, const char *text) {
-    _cleanup_free_ char *parent = cpuset_parent(c->cgroup);
+    _cleanup_free_ char *parent = cgroup_parent(c->cgroup);
     Check above = *c;
     uint64_t value = 0;
     int r;
@@ -242,7 +244,7 @@ int unit_check_slice(const Lane *lane, const char *cgroup, char **ret_obstacle, 
 
 /* Checks each slice above a cgroup that has yet to pass the controller on. */
 static int check_slices_above(const Lane *lane, const char *cgroup, char **ret_obstacle, char **ret_error) {
-    _cleanup_free_ char *slice = cpuset_parent(cgroup);
+    _cleanup_free_ char *slice = cgroup_parent(cgroup);
     int r;
 
     if (!slice || cpuset_listed(lane->root_fd, slice, "cgroup.subtree_control"))

@@ -1,9 +1,9 @@
-#include <ctype.h>
 #include <fcntl.h>
 #include <stdatomic.h>
 
 #include "base/clock.h"
 #include "base/fileio.h"
+#include "base/unit-name.h"
 #include "host/systemd/systemd.h"
 
 #define DESTINATION "org.freedesktop.systemd1"
@@ -50,19 +50,6 @@ void systemd_cancel(Systemd *s) {
 
 bool systemd_is_running(int root_fd) {
     return faccessat(root_fd, "run/systemd/system/", F_OK, 0) >= 0;
-}
-
-const char *systemd_unit_section(const char *unit) {
-    static const char *const sections[] = { "Service", "Slice", "Scope", "Socket", "Mount", "Swap" };
-    const char *dot = strrchr(unit, '.');
-
-    if (!dot || dot == unit || strchr(unit, '/'))
-        return NULL;
-
-    ARRAY_FOREACH(section, sections)
-        if (dot[1] == tolower(**section) && streq(dot + 2, *section + 1))
-            return *section;
-    return NULL;
 }
 
 static void batch_clear(Batch *b) {
@@ -254,7 +241,7 @@ static int read_property(sd_bus_message *m, const Property *p) {
 }
 
 int systemd_get(Systemd *s, const char *unit, const Property *properties, size_t n, char **ret_error) {
-    const char *section = systemd_unit_section(unit);
+    const char *section = unit_section(unit);
     _cleanup_free_ char *interface = xasprintf(DESTINATION ".%s", section ? section : "Unit");
     Query query = { unit, interface, properties };
     _cleanup_(batch_clear) Batch batch = { .n = n, .build = build_get, .userdata = &query };

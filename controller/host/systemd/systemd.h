@@ -40,10 +40,6 @@ typedef struct Property {
     bool generic; /* it belongs to the Unit interface, not to Service, Slice or the like */
 } Property;
 
-/* "Service" for "web.service": the section of its files, and the bus interface, that holds its cgroup's settings. NULL
- * for anything but the name of a unit that can have a cgroup. */
-const char *systemd_unit_section(const char *unit);
-
 /* Reads properties of a unit in one round trip, loading the unit if need be. One that this systemd does not know keeps
  * its value. After a failure some values may have been filled. */
 int systemd_get(Systemd *s, const char *unit, const Property *properties, size_t n, char **ret_error);

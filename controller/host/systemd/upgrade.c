@@ -2,10 +2,12 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
+#include "base/cgroup-path.h"
 #include "base/fileio.h"
 #include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/unit-name.h"
 #include "config/annotation.h"
 #include "host/cgroup/affinity.h"
 #include "host/systemd/upgrade.h"
@@ -66,7 +68,7 @@ static void add_record(Upgrade *u, const char *path, const json_t *record) {
     _cleanup_free_ char *unit = NULL;
 
     VECTOR_PUSH(u->records, xstrdup(path));
-    if (json_to_bytes(json_object_get(record, "unit"), &unit) < 0 || !unit || !systemd_unit_section(unit)) {
+    if (json_to_bytes(json_object_get(record, "unit"), &unit) < 0 || !unit || !unit_section(unit)) {
         log_warning("/%s names no valid unit, so it will be removed.", path);
         return;
     }
@@ -114,7 +116,7 @@ static hwloc_bitmap_t drop_in_value(const char *text, const char *unit, Resource
     _cleanup_(strings_clear) Strings values = { 0 };
     hwloc_bitmap_t set;
 
-    unit_text_values(text, strlen(text), systemd_unit_section(unit), names[resource].property, &values);
+    unit_text_values(text, strlen(text), unit_section(unit), names[resource].property, &values);
     return values.n > 0 && bitmap_parse(values.items[values.n - 1], &set) >= 0 ? set : NULL;
 }
 
@@ -157,7 +159,7 @@ static void find_drop_ins(Upgrade *u, const char *home) {
             continue;
         unit = allocated(strndup(entry->d_name, strlen(entry->d_name) - strlen(".d")));
 
-        for (Resource resource = 0; systemd_unit_section(unit) && resource < N_RESOURCES; resource++) {
+        for (Resource resource = 0; unit_section(unit) && resource < N_RESOURCES; resource++) {
             _cleanup_free_ char *path = xasprintf("%s/%s", entry->d_name, names[resource].drop_in), *text = NULL;
 
             if (read_file_at(dirfd(dir), path, FILE_LIMIT, &text, NULL) >= 0 && startswith(text, STAMP) &&
@@ -204,7 +206,7 @@ static void widen(Upgrade *u, const Leftover *l, hwloc_const_bitmap_t property) 
     _cleanup_bitmap_ hwloc_bitmap_t file = NULL, set = NULL;
     int r;
 
-    if (!l->cgroup || l->cgroup[0] != '/' || strstr(l->cgroup, "/../") || endswith(l->cgroup, "/.."))
+    if (!l->cgroup || !cgroup_path_is_valid(l->cgroup))
         return;
 
     file = cpuset_file(u->root_fd, l->cgroup, l->resource);
