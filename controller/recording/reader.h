@@ -19,8 +19,6 @@ typedef struct RecordedGroup {
     Verdict verdict;   /* the one that stood after that */
     bool restarted;    /* it is new in this frame, or its cgroups are */
     History history;   /* if so, what the policies remembered of it before the frame */
-
-    void *userdata; /* the reader's; it stays with the name for the whole recording */
 } RecordedGroup;
 
 /* One interval. It is valid until the next is read; the groups themselves last until the recording is freed. */

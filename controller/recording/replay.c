@@ -249,6 +249,10 @@ int replay_step(Replay *r, const Frame *frame, char **ret_error) {
     return 0;
 }
 
+History *replay_history(const Replay *r, size_t index) {
+    return r->histories.items[index];
+}
+
 static json_t *course_to_json(const Course *c) {
     return json_pack("{ss sI sI sf}", "state", state_names[c->decision.state], "trials", (json_int_t) c->trials,
                      "moves", (json_int_t) c->moves, "placed_sec", usec_to_sec(c->confined_usec));

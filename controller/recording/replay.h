@@ -16,5 +16,8 @@ DEFINE_CLEANUP(Replay *, replay_free)
 /* Fails if a group's thresholds come to contradict each other. */
 int replay_step(Replay *r, const Frame *frame, char **ret_error);
 
+/* What the policies remember of the group with that index in the latest frame. */
+History *replay_history(const Replay *r, size_t index);
+
 /* See docs/json.md. */
 json_t *replay_result(const Replay *r);

@@ -2,44 +2,9 @@
 
 #include "client/report/report-input.h"
 #include "client/term/progress.h"
-#include "policies/decide.h"
 #include "policies/reason.h"
 #include "recording/codec.h"
-#include "recording/reader.h"
-
-/* A recording holds decisions but no sentences. To word them, the policies are run alongside. */
-typedef struct Narrator {
-    VECTOR(History *) all;
-    VECTOR(History *) present;
-    Workspace workspace;
-} Narrator;
-
-static void narrator_clear(Narrator *n) {
-    VECTOR_FOREACH(history, n->all)
-        free(*history);
-    free(n->all.items);
-    free(n->present.items);
-    workspace_clear(&n->workspace);
-}
-
-static void narrator_follow(Narrator *n, const Frame *frame) {
-    VECTOR_FOREACH(history, n->all)
-        if (frame->new_topology)
-            **history = HISTORY_NEW;
-
-    n->present.n = 0;
-    VECTOR_FOREACH(item, frame->groups) {
-        RecordedGroup *g = *item;
-
-        if (!g->userdata || g->restarted) {
-            if (!g->userdata)
-                g->userdata = *VECTOR_PUSH(n->all, xcalloc(1, sizeof(History)));
-            *(History *) g->userdata = g->restarted ? g->history : HISTORY_NEW;
-        }
-        VECTOR_PUSH(n->present, g->userdata);
-    }
-    policies_decide(&frame->snapshot, n->present.items, &n->workspace);
-}
+#include "recording/replay.h"
 
 /* Another version of Huddle may have decided otherwise. The report then shows what it did, and only names its rule. */
 static char *word_decision(const GroupContext *context, const Decision *recorded) {
@@ -50,10 +15,10 @@ static char *word_decision(const GroupContext *context, const Decision *recorded
     return xasprintf("rule '%s'", rule_names[recorded->rule]);
 }
 
-static void add_group(Timeline *t, const Frame *frame, size_t index) {
+static void add_group(Timeline *t, const Replay *replay, const Frame *frame, size_t index) {
     const RecordedGroup *g = frame->groups.items[index];
     const Observation *seen = &frame->snapshot.groups.items[index];
-    GroupContext context = context_of(&frame->snapshot, seen, g->userdata);
+    GroupContext context = context_of(&frame->snapshot, seen, replay_history(replay, index));
     _cleanup_free_ char *reason = word_decision(&context, &g->decision);
     _cleanup_bitmap_ hwloc_bitmap_t confined =
         g->decision.confine
@@ -90,7 +55,8 @@ static void show_progress(FILE *file) {
 
 int report_read_recording(FILE *file, ReportSource *source, Timeline *t, char **ret_error) {
     _cleanup_(recording_freep) Recording *recording = NULL;
-    _cleanup_(narrator_clear) Narrator narrator = { 0 };
+    /* A recording holds decisions but not their reasons, so the policies are run again to supply those. */
+    _cleanup_(replay_freep) Replay *replay = replay_new(NULL, NULL);
     const Frame *frame;
     int r;
 
@@ -102,10 +68,12 @@ int report_read_recording(FILE *file, ReportSource *source, Timeline *t, char **
     while ((r = recording_next(recording, &frame, ret_error)) > 0) {
         if (t->steps == 0)
             source->start_usec = frame->snapshot.now_usec;
-        narrator_follow(&narrator, frame);
+        r = replay_step(replay, frame, ret_error);
+        if (r < 0)
+            break;
         timeline_step(t, frame->snapshot.now_usec - source->start_usec, frame->snapshot.limits.interval_usec);
         for (size_t i = 0; i < frame->groups.n; i++)
-            add_group(t, frame, i);
+            add_group(t, replay, frame, i);
         show_progress(file);
     }
     progress_clear();
