@@ -1,1 +1,1 @@
-EXTRA_DIST += .ci/run tools/common.sh tools/run tools/test
+EXTRA_DIST += .ci/run tools/check-includes tools/common.sh tools/run tools/test
