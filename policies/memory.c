@@ -76,8 +76,8 @@ static bool has_room_for(const NodeMemory *m, uint64_t bytes) {
     return (double) m->available_bytes - (double) bytes >= MEMORY_ROOM_TO_MOVE * (double) m->total_bytes;
 }
 
-static bool stays_free(const NodeMemory *m, double share, double less_bytes) {
-    return m->total_bytes > 0 && (double) m->free_bytes - less_bytes >= share * (double) m->total_bytes;
+static bool stays_free(const NodeMemory *m, double share) {
+    return m->total_bytes > 0 && (double) m->free_bytes >= share * (double) m->total_bytes;
 }
 
 const char *memory_refusal(const GroupContext *g) {
@@ -127,13 +127,13 @@ static bool binding_is_safe(const GroupContext *g, bool bound) {
         memory_of_nodes(g->snapshot->memory, t->mems).huge_bytes > target.huge_bytes)
         return false;
     if (bound)
-        return stays_free(&target, MEMORY_ROOM_TO_STAY_BOUND, 0);
+        return stays_free(&target, MEMORY_ROOM_TO_STAY_BOUND);
 
     VECTOR_FOREACH(n, *g->snapshot->memory)
         narrows |= inspection->allowed_mems && hwloc_bitmap_isset(inspection->allowed_mems, n->node) &&
                    !hwloc_bitmap_isset(context_domain(g)->mems, n->node) &&
                    !hwloc_bitmap_isset(t->cpuless_mems, n->node);
-    return narrows && memory_has_few_strays(g) && stays_free(&target, MEMORY_ROOM_TO_BIND, 0);
+    return narrows && memory_has_few_strays(g) && stays_free(&target, MEMORY_ROOM_TO_BIND);
 }
 
 MemoryStep memory_decide(const GroupContext *all, const GroupContext *g, bool may_bind) {
@@ -158,9 +158,5 @@ MemoryStep memory_decide(const GroupContext *all, const GroupContext *g, bool ma
 }
 
 bool memory_endangered(const NodeMemory *now, uint64_t before_bytes, uint64_t span_usec) {
-    double growth = before_bytes > now->free_bytes && span_usec > 0
-                        ? (double) (before_bytes - now->free_bytes) / (double) span_usec
-                        : 0;
-
-    return !stays_free(now, MEMORY_ROOM_TO_STAY_BOUND, growth * (double) MEMORY_LOOKAHEAD_USEC);
+    return memory_runs_short(now->total_bytes, now->free_bytes, before_bytes, span_usec);
 }

@@ -2,17 +2,14 @@
 #pragma once
 
 #include "policies/context.h"
+#include "policies/memory-shortage.h"
 
 /* The share of a domain's memory that must still be available after pages have arrived. */
 #define MEMORY_ROOM_TO_MOVE 0.10
 
-/* The shares that must be free, with page cache counted as used. A bound group makes its nodes reclaim while others
- * have room, so it is unbound long before that. */
+/* The share that must be free to bind, with page cache counted as used. A bound group makes its nodes reclaim while
+ * others have room, so it is unbound long before that. */
 #define MEMORY_ROOM_TO_BIND 0.40
-#define MEMORY_ROOM_TO_STAY_BOUND 0.25
-
-/* The guard unbinds when growth at its present speed would use up the room to stay bound within this time. */
-#define MEMORY_LOOKAHEAD_USEC USEC_PER_SEC
 
 /* Binding moves whatever pages are left in one go, so there must be few. */
 #define MEMORY_STRAY_LIMIT (64 * MIB)

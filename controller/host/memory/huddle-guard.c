@@ -13,7 +13,7 @@
 #include "base/fileio.h"
 #include "host/memory/guard-protocol.h"
 #include "host/memory/meminfo.h"
-#include "policies/memory.h"
+#include "policies/memory-shortage.h"
 
 #define TICK_USEC (100 * USEC_PER_MSEC)
 
@@ -64,10 +64,9 @@ static void read_node(Node *node) {
     node->free_bytes = less_or_zero(strtoull(unused + strlen("MemFree:"), NULL, 10) * KIB, node->reserved_bytes);
 }
 
-/* The rule of memory_endangered(). Memory without CPUs may not be able to take what a group allocates. */
+/* Only nodes with CPUs count, since the others may not be able to take what a group allocates. */
 static bool endangered(const Guard *g, const NodeMask *bound, uint64_t now_usec) {
     uint64_t total_bytes = 0, free_bytes = 0, before_bytes = 0;
-    double growth_bytes;
 
     for (size_t word = 0; word < ELEMENTSOF(bound->words); word++)
         for (uint64_t bits = bound->words[word] & g->has_cpu.words[word]; bits; bits &= bits - 1) {
@@ -80,9 +79,7 @@ static bool endangered(const Guard *g, const NodeMask *bound, uint64_t now_usec)
             before_bytes += node->ticked_free_bytes > 0 ? node->ticked_free_bytes : node->free_bytes;
         }
 
-    growth_bytes = (double) less_or_zero(before_bytes, free_bytes) * (double) MEMORY_LOOKAHEAD_USEC /
-                   (double) MAX(now_usec - g->ticked_usec, TICK_USEC);
-    return total_bytes == 0 || (double) free_bytes - growth_bytes < MEMORY_ROOM_TO_STAY_BOUND * (double) total_bytes;
+    return memory_runs_short(total_bytes, free_bytes, before_bytes, MAX(now_usec - g->ticked_usec, TICK_USEC));
 }
 
 /* huddled writes cpuset.mems some time after our answer, so a cgroup is looked at again until huddled removes it. */

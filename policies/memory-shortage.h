@@ -1,0 +1,22 @@
+/* When a bound cgroup must be unbound at once. huddled and huddle-guard both go by this rule, and the latter links
+ * nothing but the C library. */
+#pragma once
+
+#include "base/macro.h"
+
+/* The share of its nodes that must be free, with page cache counted as used, for a cgroup to remain bound. */
+#define MEMORY_ROOM_TO_STAY_BOUND 0.25
+
+/* A cgroup is also unbound if growth at the present speed would use up that share within this time. */
+#define MEMORY_LOOKAHEAD_USEC USEC_PER_SEC
+
+/* The figures are sums over the bound nodes, and `before_bytes` were free `span_usec` ago. Nodes that could not be
+ * read have a total of 0, and count as full. */
+static inline bool memory_runs_short(uint64_t total_bytes, uint64_t free_bytes, uint64_t before_bytes,
+                                     uint64_t span_usec) {
+    double growth_bytes = before_bytes > free_bytes && span_usec > 0
+                              ? (double) (before_bytes - free_bytes) / (double) span_usec * MEMORY_LOOKAHEAD_USEC
+                              : 0;
+
+    return total_bytes == 0 || (double) free_bytes - growth_bytes < MEMORY_ROOM_TO_STAY_BOUND * (double) total_bytes;
+}
