@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include "base/fileio.h"
+#include "host/memory/guard-child.h"
 #include "host/memory/guard-process.h"
 #include "tests/unit/fixture-host.h"
 
@@ -226,6 +227,59 @@ static void test_killed_guard_is_replaced(void **state) {
     assert_int_equal(setrlimit(RLIMIT_NOFILE, &files), 0);
 }
 
+static void send_file(const Fixture *f, const GuardChild *child, GuardRequest request, const char *path) {
+    _cleanup_free_ char *whole = xasprintf("%s/%s", f->root, path);
+    _cleanup_close_ int fd = open(whole, O_RDWR | O_CLOEXEC);
+
+    assert_true(fd >= 0);
+    assert_int_equal(guard_child_send(child, request, fd), 0);
+}
+
+/* Asks the guard to watch /KEY, which is bound to node 7, and leaves the answer unread. */
+static void send_cgroup(const Fixture *f, const GuardChild *child, uint64_t key) {
+    _cleanup_free_ char *path = xasprintf("sys/fs/cgroup/%u/cpuset.mems", (unsigned) key);
+    GuardRequest request = { .kind = GUARD_ADD, .binding = { .key = key, .wide = WIDE } };
+
+    node_mask_set(&request.binding.bound, 7);
+    scratch_put(f->root, path, "7");
+    send_file(f, child, request, path);
+}
+
+static GuardReply next_reply(const GuardChild *child) {
+    GuardReply reply;
+
+    do
+        assert_int_equal(guard_child_receive(child, &reply), 0);
+    while (reply.kind == GUARD_UNLOCKED);
+    return reply;
+}
+
+/* The socket holds a few hundred replies. A lost answer would make huddled give up on a guard that works. */
+static void test_no_reply_is_lost_while_huddled_does_not_read(void **state) {
+    _cleanup_(guard_child_kill) GuardChild child = { .fd = -1, .quit_fd = -1 };
+    unsigned counts[GUARD_UNLOCKED] = { 0 };
+    _cleanup_free_ char *error = NULL;
+    Fixture *f = *state;
+
+    assert_int_equal(guard_child_start(&child, &error), 0);
+    send_file(f, &child, (GuardRequest){ .kind = GUARD_HAS_CPU }, "sys/devices/system/node/has_cpu");
+    send_file(f, &child, (GuardRequest){ .kind = GUARD_NODE, .node = 7 }, "sys/devices/system/node/node7/meminfo");
+    for (uint64_t key = 1; key <= 900; key++) {
+        send_cgroup(f, &child, key);
+        assert_int_equal(next_reply(&child).kind, GUARD_ADDED);
+    }
+
+    set_free(f, 7, 100);
+    await_unbound(f, "/900");
+    send_cgroup(f, &child, 901);
+    await_unbound(f, "/901");
+
+    for (int i = 0; i < 901 + 1; i++)
+        counts[next_reply(&child).kind]++;
+    assert_int_equal(counts[GUARD_UNBOUND], 901);
+    assert_int_equal(counts[GUARD_ADDED], 1);
+}
+
 static void test_stopped_guard(void **state) {
     Fixture *f = *state;
     pid_t stopped;
@@ -302,6 +356,7 @@ int main(void) {
         TEST(test_write_after_the_danger_began),
         TEST(test_old_binding_is_guarded_until_replaced),
         TEST(test_killed_guard_is_replaced),
+        TEST(test_no_reply_is_lost_while_huddled_does_not_read),
         TEST(test_stopped_guard),
         TEST(test_no_guard_to_be_had),
         TEST(test_daemon_stops_and_dies),

@@ -118,7 +118,7 @@ static bool widen_if_in_force(const Entry *e, int mems_fd) {
     return r >= 0;
 }
 
-static void unbind_all(GuardProcess *g) {
+static void unbind_all(GuardProcess *g, const char *why) {
     Entries copies = { 0 };
 
     pthread_mutex_lock(&g->lock);
@@ -135,7 +135,7 @@ static void unbind_all(GuardProcess *g) {
     /* Logging can block, so it comes after all the writes. */
     VECTOR_FOREACH(e, copies) {
         if (e->binding.unbound)
-            note_unbound(g, e->binding.key, GUARD_PROGRAM " no longer runs");
+            note_unbound(g, e->binding.key, why);
         entry_clear(e);
     }
     free(copies.items);
@@ -288,7 +288,7 @@ static void recover(GuardProcess *g, const char *error) {
 
     guard_child_kill(&g->child);
     if (given_up)
-        unbind_all(g);
+        unbind_all(g, GUARD_PROGRAM " cannot be kept running");
 
     pthread_mutex_lock(&g->lock);
     VECTOR_FOREACH(e, g->entries) {
@@ -388,7 +388,7 @@ void guard_process_free(GuardProcess *g) {
     }
 
     /* The process may be stopped, or may not have heard of the last removals, so the unbinding is not left to it. */
-    unbind_all(g);
+    unbind_all(g, "huddled is stopping");
     guard_child_kill(&g->child);
 
     VECTOR_FOREACH(e, g->entries)

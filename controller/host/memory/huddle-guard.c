@@ -37,14 +37,28 @@ typedef struct Guard {
     Node nodes[GUARD_NODE_LIMIT];
     unsigned n_nodes; /* no node from this id on is known */
     VECTOR(Cgroup) cgroups;
-    uint64_t ticked_usec;
+    uint64_t ticked_usec; /* CLOCK_MONOTONIC */
+    GuardReply answer;    /* to the latest GUARD_ADD; huddled sends no other until it has this one */
+    bool answer_due;      /* `answer` has yet to be sent */
 } Guard;
 
-/* Never waits, since huddled may be stopped. */
-static bool reply(GuardReplyKind kind, uint64_t key, int result) {
-    GuardReply r = { .kind = kind, .result = result, .key = key };
-
+/* Returns false, with errno set, if the reply was not sent. Never waits, since huddled may be stopped. */
+static bool reply(GuardReply r) {
     return send(STDIN_FILENO, &r, sizeof(r), MSG_DONTWAIT | MSG_NOSIGNAL) >= 0;
+}
+
+/* Returns false, with errno set, if some replies must be tried again. */
+static bool send_replies(Guard *g) {
+    if (g->answer_due && !reply(g->answer))
+        return false;
+    g->answer_due = false;
+
+    VECTOR_FOREACH(c, g->cgroups) {
+        if (c->report_due && !reply((GuardReply){ .kind = GUARD_UNBOUND, .key = c->binding.key }))
+            return false;
+        c->report_due = false;
+    }
+    return true;
 }
 
 static void read_node(Node *node) {
@@ -113,13 +127,6 @@ static void tick(Guard *g, uint64_t now_usec) {
     for (unsigned i = 0; i < g->n_nodes; i++)
         g->nodes[i].ticked_free_bytes = g->nodes[i].free_bytes;
     g->ticked_usec = now_usec;
-
-    VECTOR_FOREACH(c, g->cgroups)
-        if (c->report_due) {
-            if (!reply(GUARD_UNBOUND, c->binding.key, 0))
-                break;
-            c->report_due = false;
-        }
 }
 
 static Cgroup *find_cgroup(const Guard *g, uint64_t key) {
@@ -210,8 +217,8 @@ static bool serve_request(Guard *g) {
         set_node(g, &request, &fd);
         return true;
     case GUARD_ADD:
-        /* Without an answer, huddled replaces us. */
-        (void) reply(GUARD_ADDED, request.binding.key, add_cgroup(g, &request.binding, &fd));
+        g->answer = (GuardReply){ GUARD_ADDED, add_cgroup(g, &request.binding, &fd), request.binding.key };
+        g->answer_due = true;
         return true;
     case GUARD_REMOVE:
         remove_cgroup(g, request.binding.key);
@@ -227,10 +234,12 @@ static void serve(Guard *g) {
 
         if (g->cgroups.n > 0 && now_usec >= g->ticked_usec + TICK_USEC)
             tick(g, now_usec);
+        if (!send_replies(g) && errno == EAGAIN)
+            requests.events |= POLLOUT;
 
         wait_usec = less_or_zero(g->ticked_usec + TICK_USEC, now_usec);
         if (poll(&requests, 1, g->cgroups.n > 0 ? (int) howmany(wait_usec, USEC_PER_MSEC) : -1) > 0 &&
-            !serve_request(g))
+            (requests.revents & ~POLLOUT) && !serve_request(g))
             return;
     }
 }
@@ -250,7 +259,7 @@ static void protect_self(void) {
     }
 
     if (mlockall(MCL_CURRENT | MCL_FUTURE) < 0)
-        (void) reply(GUARD_UNLOCKED, 0, -errno);
+        (void) reply((GuardReply){ .kind = GUARD_UNLOCKED, .result = -errno });
 }
 
 int main(int argc, _unused_ char **argv) {
