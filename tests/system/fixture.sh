@@ -1,4 +1,5 @@
 # shellcheck shell=bash
+# shellcheck disable=SC2119,SC2120 # the arguments of start_daemon and start_bus are optional
 # A host made of plain files, with a bus of its own, for the real huddled and huddlectl to run on.
 
 PATH=${top_builddir:?}:$PATH
@@ -8,10 +9,17 @@ root=$scratch/root
 export HUDDLE_ROOT=$root DBUS_SYSTEM_BUS_ADDRESS=unix:path=$scratch/bus
 unset NOTIFY_SOCKET WATCHDOG_USEC JOURNAL_STREAM
 bus='' daemon=''
+stopped='' # a process that the test has stopped, and that would otherwise outlive a failure
+
+# The arguments with which busctl reaches the daemon's two interfaces.
+# shellcheck disable=SC2034
+object=(org.huddle.Huddle1 /org/huddle/Huddle1 org.huddle.Huddle1)
+# shellcheck disable=SC2034
+log_control=(org.huddle.Huddle1 /org/freedesktop/LogControl1 org.freedesktop.LogControl1)
 
 clean_up() {
     local status=$? pid
-    for pid in $(jobs -p); do kill -KILL "$pid" 2>/dev/null || true; done
+    for pid in $(jobs -p) $stopped; do kill -KILL "$pid" 2>/dev/null || true; done
     wait 2>/dev/null
     ((status == 0)) || tail -n 40 "$scratch"/*.log >&2
     rm -rf "$scratch"
@@ -42,6 +50,13 @@ add_cgroup() {
     ln -s cpuset.mems "$root/$dir/cpuset.mems.effective"
 }
 
+# set_free_memory NODE KIB: overwrites the file in place with text of the same length, since a reader that found it empty
+# would take the node for full.
+set_free_memory() {
+    printf "Node $1 %s: %8d kB\n" MemTotal 8000000 MemFree "$2" 'Inactive(file)' 0 |
+        dd of="$root/sys/devices/system/node/node$1/meminfo" conv=notrunc iflag=fullblock status=none
+}
+
 # make_host CPUS-PER-SOCKET: four CPUs, and the cgroups /app and /web.
 make_host() {
     local system=sys/devices/system cpu socket mask file
@@ -54,7 +69,7 @@ make_host() {
         for file in core_cpus thread_siblings; do put $system/cpu/cpu$cpu/topology/$file $((1 << cpu)); done
         for file in package_cpus core_siblings; do put $system/cpu/cpu$cpu/topology/$file "$mask"; done
         put $system/node/node$socket/cpumap "$mask"
-        put $system/node/node$socket/meminfo "Node $socket MemTotal: 8000000 kB" "Node $socket MemFree: 7000000 kB"
+        set_free_memory $socket 7000000
     done
     for file in online possible; do put $system/cpu/$file 0-3; done
     for file in online possible has_memory has_cpu; do put $system/node/$file 0-$socket; done
@@ -107,6 +122,13 @@ start_daemon() {
 stop_daemon() {
     kill "$daemon"
     wait "$daemon" || fail "huddled exited with $?"
+    stopped=''
+}
+
+start_and_place() {
+    start_daemon
+    eventually status_is '[.groups[].state] == ["placed", "placed"]'
+    is_placed /app /web
 }
 
 eventually() {
@@ -140,3 +162,15 @@ is_placed() {
 
 # Every name and content below the root.
 fingerprint() { (cd "$root" && find . | sort && find . -type f -exec cksum {} + | sort); }
+
+# run_tests [NAME]: runs every test_* function, or only the named one, each on a new host.
+run_tests() {
+    local names name
+    names=${1:-$(compgen -A function test_)}
+    start_bus
+    for name in $names; do
+        echo "== $name"
+        make_host 2
+        "$name"
+    done
+}

@@ -10,13 +10,17 @@ fail() {
     exit 1
 }
 
-# require PROGRAM...: skips the test without them, except in CI.
+# skip REASON: ends the test as skipped. CI must run every test, so there it fails.
+skip() {
+    [[ ${CI:-} != true ]] || fail "$*"
+    echo "skipped: $*"
+    exit 77
+}
+
+# require PROGRAM...
 require() {
     local program
     for program; do
-        command -v "$program" >/dev/null && continue
-        [[ ${CI:-} != true ]] || fail "$program is not installed"
-        echo "skipped: $program is not installed"
-        exit 77
+        command -v "$program" >/dev/null || skip "$program is not installed"
     done
 }

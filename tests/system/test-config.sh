@@ -14,7 +14,11 @@ expect() {
     [[ $status == "$1" && $output =~ $2 ]] || fail "huddlectl ${*:3}: status $status: $output"
 }
 
-count_dropins() { [[ $(find "$root" -name 'zz-*' | wc -l) == "$1" ]] || fail "not $1 drop-ins"; }
+count_dropins() {
+    local count
+    count=$(find "$root" -name 'zz-*' | wc -l)
+    ((count == $1)) || fail "$count drop-ins, not $1"
+}
 
 values() { "$top_builddir/huddlectl" config --config "$1" | sed 's/ *#.*//'; }
 
@@ -26,7 +30,8 @@ expect 1 'absent.conf: No such file' config --config "$root/absent.conf"
 sample=$top_srcdir/tests/fuzz/corpus/config/full.conf
 "$top_builddir/huddlectl" config --config "$sample" >"$root/printed.conf"
 expect 0 'DwellSec=1min 30s +# [^ ]*printed.conf:' config --config "$root/printed.conf"
-[[ $(values "$sample") == "$(values "$root/printed.conf")" ]]
+original=$(values "$sample")
+[[ $original == *DwellSec=* && $original == "$(values "$root/printed.conf")" ]]
 
 expect 0 '/jobs/a is managed\.' manage /jobs/a dwellsec=90
 expect 0 'Match=/jobs/a.Policy=auto.*DwellSec=1min 30s' config

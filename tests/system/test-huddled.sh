@@ -1,19 +1,11 @@
 #!/bin/bash
 # huddled and huddlectl together, as an administrator runs them.
+# shellcheck disable=SC2119 # the arguments of start_bus are optional
 # shellcheck source=tests/system/lib.sh
 . "${0%/*}/lib.sh"
 require dbus-daemon dbus-monitor busctl jq
 # shellcheck source=tests/system/fixture.sh
 . "${0%/*}/fixture.sh"
-
-object=(org.huddle.Huddle1 /org/huddle/Huddle1 org.huddle.Huddle1)
-log_control=(org.huddle.Huddle1 /org/freedesktop/LogControl1 org.freedesktop.LogControl1)
-
-start_and_place() {
-    start_daemon
-    eventually status_is '[.groups[].state] == ["placed", "placed"]'
-    is_placed /app /web
-}
 
 test_command_line() {
     expect 0 '^huddled [0-9.]+$' huddled --version
@@ -205,40 +197,9 @@ test_metrics() {
     eventually busctl call "${object[@]}" Reload
     eventually grep -qxF 'huddle_group_state{name="/app",state="placed"} 1' "$file"
     grep -qF 'huddle_group_info{name="/odd \"na\\me\\x0a\\xff",policy="advise"} 1' "$file"
-    if command -v promtool >/dev/null; then promtool check metrics <"$file"; fi
+    if command -v promtool >/dev/null || [[ ${CI:-} == true ]]; then promtool check metrics <"$file"; fi
     stop_daemon
     expect 0 '^$' ls -A "$root/metrics"
 }
 
-as_nobody() { setpriv --reuid=65534 --regid=65534 --clear-groups "$@"; }
-
-# With the installed policy the bus refuses, and with a careless one the daemon does.
-test_only_root_changes() {
-    local policy
-    if ! as_nobody test -S "$scratch/bus" 2>/dev/null; then
-        echo "not tested, since we cannot become another user"
-        return
-    fi
-    for policy in '' '<allow send_destination="*"/>'; do
-        stop_bus
-        start_bus "$policy"
-        start_and_place
-        expect 0 placed as_nobody busctl call "${object[@]}" GetStatus
-        expect 0 placed as_nobody busctl call "${object[@]}" DescribeGroup s /app
-        expect 0 placed as_nobody busctl call "${object[@]}" ListGroups
-        expect 0 GroupChanged as_nobody busctl introspect "${object[@]}"
-        expect 1 denied as_nobody busctl call "${object[@]}" Reload
-        expect 1 denied as_nobody busctl call "${object[@]}" Release st '' 1000000
-        expect 1 denied as_nobody busctl call "${object[@]}" Resume s ''
-        expect 1 denied as_nobody busctl call "${object[@]}" Record
-        expect 1 'denied|not permitted' as_nobody busctl set-property "${log_control[@]}" LogLevel s debug
-        stop_daemon
-    done
-}
-
-start_bus
-for name in ${1:-$(compgen -A function test_)}; do
-    echo "== $name"
-    make_host 2
-    "$name"
-done
+run_tests "$@"

@@ -125,9 +125,4 @@ test_no_member_stands_in_for_another() {
     stop_daemon
 }
 
-start_bus
-for name in ${1:-$(compgen -A function test_)}; do
-    echo "== $name"
-    make_host 2
-    "$name"
-done
+run_tests "$@"

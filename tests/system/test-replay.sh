@@ -50,7 +50,8 @@ ConsolidateAbove=0.3
 INI
 for seed in 1 2 3; do
     "$huddlectl" simulate busy.ini --seed $seed --record $seed.rec >/dev/null
-    replays_to '.identical and (.cut | not) and all(.groups[]; .replayed.moves > 0 and .untold_sec == 0)' $seed.rec
+    replays_to '.identical and .cut == false and (.groups | length) == 3
+        and all(.groups[]; .replayed.moves > 0 and .untold_sec == 0)' $seed.rec
 done
 
 : >same.conf

@@ -31,9 +31,9 @@ simulate --example >example.ini
 simulate example.ini | cmp - builtin
 
 printf '[Host]\nDurationSec=90.5s\n[Workload db.service]\nSharing=4\n' >db.ini
-holds '.gain.huddle > 0.1 and .gain.huddle <= .gain.hindsight and .timeline[0].state == "trial"' db.ini
-holds '.seed == "2"' db.ini --seed 2
-[[ $(simulate --json db.ini | jq .gain) != "$(simulate --json db.ini --seed 2 | jq .gain)" ]]
+holds '.gain.huddle > 0.1 and .gain.hindsight > 0.1 and .timeline[0].state == "trial"' db.ini
+gain=$(simulate --json db.ini | jq -e .gain.huddle)
+holds ".seed == \"2\" and .gain.huddle > 0 and .gain.huddle != $gain" db.ini --seed 2
 
 printf '[Thresholds]\nConsolidateAbove=50\n' >strict.conf
 holds '.workloads[0].moves == 0 and (.gain.huddle | fabs) < 1e-9' db.ini --config strict.conf

@@ -3,10 +3,8 @@
 # shellcheck source=tests/system/lib.sh
 . "${0%/*}/lib.sh"
 require systemd-analyze
-if [[ $(systemd-analyze --help) != *--offline* ]]; then
-    echo "skipped: this systemd-analyze cannot rate a unit offline"
-    exit 77
-fi
+help=$(systemd-analyze --help)
+[[ $help == *--offline* ]] || skip "this systemd-analyze cannot rate a unit offline"
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT

@@ -9,7 +9,8 @@
 #define BENCHMARK_SEEDS 8
 
 static void test_benchmark_seeds(_unused_ void **state) {
-    double achieved = 0, best = 0;
+    size_t epochs = 0, epochs_beyond_search = 0;
+    double achieved = 0, pinned = 0, best = 0;
 
     for (uint64_t seed = 1; seed <= BENCHMARK_SEEDS; seed++) {
         _cleanup_(scenario_freep) Scenario *s = host_scenario(seed, 0);
@@ -18,19 +19,26 @@ static void test_benchmark_seeds(_unused_ void **state) {
         simulation_run(sim, s->duration_usec);
 
         _cleanup_(score_clear) Score score = score_compare(sim->world);
-        for (Strategy k = 0; k < N_STRATEGIES; k++)
-            assert_true(score.gain[k] <= score.gain[STRATEGY_BEST] + 1e-9);
+        epochs += scenario_epochs(s);
+        epochs_beyond_search += score.epochs_beyond_search;
         for (size_t i = 0; i < s->workloads.n; i++) {
             assert_true(score.workloads[i].gain[STRATEGY_HUDDLE] > -0.05);
             assert_int_equal(sim->world->processes[i].oom_kills, 0);
         }
         achieved += score.gain[STRATEGY_HUDDLE];
+        pinned += score.gain[STRATEGY_PIN];
         best += score.gain[STRATEGY_BEST];
         assert_true(simulation_shut_down(sim));
     }
 
     /* A floor against regressions. The benchmark, over a thousand seeds, gives the figure. */
+    print_message("gains: %.3f, pinned %.3f, best %.3f; ahead of the search in %zu of %zu epochs\n", achieved, pinned, best,
+                  epochs_beyond_search, epochs);
     assert_true(achieved > 0.6 * best);
+    assert_true(achieved > pinned);
+
+    /* The best counts Huddle's own result too, so it means something only while the search is rarely beaten. */
+    assert_true(epochs_beyond_search < epochs / 20);
 }
 
 /* AddressSanitizer has its own heap, which mallinfo2() does not see. */
