@@ -15,18 +15,12 @@ static char *print_event(const Option *option, const void *field) {
 
 static const OptionType type_event = { sizeof(char *), parse_event, print_event, NULL, freep };
 
-/* clang-format off */
 static const Option host_options[N_HOST_OPTIONS] = {
-    { "Controller", "CPUBudget", &type_percent, OPTION_FIELD(Config, cpu_budget), "5%", .min = "0.01%", .max = "100%" },
-    { "Controller", "SharedCounters", &type_boolean, OPTION_FIELD(Config, shared_counters), .fallback = "yes" },
-    { "Controller", "MetricsFile",  &type_path,   OPTION_FIELD(Config, metrics_file) },
-    { "Events",     "Instructions", &type_event,  OPTION_FIELD(Config, events[EVENT_INSTRUCTIONS]) },
-    { "Events",     "Cycles",       &type_event,  OPTION_FIELD(Config, events[EVENT_CYCLES]) },
-    { "Events",     "RemoteRFO",    &type_event,  OPTION_FIELD(Config, events[EVENT_REMOTE_RFO]) },
-    { "Events",     "RemoteRead",   &type_event,  OPTION_FIELD(Config, events[EVENT_REMOTE_READ]) },
-    { "Events",     "LocalSharing", &type_event,  OPTION_FIELD(Config, events[EVENT_LOCAL]) },
+#define SETTING(...)
+#define LIMIT(...)
+#define HOST_OPTION(id, ...) SETTINGS_ROW(Config, __VA_ARGS__)
+#include "config/settings.def"
 };
-/* clang-format on */
 
 const OptionTable host_table = { host_options, N_HOST_OPTIONS };
 

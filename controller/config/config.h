@@ -19,8 +19,6 @@ typedef struct GroupSection {
     Layer layer;
 } GroupSection;
 
-#define N_HOST_OPTIONS (3 + N_EVENTS)
-
 typedef struct Config {
     unsigned n_refs;
     Limits limits;

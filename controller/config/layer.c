@@ -1,68 +1,6 @@
 #include "config/layer.h"
 #include "config/confidential.h"
 
-#define FIELD(member) OPTION_FIELD(Settings, member)
-
-/* clang-format off */
-static const Option settings_options[N_SETTINGS] = {
-    [SETTING_POLICY] =
-        { "Group", "Policy", &type_enum, FIELD(policy), "off", OPTION_NAMES(policy_names) },
-    [SETTING_GROUP_BY] =
-        { "Group", "GroupBy", &type_enum, FIELD(group_by), "self", OPTION_NAMES(group_by_names) },
-    [SETTING_TOGETHER] =
-        { "Group", "Together", &type_name, FIELD(together) },
-    [SETTING_DOMAIN] =
-        { "Group", "Domain", &type_enum, FIELD(domain), "auto", .names = domain_kind_names, DOMAIN_SOCKET_PAIR },
-    [SETTING_MEMORY_PLACEMENT] =
-        { "Group", "MemoryPlacement", &type_enum, FIELD(memory_placement), "auto",
-          OPTION_NAMES(memory_placement_names) },
-    [SETTING_PROGRESS_FILE] =
-        { "Group", "ProgressFile", &type_path, FIELD(progress_file) },
-    [SETTING_CONSOLIDATE_ABOVE] =
-        { "Thresholds", "ConsolidateAbove", &type_decimal, FIELD(consolidate_above), "0.25", .min = "0" },
-    [SETTING_SUSTAIN] =
-        { "Thresholds", "SustainSec", &type_duration, FIELD(sustain_usec), "5s", .max = "365d" },
-    [SETTING_COUNT_READS] =
-        { "Thresholds", "CountReads", &type_boolean, FIELD(count_reads), .fallback = "yes" },
-    [SETTING_RELEASE_BELOW] =
-        { "Thresholds", "ReleaseBelow", &type_decimal, FIELD(release_below), "0.05", .min = "0" },
-    [SETTING_DWELL] =
-        { "Thresholds", "DwellSec", &type_duration, FIELD(dwell_usec), "60s", .max = "365d" },
-    [SETTING_MIN_BUSY_CPUS] =
-        { "Thresholds", "MinBusyCPUs", &type_decimal, FIELD(min_busy_cpus), "0.5", .min = "0" },
-    [SETTING_MAX_CPU_FILL] =
-        { "Thresholds", "MaxCPUFill", &type_percent, FIELD(max_cpu_fill), "85%", .min = "1%", .max = "100%" },
-    [SETTING_MIN_GAIN] =
-        { "Thresholds", "MinGain", &type_percent, FIELD(min_gain), "3%", .min = "0%", .max = "10000%" },
-    [SETTING_MEMORY_MOVE_MAX] =
-        { "Thresholds", "MemoryMoveMax", &type_size, FIELD(memory_move_max_bytes), .fallback = "32G" },
-};
-
-static const Option limits_options[N_LIMITS] = {
-    { "Controller", "Mode", &type_enum, OPTION_FIELD(Limits, mode), "place", OPTION_NAMES(mode_names) },
-    { "Controller", "IntervalSec", &type_duration, OPTION_FIELD(Limits, interval_usec), "1s",
-      .min = "100ms", .max = "1h" },
-    { "Controller", "MaxTrials", &type_count, OPTION_FIELD(Limits, max_trials), "4", .min = "1", .max = "10000" },
-};
-/* clang-format on */
-
-const OptionTable settings_table = { settings_options, N_SETTINGS };
-const OptionTable limits_table = { limits_options, N_LIMITS };
-
-Settings settings_default(void) {
-    Settings settings = { 0 };
-
-    option_defaults(&settings_table, &settings);
-    return settings;
-}
-
-Limits limits_default(void) {
-    Limits limits = { 0 };
-
-    option_defaults(&limits_table, &limits);
-    return limits;
-}
-
 void layer_clear(Layer *layer) {
     ARRAY_FOREACH(origin, layer->origins)
         free(*origin);
@@ -81,13 +19,10 @@ int layer_assign(Layer *layer, const char *section, const Entry *entry, char **r
 }
 
 void layer_apply(Layer *layer, const Layer *upper) {
-    for (size_t i = 0; i < N_SETTINGS; i++) {
-        const Option *option = &settings_options[i];
-
+    for (Setting i = 0; i < N_SETTINGS; i++) {
         if (!upper->origins[i])
             continue;
-        memcpy((char *) &layer->settings + option->offset, (const char *) &upper->settings + option->offset,
-               option->size);
+        setting_copy(&layer->settings, &upper->settings, i);
         string_replace(&layer->origins[i], xstrdup(upper->origins[i]));
         layer->confidential[i] = upper->confidential[i];
     }
@@ -153,7 +88,7 @@ json_t *layer_to_json(const Layer *layer) {
 
     for (size_t i = 0; i < N_SETTINGS; i++)
         if (!contradiction || !layer->confidential[i])
-            json_object_set_new(object, settings_options[i].key,
-                                setting_to_json(&settings_options[i], &layer->settings, layer->origins[i]));
+            json_object_set_new(object, settings_table.options[i].key,
+                                setting_to_json(&settings_table.options[i], &layer->settings, layer->origins[i]));
     return object;
 }

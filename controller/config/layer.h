@@ -2,37 +2,8 @@
 #pragma once
 
 #include "base/json.h"
-#include "config/option.h"
 #include "config/reader.h"
-#include "policies/settings.h"
-
-/* The rows of settings_table. */
-typedef enum Setting {
-    SETTING_POLICY,
-    SETTING_GROUP_BY,
-    SETTING_TOGETHER,
-    SETTING_DOMAIN,
-    SETTING_MEMORY_PLACEMENT,
-    SETTING_PROGRESS_FILE,
-    SETTING_CONSOLIDATE_ABOVE,
-    SETTING_SUSTAIN,
-    SETTING_COUNT_READS,
-    SETTING_RELEASE_BELOW,
-    SETTING_DWELL,
-    SETTING_MIN_BUSY_CPUS,
-    SETTING_MAX_CPU_FILL,
-    SETTING_MIN_GAIN,
-    SETTING_MEMORY_MOVE_MAX,
-    N_SETTINGS,
-} Setting;
-
-#define N_LIMITS 3
-
-extern const OptionTable settings_table; /* over Settings; its sections are "Group" and "Thresholds" */
-extern const OptionTable limits_table;   /* over Limits; its section is "Controller" */
-
-Settings settings_default(void);
-Limits limits_default(void);
+#include "config/settings-table.h"
 
 /* A zeroed layer sets nothing. One that starts from settings_default() is complete, and fit to lay others on. */
 typedef struct Layer {

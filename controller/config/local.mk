@@ -11,4 +11,5 @@ libhuddle_a_SOURCES += \
 	controller/config/option.c controller/config/option.h \
 	controller/config/reader.c controller/config/reader.h \
 	controller/config/resolve.c controller/config/resolve.h \
+	controller/config/settings-table.c controller/config/settings-table.h controller/config/settings.def \
 	controller/config/value.c controller/config/value.h

@@ -36,10 +36,12 @@ struct Option {
     const char *key;
     const OptionType *type;
     size_t offset, size;
-    const char *fallback;  /* the default, as it would be typed; without one the field is zeroed */
-    const char *min, *max; /* inclusive bounds, as they would be typed; optional */
-    const char *const *names;
+    const char *fallback;     /* the default, as it would be typed; without one the field is zeroed */
+    const char *min, *max;    /* inclusive bounds, as they would be typed; optional */
+    const char *const *names; /* for type_enum: the name of each value */
     size_t n_names;
+    const char *stored;     /* its key in recordings, or NULL if it is not recorded */
+    const char *unrecorded; /* its value in a recording that lacks that key, as it would be typed; or NULL for zero */
 };
 
 #define OPTION_FIELD(type, member) .offset = offsetof(type, member), .size = sizeof(((type *) NULL)->member)

@@ -22,23 +22,11 @@
 /* The keys are the members' names, and recordings must open for ever: to rename a member, keep its key with NAMED(). */
 
 /* clang-format off */
-const Field limits_fields[] = {
-    ENUM(Limits, mode, mode_names), PLAIN(Limits, interval_usec), PLAIN(Limits, max_trials), { 0 },
-};
-
 const Field signal_fields[] = {
     NAMED("instructions", Signal, counted[EVENT_INSTRUCTIONS]), NAMED("cycles", Signal, counted[EVENT_CYCLES]),
     NAMED("remote_rfo", Signal, counted[EVENT_REMOTE_RFO]), NAMED("remote_read", Signal, counted[EVENT_REMOTE_READ]),
     NAMED("local", Signal, counted[EVENT_LOCAL]), ENUM(Signal, boundary, domain_kind_names),
     PLAIN(Signal, follows_memory), PLAIN(Signal, event_cycles), { 0 },
-};
-
-const Field settings_fields[] = {
-    ENUM(Settings, policy, policy_names), ENUM(Settings, domain, domain_kind_names),
-    ENUM(Settings, memory_placement, memory_placement_names), PLAIN(Settings, progress_file),
-    PLAIN(Settings, consolidate_above), PLAIN(Settings, release_below), PLAIN(Settings, count_reads),
-    PLAIN(Settings, sustain_usec), PLAIN(Settings, dwell_usec), PLAIN(Settings, min_busy_cpus),
-    PLAIN(Settings, max_cpu_fill), PLAIN(Settings, min_gain), PLAIN(Settings, memory_move_max_bytes), { 0 },
 };
 
 const Field sample_fields[] = {
@@ -199,6 +187,96 @@ int codec_decode(const Field *fields, const json_t *json, void *object) {
         if (value && decode_field(f, value, (char *) object + f->offset) < 0)
             return -EINVAL;
     }
+    return 0;
+}
+
+/* A new OptionType needs a row here before a setting of that type can have a stored name. */
+static Field field_of_option(const Option *o) {
+    static const struct {
+        const OptionType *option;
+        FieldType field;
+    } types[] = {
+        { &type_boolean, FIELD_BOOL },   { &type_count, FIELD_UINT64 },    { &type_decimal, FIELD_FIGURE },
+        { &type_percent, FIELD_FIGURE }, { &type_duration, FIELD_UINT64 }, { &type_size, FIELD_UINT64 },
+        { &type_enum, FIELD_ENUM },      { &type_name, FIELD_TEXT },       { &type_path, FIELD_TEXT },
+    };
+    size_t i = 0;
+
+    while (i < ELEMENTSOF(types) && types[i].option != o->type)
+        i++;
+    assert(i < ELEMENTSOF(types));
+    return (Field){ o->stored, types[i].field, o->offset, o->size, o->names, o->n_names, NULL };
+}
+
+/* The caller frees the table. */
+static Field *fields_of_options(const OptionTable *table) {
+    Field *fields = xcalloc(table->n + 1, sizeof(*fields)), *next = fields;
+
+    for (const Option *o = table->options; o < table->options + table->n; o++)
+        if (o->stored)
+            *next++ = field_of_option(o);
+    return fields;
+}
+
+json_t *codec_encode_options(const OptionTable *table, const void *object) {
+    _cleanup_free_ Field *fields = fields_of_options(table);
+
+    return codec_encode(fields, object);
+}
+
+int codec_decode_options(const OptionTable *table, const json_t *json, void *object) {
+    _cleanup_free_ Field *fields = fields_of_options(table);
+
+    for (const Option *o = table->options; o < table->options + table->n; o++) {
+        _cleanup_free_ char *error = NULL;
+
+        if (o->unrecorded && option_parse(o, o->unrecorded, object, &error) < 0)
+            return -EINVAL;
+    }
+    return codec_decode(fields, json, object);
+}
+
+json_t *codec_encode_annotated(uint32_t annotated) {
+    json_t *keys = json_array();
+
+    for (Setting s = 0; s < N_SETTINGS; s++)
+        if (annotated & (1U << s))
+            json_array_append_new(keys, json_string(settings_table.options[s].key));
+    return keys;
+}
+
+/* 0 for a key that only a later release knows. */
+static uint32_t setting_bit(const char *key) {
+    for (Setting s = 0; s < N_SETTINGS; s++)
+        if (streq(settings_table.options[s].key, key))
+            return 1U << s;
+    return 0;
+}
+
+int codec_decode_annotated(const json_t *json, uint32_t *ret) {
+    /* Version 1 stored a bit for each of these, lowest first. Never change this list. */
+    static const char *const version_1_keys[] = {
+        "Policy",       "GroupBy",          "Together",   "Domain",     "MemoryPlacement",
+        "ProgressFile", "ConsolidateAbove", "SustainSec", "CountReads", "ReleaseBelow",
+        "DwellSec",     "MinBusyCPUs",      "MaxCPUFill", "MinGain",    "MemoryMoveMax",
+    };
+    uint32_t annotated = 0;
+    const json_t *key;
+    size_t i;
+
+    if (!json_is_integer(json) && !json_is_array(json))
+        return -EINVAL;
+
+    for (i = 0; i < ELEMENTSOF(version_1_keys); i++)
+        if ((uint64_t) json_integer_value(json) & (1U << i))
+            annotated |= setting_bit(version_1_keys[i]);
+    json_array_foreach(json, i, key) {
+        if (!json_is_string(key))
+            return -EINVAL;
+        annotated |= setting_bit(json_string_value(key));
+    }
+
+    *ret = annotated;
     return 0;
 }
 

@@ -4,10 +4,11 @@
 #pragma once
 
 #include "base/json.h"
+#include "config/settings-table.h"
 #include "policies/context.h"
 
 #define RECORDING_FORMAT "huddle-recording"
-#define RECORDING_VERSION 1
+#define RECORDING_VERSION 2 /* version 1 gave "annotated" as bits */
 
 typedef enum FieldType {
     FIELD_BOOL,
@@ -31,11 +32,19 @@ typedef struct Field {
     const struct Field *fields;
 } Field;
 
-extern const Field limits_fields[], signal_fields[], settings_fields[], sample_fields[], observation_fields[];
+extern const Field signal_fields[], sample_fields[], observation_fields[];
 extern const Field decision_fields[], verdict_fields[], history_fields[];
 
 json_t *codec_encode(const Field *fields, const void *object);
 int codec_decode(const Field *fields, const json_t *json, void *object);
+
+/* Settings or Limits, by the stored names of settings.def. A missing key gives its field the row's `unrecorded`. */
+json_t *codec_encode_options(const OptionTable *table, const void *object);
+int codec_decode_options(const OptionTable *table, const json_t *json, void *object);
+
+/* A set of settings, with a bit for each Setting, as a list of keys. The decoder also reads the number of version 1. */
+json_t *codec_encode_annotated(uint32_t annotated);
+int codec_decode_annotated(const json_t *json, uint32_t *ret);
 
 json_t *codec_encode_topology(const Topology *t);
 int codec_decode_topology(const json_t *json, Topology **ret);

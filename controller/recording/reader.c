@@ -80,7 +80,9 @@ int recording_open(FILE *file, Recording **ret, char **ret_error) {
         return error_set(ret_error, -EMEDIUMTYPE, "this is not a recording made by 'huddlectl record'");
 
     version = json_integer_value(json_object_get(r->header, "version"));
-    if (version != RECORDING_VERSION)
+    if (version < 1)
+        return error_set(ret_error, -EBADMSG, "line 1 is damaged: it gives no version");
+    if (version > RECORDING_VERSION)
         return error_set(ret_error, -EPROTONOSUPPORT,
                          "this recording has version %" JSON_INTEGER_FORMAT ", which needs a later Huddle", version);
 
@@ -94,6 +96,12 @@ static bool update(const json_t *json, const char *key, const Field *fields, voi
     const json_t *value = json_object_get(json, key);
 
     return !value || codec_decode(fields, value, object) >= 0;
+}
+
+static bool update_options(const json_t *json, const char *key, const OptionTable *table, void *object) {
+    const json_t *value = json_object_get(json, key);
+
+    return !value || codec_decode_options(table, value, object) >= 0;
 }
 
 static bool update_text(const json_t *json, const char *key, char **text) {
@@ -169,9 +177,10 @@ static bool read_group(Recording *r, const json_t *json) {
     g->new_settings = annotated || json_object_get(json, "settings");
     if (g->restarted || r->frame.new_topology)
         g->history = HISTORY_NEW;
-    if (annotated)
-        g->annotated = (uint32_t) json_integer_value(annotated);
-    if (codec_decode(observation_fields, json, &seen) < 0 || !update(json, "settings", settings_fields, &g->settings) ||
+    if (annotated && codec_decode_annotated(annotated, &g->annotated) < 0)
+        return false;
+    if (codec_decode(observation_fields, json, &seen) < 0 ||
+        !update_options(json, "settings", &settings_table, &g->settings) ||
         !update(json, "history", history_fields, &g->history) ||
         !update(json, "decision", decision_fields, &g->decision) ||
         !update(json, "verdict", verdict_fields, &g->verdict) || !update_text(json, "cgroup", &g->cgroup) ||
@@ -196,8 +205,8 @@ static bool read_frame(Recording *r, const json_t *json) {
     size_t i;
 
     if (now_usec <= 0 || (uint64_t) now_usec < s->now_usec || !json_is_array(groups) || !update_topology(r, json) ||
-        !update(json, "limits", limits_fields, &s->limits) || !update(json, "signal", signal_fields, &s->signal) ||
-        (memory && codec_decode_memory(memory, &r->memory) < 0))
+        !update_options(json, "limits", &limits_table, &s->limits) ||
+        !update(json, "signal", signal_fields, &s->signal) || (memory && codec_decode_memory(memory, &r->memory) < 0))
         return false;
 
     s->now_usec = (uint64_t) now_usec;

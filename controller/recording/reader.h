@@ -10,7 +10,7 @@ typedef struct RecordedGroup {
     char *name;
     char *cgroup;
     Settings settings;
-    uint32_t annotated; /* as in Member */
+    uint32_t annotated; /* a bit for each Setting that an annotation gave */
     bool new_settings;  /* either may have changed with this frame */
     Inspection inspection;
     char *obstacle;

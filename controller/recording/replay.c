@@ -88,12 +88,6 @@ static Resolution resolve_path(const Config *config, const char *path) {
     return outcome;
 }
 
-static void copy_setting(Settings *to, const Settings *from, Setting row) {
-    const Option *o = &settings_table.options[row];
-
-    memcpy((char *) to + o->offset, (const char *) from + o->offset, o->size);
-}
-
 static int update_settings(const Replay *r, Track *t, const RecordedGroup *g, char **ret_error) {
     t->settings = g->settings;
 
@@ -102,12 +96,13 @@ static int update_settings(const Replay *r, Track *t, const RecordedGroup *g, ch
 
         /* A file that holds only thresholds must not opt everything out. */
         for (Setting row = 0; row < N_SETTINGS; row++)
-            if (!(g->annotated & (1U << row)) && (resolved.layer.origins[row] || row >= SETTING_CONSOLIDATE_ABOVE))
-                copy_setting(&t->settings, &resolved.layer.settings, row);
+            if (!(g->annotated & (1U << row)) &&
+                (resolved.layer.origins[row] || streq(settings_table.options[row].section, "Thresholds")))
+                setting_copy(&t->settings, &resolved.layer.settings, row);
     }
     for (Setting row = 0; r->forced && row < N_SETTINGS; row++)
         if (r->forced->origins[row])
-            copy_setting(&t->settings, &r->forced->settings, row);
+            setting_copy(&t->settings, &r->forced->settings, row);
 
     if (t->settings.release_below >= t->settings.consolidate_above && (r->config || r->forced) && !g->obstacle)
         return error_set(ret_error, -EINVAL, "for %s, ReleaseBelow=%g would not be below ConsolidateAbove=%g", g->name,

@@ -25,7 +25,6 @@ refuses() {
 # A released recording opens whole. The rules may have improved since, so its decisions need not recur.
 replays_to '.intervals == 21 and .groups[0].recorded == {state: "placed", trials: 1, moves: 1, placed_sec: 15}' \
     "$released/recording"
-
 cat >busy.ini <<'INI'
 [Host]
 Topology=pack:2 [numa] l3:2 core:6 pu:2
@@ -63,6 +62,14 @@ printf '[Thresholds]\nConsolidateAbove=50\n' >high.conf
 replays_to '[.groups[] | [.replayed.moves > 0, .untold_sec > 0]][:2] == [[false, true], [false, true]]
     and .groups[2].replayed.moves > 0' 1.rec --config high.conf
 
+# Each version has its own way of saying which settings an annotation gave. No new setting may change these replays.
+for recording in "$released/recording-annotated" "$released/../2/recording"; do
+    replays_to '.identical and .intervals == 21 and .groups[0].replayed.moves == 2' "$recording"
+    replays_to '.groups[0].replayed.moves > 0' "$recording" --config high.conf
+    sed -E 's/"annotated":[^,]*/"annotated":[]/' "$recording" >bare.rec
+    replays_to '.groups[0].replayed.moves == 0' bare.rec --config high.conf
+done
+
 # A move that was never made gets no verdict.
 "$huddlectl" simulate "$released/host.ini" --config high.conf --record free.rec >/dev/null
 replays_to '[.sweep[].groups[0] | [.replayed.state, .untold_sec > 0]] == [["trial", true], ["watching", false]]' \
@@ -73,7 +80,7 @@ replays_to '.cut and .identical and .intervals == 100' cut.rec
 grep -q 'cut off' errors
 
 sed '50s/"groups"/groups/' 1.rec >damaged.rec
-sed '1s/"version":1/"version":99/' 1.rec >later.rec
+sed '1s/"version":2/"version":99/' 1.rec >later.rec
 refuses 1 'line 50 is damaged' damaged.rec
 refuses 1 'version 99' later.rec
 refuses 1 'not a recording' busy.ini

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 
 #include "base/fileio.h"
+#include "recording/codec.h"
 #include "sim/simulation.h"
 #include "test.h"
 
@@ -101,11 +102,100 @@ static void test_damaged_files_are_set_aside(void **state) {
     assert_state(f, "app.service", "held");
 }
 
+/* The line of a recording's first interval. */
+static json_t *first_frame(const char *name) {
+    _cleanup_free_ char *path = fixture_path(name), *text = NULL;
+    json_t *frame;
+
+    assert_int_equal(read_file_at(AT_FDCWD, path, MIB, &text, NULL), 0);
+    frame = json_loads(strchr(text, '\n'), JSON_DISABLE_EOF_CHECK, NULL);
+    assert_non_null(frame);
+    return frame;
+}
+
+static void assert_covers(const OptionTable *table, json_t *recorded) {
+    _cleanup_free_ void *object = xcalloc(1, MAX(sizeof(Settings), sizeof(Limits)));
+    size_t n_known = 0;
+
+    assert_int_equal(codec_decode_options(table, recorded, object), 0);
+    for (const Option *o = table->options; o < table->options + table->n; o++)
+        if (o->stored && json_object_get(recorded, o->stored))
+            n_known++;
+        else if (o->stored && !o->unrecorded)
+            fail_msg("Old recordings lack %s=. Give its row in settings.def an .unrecorded value.", o->key);
+
+    /* Otherwise a stored name has been changed or dropped. */
+    assert_int_equal(n_known, json_object_size(recorded));
+}
+
+static void test_every_setting_has_a_value_in_old_recordings(_unused_ void **state) {
+    static const char *const names[] = { "1/recording", "2/recording" };
+
+    ARRAY_FOREACH(name, names) {
+        _cleanup_json_ json_t *frame = first_frame(*name);
+
+        assert_covers(&limits_table, json_object_get(frame, "limits"));
+        assert_covers(&settings_table,
+                      json_object_get(json_array_get(json_object_get(frame, "groups"), 0), "settings"));
+    }
+}
+
+static void test_new_setting_is_not_given_its_default(_unused_ void **state) {
+    const Option row = { "Thresholds",     "New",           &type_percent,       OPTION_FIELD(Settings, min_gain),
+                         .fallback = "3%", .stored = "new", .unrecorded = "100%" };
+    _cleanup_json_ json_t *old = json_object(), *recent = json_pack("{sf}", "new", 0.5);
+    Settings settings = { 0 };
+
+    assert_int_equal(codec_decode_options(&(OptionTable){ &row, 1 }, old, &settings), 0);
+    assert_near(settings.min_gain, 1, 1e-12);
+    assert_int_equal(codec_decode_options(&(OptionTable){ &row, 1 }, recent, &settings), 0);
+    assert_near(settings.min_gain, 0.5, 1e-12);
+}
+
+static void test_annotated_settings(_unused_ void **state) {
+    static const Setting version_1_order[] = {
+        SETTING_POLICY,
+        SETTING_GROUP_BY,
+        SETTING_TOGETHER,
+        SETTING_DOMAIN,
+        SETTING_MEMORY_PLACEMENT,
+        SETTING_PROGRESS_FILE,
+        SETTING_CONSOLIDATE_ABOVE,
+        SETTING_SUSTAIN,
+        SETTING_COUNT_READS,
+        SETTING_RELEASE_BELOW,
+        SETTING_DWELL,
+        SETTING_MIN_BUSY_CPUS,
+        SETTING_MAX_CPU_FILL,
+        SETTING_MIN_GAIN,
+        SETTING_MEMORY_MOVE_MAX,
+    };
+    _cleanup_json_ json_t *later = json_pack("[ss]", "Unheard", "DwellSec"), *damaged = json_pack("[i]", 1);
+    uint32_t found = 0;
+
+    for (size_t i = 0; i < ELEMENTSOF(version_1_order); i++) {
+        uint32_t bit = 1U << version_1_order[i];
+        _cleanup_json_ json_t *number = json_integer(1U << i), *keys = codec_encode_annotated(bit);
+
+        assert_int_equal(codec_decode_annotated(number, &found), 0);
+        assert_int_equal(found, bit);
+        assert_int_equal(json_array_size(keys), 1);
+        assert_string_equal(json_string_value(json_array_get(keys, 0)), settings_table.options[version_1_order[i]].key);
+    }
+
+    assert_int_equal(codec_decode_annotated(later, &found), 0);
+    assert_int_equal(found, 1U << SETTING_DWELL);
+    assert_int_equal(codec_decode_annotated(damaged, &found), -EINVAL);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(test_verdicts_and_holds, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_undo_record, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_damaged_files_are_set_aside, set_up, tear_down),
+        cmocka_unit_test(test_every_setting_has_a_value_in_old_recordings),
+        cmocka_unit_test(test_new_setting_is_not_given_its_default),
+        cmocka_unit_test(test_annotated_settings),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
