@@ -58,7 +58,7 @@ static json_t *group_document(const GroupSection *group) {
                      add_options(json_object(), &settings_table, NULL, &group->layer.settings, group->layer.origins));
 }
 
-json_t *configuration_document(const Config *config) {
+static json_t *configuration_document(const Config *config) {
     _cleanup_(layer_clear) Layer base = config_base(config);
     json_t *controller = json_object(), *thresholds = json_object(), *events = json_object(), *groups = json_array();
 
@@ -110,7 +110,8 @@ static void render_globs(const Output *out, const char *key, const json_t *globs
         render_key(out, key, json_string_value(json_array_get(globs, i)), NULL);
 }
 
-void configuration_render(const Output *out, const json_t *document) {
+/* Prints the configuration in its own syntax, with each origin as a comment. */
+static void configuration_render(const Output *out, const json_t *document) {
     static const struct {
         const char *title, *key;
     } sections[] = { { "Controller", "controller" }, { "Thresholds", "thresholds" }, { "Events", "events" } };

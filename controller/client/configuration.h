@@ -1,7 +1,6 @@
 /* The configuration as the daemon would see it on this machine. */
 #pragma once
 
-#include "client/term/output.h"
 #include "config/config.h"
 
 /* What stands before every path: $HUDDLE_ROOT, which only tests set, or "". */
@@ -9,8 +8,3 @@ const char *configuration_root(void);
 
 /* config_load(), completed with this CPU's defaults. `file` may be NULL. */
 int configuration_load(const char *file, Config **ret, char **ret_error);
-
-json_t *configuration_document(const Config *config);
-
-/* Prints it in its own syntax, with each origin as a comment. */
-void configuration_render(const Output *out, const json_t *document);

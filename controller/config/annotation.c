@@ -117,16 +117,3 @@ void unit_text_values(const char *text, size_t size, const char *section, const 
     /* This fails only for text that systemd cannot read either. */
     (void) reader_parse_unit("", text, size, NULL, on_value, &(Query){ section, key, values }, &error);
 }
-
-int unit_file_values(const char *path, const char *section, const char *key, Strings *values) {
-    _cleanup_free_ char *text = NULL, *error = NULL;
-    size_t size = 0;
-    int r;
-
-    r = reader_load(path, &text, &size, &error);
-    if (r < 0)
-        return r;
-
-    unit_text_values(text, size, section, key, values);
-    return 0;
-}

@@ -25,4 +25,3 @@ DEFINE_CLEANUP(Annotation *, annotation_free)
 /* Appends the values that systemd would read for `key` in `section`, such as "Service", or with NULL in any section
  * that is not an [X-...] one. They come in order, empty ones included. Letter case matters, as it does to systemd. */
 void unit_text_values(const char *text, size_t size, const char *section, const char *key, Strings *values);
-int unit_file_values(const char *path, const char *section, const char *key, Strings *values);

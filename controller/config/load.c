@@ -232,6 +232,17 @@ static int list_installed(const char *root, char **ret_main, Strings *dropins, c
     return 0;
 }
 
+static int finish(Config *config, Config **ret, char **ret_error) {
+    int r = config_check(config, false, ret_error);
+
+    if (r < 0)
+        return r;
+
+    config_index_globs(config);
+    *ret = config_ref(config);
+    return 0;
+}
+
 int config_load(const char *root, const char *file, Config **ret, char **ret_error) {
     _cleanup_(config_freep) Config *config = config_new();
     _cleanup_(strings_clear) Strings dropins = { 0 };
@@ -245,14 +256,7 @@ int config_load(const char *root, const char *file, Config **ret, char **ret_err
         r = load_file(&loader, main_file, ret_error);
     for (size_t i = 0; r >= 0 && i < dropins.n; i++)
         r = load_file(&loader, dropins.items[i], ret_error);
-    if (r >= 0)
-        r = config_check(config, false, ret_error);
-    if (r < 0)
-        return r;
-
-    config_index_globs(config);
-    *ret = TAKE_PTR(config);
-    return 0;
+    return r < 0 ? r : finish(config, ret, ret_error);
 }
 
 int config_parse(const char *file, const char *text, size_t size, Config **ret, char **ret_error) {
@@ -262,14 +266,7 @@ int config_parse(const char *file, const char *text, size_t size, Config **ret, 
 
     VECTOR_PUSH(config->files, xstrdup(file));
     r = reader_parse(file, text, size, on_entry, &loader, ret_error);
-    if (r >= 0)
-        r = config_check(config, false, ret_error);
-    if (r < 0)
-        return r;
-
-    config_index_globs(config);
-    *ret = TAKE_PTR(config);
-    return 0;
+    return r < 0 ? r : finish(config, ret, ret_error);
 }
 
 const char *config_dropin_directory(bool runtime) {

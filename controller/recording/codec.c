@@ -29,7 +29,7 @@ const Field signal_fields[] = {
     PLAIN(Signal, follows_memory), PLAIN(Signal, event_cycles), { 0 },
 };
 
-const Field sample_fields[] = {
+static const Field sample_fields[] = {
     PLAIN(Sample, span_usec), PLAIN(Sample, cpus), PLAIN(Sample, pressure), PLAIN(Sample, throttled),
     { "cpu_limit", FIELD_LIMIT, AT(Sample, cpu_limit) },
     NAMED("instructions", Sample, events[EVENT_INSTRUCTIONS]), NAMED("cycles", Sample, events[EVENT_CYCLES]),

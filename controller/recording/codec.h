@@ -32,7 +32,7 @@ typedef struct Field {
     const struct Field *fields;
 } Field;
 
-extern const Field signal_fields[], sample_fields[], observation_fields[];
+extern const Field signal_fields[], observation_fields[];
 extern const Field decision_fields[], verdict_fields[], history_fields[];
 
 json_t *codec_encode(const Field *fields, const void *object);

@@ -147,14 +147,15 @@ static void test_annotations(_unused_ void **state) {
 
 static void test_unit_files(_unused_ void **state) {
     static const char *const names[] = { "a.service", "gone.conf", "b.conf" };
+    static const char drop_in[] =
+        "[Service]\nAllowedCPUs = 0-3 \\\n8 # x\nallowedcpus=1\nAllowedCPUs=\n[X-Other]\nAllowedCPUs=2\n"
+        "[X-Huddle]\nPolicy=advise\nDwellSec=\n";
     _cleanup_(scratch_removep) char *dir = scratch_new();
     _cleanup_(strings_clear) Strings paths = { 0 }, values = { 0 };
     _cleanup_(annotation_freep) Annotation *a = NULL;
 
     scratch_put(dir, "a.service", "[X-Huddle]\nPolicy=auto\nDwellSec=5\nSustainSec=7\n");
-    scratch_put(dir, "b.conf",
-                "[Service]\nAllowedCPUs = 0-3 \\\n8 # x\nallowedcpus=1\nAllowedCPUs=\n[X-Other]\nAllowedCPUs=2\n"
-                "[X-Huddle]\nPolicy=advise\nDwellSec=\n");
+    scratch_put(dir, "b.conf", drop_in);
     VECTOR_PUSH(paths, xstrdup(""));
     VECTOR_PUSH(paths, xstrdup("/dev/null"));
     ARRAY_FOREACH(name, names)
@@ -166,8 +167,8 @@ static void test_unit_files(_unused_ void **state) {
     assert_int_equal(a->layer.settings.sustain_usec, 7 * USEC_PER_SEC);
     assert_null(a->layer.origins[SETTING_DWELL]);
 
-    assert_int_equal(unit_file_values(paths.items[4], NULL, "AllowedCPUs", &values), 0);
-    assert_int_equal(unit_file_values(paths.items[4], "Slice", "AllowedCPUs", &values), 0);
+    unit_text_values(drop_in, strlen(drop_in), NULL, "AllowedCPUs", &values);
+    unit_text_values(drop_in, strlen(drop_in), "Slice", "AllowedCPUs", &values);
     assert_int_equal(values.n, 2);
     assert_string_equal(values.items[0], "0-3  8 # x");
     assert_string_equal(values.items[1], "");
