@@ -1,3 +1,4 @@
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -59,4 +60,21 @@ uint64_t hash_text(uint64_t hash, const char *text) {
         hash = (hash ^ (unsigned char) *text) * UINT64_C(1099511628211);
     while (*text++);
     return hash;
+}
+
+char *shell_quote(const char *name) {
+    char *quoted, *out;
+    bool plain = true;
+
+    for (const char *p = name; *p; p++)
+        plain = plain && (isalnum((unsigned char) *p) || strchr("@:./_-", *p));
+    if (plain)
+        return xstrdup(name);
+
+    out = quoted = xcalloc(strlen(name) + 1, 4);
+    *out++ = '\'';
+    for (const char *p = name; *p; p++)
+        out += *p == '\'' ? sprintf(out, "'\\''") : sprintf(out, "%c", *p);
+    *out = '\'';
+    return quoted;
 }

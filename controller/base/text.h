@@ -7,6 +7,9 @@
  * table, a terminal or a log. A backslash stays, so that a printed unit name can be pasted. The caller frees it. */
 char *text_escape(const char *raw);
 
+/* A name as one word for a shell. The caller frees it. */
+char *shell_quote(const char *name);
+
 /* Returned by value, so that format_duration(t).text can be an argument of printf(). */
 typedef struct ShortText {
     char text[48];

@@ -4,8 +4,8 @@
 #include "base/unit-name.h"
 #include "client/configuration.h"
 #include "client/connection.h"
-#include "client/explain-text.h"
 #include "client/verb.h"
+#include "client/view/explain-text.h"
 
 /* The cgroup of a unit or a path, in its printed form: "" for a unit that does not run, NULL if there is no such. */
 static char *find_cgroup(sd_bus *bus, const char *name) {

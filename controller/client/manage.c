@@ -5,7 +5,7 @@
 #include "base/fileio.h"
 #include "client/configuration.h"
 #include "client/connection.h"
-#include "client/opt-in.h"
+#include "client/opt-in/drop-in.h"
 #include "client/verb.h"
 #include "config/blank.h"
 

@@ -1,18 +1,7 @@
-/* Ranks a host's busy services by what crossing domains costs them. */
 #pragma once
 
+#include "client/diagnose/survey-tally.h"
 #include "client/term/output.h"
-#include "engine/host.h"
 
-typedef struct Survey Survey;
-
-Survey *survey_new(Host *host);
-void survey_free(Survey *s);
-DEFINE_CLEANUP(Survey *, survey_free)
-
-/* Refreshes the host and samples its members. The first round decides which take part. */
-void survey_round(Survey *s, uint64_t now_usec);
-
-/* See docs/json.md. */
-json_t *survey_document(const Survey *s);
+/* Shows what survey_document() gives. */
 void survey_render(const Output *out, const json_t *document);

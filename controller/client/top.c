@@ -6,8 +6,8 @@
 #include "base/fileio.h"
 #include "client/connection.h"
 #include "client/term/screen.h"
-#include "client/top-view.h"
 #include "client/verb.h"
+#include "client/view/top-view.h"
 
 /* /proc/stat counts in hundredths of a second, so a shorter span gives a coarse figure. */
 #define SHORTEST_SPAN_USEC (500 * USEC_PER_MSEC)

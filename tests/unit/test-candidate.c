@@ -1,4 +1,4 @@
-#include "client/opt-in.h"
+#include "client/opt-in/drop-in.h"
 #include "test.h"
 
 static void test_cgroup_paths(_unused_ void **state) {

@@ -2,12 +2,12 @@
 #include <math.h>
 
 #include "base/unit-name.h"
-#include "client/explain-text.h"
 #include "client/help.h"
-#include "client/status.h"
-#include "client/top-view.h"
 #include "client/topology.h"
 #include "client/verb.h"
+#include "client/view/explain-text.h"
+#include "client/view/status-text.h"
+#include "client/view/top-view.h"
 #include "host/topology/machine.h"
 #include "test.h"
 

@@ -2,8 +2,8 @@
 #include <math.h>
 
 #include "base/cgroup-path.h"
-#include "client/explain-text.h"
-#include "client/status.h"
+#include "client/view/explain-text.h"
+#include "client/view/status-text.h"
 
 #define INDENT 2
 
@@ -223,23 +223,6 @@ const json_t *explain_find_outer(const json_t *status, const char *cgroup) {
             if (path_holds(field_text(member, "cgroup"), cgroup))
                 return group;
     return NULL;
-}
-
-char *shell_quote(const char *name) {
-    char *quoted, *out;
-    bool plain = true;
-
-    for (const char *p = name; *p; p++)
-        plain = plain && (isalnum((unsigned char) *p) || strchr("@:./_-", *p));
-    if (plain)
-        return xstrdup(name);
-
-    out = quoted = xcalloc(strlen(name) + 1, 4);
-    *out++ = '\'';
-    for (const char *p = name; *p; p++)
-        out += *p == '\'' ? sprintf(out, "'\\''") : sprintf(out, "%c", *p);
-    *out = '\'';
-    return quoted;
 }
 
 static bool render_inner_groups(const Output *out, const json_t *status, const Stranger *unit) {

@@ -2,10 +2,10 @@
 
 #include "base/cgroup-path.h"
 #include "base/fileio.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "base/unit-name.h"
-#include "client/candidate.h"
-#include "client/verb.h"
+#include "client/opt-in/candidate.h"
 #include "config/glob.h"
 #include "config/value.h"
 

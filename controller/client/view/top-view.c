@@ -2,8 +2,8 @@
 #include <math.h>
 
 #include "base/vector.h"
-#include "client/status.h"
-#include "client/top-view.h"
+#include "client/view/status-text.h"
+#include "client/view/top-view.h"
 
 #define HISTORY_MAX 60U
 #define BAR_WIDTH 20U

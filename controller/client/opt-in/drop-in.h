@@ -2,7 +2,7 @@
  * runtime one that sorts after it. Both sort after any name that an administrator is likely to choose. */
 #pragma once
 
-#include "client/candidate.h"
+#include "client/opt-in/candidate.h"
 
 typedef struct OptIn {
     char *paths[2];  /* indexed by `runtime` */

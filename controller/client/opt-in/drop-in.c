@@ -6,7 +6,7 @@
 #include "base/fileio.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "client/opt-in.h"
+#include "client/opt-in/drop-in.h"
 #include "config/value.h"
 #include "host/cgroup/cgroup-name.h"
 

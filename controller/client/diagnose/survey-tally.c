@@ -1,7 +1,7 @@
 #include <math.h>
 
-#include "client/explain-text.h"
-#include "client/survey.h"
+#include "base/text.h"
+#include "client/diagnose/survey-tally.h"
 
 /* Well below MinBusyCPUs=, so that a service that is nearly worth a move shows as well. */
 #define LISTED_CPUS 0.05

@@ -17,6 +17,3 @@ void explain_render_stranger(const Output *out, const json_t *status, const Stra
 
 /* The group that has `cgroup` at or below one of its members, or NULL. */
 const json_t *explain_find_outer(const json_t *status, const char *cgroup);
-
-/* A name as one word for a shell. The caller frees it. */
-char *shell_quote(const char *name);

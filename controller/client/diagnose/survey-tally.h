@@ -1,0 +1,16 @@
+/* Ranks a host's busy services by what crossing domains costs them. */
+#pragma once
+
+#include "engine/host.h"
+
+typedef struct Survey Survey;
+
+Survey *survey_new(Host *host);
+void survey_free(Survey *s);
+DEFINE_CLEANUP(Survey *, survey_free)
+
+/* Refreshes the host and samples its members. The first round decides which take part. */
+void survey_round(Survey *s, uint64_t now_usec);
+
+/* See docs/json.md. */
+json_t *survey_document(const Survey *s);
