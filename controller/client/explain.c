@@ -52,7 +52,7 @@ static int explain_outer(const Invocation *call, sd_bus *bus, const char *name, 
 }
 
 /* `nothing` is the daemon's answer: a document without groups. */
-static int explain_stranger(const Invocation *call, sd_bus *bus, const json_t *nothing) {
+static int explain_ungrouped(const Invocation *call, sd_bus *bus, const json_t *nothing) {
     _cleanup_free_ char *name = unit_name_complete(call->args.items[0]), *cgroup = find_cgroup(bus, name);
     _cleanup_json_ json_t *status = NULL;
     const json_t *outer;
@@ -76,7 +76,7 @@ static int explain_stranger(const Invocation *call, sd_bus *bus, const json_t *n
     }
 
     out = invocation_output(call);
-    explain_render_stranger(&out, status, &(Stranger){ .name = name, .cgroup = cgroup });
+    explain_render_ungrouped(&out, status, &(UngroupedUnit){ .name = name, .cgroup = cgroup });
     return 0;
 }
 
@@ -92,7 +92,7 @@ static int run(const Invocation *call) {
     if (r < 0)
         return r;
     if (json_array_size(json_object_get(description, "groups")) == 0)
-        return explain_stranger(call, bus, description);
+        return explain_ungrouped(call, bus, description);
 
     invocation_print(call, description, explain_render);
     return 0;

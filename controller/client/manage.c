@@ -14,7 +14,7 @@
 typedef struct Item {
     Candidate candidate;
     OptIn files;
-    char *doubt;
+    char *warning;
     Resolution outcome; /* zeroed for a unit that does not exist */
 } Item;
 
@@ -29,7 +29,7 @@ static void job_clear(Job *job) {
     VECTOR_FOREACH(item, job->items) {
         candidate_clear(&item->candidate);
         opt_in_clear(&item->files);
-        free(item->doubt);
+        free(item->warning);
         resolution_clear(&item->outcome);
     }
     free(job->items.items);
@@ -92,9 +92,9 @@ static int add_item(Job *job, const char *argument, char **ret_error) {
         return r;
 
     /* A unit that is gone may still have drop-ins to remove. */
-    item->doubt = candidate_doubt(&item->candidate, cgroup_root);
+    item->warning = candidate_warning(&item->candidate, cgroup_root);
     if (!item->candidate.cgroup && (job->manage || (!item->files.before[0] && !item->files.before[1])))
-        return error_set(ret_error, -ENOENT, "%s", item->doubt);
+        return error_set(ret_error, -ENOENT, "%s", item->warning);
     return 0;
 }
 
@@ -223,8 +223,8 @@ static json_t *item_document(const Job *job, const Item *item) {
     warn_of_overrides(job, item, warnings);
     if (job->manage && r->problem)
         warn(warnings, xasprintf("%s will be skipped. %s", c->name, r->problem));
-    if (job->manage && item->doubt)
-        warn(warnings, xstrdup(item->doubt));
+    if (job->manage && item->warning)
+        warn(warnings, xstrdup(item->warning));
     if (!job->manage && r->outer && r->role != ROLE_GROUP)
         warn(warnings, xasprintf("%s is part of the group %s, and still moves with it.", c->name, r->outer));
 

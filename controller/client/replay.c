@@ -85,11 +85,11 @@ static ShortText format_seconds(double seconds) {
     return format_duration((uint64_t) llround(seconds) * USEC_PER_SEC);
 }
 
-static void add_course(Table *t, const json_t *course, double untold_sec) {
-    table_add(t, COLOR_NONE, "%s", field_text(course, "state"));
-    table_add(t, COLOR_NONE, "%g", field_figure(course, "trials"));
-    table_add(t, COLOR_NONE, "%g", field_figure(course, "moves"));
-    table_add(t, COLOR_NONE, "%s", format_seconds(field_figure(course, "placed_sec")).text);
+static void add_totals(Table *t, const json_t *totals, double untold_sec) {
+    table_add(t, COLOR_NONE, "%s", field_text(totals, "state"));
+    table_add(t, COLOR_NONE, "%g", field_figure(totals, "trials"));
+    table_add(t, COLOR_NONE, "%g", field_figure(totals, "moves"));
+    table_add(t, COLOR_NONE, "%s", format_seconds(field_figure(totals, "placed_sec")).text);
     table_add(t, untold_sec > 0 ? COLOR_YELLOW : COLOR_NONE, "%s",
               untold_sec > 0 ? format_seconds(untold_sec).text : "-");
 }
@@ -109,14 +109,14 @@ static bool render_groups(const Output *out, const json_t *results) {
     json_array_foreach(json_object_get(json_array_get(results, 0), "groups"), i, group) {
         table_add(t, COLOR_NONE, "%s", field_text(group, "name"));
         table_add(t, COLOR_DIM, "recorded");
-        add_course(t, json_object_get(group, "recorded"), 0);
+        add_totals(t, json_object_get(group, "recorded"), 0);
 
         json_array_foreach(results, j, result) {
             const json_t *same = json_array_get(json_object_get(result, "groups"), i);
 
             table_add(t, COLOR_NONE, "%s", "");
             table_add(t, COLOR_NONE, "%s", json_object_get(result, "value") ? field_text(result, "value") : "replayed");
-            add_course(t, json_object_get(same, "replayed"), field_figure(same, "untold_sec"));
+            add_totals(t, json_object_get(same, "replayed"), field_figure(same, "untold_sec"));
             untold |= field_figure(same, "untold_sec") > 0;
         }
     }

@@ -29,7 +29,7 @@ static Annotation *ensure(Annotation **annotation) {
 }
 
 /* The first error is the one to show. */
-static void spoil(Annotation **annotation, const char *error) {
+static void set_error(Annotation **annotation, const char *error) {
     if (!ensure(annotation)->error)
         (*annotation)->error = xstrdup(error);
 }
@@ -77,7 +77,7 @@ static void parse_text(Parse *parse, const char *file, const char *text, size_t 
 
         error_withhold(&error, summary);
     }
-    spoil(parse->annotation, error);
+    set_error(parse->annotation, error);
 }
 
 void annotation_parse(Annotation **annotation, const char *file, const char *text, size_t size) {
@@ -97,7 +97,7 @@ Annotation *annotation_load(const Strings *paths) {
         if (r >= 0)
             parse_text(&(Parse){ .annotation = &annotation, .unchecked = *path }, *path, text, size);
         else if (r != -ENOENT)
-            spoil(&annotation, error);
+            set_error(&annotation, error);
     }
     return annotation;
 }

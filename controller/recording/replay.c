@@ -6,29 +6,29 @@
 #include "recording/replay.h"
 
 /* What one series of decisions came to. */
-typedef struct Course {
+typedef struct DecisionTotals {
     Decision decision;
     uint64_t trials, moves, confined_usec;
-} Course;
+} DecisionTotals;
 
-typedef struct Track {
+typedef struct ReplayedGroup {
     char *name;
     Settings settings;
     History history;
     Inspection assumed; /* stand in for an inspection that never took place */
-    Course recorded, replayed;
+    DecisionTotals recorded, replayed;
     bool was_in_step, has_differed;
     uint64_t untold_usec;
-} Track;
+} ReplayedGroup;
 
 struct Replay {
     const Config *config;
     const Layer *forced;
-    VECTOR(Track *) tracks;
-    json_t *index; /* from a name to its place in `tracks` */
+    VECTOR(ReplayedGroup *) groups;
+    json_t *index; /* from a name to its place in `groups` */
 
     Snapshot snapshot;
-    VECTOR(Track *) present;
+    VECTOR(ReplayedGroup *) present;
     VECTOR(History *) histories;
     uint64_t start_usec, intervals, differences;
     json_t *timeline;
@@ -45,12 +45,12 @@ void replay_free(Replay *r) {
     if (!r)
         return;
 
-    VECTOR_FOREACH(t, r->tracks) {
+    VECTOR_FOREACH(t, r->groups) {
         inspection_clear(&(*t)->assumed);
         free((*t)->name);
         free(*t);
     }
-    free(r->tracks.items);
+    free(r->groups.items);
     free(r->present.items);
     free(r->histories.items);
     free(r->snapshot.groups.items);
@@ -59,19 +59,19 @@ void replay_free(Replay *r) {
     free(r);
 }
 
-static Track *find_track(Replay *r, const char *name) {
+static ReplayedGroup *find_group(Replay *r, const char *name) {
     _cleanup_json_ json_t *key = json_bytes(name);
     const json_t *place = json_object_get(r->index, json_string_value(key));
-    Track *t;
+    ReplayedGroup *t;
 
     if (place)
-        return r->tracks.items[json_integer_value(place)];
+        return r->groups.items[json_integer_value(place)];
 
     t = xcalloc(1, sizeof(*t));
-    *t = (Track){ xstrdup(name), .history = HISTORY_NEW, .was_in_step = true };
+    *t = (ReplayedGroup){ xstrdup(name), .history = HISTORY_NEW, .was_in_step = true };
     t->recorded.decision = t->replayed.decision = t->history.decision;
-    json_object_set_new(r->index, json_string_value(key), json_integer((json_int_t) r->tracks.n));
-    return *VECTOR_PUSH(r->tracks, t);
+    json_object_set_new(r->index, json_string_value(key), json_integer((json_int_t) r->groups.n));
+    return *VECTOR_PUSH(r->groups, t);
 }
 
 /* What the configuration alone gives a cgroup. */
@@ -88,7 +88,7 @@ static Resolution resolve_path(const Config *config, const char *path) {
     return outcome;
 }
 
-static int update_settings(const Replay *r, Track *t, const RecordedGroup *g, char **ret_error) {
+static int update_settings(const Replay *r, ReplayedGroup *t, const RecordedGroup *g, char **ret_error) {
     t->settings = g->settings;
 
     if (r->config) {
@@ -111,14 +111,14 @@ static int update_settings(const Replay *r, Track *t, const RecordedGroup *g, ch
 }
 
 /* Whether the recorded samples are of the group as the replay has it. Domains of one size count as alike. */
-static bool is_in_step(const Track *t, const Topology *topology) {
+static bool is_in_step(const ReplayedGroup *t, const Topology *topology) {
     const Decision *ours = &t->replayed.decision, *theirs = &t->recorded.decision;
 
     return ours->confine == theirs->confine && (!ours->confine || topology->domains.items[ours->domain].capacity ==
                                                                       topology->domains.items[theirs->domain].capacity);
 }
 
-static const Inspection *inspection_for(Track *t, const RecordedGroup *g, const Snapshot *s) {
+static const Inspection *inspection_for(ReplayedGroup *t, const RecordedGroup *g, const Snapshot *s) {
     if (t->has_differed && t->replayed.decision.inspect &&
         g->inspection.at_usec + s->limits.interval_usec < s->now_usec) {
         inspection_clear(&t->assumed);
@@ -131,7 +131,7 @@ static const Inspection *inspection_for(Track *t, const RecordedGroup *g, const 
     return t->assumed.at_usec > g->inspection.at_usec ? &t->assumed : &g->inspection;
 }
 
-static Observation observe(Replay *r, Track *t, const RecordedGroup *g, Observation seen) {
+static Observation observe(Replay *r, ReplayedGroup *t, const RecordedGroup *g, Observation seen) {
     bool in_step = is_in_step(t, r->snapshot.topology);
 
     seen.settings = &t->settings;
@@ -153,7 +153,7 @@ static Observation observe(Replay *r, Track *t, const RecordedGroup *g, Observat
     return seen;
 }
 
-static void restart(Track *t, const RecordedGroup *g, bool lapsed) {
+static void restart(ReplayedGroup *t, const RecordedGroup *g, bool lapsed) {
     if (!t->has_differed || lapsed)
         t->history = g->history;
     else
@@ -163,7 +163,7 @@ static void restart(Track *t, const RecordedGroup *g, bool lapsed) {
     t->replayed.decision = t->history.decision;
 }
 
-static void follow(Course *c, const Decision *now, uint64_t span_usec) {
+static void follow(DecisionTotals *c, const Decision *now, uint64_t span_usec) {
     const Decision *before = &c->decision;
 
     c->confined_usec += before->confine ? span_usec : 0;
@@ -178,7 +178,7 @@ static bool is_notable(const Decision *before, const Decision *now) {
             (decision_has_domain(now) || decision_has_domain(before) || now->state == STATE_ADVISED));
 }
 
-static void compare(Replay *r, Track *t, const RecordedGroup *g, const Observation *seen) {
+static void compare(Replay *r, ReplayedGroup *t, const RecordedGroup *g, const Observation *seen) {
     const Decision *ours = &t->history.decision, *theirs = &g->decision;
     bool same = decision_same_effect(ours, theirs) && ours->state == theirs->state && ours->rule == theirs->rule &&
                 ours->domain == theirs->domain;
@@ -211,7 +211,7 @@ static void take_host(Replay *r, const Frame *frame) {
     if (r->intervals++ == 0)
         r->start_usec = frame->snapshot.now_usec;
 
-    VECTOR_FOREACH(t, r->tracks)
+    VECTOR_FOREACH(t, r->groups)
         if (frame->new_topology)
             restart(*t, &(RecordedGroup){ .history = HISTORY_NEW }, true);
 }
@@ -222,7 +222,7 @@ int replay_step(Replay *r, const Frame *frame, char **ret_error) {
 
     for (size_t i = 0; i < frame->groups.n; i++) {
         const RecordedGroup *g = frame->groups.items[i];
-        Track *t = find_track(r, g->name);
+        ReplayedGroup *t = find_group(r, g->name);
 
         if (g->restarted)
             restart(t, g, frame->new_topology);
@@ -248,7 +248,7 @@ History *replay_history(const Replay *r, size_t index) {
     return r->histories.items[index];
 }
 
-static json_t *course_to_json(const Course *c) {
+static json_t *totals_to_json(const DecisionTotals *c) {
     return json_pack("{ss sI sI sf}", "state", state_names[c->decision.state], "trials", (json_int_t) c->trials,
                      "moves", (json_int_t) c->moves, "placed_sec", usec_to_sec(c->confined_usec));
 }
@@ -256,10 +256,10 @@ static json_t *course_to_json(const Course *c) {
 json_t *replay_result(const Replay *r) {
     json_t *groups = json_array();
 
-    VECTOR_FOREACH(t, r->tracks)
+    VECTOR_FOREACH(t, r->groups)
         json_array_append_new(groups,
                               json_pack("{so so so sf}", "name", json_text((*t)->name), "recorded",
-                                        course_to_json(&(*t)->recorded), "replayed", course_to_json(&(*t)->replayed),
+                                        totals_to_json(&(*t)->recorded), "replayed", totals_to_json(&(*t)->replayed),
                                         "untold_sec", usec_to_sec((*t)->untold_usec)));
 
     return json_pack("{sI sf sI sb so sO}", "intervals", (json_int_t) r->intervals, "duration_sec",

@@ -57,7 +57,7 @@ static void test_doubts(_unused_ void **state) {
     ARRAY_FOREACH(c, cases) {
         _cleanup_(candidate_clear)
             Candidate candidate = { xstrdup(c->name), c->exists ? unit_cgroup_path(c->name, NULL) : NULL, false };
-        _cleanup_free_ char *doubt = candidate_doubt(&candidate, root);
+        _cleanup_free_ char *doubt = candidate_warning(&candidate, root);
 
         if (c->doubt)
             assert_contains(doubt, c->doubt);

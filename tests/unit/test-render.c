@@ -260,7 +260,7 @@ static void test_explain_strangers(_unused_ void **state) {
     add_group(status, "app.slice", "{}");
     ARRAY_FOREACH(c, cases) {
         _cleanup_free_ char *text =
-            CAPTURE(80, explain_render_stranger(&out, status, &(Stranger){ "x.slice", (*c)[0] }));
+            CAPTURE(80, explain_render_ungrouped(&out, status, &(UngroupedUnit){ "x.slice", (*c)[0] }));
 
         assert_contains(text, (*c)[1]);
         assert_null(explain_find_outer(status, (*c)[0]));

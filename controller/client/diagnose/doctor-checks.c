@@ -29,7 +29,7 @@ typedef struct Finding {
 #define failure(remedy, ...) ((Finding){ GRADE_FAILURE, xasprintf(__VA_ARGS__), remedy })
 
 /* A file's text, or NULL. */
-static char *peek(const DoctorChecks *c, const char *path) {
+static char *read_optional(const DoctorChecks *c, const char *path) {
     char *text = NULL;
 
     (void) read_attribute_at(c->root_fd, path, &text);
@@ -41,7 +41,7 @@ static bool has_cgroup2(const DoctorChecks *c) {
 }
 
 static Finding check_kernel(const DoctorChecks *c) {
-    _cleanup_free_ char *release = peek(c, "proc/sys/kernel/osrelease");
+    _cleanup_free_ char *release = read_optional(c, "proc/sys/kernel/osrelease");
 
     if (!release)
         return failure("Mount /proc.", "Cannot read the kernel's version.");
@@ -59,7 +59,7 @@ static Finding check_cgroup(const DoctorChecks *c) {
 }
 
 static Finding check_cpuset(const DoctorChecks *c) {
-    _cleanup_free_ char *controllers = peek(c, CGROUP_MOUNT "/cgroup.controllers");
+    _cleanup_free_ char *controllers = read_optional(c, CGROUP_MOUNT "/cgroup.controllers");
     _cleanup_free_ char *words = xasprintf(" %s ", controllers ? controllers : "");
 
     if (!strstr(words, " cpuset "))
@@ -169,7 +169,7 @@ static Finding check_rivals(const DoctorChecks *c) {
 }
 
 static Finding check_numa_balancing(const DoctorChecks *c) {
-    _cleanup_free_ char *mode = peek(c, "proc/sys/kernel/numa_balancing");
+    _cleanup_free_ char *mode = read_optional(c, "proc/sys/kernel/numa_balancing");
 
     /* Bit 0 balances between sockets; bit 1 only promotes pages from slower memory. */
     if (mode && (strtoul(mode, NULL, 10) & 1))
@@ -178,8 +178,8 @@ static Finding check_numa_balancing(const DoctorChecks *c) {
 }
 
 static Finding check_cache_scheduling(const DoctorChecks *c) {
-    _cleanup_free_ char *enabled = peek(c, "sys/kernel/debug/sched/llc_balancing/enabled");
-    _cleanup_free_ char *release = peek(c, "proc/sys/kernel/osrelease");
+    _cleanup_free_ char *enabled = read_optional(c, "sys/kernel/debug/sched/llc_balancing/enabled");
+    _cleanup_free_ char *release = read_optional(c, "proc/sys/kernel/osrelease");
 
     if (enabled && (enabled[0] == '0' || enabled[0] == 'N'))
         return fine("Off.");

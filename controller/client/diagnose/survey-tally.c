@@ -7,18 +7,18 @@
 #define LISTED_CPUS 0.05
 
 /* Sums over the survey, each weighted by its span in seconds. */
-typedef struct Tally {
+typedef struct ServiceTotals {
     char *name;
     Target target;
     Settings settings;
     double seconds, cpus, waiting;
     double counted_seconds, events[N_EVENTS];
     char *counters_problem;
-} Tally;
+} ServiceTotals;
 
 struct Survey {
     Host *host;
-    VECTOR(Tally) tallies; /* by name */
+    VECTOR(ServiceTotals) tallies; /* by name */
     uint64_t n_rounds, first_usec, last_usec;
 };
 
@@ -43,12 +43,12 @@ void survey_free(Survey *s) {
 }
 
 static int compare_names(const void *a, const void *b) {
-    return strcmp(((const Tally *) a)->name, ((const Tally *) b)->name);
+    return strcmp(((const ServiceTotals *) a)->name, ((const ServiceTotals *) b)->name);
 }
 
-static void enlist(Survey *s) {
+static void add_members(Survey *s) {
     VECTOR_FOREACH(member, s->host->members) {
-        Tally t = { .settings = (*member)->settings };
+        ServiceTotals t = { .settings = (*member)->settings };
 
         if ((*member)->problem)
             continue;
@@ -60,7 +60,7 @@ static void enlist(Survey *s) {
 }
 
 /* Returns whether the sample had all its events. Ratios hold only if each event is summed over the same spans. */
-static bool tally_add(Tally *t, const Sample *sample, const Signal *signal) {
+static bool tally_add(ServiceTotals *t, const Sample *sample, const Signal *signal) {
     double seconds = usec_to_sec(sample->span_usec);
 
     t->seconds += seconds;
@@ -83,15 +83,15 @@ void survey_round(Survey *s, uint64_t now_usec) {
     host->calls->refresh(host, now_usec);
     if (s->n_rounds++ == 0) {
         s->first_usec = now_usec;
-        enlist(s);
+        add_members(s);
     }
     s->last_usec = now_usec;
     if (s->tallies.n == 0)
         return;
 
     VECTOR_FOREACH(member, host->members) {
-        Tally *t =
-            bsearch(&(Tally){ .name = (*member)->name }, s->tallies.items, s->tallies.n, sizeof(*t), compare_names);
+        ServiceTotals *t = bsearch(&(ServiceTotals){ .name = (*member)->name }, s->tallies.items, s->tallies.n,
+                                   sizeof(*t), compare_names);
         _cleanup_json_ json_t *keys = NULL;
         Sample sample;
 
@@ -126,12 +126,12 @@ static json_t *opt_in_command(const Target *target) {
 }
 
 typedef struct Row {
-    const Tally *tally;
+    const ServiceTotals *tally;
     double cpus, lost;
     Rates rates;
 } Row;
 
-static Row row_of(const Tally *t, const Signal *signal) {
+static Row row_of(const ServiceTotals *t, const Signal *signal) {
     Sample mean = sample_unknown();
 
     mean.cpus = t->cpus / t->seconds;
@@ -159,7 +159,7 @@ static int compare_rows(const void *a, const void *b) {
 }
 
 static json_t *row_to_json(const Row *row, const Host *host) {
-    const Tally *t = row->tally;
+    const ServiceTotals *t = row->tally;
     double room = largest_room(host->topology, &t->settings);
     bool fits = row->cpus + t->waiting / t->seconds <= room;
     bool candidate = !host->problem && fits && row->cpus >= t->settings.min_busy_cpus &&

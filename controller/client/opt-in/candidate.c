@@ -198,7 +198,7 @@ static int compare_strings(const void *a, const void *b) {
     return strcmp(*(char *const *) a, *(char *const *) b);
 }
 
-char *candidate_doubt(const Candidate *c, const char *cgroup_root) {
+char *candidate_warning(const Candidate *c, const char *cgroup_root) {
     _cleanup_(strings_clear) Strings found = { 0 };
     char *text;
 

@@ -20,7 +20,7 @@ int candidate_resolve(const Candidate *c, Systemd *systemd, const Config *config
 
 /* A sentence if it does not exist, or does not hold the processes that one would expect, with what was probably meant.
  * Else NULL. `cgroup_root` is where cgroupfs is mounted. */
-char *candidate_doubt(const Candidate *c, const char *cgroup_root);
+char *candidate_warning(const Candidate *c, const char *cgroup_root);
 
 /* The cgroup that systemd gives a unit. `slice` is not used for a unit that is itself a slice. */
 char *unit_cgroup_path(const char *unit, const char *slice);

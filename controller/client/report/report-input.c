@@ -7,7 +7,7 @@
 #include "recording/replay.h"
 
 /* Another version of Huddle may have decided otherwise. The report then shows what it did, and only names its rule. */
-static char *word_decision(const GroupContext *context, const Decision *recorded) {
+static char *describe_decision(const GroupContext *context, const Decision *recorded) {
     const Decision *ours = &context->history->decision;
 
     if (ours->state == recorded->state && ours->rule == recorded->rule)
@@ -19,7 +19,7 @@ static void add_group(Timeline *t, const Replay *replay, const Frame *frame, siz
     const RecordedGroup *g = frame->groups.items[index];
     const Observation *seen = &frame->snapshot.groups.items[index];
     GroupContext context = context_of(&frame->snapshot, seen, replay_history(replay, index));
-    _cleanup_free_ char *reason = word_decision(&context, &g->decision);
+    _cleanup_free_ char *reason = describe_decision(&context, &g->decision);
     _cleanup_bitmap_ hwloc_bitmap_t confined =
         g->decision.confine
             ? inspection_allowed_part(seen->inspection, &frame->snapshot.topology->domains.items[g->decision.domain])

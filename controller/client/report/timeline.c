@@ -12,7 +12,7 @@ static void trace_free(Trace *trace) {
     VECTOR_FOREACH(note, trace->notes)
         note_clear(note);
     free(trace->notes.items);
-    strings_clear(&trace->places);
+    strings_clear(&trace->cpu_lists);
     json_decref(trace->gain);
     free(trace->name);
     free(trace);
@@ -118,11 +118,11 @@ static Trace *find_trace(Timeline *t, const char *name) {
     return trace;
 }
 
-static const char *keep_place(Trace *trace, const char *cpus) {
-    VECTOR_FOREACH(place, trace->places)
+static const char *intern_cpu_list(Trace *trace, const char *cpus) {
+    VECTOR_FOREACH(place, trace->cpu_lists)
         if (streq(*place, cpus))
             return *place;
-    return *VECTOR_PUSH(trace->places, xstrdup(cpus));
+    return *VECTOR_PUSH(trace->cpu_lists, xstrdup(cpus));
 }
 
 static void add_note(Trace *trace, Note note) {
@@ -140,7 +140,7 @@ static bool is_routine(State state) {
 }
 
 static void follow_changes(Trace *trace, const Moment *m, uint64_t now_usec) {
-    const char *cpus = keep_place(trace, m->cpus);
+    const char *cpus = intern_cpu_list(trace, m->cpus);
     bool verdict = m->gain && !json_equal(m->gain, trace->gain);
     bool moved = trace->cpus ? cpus != trace->cpus : cpus[0] != '\0' && now_usec > 0;
     bool changed = m->state != trace->state && !(is_routine(m->state) && is_routine(trace->state));

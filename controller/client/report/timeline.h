@@ -57,7 +57,7 @@ typedef struct Note {
 typedef struct Trace {
     char *name;
     Bucket buckets[TIMELINE_BUCKETS];
-    Strings places;
+    Strings cpu_lists;
     VECTOR(Note) notes;
     size_t dropped_notes; /* from the middle of `notes` */
     State state;          /* the last */

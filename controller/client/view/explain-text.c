@@ -225,7 +225,7 @@ const json_t *explain_find_outer(const json_t *status, const char *cgroup) {
     return NULL;
 }
 
-static bool render_inner_groups(const Output *out, const json_t *status, const Stranger *unit) {
+static bool render_inner_groups(const Output *out, const json_t *status, const UngroupedUnit *unit) {
     const json_t *group;
     size_t i, n = 0;
 
@@ -240,7 +240,7 @@ static bool render_inner_groups(const Output *out, const json_t *status, const S
     return n > 0;
 }
 
-void explain_render_stranger(const Output *out, const json_t *status, const Stranger *unit) {
+void explain_render_ungrouped(const Output *out, const json_t *status, const UngroupedUnit *unit) {
     _cleanup_free_ char *printed = text_escape(unit->name), *word = shell_quote(printed);
 
     if (status_render_notices(out, status))

@@ -4,16 +4,16 @@
 #include "client/term/output.h"
 
 /* What systemd knows of a name that is no group's. */
-typedef struct Stranger {
+typedef struct UngroupedUnit {
     const char *name;
     const char *cgroup; /* "" if it is not running */
-} Stranger;
+} UngroupedUnit;
 
 /* Explains each group of a status document. */
 void explain_render(const Output *out, const json_t *status);
 
 /* Explains why a unit is no group. */
-void explain_render_stranger(const Output *out, const json_t *status, const Stranger *unit);
+void explain_render_ungrouped(const Output *out, const json_t *status, const UngroupedUnit *unit);
 
 /* The group that has `cgroup` at or below one of its members, or NULL. */
 const json_t *explain_find_outer(const json_t *status, const char *cgroup);
