@@ -286,6 +286,34 @@ static void test_affinities(_unused_ void **state) {
     assert_int_equal(sched_setaffinity(0, sizeof(original), &original), 0);
 }
 
+/* One lane records the host's affinities to start an anchor, while another releases a unit whose thread has copied its
+ * confinement. The copy looks like a pin, and must not come back. */
+static void test_released_copy_is_not_restored(_unused_ void **state) {
+    _cleanup_bitmap_ hwloc_bitmap_t all = affinity_get(0), one = bitmap_dup(all), now = NULL;
+    _cleanup_free_ char *threads = xasprintf("%d\n", getpid()), *list = bitmap_format(all);
+    _cleanup_(affinities_freep) Affinities *saved = affinities_new();
+    _cleanup_(scratch_removep) char *root = scratch_new();
+    _cleanup_close_ int root_fd = open(root, O_PATH | O_CLOEXEC);
+    cpu_set_t copy = { 0 };
+
+    if (hwloc_bitmap_weight(all) < 2) {
+        skip();
+        return;
+    }
+    hwloc_bitmap_singlify(one);
+    CPU_SET((size_t) hwloc_bitmap_first(one), &copy);
+    scratch_put(root, "sys/fs/cgroup/a/cgroup.threads", threads);
+    scratch_put(root, "sys/fs/cgroup/a/cpuset.cpus.effective", list);
+    assert_int_equal(sched_setaffinity(0, sizeof(copy), &copy), 0);
+
+    affinities_save_host(saved, root_fd);
+    affinities_widen_copies(root_fd, "/a", one);
+    affinities_restore(saved, root_fd);
+
+    now = affinity_get(0);
+    assert_bitmap(now, list);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_read_sets),
@@ -299,6 +327,7 @@ int main(void) {
         cmocka_unit_test(test_bad_targets),
         cmocka_unit_test(test_freeing_does_not_wait_for_systemd),
         cmocka_unit_test(test_affinities),
+        cmocka_unit_test(test_released_copy_is_not_restored),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

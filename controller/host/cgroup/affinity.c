@@ -1,4 +1,6 @@
+#include <pthread.h>
 #include <sched.h>
+#include <sys/queue.h>
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -16,7 +18,20 @@ struct Affinities {
     Strings cgroups;
     VECTOR(Affinity) threads;
     uint64_t good_until_usec;
+    LIST_ENTRY(Affinities) link;
 };
+
+/* The lock guards this list and the `threads` of each element, as well as what affinities_lock() describes. */
+static LIST_HEAD(, Affinities) records = LIST_HEAD_INITIALIZER(records);
+static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+
+void affinities_lock(void) {
+    pthread_mutex_lock(&lock);
+}
+
+void affinities_unlock(void) {
+    pthread_mutex_unlock(&lock);
+}
 
 hwloc_bitmap_t affinity_get(pid_t tid) {
     unsigned long mask[MASK_WORDS];
@@ -40,6 +55,14 @@ static int affinity_set(pid_t tid, hwloc_const_bitmap_t cpus) {
     return sched_setaffinity(tid, sizeof(mask), (cpu_set_t *) mask) < 0 ? -errno : 0;
 }
 
+/* Another thread of ours may have recorded the copies as pins, and would put them back. */
+static void widen_recorded_copies(const char *cgroup, hwloc_const_bitmap_t copy, hwloc_const_bitmap_t all) {
+    for (const Affinities *a = LIST_FIRST(&records); a; a = LIST_NEXT(a, link))
+        VECTOR_FOREACH(t, a->threads)
+            if (bitmap_equal(t->cpus, copy) && streq(t->cgroup, cgroup))
+                hwloc_bitmap_copy(t->cpus, all);
+}
+
 static void widen_copies_in(int root_fd, const char *cgroup, hwloc_const_bitmap_t confined, hwloc_const_bitmap_t all) {
     _cleanup_bitmap_ hwloc_bitmap_t effective = NULL, copy = NULL;
     _cleanup_(tasks_clear) Tasks threads = { 0 };
@@ -53,6 +76,9 @@ static void widen_copies_in(int root_fd, const char *cgroup, hwloc_const_bitmap_
     effective = cpuset_effective(root_fd, cgroup, RESOURCE_CPUS);
     copy =
         hwloc_bitmap_intersects(effective, confined) ? bitmap_intersection(effective, confined) : bitmap_dup(effective);
+
+    affinities_lock();
+    widen_recorded_copies(cgroup, copy, all);
     VECTOR_FOREACH(tid, threads) {
         _cleanup_bitmap_ hwloc_bitmap_t cpus = affinity_get(*tid);
         int r = bitmap_equal(cpus, copy) ? affinity_set(*tid, all) : 0;
@@ -62,6 +88,7 @@ static void widen_copies_in(int root_fd, const char *cgroup, hwloc_const_bitmap_
             log_full(r == -ESRCH || r == -EINVAL ? LOG_DEBUG : LOG_WARNING, r, NULL,
                      "Cannot give thread %d of %s all CPUs back: %m", *tid, cgroup);
     }
+    affinities_unlock();
 }
 
 void affinities_widen_copies(int root_fd, const char *cgroup, hwloc_const_bitmap_t confined) {
@@ -82,6 +109,7 @@ static void save_cgroup(Affinities *a, int root_fd, const char *cgroup, hwloc_co
     if (threads.n == 0)
         return;
 
+    affinities_lock();
     allowed = cpuset_effective(root_fd, cgroup, RESOURCE_CPUS);
     VECTOR_FOREACH(tid, threads) {
         _cleanup_bitmap_ hwloc_bitmap_t cpus = affinity_get(*tid);
@@ -97,18 +125,26 @@ static void save_cgroup(Affinities *a, int root_fd, const char *cgroup, hwloc_co
         }
         VECTOR_PUSH(a->threads, (Affinity){ *tid, cgroup, TAKE_PTR(cpus) });
     }
+    affinities_unlock();
 }
 
 Affinities *affinities_new(void) {
-    return xcalloc(1, sizeof(Affinities));
+    Affinities *a = xcalloc(1, sizeof(*a));
+
+    affinities_lock();
+    LIST_INSERT_HEAD(&records, a, link);
+    affinities_unlock();
+    return a;
 }
 
 static void affinities_clear(Affinities *a) {
+    affinities_lock();
     VECTOR_FOREACH(t, a->threads)
         hwloc_bitmap_free(t->cpus);
     free(a->threads.items);
     strings_clear(&a->cgroups);
-    *a = (Affinities){ 0 };
+    *a = (Affinities){ .link = a->link };
+    affinities_unlock();
 }
 
 void affinities_save(Affinities *a, int root_fd, const char *cgroup) {
@@ -136,6 +172,7 @@ void affinities_restore(const Affinities *a, int root_fd) {
     _cleanup_bitmap_ hwloc_bitmap_t allowed = NULL;
     const char *cgroup = NULL;
 
+    affinities_lock();
     VECTOR_FOREACH(t, a->threads) {
         _cleanup_bitmap_ hwloc_bitmap_t now = affinity_get(t->tid), wanted = NULL;
         int r;
@@ -158,12 +195,16 @@ void affinities_restore(const Affinities *a, int root_fd) {
         if (r < 0 && r != -ESRCH)
             log_warning_errno(r, "Cannot give thread %d of %s its CPU affinity back: %m", t->tid, cgroup);
     }
+    affinities_unlock();
 }
 
 void affinities_free(Affinities *a) {
     if (!a)
         return;
 
+    affinities_lock();
     affinities_clear(a);
+    LIST_REMOVE(a, link);
+    affinities_unlock();
     free(a);
 }

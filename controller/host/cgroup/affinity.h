@@ -14,6 +14,12 @@ hwloc_bitmap_t affinity_get(pid_t tid);
  * the cgroup has more. Such a thread has only set the mask that it found, as hwloc and .NET do. */
 void affinities_widen_copies(int root_fd, const char *cgroup, hwloc_const_bitmap_t confined);
 
+/* Hold this lock while you write cpuset.cpus. The kernel changes the cpuset first and its threads one by one, so a
+ * record made meanwhile would show pins that nobody has set. The lock is recursive. */
+void affinities_lock(void);
+void affinities_unlock(void);
+
+/* A record of the threads that have an affinity of their own. */
 typedef struct Affinities Affinities;
 
 Affinities *affinities_new(void);

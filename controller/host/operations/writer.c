@@ -52,10 +52,12 @@ static int write_cpus(const Lane *lane, Operation *op) {
     _cleanup_(affinities_freep) Affinities *pins = affinities_new();
     int r;
 
+    affinities_lock();
     affinities_save(pins, lane->root_fd, op->target.cgroup);
     r = replace(lane, op);
     if (r >= 0)
         affinities_restore(pins, lane->root_fd);
+    affinities_unlock();
     return r;
 }
 
