@@ -144,6 +144,10 @@ static void manager_follow_up(Manager *m) {
         /* Placed cgroups are checked on time, however long IntervalSec= is. */
         timer_arm(m->check_timer, engine_next_check_usec(m->engine));
         manager_notify_ready(m);
+
+        /* The timeouts of our start and of waiting callers are noticed only here, and the next step may be far off. */
+        if (!m->ready || (m->bus && m->bus->releases.n > 0))
+            timer_arm(m->check_timer, now() + USEC_PER_SEC);
         return;
     }
 

@@ -96,6 +96,19 @@ test_release_and_resume() {
     stop_daemon
 }
 
+# Opening a FIFO hangs as a dead disk would. The interval is so long that no step comes to notice the time.
+test_release_is_answered_while_the_disk_hangs() {
+    local temporary=$root/var/lib/huddle/.holds.json.new
+    configure Mode=advise IntervalSec=1h
+    mkdir -p "${temporary%/*}"
+    mkfifo "$temporary"
+    start_daemon
+    eventually status_is '.groups | length == 2'
+    expect 1 'unless the disk' busctl --timeout=120 call "${object[@]}" Release st /app 3600000000
+    cat "$temporary" >/dev/null
+    stop_daemon
+}
+
 test_record() {
     start_and_place
     # More readers come and go than can record at once.
