@@ -33,12 +33,12 @@ int bus_method_release(sd_bus_message *call, void *userdata, sd_bus_error *error
 
     log_info("Holding %s free %s%s.", *name ? name : "all groups", for_usec == UINT64_MAX ? "until resumed" : "for ",
              for_usec == UINT64_MAX ? "" : format_duration(for_usec).text);
-    VECTOR_PUSH(bus->releases, (PendingRelease){ sd_bus_message_ref(call), now_usec });
+    VECTOR_PUSH(bus->hold_calls, (PendingHoldCall){ sd_bus_message_ref(call), now_usec });
     return 1;
 }
 
 /* Returns whether the call was answered. */
-static bool answer(const PendingRelease *pending, ReleaseProgress progress, int stored) {
+static bool answer(const PendingHoldCall *pending, ReleaseProgress progress, int stored) {
     uint64_t waited_usec = clock_usec(CLOCK_MONOTONIC) - pending->since_usec;
     bool release = sd_bus_message_is_method_call(pending->call, NULL, HUDDLE_METHOD_RELEASE) > 0;
     const char *consequence = release ? "The hold is in force, but will end with the daemon"
@@ -67,10 +67,10 @@ static bool answer(const PendingRelease *pending, ReleaseProgress progress, int 
 void bus_answer_holds(Bus *bus) {
     const Engine *engine = bus->manager->engine;
 
-    for (size_t i = bus->releases.n; i-- > 0;)
-        if (answer(&bus->releases.items[i], engine_release_progress(engine), engine_holds_stored(engine))) {
-            sd_bus_message_unref(bus->releases.items[i].call);
-            VECTOR_REMOVE(bus->releases, i);
+    for (size_t i = bus->hold_calls.n; i-- > 0;)
+        if (answer(&bus->hold_calls.items[i], engine_release_progress(engine), engine_holds_stored(engine))) {
+            sd_bus_message_unref(bus->hold_calls.items[i].call);
+            VECTOR_REMOVE(bus->hold_calls, i);
         }
 }
 
@@ -92,6 +92,6 @@ int bus_method_resume(sd_bus_message *call, void *userdata, sd_bus_error *error)
         return sd_bus_error_setf(error, HUDDLE_ERROR_NOT_HELD, "There is no hold on %s.", name);
 
     log_info("Resuming %s.", *name ? name : "all groups");
-    VECTOR_PUSH(bus->releases, (PendingRelease){ sd_bus_message_ref(call), clock_usec(CLOCK_MONOTONIC) });
+    VECTOR_PUSH(bus->hold_calls, (PendingHoldCall){ sd_bus_message_ref(call), clock_usec(CLOCK_MONOTONIC) });
     return 1;
 }

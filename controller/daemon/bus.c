@@ -13,11 +13,11 @@ static void bus_note_attempt(Bus *bus) {
 }
 
 static void bus_disconnect(Bus *bus) {
-    VECTOR_FOREACH(release, bus->releases)
-        sd_bus_message_unref(release->call);
+    VECTOR_FOREACH(pending, bus->hold_calls)
+        sd_bus_message_unref(pending->call);
     VECTOR_FOREACH(reload, bus->reloads)
         sd_bus_message_unref(reload->call);
-    bus->releases.n = bus->reloads.n = 0;
+    bus->hold_calls.n = bus->reloads.n = 0;
 
     /* This does not flush, which could wait for ever. sd-bus has already written all that the socket would take. */
     if (bus->connection)
@@ -115,7 +115,7 @@ void bus_free(Bus *bus) {
 
     bus_disconnect(bus);
     sd_event_source_unref(bus->retry_timer);
-    free(bus->releases.items);
+    free(bus->hold_calls.items);
     free(bus->reloads.items);
     free(bus);
 }

@@ -6,10 +6,10 @@
 #include "daemon/manager.h"
 
 /* A call of Release() or Resume() that waits for its groups to be free, and for the holds to be stored. */
-typedef struct PendingRelease {
+typedef struct PendingHoldCall {
     sd_bus_message *call;
     uint64_t since_usec;
-} PendingRelease;
+} PendingHoldCall;
 
 /* A call of Reload() that waits for the files to be read, and then for the groups to be found. */
 typedef struct PendingReload {
@@ -24,7 +24,7 @@ struct Bus {
     sd_event_source *retry_timer;
     uint64_t retry_usec; /* 0 unless the last attempt failed */
     bool tried;          /* the first attempt has got us our name, or has failed */
-    VECTOR(PendingRelease) releases;
+    VECTOR(PendingHoldCall) hold_calls;
     VECTOR(PendingReload) reloads;
 };
 

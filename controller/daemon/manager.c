@@ -146,7 +146,7 @@ static void manager_follow_up(Manager *m) {
         manager_notify_ready(m);
 
         /* The timeouts of our start and of waiting callers are noticed only here, and the next step may be far off. */
-        if (!m->ready || (m->bus && m->bus->releases.n > 0))
+        if (!m->ready || (m->bus && m->bus->hold_calls.n > 0))
             timer_arm(m->check_timer, now() + USEC_PER_SEC);
         return;
     }
@@ -163,10 +163,10 @@ static uint64_t manager_pace(Manager *m) {
 
     linux_host_expect_interval(m->host, interval_usec);
     (void) pace_share(&m->pace, clock_usec(CLOCK_PROCESS_CPUTIME_ID), now());
-    if (m->pace.slowed && (m->slowness_told_usec == 0 || now() > m->slowness_told_usec + SLOWNESS_REMINDER_USEC)) {
+    if (m->pace.slowed && (m->slowness_logged_usec == 0 || now() > m->slowness_logged_usec + SLOWNESS_REMINDER_USEC)) {
         log_notice("Sampling less often than IntervalSec=, to stay within CPUBudget=%.14g%%.",
                    100 * m->config->cpu_budget);
-        m->slowness_told_usec = now();
+        m->slowness_logged_usec = now();
     }
     return interval_usec;
 }

@@ -31,7 +31,7 @@ typedef struct Manager {
     VECTOR(RecordingPipe *) pipes;
     MetricsFile metrics;
     Pace pace;
-    uint64_t slowness_told_usec;
+    uint64_t slowness_logged_usec;
     uint64_t wake_at_usec; /* while it sleeps: the earliest time for the next step */
 
     char *problem, *summary; /* as last told */

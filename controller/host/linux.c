@@ -44,7 +44,7 @@ typedef struct LinuxHost {
     ReconfigureDone reconfigured;
     void *reconfigured_userdata;
     Sampling sampling;
-    uint64_t refreshed_usec, asleep_usec;
+    uint64_t refreshed_usec, suspended_usec;
 
     char *own_cgroup;
     Units *units;    /* NULL without systemd, or if annotations are ignored */
@@ -66,9 +66,9 @@ static void wake(const LinuxHost *h) {
         h->host.wake(h->host.userdata);
 }
 
-static void touch_leaves(LinuxHost *h) {
+static void invalidate_leaves(LinuxHost *h) {
     if (h->cpuset_watches)
-        (void) cpuset_watches_touch(h->cpuset_watches);
+        (void) cpuset_watches_invalidate(h->cpuset_watches);
 }
 
 static void close_counters(LinuxHost *h) {
@@ -112,18 +112,18 @@ static void adopt_topology(LinuxHost *h) {
     /* Isolated CPUs are spared the timer, and nothing that runs there can be moved. */
     h->sampling.metering.cpus = h->host.topology ? h->host.topology->cpus : NULL;
     meminfo_clear(&h->meminfo);
-    touch_leaves(h);
+    invalidate_leaves(h);
 }
 
 static void refresh_clocks(LinuxHost *h) {
-    uint64_t asleep_usec = hardware_asleep_usec();
+    uint64_t suspended_usec = hardware_suspended_usec();
 
     /* A suspend takes CPUs offline, and their counters do not come back with them. */
-    if (asleep_usec > h->asleep_usec + SUSPEND_MIN_USEC) {
-        h->sampling.era++;
+    if (suspended_usec > h->suspended_usec + SUSPEND_MIN_USEC) {
+        h->sampling.n_suspends++;
         close_counters(h);
     }
-    h->asleep_usec = asleep_usec;
+    h->suspended_usec = suspended_usec;
     h->refreshed_usec = clock_usec(CLOCK_MONOTONIC);
     h->host.epoch_usec = clock_usec(CLOCK_REALTIME) - h->refreshed_usec;
 }
@@ -143,7 +143,7 @@ static void refresh_members(LinuxHost *h, uint64_t now_usec) {
         h->states_due = members_refresh_states(&h->host, h->units);
     walker_next_round(h->walker, now_usec);
     if (h->units)
-        units_tend(h->units, now_usec);
+        units_next_round(h->units, now_usec);
 }
 
 static bool same_overrides(const Config *a, const Config *b) {
@@ -204,7 +204,7 @@ static void adopt_config(LinuxHost *h, Config *config) {
     h->config = config_ref(config);
     config_free(old);
 
-    touch_leaves(h);
+    invalidate_leaves(h);
     if (h->units)
         units_invalidate(h->units);
     if (h->walker)
@@ -306,7 +306,7 @@ static void on_operation_done(void *userdata, _unused_ Operation *op) {
     wake(userdata);
 }
 
-static void on_walker_news(void *userdata) {
+static void on_walker_update(void *userdata) {
     const LinuxHost *h = userdata;
 
     if (h->sleeping)
@@ -317,7 +317,7 @@ static void on_units_fetched(void *userdata, bool reloaded) {
     LinuxHost *h = userdata;
 
     if (reloaded)
-        touch_leaves(h);
+        invalidate_leaves(h);
     h->states_due = true;
     walker_invalidate(h->walker);
 }
@@ -326,7 +326,7 @@ static void on_units_fetched(void *userdata, bool reloaded) {
 static void on_systemd_reloaded(void *userdata) {
     LinuxHost *h = userdata;
 
-    if (cpuset_watches_touch(h->cpuset_watches))
+    if (cpuset_watches_invalidate(h->cpuset_watches))
         wake(h);
 }
 
@@ -418,7 +418,7 @@ static int start_discovery(LinuxHost *h, sd_event *event) {
     }
 
     tree.own_cgroup = h->own_cgroup = cgroup_of_task(h->root_fd, "proc/self");
-    return walker_new(event, &tree, h->config, h->units, on_walker_news, h, &h->walker);
+    return walker_new(event, &tree, h->config, h->units, on_walker_update, h, &h->walker);
 }
 
 static int start_watching(LinuxHost *h, sd_event *event) {

@@ -9,11 +9,11 @@
 
 static void on_done(void *userdata, Operation *op) {
     assert_true(op->done);
-    ((Rig *) userdata)->n_done++;
+    ((ExecutorRig *) userdata)->n_done++;
 }
 
-Rig *rig_new(void) {
-    Rig *rig = xcalloc(1, sizeof(*rig));
+ExecutorRig *rig_new(void) {
+    ExecutorRig *rig = xcalloc(1, sizeof(*rig));
 
     rig->root = scratch_new();
     rig_put(rig, "sys/devices/system/cpu/online=0-7|sys/devices/system/cpu/possible=0-15|"
@@ -26,7 +26,7 @@ Rig *rig_new(void) {
     return rig;
 }
 
-void rig_free(Rig *rig) {
+void rig_free(ExecutorRig *rig) {
     executor_free(rig->executor);
     sd_event_unref(rig->event);
     mock_systemd_free(rig->systemd);
@@ -34,7 +34,7 @@ void rig_free(Rig *rig) {
     free(rig);
 }
 
-void rig_put(const Rig *rig, const char *files) {
+void rig_put(const ExecutorRig *rig, const char *files) {
     _cleanup_free_ char *copy = xstrdup(files);
 
     for (char *rest = copy; rest;) {
@@ -44,7 +44,7 @@ void rig_put(const Rig *rig, const char *files) {
     }
 }
 
-void rig_assert_file(const Rig *rig, const char *path, const char *text) {
+void rig_assert_file(const ExecutorRig *rig, const char *path, const char *text) {
     _cleanup_free_ char *full = xasprintf("%s/%s", rig->root, path), *found = NULL;
 
     assert_int_equal(read_file_at(AT_FDCWD, full, MIB, &found, NULL), text ? 0 : -ENOENT);
@@ -52,7 +52,7 @@ void rig_assert_file(const Rig *rig, const char *path, const char *text) {
         assert_string_equal(found, text);
 }
 
-Operation *rig_operation(const Rig *rig, OperationKind kind, const char *cgroup) {
+Operation *rig_operation(const ExecutorRig *rig, OperationKind kind, const char *cgroup) {
     _cleanup_free_ char *full = xasprintf("%s/sys/fs/cgroup%s", rig->root, cgroup), *path = xstrdup(cgroup);
     struct stat st;
     Target target = { path, unit_section(basename(path)) ? basename(path) : NULL, stat(full, &st) < 0 ? 1 : st.st_ino };
@@ -60,12 +60,12 @@ Operation *rig_operation(const Rig *rig, OperationKind kind, const char *cgroup)
     return operation_new(kind, &target);
 }
 
-void rig_wait(const Rig *rig, const Operation *op) {
+void rig_wait(const ExecutorRig *rig, const Operation *op) {
     while (!op->done)
         assert_true(sd_event_run(rig->event, USEC_PER_MINUTE) > 0);
 }
 
-int rig_run(const Rig *rig, Operation *op) {
+int rig_run(const ExecutorRig *rig, Operation *op) {
     executor_submit(rig->executor, op);
     assert_false(op->done);
     rig_wait(rig, op);

@@ -8,28 +8,28 @@
 #define RIG_SLICE "sys/fs/cgroup/app.slice/"
 #define RIG_SERVICE RIG_SLICE "web.service/"
 
-typedef struct Rig {
+typedef struct ExecutorRig {
     char *root;
     MockSystemd *systemd;
     sd_event *event;
     Executor *executor;
     unsigned n_done;
-} Rig;
+} ExecutorRig;
 
-Rig *rig_new(void);
-void rig_free(Rig *rig);
-DEFINE_CLEANUP(Rig *, rig_free)
+ExecutorRig *rig_new(void);
+void rig_free(ExecutorRig *rig);
+DEFINE_CLEANUP(ExecutorRig *, rig_free)
 
 /* Writes files, given as "PATH=TEXT" with a '|' between them. */
-void rig_put(const Rig *rig, const char *files);
+void rig_put(const ExecutorRig *rig, const char *files);
 
 /* With NULL for text: there is no such file. */
-void rig_assert_file(const Rig *rig, const char *path, const char *text);
+void rig_assert_file(const ExecutorRig *rig, const char *path, const char *text);
 
 /* The cgroup is a unit's if its name says so. */
-Operation *rig_operation(const Rig *rig, OperationKind kind, const char *cgroup);
+Operation *rig_operation(const ExecutorRig *rig, OperationKind kind, const char *cgroup);
 
-void rig_wait(const Rig *rig, const Operation *op);
+void rig_wait(const ExecutorRig *rig, const Operation *op);
 
 /* Submits it, waits, and returns its result. */
-int rig_run(const Rig *rig, Operation *op);
+int rig_run(const ExecutorRig *rig, Operation *op);

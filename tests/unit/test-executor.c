@@ -12,7 +12,7 @@
 
 #define _cleanup_operation_ _cleanup_(operation_freep)
 
-static Operation *write_operation(const Rig *rig, const char *cgroup, const char *expected, const char *list) {
+static Operation *write_operation(const ExecutorRig *rig, const char *cgroup, const char *expected, const char *list) {
     Operation *op = rig_operation(rig, OPERATION_WRITE, cgroup);
 
     op->expected = test_bitmap(expected);
@@ -21,7 +21,7 @@ static Operation *write_operation(const Rig *rig, const char *cgroup, const char
 }
 
 /* What systemd has been asked to change since the last look. */
-static void assert_history(const Rig *rig, const char *expected) {
+static void assert_history(const ExecutorRig *rig, const char *expected) {
     _cleanup_free_ char *found = xstrdup("");
 
     VECTOR_FOREACH(call, rig->systemd->history)
@@ -30,14 +30,14 @@ static void assert_history(const Rig *rig, const char *expected) {
     assert_string_equal(found, expected);
 }
 
-static void enable(const Rig *rig, const char *cgroup) {
+static void enable(const ExecutorRig *rig, const char *cgroup) {
     _cleanup_operation_ Operation *op = rig_operation(rig, OPERATION_ENABLE, cgroup);
 
     assert_int_equal(rig_run(rig, op), 0);
     assert_null(op->obstacle);
 }
 
-static void prune(const Rig *rig, const char *in_use) {
+static void prune(const ExecutorRig *rig, const char *in_use) {
     _cleanup_operation_ Operation *op = operation_new(OPERATION_PRUNE, NULL);
 
     if (in_use)
@@ -46,7 +46,7 @@ static void prune(const Rig *rig, const char *in_use) {
 }
 
 static void test_read_sets(_unused_ void **state) {
-    _cleanup_(rig_freep) Rig *rig = rig_new();
+    _cleanup_(rig_freep) ExecutorRig *rig = rig_new();
     _cleanup_operation_ Operation *op = rig_operation(rig, OPERATION_READ, WEB);
     _cleanup_operation_ Operation *gone = rig_operation(rig, OPERATION_READ, "/app.slice/gone.slice/job");
     const CpusetState *cpus = &op->cpusets[RESOURCE_CPUS], *mems = &op->cpusets[RESOURCE_MEMS];
@@ -74,7 +74,7 @@ static void test_read_sets(_unused_ void **state) {
 }
 
 static void test_read_unit(_unused_ void **state) {
-    _cleanup_(rig_freep) Rig *rig = rig_new();
+    _cleanup_(rig_freep) ExecutorRig *rig = rig_new();
     _cleanup_operation_ Operation *op = rig_operation(rig, OPERATION_READ_UNIT, WEB);
 
     mock_systemd_add(rig->systemd, "web.service AllowedCPUs ay 1-2,7,1919\nweb.service AllowedMemoryNodes ay");
@@ -98,7 +98,7 @@ static void test_write(_unused_ void **state) {
     };
 
     ARRAY_FOREACH(c, cases) {
-        _cleanup_(rig_freep) Rig *rig = rig_new();
+        _cleanup_(rig_freep) ExecutorRig *rig = rig_new();
         _cleanup_operation_ Operation *op = write_operation(rig, WEB, c->expected, "0-3");
 
         if (c->before)
@@ -112,7 +112,7 @@ static void test_write(_unused_ void **state) {
 }
 
 static void test_long_lists_stay_exact(_unused_ void **state) {
-    _cleanup_(rig_freep) Rig *rig = rig_new();
+    _cleanup_(rig_freep) ExecutorRig *rig = rig_new();
     _cleanup_operation_ Operation *op = write_operation(rig, WEB, "", ""),
                                   *read = rig_operation(rig, OPERATION_READ, WEB);
 
@@ -126,7 +126,7 @@ static void test_long_lists_stay_exact(_unused_ void **state) {
 }
 
 static void test_anchors(_unused_ void **state) {
-    _cleanup_(rig_freep) Rig *rig = rig_new();
+    _cleanup_(rig_freep) ExecutorRig *rig = rig_new();
 
     rig_put(rig, RIG_SLICE "db.service/x=|sys/fs/cgroup/other.slice/job.scope/x=");
     enable(rig, WEB);
@@ -145,7 +145,7 @@ static void test_anchors(_unused_ void **state) {
 }
 
 static void test_anchor_refused(_unused_ void **state) {
-    _cleanup_(rig_freep) Rig *rig = rig_new();
+    _cleanup_(rig_freep) ExecutorRig *rig = rig_new();
     _cleanup_operation_ Operation *op = rig_operation(rig, OPERATION_ENABLE, WEB);
 
     mock_systemd_add(rig->systemd, "huddled_cpuset.slice Denied b yes");
@@ -155,7 +155,7 @@ static void test_anchor_refused(_unused_ void **state) {
 
 /* Stopping an anchor would have systemd write the slice's limits again. */
 static void test_anchor_spares_a_limit_written_by_hand(_unused_ void **state) {
-    _cleanup_(rig_freep) Rig *rig = rig_new();
+    _cleanup_(rig_freep) ExecutorRig *rig = rig_new();
 
     enable(rig, WEB);
     assert_history(rig, ANCHORS_STARTED);
@@ -170,7 +170,7 @@ static void test_anchor_spares_a_limit_written_by_hand(_unused_ void **state) {
 }
 
 static void test_enable_without_systemd(_unused_ void **state) {
-    _cleanup_(rig_freep) Rig *rig = rig_new();
+    _cleanup_(rig_freep) ExecutorRig *rig = rig_new();
     _cleanup_free_ char *marker = xasprintf("%s/run/systemd/system", rig->root);
     _cleanup_operation_ Operation *refused = NULL, *stale = NULL;
 
@@ -199,7 +199,7 @@ static void test_bad_targets(_unused_ void **state) {
         { WEB, "../web.service" },
         { WEB, "web.timer" },
     };
-    _cleanup_(rig_freep) Rig *rig = rig_new();
+    _cleanup_(rig_freep) ExecutorRig *rig = rig_new();
 
     ARRAY_FOREACH(c, cases) {
         _cleanup_operation_ Operation *op = rig_operation(rig, OPERATION_READ, (*c)[0]);
@@ -210,7 +210,7 @@ static void test_bad_targets(_unused_ void **state) {
 }
 
 static void test_freeing_does_not_wait_for_systemd(_unused_ void **state) {
-    _cleanup_(rig_freep) Rig *rig = rig_new();
+    _cleanup_(rig_freep) ExecutorRig *rig = rig_new();
     _cleanup_operation_ Operation *stuck = rig_operation(rig, OPERATION_ENABLE, WEB),
                                   *queued = rig_operation(rig, OPERATION_ENABLE, WEB);
     _cleanup_operation_ Operation *unbind = write_operation(rig, WEB, "0", "0-3"),

@@ -15,7 +15,7 @@
 #define NO_LIMIT "18446744073709551615"
 #define DELEGATED "web.service Delegate b yes\n"
 
-static const Rig *current_rig;
+static const ExecutorRig *current_rig;
 
 /* Stands in for the C library's, and answers from the files that THREAD() makes. */
 int sched_getaffinity(pid_t pid, size_t cpusetsize, cpu_set_t *cpuset) {
@@ -30,7 +30,7 @@ int sched_getaffinity(pid_t pid, size_t cpusetsize, cpu_set_t *cpuset) {
     return 0;
 }
 
-static void assert_obstacle(Rig *rig, Operation *op, const char *files, const char *obstacle) {
+static void assert_obstacle(ExecutorRig *rig, Operation *op, const char *files, const char *obstacle) {
     current_rig = rig;
     assert_int_equal(rig_run(rig, op), 0);
     current_rig = NULL;
@@ -119,7 +119,7 @@ static void test_obstacles(_unused_ void **state) {
     };
 
     ARRAY_FOREACH(c, cases) {
-        _cleanup_(rig_freep) Rig *rig = rig_new();
+        _cleanup_(rig_freep) ExecutorRig *rig = rig_new();
         _cleanup_(operation_freep) Operation *op = NULL;
 
         rig_put(rig, c->files);
@@ -151,7 +151,7 @@ static void test_checks_while_placed(_unused_ void **state) {
     };
 
     ARRAY_FOREACH(c, cases) {
-        _cleanup_(rig_freep) Rig *rig = rig_new();
+        _cleanup_(rig_freep) ExecutorRig *rig = rig_new();
         _cleanup_(operation_freep) Operation *op = rig_operation(rig, OPERATION_CHECK, WEB);
 
         rig_put(rig, c->files);
@@ -187,7 +187,7 @@ static void test_footprint(_unused_ void **state) {
 
     for (int placed = 0; placed <= 1; placed++)
         ARRAY_FOREACH(c, cases) {
-            _cleanup_(rig_freep) Rig *rig = rig_new();
+            _cleanup_(rig_freep) ExecutorRig *rig = rig_new();
             _cleanup_(operation_freep) Operation *op =
                 rig_operation(rig, placed ? OPERATION_LOCATE_PAGES : OPERATION_INSPECT, WEB);
 
@@ -205,7 +205,7 @@ static void test_footprint(_unused_ void **state) {
 }
 
 static void test_vfio_pins_what_it_locks(_unused_ void **state) {
-    _cleanup_(rig_freep) Rig *rig = rig_new();
+    _cleanup_(rig_freep) ExecutorRig *rig = rig_new();
     _cleanup_(operation_freep) Operation *op = rig_operation(rig, OPERATION_LOCATE_PAGES, WEB);
     _cleanup_free_ char *descriptor = xasprintf("%s/proc/40/fd/9", rig->root);
     uint64_t fixed_bytes = 0;
@@ -222,7 +222,7 @@ static void test_vfio_pins_what_it_locks(_unused_ void **state) {
 /* The process id is above the kernel's limit, so no real one is touched. */
 static void test_move_pages_stops_when_told(_unused_ void **state) {
     for (int cancelled = 0; cancelled <= 1; cancelled++) {
-        _cleanup_(rig_freep) Rig *rig = rig_new();
+        _cleanup_(rig_freep) ExecutorRig *rig = rig_new();
         _cleanup_(operation_freep) Operation *op = rig_operation(rig, OPERATION_MOVE_PAGES, WEB);
 
         rig_put(rig, S "cgroup.procs=99999999|sys/devices/system/node/has_cpu=0-1");

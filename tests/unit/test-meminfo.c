@@ -62,7 +62,7 @@ static void test_available(_unused_ void **state) {
     }
 }
 
-static void test_too_many_cgroups_to_look_at(_unused_ void **state) {
+static void test_too_many_cgroups_to_read(_unused_ void **state) {
     _cleanup_(scratch_removep) char *root = fixture_machine();
     _cleanup_(meminfo_clear) Meminfo m = { 0 };
 
@@ -109,7 +109,7 @@ static void test_zones(_unused_ void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_available),
-        cmocka_unit_test(test_too_many_cgroups_to_look_at),
+        cmocka_unit_test(test_too_many_cgroups_to_read),
         cmocka_unit_test(test_zones),
     };
 

@@ -114,7 +114,7 @@ static void run(Rig *r, size_t i) {
     meter_run(&r->all, &r->meters[i], r->root_fd, names[i], r->ids[i]);
 }
 
-static void post(uint64_t cgroup_id, double counted_sec, uint64_t instructions) {
+static void flush_counts(uint64_t cgroup_id, double counted_sec, uint64_t instructions) {
     for (size_t row = 1; row < BPF_COUNTERS_ROWS; row++)
         if (bpf.cgroups[row] == cgroup_id) {
             bpf.rows[row].columns[BPF_COUNTERS_CLOCK] += (uint64_t) (counted_sec * 1e9);
@@ -156,8 +156,8 @@ static void test_one_set_serves_all(void **state) {
     assert_counting(r, "method", "shared");
 
     fake_perf.n_reads = 0;
-    post(r->ids[0], 2, 6000);
-    post(r->ids[1], 0.5, 100);
+    flush_counts(r->ids[0], 2, 6000);
+    flush_counts(r->ids[1], 0.5, 100);
     assert_near(instructions(r, 0, 2), 6000, 1e-6);
     assert_near(instructions(r, 1, 1), 200, 1e-6); /* it had the counters half of the time */
     assert_near(instructions(r, 2, 0), 0, 0);
@@ -169,9 +169,9 @@ static void test_new_tenant_inherits_nothing(void **state) {
 
     for (size_t i = 0; i < BPF_COUNTERS_ROWS + 10; i++) {
         run(r, 0);
-        post(r->ids[0], 1, 1000);
+        flush_counts(r->ids[0], 1, 1000);
         assert_near(instructions(r, 0, 1), 1000, 1e-6);
-        post(r->ids[0], 1, 777);
+        flush_counts(r->ids[0], 1, 777);
         meter_close(&r->all, &r->meters[0]);
     }
 }
@@ -180,7 +180,7 @@ static void test_silent_counters_are_unknown_and_reopened(void **state) {
     Rig *r = *state;
 
     run(r, 0);
-    post(r->ids[0], 0.01, 10);
+    flush_counts(r->ids[0], 0.01, 10);
     assert_true(isnan(instructions(r, 0, 1)));
     assert_contains(r->meters[0].problem, "ran too little");
 

@@ -162,7 +162,7 @@ static void test_gaps_are_unknown(void **state) {
     assert_true(s.span_usec == 0 && isnan(s.cpus) && isnan(s.events[EVENT_INSTRUCTIONS]));
     assert_near(busy_at(r, 0, 41).events[EVENT_INSTRUCTIONS], 4000, 1e-6);
 
-    r->all.era++;
+    r->all.n_suspends++;
     assert_true(isnan(busy_at(r, 0, 42).cpus));
     assert_near(busy_at(r, 0, 43).cpus, 1, 1e-9);
 }
@@ -460,14 +460,14 @@ static void test_pinned_load(_unused_ void **state) {
     VECTOR_PUSH(after.classes, (AffinityClass){ .affinity = test_bitmap("1-2") });
     VECTOR_PUSH(after.classes, (AffinityClass){ .affinity = test_bitmap("2-3") });
     VECTOR_PUSH(after.classes, (AffinityClass){ .affinity = test_bitmap("0"), .excluded = true });
-    VECTOR_PUSH(before.threads, (ConfinedThread){ 1, SEC, 5 * SEC, 0 });
-    VECTOR_PUSH(before.threads, (ConfinedThread){ 2, SEC, 0, 0 });
-    VECTOR_PUSH(before.threads, (ConfinedThread){ 3, SEC, 8 * SEC, 0 });
-    VECTOR_PUSH(after.threads, (ConfinedThread){ 1, SEC, 7 * SEC, 0 });
-    VECTOR_PUSH(after.threads, (ConfinedThread){ 2, SEC, 2 * SEC, 1 });  /* straddles the sockets */
-    VECTOR_PUSH(after.threads, (ConfinedThread){ 3, 11 * SEC, SEC, 2 }); /* a new thread with an old id */
-    VECTOR_PUSH(after.threads, (ConfinedThread){ 4, SEC, 9 * SEC, 2 });  /* confined only just now */
-    VECTOR_PUSH(after.threads, (ConfinedThread){ 5, 11 * SEC, SEC, 3 });
+    VECTOR_PUSH(before.threads, (PinnedThread){ 1, SEC, 5 * SEC, 0 });
+    VECTOR_PUSH(before.threads, (PinnedThread){ 2, SEC, 0, 0 });
+    VECTOR_PUSH(before.threads, (PinnedThread){ 3, SEC, 8 * SEC, 0 });
+    VECTOR_PUSH(after.threads, (PinnedThread){ 1, SEC, 7 * SEC, 0 });
+    VECTOR_PUSH(after.threads, (PinnedThread){ 2, SEC, 2 * SEC, 1 });  /* straddles the sockets */
+    VECTOR_PUSH(after.threads, (PinnedThread){ 3, 11 * SEC, SEC, 2 }); /* a new thread with an old id */
+    VECTOR_PUSH(after.threads, (PinnedThread){ 4, SEC, 9 * SEC, 2 });  /* confined only just now */
+    VECTOR_PUSH(after.threads, (PinnedThread){ 5, 11 * SEC, SEC, 3 });
 
     load = thread_scan_load(&before, &after, t);
     for (size_t d = 0; d < t->domains.n; d++)

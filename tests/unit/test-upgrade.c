@@ -18,16 +18,16 @@
 #define PENDING RECORD_WITH("\"original\":\"\",\"pending\":\"0-3\"")
 #define SAVED RECORD_WITH("\"original\":\"0-5\",\"value\":\"0-3\",\"override\":\"[Service]%0AAllowedCPUs=0-5%0A\"")
 
-typedef struct Host {
+typedef struct OldHost {
     char *root;
     int root_fd;
     MockSystemd *mock;
     Systemd *systemd;
-} Host;
+} OldHost;
 
 /* app.service is on CPUs 0-3 of 8, and on node 0 of 2. */
-static Host host_new(void) {
-    Host h = { .root = scratch_new(), .systemd = systemd_new() };
+static OldHost host_new(void) {
+    OldHost h = { .root = scratch_new(), .systemd = systemd_new() };
 
     h.root_fd = open(h.root, O_PATH | O_DIRECTORY | O_CLOEXEC);
     h.mock = mock_systemd_new(h.root);
@@ -39,7 +39,7 @@ static Host host_new(void) {
     return h;
 }
 
-static void host_clear(Host *h) {
+static void host_clear(OldHost *h) {
     systemd_free(h->systemd);
     mock_systemd_free(h->mock);
     closep(&h->root_fd);
@@ -47,7 +47,7 @@ static void host_clear(Host *h) {
 }
 
 /* With NULL for `expected`, there must be no such file or directory. */
-static void assert_file(const Host *h, const char *path, const char *expected) {
+static void assert_file(const OldHost *h, const char *path, const char *expected) {
     _cleanup_free_ char *text = NULL;
 
     assert_int_equal(read_file_at(h->root_fd, path, MIB, &text, NULL), expected ? 0 : -ENOENT);
@@ -55,7 +55,7 @@ static void assert_file(const Host *h, const char *path, const char *expected) {
         assert_string_equal(text, expected);
 }
 
-static int undo(const Host *h) {
+static int undo(const OldHost *h) {
     _cleanup_free_ char *error = NULL;
     int r = upgrade_undo_properties(h->root_fd, h->systemd, &error);
 
@@ -64,7 +64,7 @@ static int undo(const Host *h) {
 }
 
 static void test_released_record(_unused_ void **state) {
-    _cleanup_(host_clear) Host h = host_new();
+    _cleanup_(host_clear) OldHost h = host_new();
     _cleanup_free_ char *sample = xasprintf("%s/tests/formats/1/undo-b4ace0c249415107.json", getenv("top_srcdir"));
     _cleanup_free_ char *record = NULL;
 
@@ -85,7 +85,7 @@ static void test_released_record(_unused_ void **state) {
 static void test_nothing_to_undo(_unused_ void **state) {
     static const char *const others[] = { "{\"version\":1,\"cgroup\":\"/a\",\"unit\":null,\"cpus\":{}}",
                                           "{\"version\":2,\"unit\":\"app.service\",\"cpus\":{}}", "{\"version\":1," };
-    _cleanup_(host_clear) Host h = host_new();
+    _cleanup_(host_clear) OldHost h = host_new();
 
     scratch_put(h.root, CPUS_DROP_IN, UNSTAMPED("0-3"));
     ARRAY_FOREACH(record, others) {
@@ -117,7 +117,7 @@ static void test_cases(_unused_ void **state) {
 
     ARRAY_FOREACH(c, cases)
         for (int interrupted = 0; interrupted <= 1; interrupted++) {
-            _cleanup_(host_clear) Host h = host_new();
+            _cleanup_(host_clear) OldHost h = host_new();
             _cleanup_free_ char *property = xasprintf("app.service AllowedCPUs ay %s", c->property);
 
             mock_systemd_add(h.mock, property);
@@ -144,7 +144,7 @@ static void test_cases(_unused_ void **state) {
 }
 
 static void test_frees_although_systemd_refuses(_unused_ void **state) {
-    _cleanup_(host_clear) Host h = host_new();
+    _cleanup_(host_clear) OldHost h = host_new();
 
     mock_systemd_add(h.mock, "systemd Denied b yes");
     scratch_put(h.root, RECORD, PLACED);

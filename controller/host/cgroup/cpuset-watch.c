@@ -70,7 +70,7 @@ void cpuset_watches_next_round(CpusetWatches *all, size_t n_members) {
     all->rounds_per_poll = CLAMP(rounds, 1, MAX_ROUNDS);
 }
 
-bool cpuset_watches_touch(CpusetWatches *all) {
+bool cpuset_watches_invalidate(CpusetWatches *all) {
     for (CpusetWatch *w = LIST_FIRST(&all->watches); w; w = LIST_NEXT(w, link))
         w->leaf->revision++;
     return all->n_watches > 0;
@@ -80,17 +80,17 @@ static int compare_ids(const void *a, const void *b) {
     return *(const int *) a - *(const int *) b;
 }
 
-static bool touch_written(CpusetWatches *all, int *ids, size_t n) {
-    bool touched = false;
+static bool invalidate_written(CpusetWatches *all, int *ids, size_t n) {
+    bool invalidated = false;
 
     qsort(ids, n, sizeof(*ids), compare_ids);
     for (CpusetWatch *w = LIST_FIRST(&all->watches); w; w = LIST_NEXT(w, link))
         ARRAY_FOREACH(id, w->ids)
             if (bsearch(id, ids, n, sizeof(*ids), compare_ids)) {
                 w->leaf->revision++;
-                touched = true;
+                invalidated = true;
             }
-    return touched;
+    return invalidated;
 }
 
 static int on_inotify(_unused_ sd_event_source *source, int fd, _unused_ uint32_t revents, void *userdata) {
@@ -108,7 +108,7 @@ static int on_inotify(_unused_ sd_event_source *source, int fd, _unused_ uint32_
         overflowed |= (event.mask & IN_Q_OVERFLOW) != 0;
         ids[n++] = event.wd;
     }
-    if (overflowed ? cpuset_watches_touch(all) : touch_written(all, ids, n))
+    if (overflowed ? cpuset_watches_invalidate(all) : invalidate_written(all, ids, n))
         all->changed(all->userdata);
     return 0;
 }

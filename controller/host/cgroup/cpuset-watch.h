@@ -18,7 +18,7 @@ void cpuset_watches_free(CpusetWatches *all);
 void cpuset_watches_next_round(CpusetWatches *all, size_t n_members);
 
 /* Raises the revision of every watched leaf. Returns whether there is any. */
-bool cpuset_watches_touch(CpusetWatches *all);
+bool cpuset_watches_invalidate(CpusetWatches *all);
 
 typedef struct CpusetWatch CpusetWatch;
 

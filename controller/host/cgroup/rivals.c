@@ -42,7 +42,7 @@ static const Program programs[] = {
 };
 
 /* The first is kubelet's default, which k3s and RKE2 keep. Their early releases used the last two. */
-static const char *const kubelet_homes[] = {
+static const char *const kubelet_root_dirs[] = {
     "/var/lib/kubelet",
     "/var/lib/k0s/kubelet",
     "/var/snap/microk8s/common/var/lib/kubelet",
@@ -58,10 +58,10 @@ static const struct {
     { "memory_manager_state", "memory", "--memory-manager-policy=None" },
 };
 
-typedef struct Process {
+typedef struct RivalProcess {
     pid_t pid;
     const Program *program;
-} Process;
+} RivalProcess;
 
 /* What the latest scan of /proc found. */
 static struct {
@@ -69,8 +69,8 @@ static struct {
     dev_t root_device; /* these two identify the root directory that was scanned */
     ino_t root_inode;
     uint64_t expires_usec; /* CLOCK_MONOTONIC */
-    VECTOR(Process) processes;
-    Strings homes; /* where kubelets keep their state, as absolute paths; kept while a kubelet restarts */
+    VECTOR(RivalProcess) processes;
+    Strings root_dirs; /* where kubelets keep their state, as absolute paths; kept while a kubelet restarts */
 } scan = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
 /* NULL if the process has ended, or runs none of the programs above. */
@@ -112,18 +112,18 @@ static void add_once(Strings *paths, char *path) {
 }
 
 /* A kubelet in a container means a path in its own mount namespace. The host's path outlasts the process. */
-static void add_home(Strings *homes, pid_t pid, const char *directory) {
+static void add_root_dir(Strings *root_dirs, pid_t pid, const char *directory) {
     if (directory[0] != '/') {
-        add_once(homes, xasprintf("/proc/%d/cwd/%s", pid, directory));
+        add_once(root_dirs, xasprintf("/proc/%d/cwd/%s", pid, directory));
         return;
     }
-    add_once(homes, xstrdup(directory));
-    add_once(homes, xasprintf("/proc/%d/root%s", pid, directory));
+    add_once(root_dirs, xstrdup(directory));
+    add_once(root_dirs, xasprintf("/proc/%d/root%s", pid, directory));
 }
 
-static void add_home_from_arguments(int root_fd, pid_t pid, Strings *homes) {
+static void add_root_dir_from_arguments(int root_fd, pid_t pid, Strings *root_dirs) {
     _cleanup_free_ char *path = xasprintf("proc/%d/cmdline", pid), *arguments = NULL;
-    const char *directory = kubelet_homes[0], *previous = "";
+    const char *directory = kubelet_root_dirs[0], *previous = "";
     size_t size = 0;
     int r;
 
@@ -145,12 +145,12 @@ static void add_home_from_arguments(int root_fd, pid_t pid, Strings *homes) {
             directory = value;
         previous = argument;
     }
-    add_home(homes, pid, directory);
+    add_root_dir(root_dirs, pid, directory);
 }
 
 /* An embedded kubelet may take its flags from a file, or hide them. But each kubelet mounts the volumes of its pods at
  * HOME/pods/UID/volumes/kubernetes.io~TYPE/NAME. */
-static void add_homes_from_mounts(int root_fd, pid_t pid, Strings *homes) {
+static void add_root_dirs_from_mounts(int root_fd, pid_t pid, Strings *root_dirs) {
     static const size_t uid_length = 36;
     _cleanup_free_ char *path = xasprintf("proc/%d/mounts", pid), *mounts = NULL;
     int r;
@@ -170,14 +170,14 @@ static void add_homes_from_mounts(int root_fd, pid_t pid, Strings *homes) {
         pods = volumes - uid_length - strlen("/pods/");
         if (startswith(pods, "/pods/")) {
             *pods = '\0';
-            add_home(homes, pid, point + 1);
+            add_root_dir(root_dirs, pid, point + 1);
         }
     }
 }
 
 static void scan_processes(int root_fd) {
     _cleanup_(closedirp) DIR *proc = opendir_at(root_fd, "proc");
-    Strings homes = { 0 };
+    Strings root_dirs = { 0 };
 
     if (!proc)
         (void) log_debug_errno(-errno, "Cannot list /proc to look for other placers, ignoring: %m");
@@ -189,17 +189,17 @@ static void scan_processes(int root_fd) {
 
         if (!program)
             continue;
-        VECTOR_PUSH(scan.processes, (Process){ pid, program });
+        VECTOR_PUSH(scan.processes, (RivalProcess){ pid, program });
         if (program->kind == PROGRAM_KUBELET) {
-            add_home_from_arguments(root_fd, pid, &homes);
-            add_homes_from_mounts(root_fd, pid, &homes);
+            add_root_dir_from_arguments(root_fd, pid, &root_dirs);
+            add_root_dirs_from_mounts(root_fd, pid, &root_dirs);
         }
     }
 
-    scan.expires_usec = clock_usec(CLOCK_MONOTONIC) + (homes.n > 0 ? SCAN_WITH_KUBELET_USEC : SCAN_USEC);
-    if (homes.n > 0) {
-        strings_clear(&scan.homes);
-        scan.homes = homes;
+    scan.expires_usec = clock_usec(CLOCK_MONOTONIC) + (root_dirs.n > 0 ? SCAN_WITH_KUBELET_USEC : SCAN_USEC);
+    if (root_dirs.n > 0) {
+        strings_clear(&scan.root_dirs);
+        scan.root_dirs = root_dirs;
     }
 }
 
@@ -208,7 +208,7 @@ static void scan_update(int root_fd, bool force) {
     struct stat root = { 0 };
 
     if (fstat(root_fd, &root) < 0 || root.st_dev != scan.root_device || root.st_ino != scan.root_inode) {
-        strings_clear(&scan.homes);
+        strings_clear(&scan.root_dirs);
         scan.root_device = root.st_dev;
         scan.root_inode = root.st_ino;
         stale = true;
@@ -241,9 +241,9 @@ static bool policy_is_static(int root_fd, const char *path) {
     return policy && strcasecmp(policy, "static") == 0;
 }
 
-static char *find_static_policy(int root_fd, const char *home) {
+static char *find_static_policy(int root_fd, const char *root_dir) {
     ARRAY_FOREACH(manager, kubelet_managers) {
-        _cleanup_free_ char *path = xasprintf("%s/%s", home, manager->file);
+        _cleanup_free_ char *path = xasprintf("%s/%s", root_dir, manager->file);
 
         if (policy_is_static(root_fd, path))
             return xasprintf("kubelet's static %s policy writes the cpusets of pods, says %s; leave pods to kubelet, "
@@ -264,10 +264,10 @@ static char *find_in_scan(int root_fd) {
                              process->program->name);
     }
 
-    ARRAY_FOREACH(home, kubelet_homes)
-        clause = clause ? clause : find_static_policy(root_fd, *home);
-    VECTOR_FOREACH(home, scan.homes)
-        clause = clause ? clause : find_static_policy(root_fd, *home);
+    ARRAY_FOREACH(root_dir, kubelet_root_dirs)
+        clause = clause ? clause : find_static_policy(root_fd, *root_dir);
+    VECTOR_FOREACH(root_dir, scan.root_dirs)
+        clause = clause ? clause : find_static_policy(root_fd, *root_dir);
     return clause;
 }
 

@@ -6,26 +6,26 @@ int bpf_counters_open(_unused_ unsigned n_cpus, _unused_ BpfCounters **ret, char
     return error_set(ret_error, -EOPNOTSUPP, "Huddle was built without BPF");
 }
 
-void bpf_counters_free(_unused_ BpfCounters *l) {
+void bpf_counters_free(_unused_ BpfCounters *c) {
 }
 
-int bpf_counters_set_counter(_unused_ BpfCounters *l, _unused_ unsigned cpu, _unused_ unsigned column,
+int bpf_counters_set_counter(_unused_ BpfCounters *c, _unused_ unsigned cpu, _unused_ unsigned column,
                              _unused_ int fd) {
     abort();
 }
 
-int bpf_counters_attach(_unused_ BpfCounters *l, _unused_ BpfTrigger trigger, _unused_ int fd) {
+int bpf_counters_attach(_unused_ BpfCounters *c, _unused_ BpfTrigger trigger, _unused_ int fd) {
     abort();
 }
 
-int bpf_counters_assign(_unused_ BpfCounters *l, _unused_ uint64_t cgroup_id, _unused_ uint32_t row) {
+int bpf_counters_assign(_unused_ BpfCounters *c, _unused_ uint64_t cgroup_id, _unused_ uint32_t row) {
     abort();
 }
 
-int bpf_counters_restart(_unused_ BpfCounters *l) {
+int bpf_counters_restart(_unused_ BpfCounters *c) {
     abort();
 }
 
-BpfRow bpf_counters_read(_unused_ const BpfCounters *l, _unused_ uint32_t row) {
+BpfRow bpf_counters_read(_unused_ const BpfCounters *c, _unused_ uint32_t row) {
     abort();
 }

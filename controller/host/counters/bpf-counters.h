@@ -14,18 +14,18 @@ typedef enum BpfTrigger {
 
 /* `n_cpus` is one more than the highest CPU. The error is a clause. */
 int bpf_counters_open(unsigned n_cpus, BpfCounters **ret, char **ret_error);
-void bpf_counters_free(BpfCounters *l);
+void bpf_counters_free(BpfCounters *c);
 DEFINE_CLEANUP(BpfCounters *, bpf_counters_free)
 
 /* Both take a descriptor of perf_event_open(). */
-int bpf_counters_set_counter(BpfCounters *l, unsigned cpu, unsigned column, int fd);
-int bpf_counters_attach(BpfCounters *l, BpfTrigger trigger, int fd);
+int bpf_counters_set_counter(BpfCounters *c, unsigned cpu, unsigned column, int fd);
+int bpf_counters_attach(BpfCounters *c, BpfTrigger trigger, int fd);
 
 /* Credits a cgroup and all below it to a row, or with row 0 to none. */
-int bpf_counters_assign(BpfCounters *l, uint64_t cgroup_id, uint32_t row);
+int bpf_counters_assign(BpfCounters *c, uint64_t cgroup_id, uint32_t row);
 
 /* Has every CPU discard what it has counted and not posted. Call it before the triggers are enabled. */
-int bpf_counters_restart(BpfCounters *l);
+int bpf_counters_restart(BpfCounters *c);
 
 /* Takes no system call. */
-BpfRow bpf_counters_read(const BpfCounters *l, uint32_t row);
+BpfRow bpf_counters_read(const BpfCounters *c, uint32_t row);

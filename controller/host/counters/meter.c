@@ -86,7 +86,7 @@ void metering_next_round(Metering *all, uint64_t now_usec) {
         close_all(all);
 }
 
-bool metering_has_plenty(const Metering *all) {
+bool metering_has_spare_capacity(const Metering *all) {
     return all->shared ? all->open.n < BPF_COUNTERS_ROWS / 2 : all->n_fds + own_cost(all) <= all->fd_budget / 2;
 }
 

@@ -31,7 +31,7 @@ typedef struct Metering {
 /* A zeroed one is closed. It must not move while it is open. */
 struct Meter {
     Counters *counters;
-    Share share;
+    SharedRow share;
     size_t n_fds;
     bool running;
     uint64_t waiting_since, retry_usec;
@@ -52,7 +52,7 @@ static inline bool meter_is_open(const Meter *m) {
 }
 
 /* Whether a meter may be opened on the mere chance that its cgroup is busy. */
-bool metering_has_plenty(const Metering *all);
+bool metering_has_spare_capacity(const Metering *all);
 
 /* Has the coming interval counted, if it can be. `cgroup` is relative to `root_fd`. */
 void meter_run(Metering *all, Meter *m, int root_fd, const char *cgroup, uint64_t cgroup_id);

@@ -25,7 +25,7 @@ const char *const rung_names[N_RUNGS] = {
 
 /* What a set gives up when it does not fit, the least missed first. Cycles only feed an estimate. Reads show few
  * workloads that RFOs do not. Without the local event it takes a trial to see that sharing has ended. */
-static const Event shed_order[] = { EVENT_CYCLES, EVENT_REMOTE_READ, EVENT_LOCAL, EVENT_REMOTE_RFO };
+static const Event drop_order[] = { EVENT_CYCLES, EVENT_REMOTE_READ, EVENT_LOCAL, EVENT_REMOTE_RFO };
 
 /* The state of one walk down the ladder. */
 typedef struct Search {
@@ -36,13 +36,13 @@ typedef struct Search {
 } Search;
 
 /* A set with [Events] laid over it. */
-typedef struct Candidate {
+typedef struct CandidateSet {
     const EventSet *set;
     const char *specs[N_EVENTS];
     struct perf_event_attr attrs[N_EVENTS];
     unsigned roles;      /* those that could be encoded */
     unsigned overridden; /* those that [Events] names */
-} Candidate;
+} CandidateSet;
 
 static void search_clear(Search *s) {
     free(s->obstacle);
@@ -69,8 +69,8 @@ static int encode_role(const Search *s, const char *spec, struct perf_event_attr
     return 0;
 }
 
-static Candidate candidate_make(Search *s, const EventSet *set, unsigned wanted) {
-    Candidate c = { .set = set };
+static CandidateSet candidate_make(Search *s, const EventSet *set, unsigned wanted) {
+    CandidateSet c = { .set = set };
 
     for (Event e = 0; e < N_EVENTS; e++) {
         _cleanup_free_ char *error = NULL;
@@ -97,7 +97,7 @@ static Candidate candidate_make(Search *s, const EventSet *set, unsigned wanted)
 /* A successful open proves little: the kernel checks a group against an idle PMU, and without Haswell's halved budget.
  * The probe counts a whole CPU. That needs the same permission as a cgroup does, and takes turns with a rival perf as
  * a cgroup would, whereas the events of a thread would starve behind it. */
-static int probe(const PerfCalls *perf, const Candidate *c, unsigned roles) {
+static int probe(const PerfCalls *perf, const CandidateSet *c, unsigned roles) {
     _cleanup_(perf_group_close) PerfGroup group = { 0 };
     PerfReading reading = { 0 };
     bool counted[N_EVENTS];
@@ -146,7 +146,7 @@ static char *probe_failure(int error, bool alone) {
     }
 }
 
-static bool try_roles(Search *s, const Candidate *c, unsigned roles) {
+static bool try_roles(Search *s, const CandidateSet *c, unsigned roles) {
     int r = probe(s->pmu->perf, c, roles);
 
     if (r < 0)
@@ -155,14 +155,15 @@ static bool try_roles(Search *s, const Candidate *c, unsigned roles) {
 }
 
 /* The best part of a candidate that runs, and has every role of `all_of` and one of `any_of`; or 0. */
-static unsigned fit(Search *s, const Candidate *c, unsigned all_of, unsigned any_of) {
-    for (unsigned step = 0; step < 1U << ELEMENTSOF(shed_order); step++) {
-        unsigned shed = 0, kept;
+static unsigned fit(Search *s, const CandidateSet *c, unsigned all_of, unsigned any_of) {
+    for (unsigned step = 0; step < 1U << ELEMENTSOF(drop_order); step++) {
+        unsigned dropped = 0, kept;
 
-        for (size_t i = 0; i < ELEMENTSOF(shed_order); i++)
-            shed |= step & (1U << i) ? ROLE(shed_order[i]) : 0;
-        kept = c->roles & ~shed;
-        if ((shed & c->roles) == shed && (kept & all_of) == all_of && (kept & any_of) != 0 && try_roles(s, c, kept))
+        for (size_t i = 0; i < ELEMENTSOF(drop_order); i++)
+            dropped |= step & (1U << i) ? ROLE(drop_order[i]) : 0;
+        kept = c->roles & ~dropped;
+        if ((dropped & c->roles) == dropped && (kept & all_of) == all_of && (kept & any_of) != 0 &&
+            try_roles(s, c, kept))
             return kept;
     }
     return 0;
@@ -173,7 +174,7 @@ static bool attr_equal(const struct perf_event_attr *a, const struct perf_event_
 }
 
 /* The table vouches for its own code only, however that is spelled. */
-static bool is_exact(const Candidate *c, unsigned roles) {
+static bool is_exact(const CandidateSet *c, unsigned roles) {
     _cleanup_free_ char *ignored = NULL;
     struct perf_event_attr own;
 
@@ -182,7 +183,7 @@ static bool is_exact(const Candidate *c, unsigned roles) {
            attr_equal(&own, &c->attrs[EVENT_REMOTE_RFO]);
 }
 
-static char *describe(const Candidate *c, unsigned roles, Rung rung) {
+static char *describe(const CandidateSet *c, unsigned roles, Rung rung) {
     char *text;
 
     if (rung == RUNG_NONE)
@@ -202,7 +203,7 @@ static char *describe(const Candidate *c, unsigned roles, Rung rung) {
     return text;
 }
 
-static void adopt(const Search *s, const Candidate *c, unsigned roles) {
+static void adopt(const Search *s, const CandidateSet *c, unsigned roles) {
     static const char *const consequences[N_RUNGS] = {
         [RUNG_EXACT] = "",
         [RUNG_PROXY] = "",
@@ -237,14 +238,14 @@ static void adopt(const Search *s, const Candidate *c, unsigned roles) {
 }
 
 /* Rather than go without this event, a set makes way for the next, which has stand-ins and thresholds to match. */
-static unsigned indispensable(const Candidate *c, bool last) {
+static unsigned indispensable(const CandidateSet *c, bool last) {
     Event e = c->set->specs[EVENT_REMOTE_RFO] ? EVENT_REMOTE_RFO : EVENT_LOCAL;
 
     return !last && c->specs[e] && !strcaseeq(c->specs[e], EVENT_SPEC_NONE) ? ROLE(e) : 0;
 }
 
 static bool try_set(Search *s, const EventSet *set, bool last) {
-    Candidate c = candidate_make(s, set, ~0U);
+    CandidateSet c = candidate_make(s, set, ~0U);
     unsigned roles = fit(s, &c, ROLE(EVENT_INSTRUCTIONS) | indispensable(&c, last), REMOTE_ROLES);
 
     if (roles)
@@ -264,8 +265,8 @@ static bool try_table(Search *s, const EventTable *table) {
 }
 
 /* `best` is the first set for this CPU, or a blank one. Its boundary holds even where nothing can be counted. */
-static void descend(Search *s, const EventTable *table, const EventSet *best, const char *table_problem) {
-    Candidate alone = candidate_make(s, best, ROLE(EVENT_INSTRUCTIONS)), basic;
+static void choose_events(Search *s, const EventTable *table, const EventSet *best, const char *table_problem) {
+    CandidateSet alone = candidate_make(s, best, ROLE(EVENT_INSTRUCTIONS)), basic;
 
     if (!alone.roles || !try_roles(s, &alone, alone.roles)) {
         note_obstacle(s, -ECANCELED, xstrdup("Instructions= is none"));
@@ -309,7 +310,7 @@ Pmu *pmu_open(const PmuOptions *options) {
     pmu->identity = xstrdup(id.text);
     pmu->cpu = xstrdup(best->name ? best->name : id.text);
     search.has_offcore = faccessat(root_fd, "sys/bus/event_source/devices/cpu/format/offcore_rsp", F_OK, 0) == 0;
-    descend(&search, &table, best, table_problem);
+    choose_events(&search, &table, best, table_problem);
     return pmu;
 }
 

@@ -8,7 +8,7 @@
 
 /* A busy thread may never switch, so a timer posts each CPU's counts this often. */
 #define FLUSHES_PER_INTERVAL 5
-#define LONGEST_POST_USEC (200 * USEC_PER_MSEC)
+#define LONGEST_FLUSH_USEC (200 * USEC_PER_MSEC)
 
 /* A cgroup that used less than this may have run only since the last post, or only in slices that went uncounted. */
 #define NEGLIGIBLE_CPUS 0.01
@@ -116,7 +116,7 @@ int shared_counters_open(const Pmu *pmu, hwloc_const_bitmap_t cpus, int cgroup_f
 
         r = open_counters(c, pmu, id, cpu);
         if (r >= 0)
-            r = open_triggers(c, id, MIN(interval_usec / FLUSHES_PER_INTERVAL, LONGEST_POST_USEC), cpu);
+            r = open_triggers(c, id, MIN(interval_usec / FLUSHES_PER_INTERVAL, LONGEST_FLUSH_USEC), cpu);
         if (r < 0)
             return error_set(ret_error, r, "the events of CPU %u cannot be opened: %m", id);
     }
@@ -159,7 +159,7 @@ bool shared_counters_full(const SharedCounters *c) {
 }
 
 /* Rows are taken in turn, since a CPU may still post to one that has only just been left. */
-int shared_counters_join(SharedCounters *c, uint64_t cgroup_id, Share *ret) {
+int shared_counters_join(SharedCounters *c, uint64_t cgroup_id, SharedRow *ret) {
     uint32_t row = c->last_taken;
     int r;
 
@@ -175,18 +175,18 @@ int shared_counters_join(SharedCounters *c, uint64_t cgroup_id, Share *ret) {
     c->taken[row] = true;
     c->n_taken++;
     c->last_taken = row;
-    *ret = (Share){ cgroup_id, row, bpf_counters_read(c->bpf, row) };
+    *ret = (SharedRow){ cgroup_id, row, bpf_counters_read(c->bpf, row) };
     return 0;
 }
 
-void shared_counters_leave(SharedCounters *c, Share *share) {
+void shared_counters_leave(SharedCounters *c, SharedRow *share) {
     (void) bpf_counters_assign(c->bpf, share->cgroup_id, 0);
     c->taken[share->row] = false;
     c->n_taken--;
-    *share = (Share){ 0 };
+    *share = (SharedRow){ 0 };
 }
 
-void shared_counters_read(const SharedCounters *c, Share *share, uint64_t span_usec, double cpus,
+void shared_counters_read(const SharedCounters *c, SharedRow *share, uint64_t span_usec, double cpus,
                           double ret_events[static N_EVENTS]) {
     BpfRow now = bpf_counters_read(c->bpf, share->row);
     PerfReading delta = {

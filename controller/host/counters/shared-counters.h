@@ -8,11 +8,11 @@
 typedef struct SharedCounters SharedCounters;
 
 /* One cgroup's part in them. */
-typedef struct Share {
+typedef struct SharedRow {
     uint64_t cgroup_id;
     uint32_t row; /* 0 while it has none */
     BpfRow last;
-} Share;
+} SharedRow;
 
 /* Opens them paused. `cgroup_fd` is any cgroup, to learn whether the kernel's events follow that hierarchy. Takes
  * shared_counters_cost() descriptors, whatever the number of cgroups. The error is a clause. */
@@ -27,10 +27,10 @@ size_t shared_counters_cost(const Pmu *pmu, hwloc_const_bitmap_t cpus);
 void shared_counters_run(SharedCounters *c, bool running);
 
 bool shared_counters_full(const SharedCounters *c);
-int shared_counters_join(SharedCounters *c, uint64_t cgroup_id, Share *ret);
-void shared_counters_leave(SharedCounters *c, Share *share);
+int shared_counters_join(SharedCounters *c, uint64_t cgroup_id, SharedRow *ret);
+void shared_counters_leave(SharedCounters *c, SharedRow *share);
 
 /* As counters_read(), for a cgroup that kept `cpus` busy. What it counted for each second that it had the counters
  * stands for all of its CPU time, which makes up alike for multiplexing, for a pause and for the timer's lag. */
-void shared_counters_read(const SharedCounters *c, Share *share, uint64_t span_usec, double cpus,
+void shared_counters_read(const SharedCounters *c, SharedRow *share, uint64_t span_usec, double cpus,
                           double ret_events[static N_EVENTS]);

@@ -16,7 +16,7 @@ typedef struct Walk {
     Findings findings;
 } Walk;
 
-typedef struct Node {
+typedef struct CgroupNode {
     const char *path;
     const char *unit; /* NULL unless it is a system unit's own cgroup */
     struct stat st;
@@ -27,7 +27,7 @@ typedef struct Node {
     Resolution resolution;
     uint32_t annotated; /* as in Member */
     size_t slice_group; /* 1 + the index in Findings.found of the slice that its units are leaves of; or 0 */
-} Node;
+} CgroupNode;
 
 void found_clear(Found *f) {
     target_clear(&f->member.target);
@@ -48,16 +48,16 @@ void findings_clear(Findings *f) {
     *f = (Findings){ 0 };
 }
 
-static bool is_slice(const Node *n) {
+static bool is_slice(const CgroupNode *n) {
     return n->unit && unit_is_slice(n->unit);
 }
 
 /* Whether only root can make cgroups in it. */
-static bool is_trusted(const Walk *w, const Node *n) {
+static bool is_trusted(const Walk *w, const CgroupNode *n) {
     return n->st.st_uid == w->owner && !(n->st.st_mode & (S_IWGRP | S_IWOTH));
 }
 
-static bool holds_only_us(const Walk *w, const Node *n) {
+static bool holds_only_us(const Walk *w, const CgroupNode *n) {
     _cleanup_free_ char *file = NULL, *pids = NULL, *us = NULL;
 
     if (streq_ptr(n->unit, "huddled.service"))
@@ -71,7 +71,7 @@ static bool holds_only_us(const Walk *w, const Node *n) {
 }
 
 /* Why a cgroup that is opted in cannot be managed all the same, or NULL. */
-static const char *refusal(const Walk *w, const Node *n) {
+static const char *refusal(const Walk *w, const CgroupNode *n) {
     if (n->resolution.role == ROLE_REFUSED)
         return n->resolution.problem;
     if (n->resolution.role == ROLE_PARENT)
@@ -91,23 +91,23 @@ static void note_limit(Walk *w, unsigned limit, const char *what) {
         w->findings.problem = xasprintf("Huddle stops at %u %s, so some groups may be missing", limit, what);
 }
 
-static Target node_target(const Node *n) {
+static Target node_target(const CgroupNode *n) {
     return (Target){ .cgroup = xstrdup(n->path), .unit = xstrdup(n->unit), .id = n->st.st_ino };
 }
 
-static bool is_leaf_of_slice(const Walk *w, const Node *n) {
+static bool is_leaf_of_slice(const Walk *w, const CgroupNode *n) {
     return n->slice_group > 0 && n->unit && unit_is_service_or_scope(n->unit) && n->phase != UNIT_STOPPED &&
            !streq(n->unit, "init.scope") && !holds_only_us(w, n);
 }
 
-static void add_leaf(Walk *w, const Node *n) {
+static void add_leaf(Walk *w, const CgroupNode *n) {
     Found *found = w->findings.found.items;
 
     assert(found && n->slice_group <= w->findings.found.n);
     VECTOR_PUSH(found[n->slice_group - 1].member.leaves, (Leaf){ .target = node_target(n) });
 }
 
-static void add_found(Walk *w, Node *n) {
+static void add_found(Walk *w, CgroupNode *n) {
     Found f = { .layer.settings = n->resolution.layer.settings };
 
     if (w->findings.found.n == DISCOVERY_MEMBERS_LIMIT) {
@@ -131,7 +131,7 @@ static void add_found(Walk *w, Node *n) {
 }
 
 /* An origin names a file and a line, so it tells whose setting won. */
-static uint32_t find_annotated(const Node *n, const Annotation *annotation, const Node *parent) {
+static uint32_t find_annotated(const CgroupNode *n, const Annotation *annotation, const CgroupNode *parent) {
     uint32_t bits = 0;
 
     for (Setting s = 0; s < N_SETTINGS; s++) {
@@ -146,7 +146,7 @@ static uint32_t find_annotated(const Node *n, const Annotation *annotation, cons
     return bits;
 }
 
-static void resolve(Walk *w, Node *n, const Node *parent) {
+static void resolve(Walk *w, CgroupNode *n, const CgroupNode *parent) {
     const Discovery *d = w->d;
     const Annotation *annotation = NULL;
     const UnitInfo *info = NULL;
@@ -173,9 +173,9 @@ static void resolve(Walk *w, Node *n, const Node *parent) {
     n->annotated = find_annotated(n, annotation, parent);
 }
 
-static int visit(Walk *w, Node *n, const Node *parent);
+static int visit(Walk *w, CgroupNode *n, const CgroupNode *parent);
 
-static int visit_children(Walk *w, const Node *n) {
+static int visit_children(Walk *w, const CgroupNode *n) {
     _cleanup_free_ char *watched = xasprintf("%s/" CGROUP_MOUNT "%s", w->d->tree.root, n->path);
     _cleanup_(closedirp) DIR *dir = NULL;
 
@@ -186,7 +186,7 @@ static int visit_children(Walk *w, const Node *n) {
 
     for (const struct dirent *entry; (entry = readdir(dir));) {
         _cleanup_free_ char *path = NULL;
-        Node child = { .depth = n->depth + 1, .slice_group = n->slice_group };
+        CgroupNode child = { .depth = n->depth + 1, .slice_group = n->slice_group };
         int r;
 
         if ((entry->d_type != DT_DIR && entry->d_type != DT_UNKNOWN) || streq(entry->d_name, ".") ||
@@ -218,7 +218,7 @@ static int visit_children(Walk *w, const Node *n) {
     return 0;
 }
 
-static int visit(Walk *w, Node *n, const Node *parent) {
+static int visit(Walk *w, CgroupNode *n, const CgroupNode *parent) {
     Role role;
     int r = 0;
 
@@ -329,7 +329,7 @@ static void make_names_unique(Findings *f) {
 }
 
 int discovery_walk(const Discovery *d, Findings *ret) {
-    Node top = { .path = "/", .unit = d->tree.systemd ? "-.slice" : NULL };
+    CgroupNode top = { .path = "/", .unit = d->tree.systemd ? "-.slice" : NULL };
     Walk w = { .d = d };
     int r;
 
@@ -346,7 +346,7 @@ int discovery_walk(const Discovery *d, Findings *ret) {
     }
 
     if (d->units)
-        unit_snapshot_seal(d->units);
+        unit_snapshot_finish(d->units);
     make_names_unique(&w.findings);
     VECTOR_SORT(w.findings.found, compare_paths);
     VECTOR_FOREACH(found, w.findings.found)

@@ -23,7 +23,7 @@ struct Walker {
     CgroupTree tree;
     Config *config;
     Units *units;
-    void (*news)(void *userdata);
+    void (*notify)(void *userdata);
     void *userdata;
 
     Worker *worker;
@@ -172,7 +172,7 @@ static void walk_finish(void *userdata, int result) {
     }
 
     start_if_due(w);
-    w->news(w->userdata);
+    w->notify(w->userdata);
 }
 
 static void start_if_due(Walker *w) {
@@ -190,7 +190,7 @@ void walker_invalidate(Walker *w) {
     w->dirty = true;
     start_if_due(w);
     if (!w->job)
-        w->news(w->userdata);
+        w->notify(w->userdata);
 }
 
 void walker_set_config(Walker *w, Config *config) {
@@ -248,12 +248,12 @@ uint64_t walker_take_cpu_usec(Walker *w) {
     return usec;
 }
 
-int walker_new(sd_event *event, const CgroupTree *tree, Config *config, Units *units, void (*news)(void *userdata),
+int walker_new(sd_event *event, const CgroupTree *tree, Config *config, Units *units, void (*notify)(void *userdata),
                void *userdata, Walker **ret) {
     _cleanup_(walker_freep) Walker *w = xcalloc(1, sizeof(*w));
     int r;
 
-    *w = (Walker){ event, *tree, config_ref(config), units, news, userdata, .watches = WATCHES_INIT };
+    *w = (Walker){ event, *tree, config_ref(config), units, notify, userdata, .watches = WATCHES_INIT };
     r = worker_new(event, "discovery", &w->worker);
     if (r < 0)
         return r;

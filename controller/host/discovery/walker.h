@@ -8,7 +8,7 @@ typedef struct Walker Walker;
 
 /* Walks once before it returns. What `tree` points at and `units`, which may be NULL, must outlive the walker. `news`
  * is called from `event` when there are findings to take, or when a walk must wait for the next round. */
-int walker_new(sd_event *event, const CgroupTree *tree, Config *config, Units *units, void (*news)(void *userdata),
+int walker_new(sd_event *event, const CgroupTree *tree, Config *config, Units *units, void (*notify)(void *userdata),
                void *userdata, Walker **ret);
 void walker_free(Walker *w);
 DEFINE_CLEANUP(Walker *, walker_free)

@@ -26,14 +26,14 @@ enum {
     STAT_STARTTIME = 22,
 };
 
-typedef struct Job {
+typedef struct ScanJob {
     PinnedLoad *owner;
     int root_fd;
     hwloc_bitmap_t cpus;
     bool twice; /* there is no recent scan to compare with */
     ThreadScan first, scan;
     uint64_t cost_usec;
-} Job;
+} ScanJob;
 
 struct PinnedLoad {
     int root_fd;
@@ -58,7 +58,7 @@ void thread_scan_clear(ThreadScan *scan) {
     *scan = (ThreadScan){ 0 };
 }
 
-static int read_times(int task_fd, ConfinedThread *thread) {
+static int read_times(int task_fd, PinnedThread *thread) {
     _cleanup_free_ char *file = xasprintf("%ld/stat", (long) thread->tid), *text = NULL;
     uint64_t tick_usec = USEC_PER_SEC / (uint64_t) sysconf(_SC_CLK_TCK);
     const char *at;
@@ -102,7 +102,7 @@ static void scan_process(ThreadScan *scan, int proc_fd, const char *pid, hwloc_c
     _cleanup_(closedirp) DIR *tasks = opendir_at(proc_fd, path);
 
     for (const struct dirent *entry; tasks && (entry = readdir(tasks));) {
-        ConfinedThread thread = { .tid = (pid_t) strtol(entry->d_name, NULL, 10) };
+        PinnedThread thread = { .tid = (pid_t) strtol(entry->d_name, NULL, 10) };
         _cleanup_bitmap_ hwloc_bitmap_t affinity = thread.tid > 0 ? affinity_get(thread.tid) : NULL;
 
         /* Most threads are free, and cost only this one system call. */
@@ -119,7 +119,7 @@ static void scan_process(ThreadScan *scan, int proc_fd, const char *pid, hwloc_c
 }
 
 static int compare_threads(const void *a, const void *b) {
-    return ((const ConfinedThread *) a)->tid - ((const ConfinedThread *) b)->tid;
+    return ((const PinnedThread *) a)->tid - ((const PinnedThread *) b)->tid;
 }
 
 int thread_scan(int root_fd, hwloc_const_bitmap_t cpus, uint64_t now_usec, ThreadScan *ret) {
@@ -139,8 +139,8 @@ int thread_scan(int root_fd, hwloc_const_bitmap_t cpus, uint64_t now_usec, Threa
 }
 
 /* 0 for an older thread that was not confined at the earlier scan: there is nothing to compare with. */
-static uint64_t time_used_since(const ThreadScan *before, const ConfinedThread *thread) {
-    const ConfinedThread *old = NULL;
+static uint64_t time_used_since(const ThreadScan *before, const PinnedThread *thread) {
+    const PinnedThread *old = NULL;
 
     if (before->threads.n > 0)
         old = bsearch(thread, before->threads.items, before->threads.n, sizeof(*thread), compare_threads);
@@ -164,7 +164,7 @@ double *thread_scan_load(const ThreadScan *before, const ThreadScan *after, cons
 }
 
 static int job_run(void *userdata) {
-    Job *job = userdata;
+    ScanJob *job = userdata;
     uint64_t start_usec;
     int r;
 
@@ -182,83 +182,83 @@ static int job_run(void *userdata) {
 }
 
 static void job_finish(void *userdata, int result) {
-    _cleanup_free_ Job *job = userdata;
-    PinnedLoad *b = job->owner;
+    _cleanup_free_ ScanJob *job = userdata;
+    PinnedLoad *p = job->owner;
 
     if (result >= 0) {
-        ThreadScan *earlier = job->twice ? &job->first : &b->after;
+        ThreadScan *earlier = job->twice ? &job->first : &p->after;
 
-        thread_scan_clear(&b->before);
-        b->before = *earlier;
+        thread_scan_clear(&p->before);
+        p->before = *earlier;
         *earlier = (ThreadScan){ 0 };
-        thread_scan_clear(&b->after);
-        b->after = job->scan;
-        VECTOR_FOREACH(cgroup, b->excluded)
-            thread_scan_exclude(&b->after, *cgroup);
-        b->period_usec = MAX(PERIOD_USEC, COST_DIVISOR * job->cost_usec);
+        thread_scan_clear(&p->after);
+        p->after = job->scan;
+        VECTOR_FOREACH(cgroup, p->excluded)
+            thread_scan_exclude(&p->after, *cgroup);
+        p->period_usec = MAX(PERIOD_USEC, COST_DIVISOR * job->cost_usec);
     } else if (result != -ECANCELED)
         (void) log_debug_errno(result, "Cannot look for confined threads: %m");
 
-    b->running = b->loads_current = false;
-    b->next_usec = clock_usec(CLOCK_BOOTTIME) + b->period_usec;
+    p->running = p->loads_current = false;
+    p->next_usec = clock_usec(CLOCK_BOOTTIME) + p->period_usec;
     thread_scan_clear(&job->first);
     hwloc_bitmap_free(job->cpus);
-    strings_clear(&b->excluded);
+    strings_clear(&p->excluded);
 }
 
-static bool is_recent(const PinnedLoad *b) {
-    return b->after.at_usec > 0 && clock_usec(CLOCK_BOOTTIME) - b->after.at_usec < STALE_PERIODS * b->period_usec;
+static bool is_recent(const PinnedLoad *p) {
+    return p->after.at_usec > 0 && clock_usec(CLOCK_BOOTTIME) - p->after.at_usec < STALE_PERIODS * p->period_usec;
 }
 
-bool pinned_load_due(const PinnedLoad *b) {
-    return !b->running && clock_usec(CLOCK_BOOTTIME) >= b->next_usec;
+bool pinned_load_due(const PinnedLoad *p) {
+    return !p->running && clock_usec(CLOCK_BOOTTIME) >= p->next_usec;
 }
 
-void pinned_load_start(PinnedLoad *b, const Topology *t) {
-    Job *job = xcalloc(1, sizeof(*job));
+void pinned_load_start(PinnedLoad *p, const Topology *t) {
+    ScanJob *job = xcalloc(1, sizeof(*job));
 
-    *job = (Job){
-        .owner = b,
-        .root_fd = b->root_fd,
+    *job = (ScanJob){
+        .owner = p,
+        .root_fd = p->root_fd,
         .cpus = bitmap_dup(t->cpus),
-        .twice = !is_recent(b),
+        .twice = !is_recent(p),
     };
-    b->running = true;
-    worker_submit(b->worker, job_run, job_finish, job);
+    p->running = true;
+    worker_submit(p->worker, job_run, job_finish, job);
 }
 
-void pinned_load_exclude(PinnedLoad *b, const char *cgroup) {
-    thread_scan_exclude(&b->after, cgroup);
-    b->loads_current = false;
-    if (b->running)
-        VECTOR_PUSH(b->excluded, xstrdup(cgroup));
+void pinned_load_exclude(PinnedLoad *p, const char *cgroup) {
+    thread_scan_exclude(&p->after, cgroup);
+    p->loads_current = false;
+    if (p->running)
+        VECTOR_PUSH(p->excluded, xstrdup(cgroup));
 }
 
-const double *pinned_load_get(PinnedLoad *b, const Topology *t, uint64_t revision) {
+const double *pinned_load_get(PinnedLoad *p, const Topology *t, uint64_t revision) {
     _cleanup_free_ double *fresh = NULL;
 
-    if (!is_recent(b))
+    if (!is_recent(p))
         return NULL;
-    if (b->loads_current && revision == b->loads_revision)
-        return b->loads;
+    if (p->loads_current && revision == p->loads_revision)
+        return p->loads;
 
-    fresh = thread_scan_load(&b->before, &b->after, t);
-    if (b->loads && revision == b->loads_revision)
-        memcpy(b->loads, fresh, t->domains.n * sizeof(*fresh));
+    fresh = thread_scan_load(&p->before, &p->after, t);
+    if (p->loads && revision == p->loads_revision)
+        memcpy(p->loads, fresh, t->domains.n * sizeof(*fresh));
     else {
-        free(b->loads);
-        b->loads = TAKE_PTR(fresh);
+        free(p->loads);
+        p->loads = TAKE_PTR(fresh);
     }
-    b->loads_current = true;
-    b->loads_revision = revision;
-    return b->loads;
+    p->loads_current = true;
+    p->loads_revision = revision;
+    return p->loads;
 }
 
 int pinned_load_new(sd_event *event, int root_fd, PinnedLoad **ret) {
     Worker *worker = NULL;
     int r;
 
-    r = worker_new(event, "bound-load", &worker);
+    r = worker_new(event, "pinned-load", &worker);
     if (r < 0)
         return r;
 
@@ -267,13 +267,13 @@ int pinned_load_new(sd_event *event, int root_fd, PinnedLoad **ret) {
     return 0;
 }
 
-void pinned_load_free(PinnedLoad *b) {
-    if (!b)
+void pinned_load_free(PinnedLoad *p) {
+    if (!p)
         return;
 
-    worker_free(b->worker);
-    thread_scan_clear(&b->before);
-    thread_scan_clear(&b->after);
-    free(b->loads);
-    free(b);
+    worker_free(p->worker);
+    thread_scan_clear(&p->before);
+    thread_scan_clear(&p->after);
+    free(p->loads);
+    free(p);
 }

@@ -6,12 +6,12 @@
 #include "policies/topology.h"
 
 /* The CPU time of one thread that is confined to part of the machine. */
-typedef struct ConfinedThread {
+typedef struct PinnedThread {
     pid_t tid;
     uint64_t started_usec; /* CLOCK_BOOTTIME */
     uint64_t cpu_usec;
     size_t class; /* an index into ThreadScan.pens */
-} ConfinedThread;
+} PinnedThread;
 
 /* What a run of threads has in common. */
 typedef struct AffinityClass {
@@ -21,8 +21,8 @@ typedef struct AffinityClass {
 } AffinityClass;
 
 typedef struct ThreadScan {
-    uint64_t at_usec;               /* CLOCK_BOOTTIME; 0 for no scan */
-    VECTOR(ConfinedThread) threads; /* by id */
+    uint64_t at_usec;             /* CLOCK_BOOTTIME; 0 for no scan */
+    VECTOR(PinnedThread) threads; /* by id */
     VECTOR(AffinityClass) classes;
 } ThreadScan;
 
@@ -41,16 +41,16 @@ typedef struct PinnedLoad PinnedLoad;
 
 /* `root_fd` must outlive it. */
 int pinned_load_new(sd_event *event, int root_fd, PinnedLoad **ret);
-void pinned_load_free(PinnedLoad *b);
+void pinned_load_free(PinnedLoad *p);
 
 /* Whether to call pinned_load_start(). */
-bool pinned_load_due(const PinnedLoad *b);
+bool pinned_load_due(const PinnedLoad *p);
 
-void pinned_load_start(PinnedLoad *b, const Topology *t);
+void pinned_load_start(PinnedLoad *p, const Topology *t);
 
 /* Leaves a cgroup out of the latest scan and the one under way. */
-void pinned_load_exclude(PinnedLoad *b, const char *cgroup);
+void pinned_load_exclude(PinnedLoad *p, const char *cgroup);
 
 /* The latest load of each of the topology's domains, or NULL if none is recent. `revision` tells topologies apart, and
  * for as long as it stays the same, so does the address. */
-const double *pinned_load_get(PinnedLoad *b, const Topology *t, uint64_t revision);
+const double *pinned_load_get(PinnedLoad *p, const Topology *t, uint64_t revision);

@@ -15,7 +15,7 @@
 #define DORMANT_USEC USEC_PER_MINUTE
 
 /* Dormant cgroups take turns, so that a round looks at about this many, yet at each within SLOW_ROUNDS. */
-#define LOOKS_PER_ROUND 50U
+#define DORMANT_READS_PER_ROUND 50U
 
 /* What seldom changes is read once in this many rounds, unless something hints at a change. */
 #define SLOW_ROUNDS 20U
@@ -31,7 +31,7 @@ static const char *const kept_file_names[N_KEPT_FILES] = { "cpu.stat", "cpu.pres
 
 /* Totals in microseconds, which a double holds exactly for centuries; NaN if unknown. */
 typedef struct Reading {
-    uint64_t at_usec, era;
+    uint64_t at_usec, n_suspends;
     double usage, throttled, waiting;
     bool valid;
 } Reading;
@@ -87,8 +87,8 @@ static bool has_turn(const Sampler *s, size_t rounds) {
     return (s->all->metering.round + s->serial) % rounds == 0;
 }
 
-static size_t rounds_per_look(const Sampling *all) {
-    return MIN((all->n_samplers + LOOKS_PER_ROUND - 1) / LOOKS_PER_ROUND, SLOW_ROUNDS);
+static size_t rounds_per_dormant_read(const Sampling *all) {
+    return MIN((all->n_samplers + DORMANT_READS_PER_ROUND - 1) / DORMANT_READS_PER_ROUND, SLOW_ROUNDS);
 }
 
 static int open_in(const Sampling *all, const char *cgroup, const char *file) {
@@ -141,7 +141,7 @@ static Reading read_usage(Sampler *s, uint64_t now_usec) {
     return (Reading){
         .valid = !isnan(usage),
         .at_usec = now_usec,
-        .era = s->all->era,
+        .n_suspends = s->all->n_suspends,
         .usage = usage,
         /* Without the cpu controller there is no such line, and no throttling of its own. */
         .throttled = figure(&stat, "throttled_usec", 0),
@@ -192,7 +192,7 @@ static double read_cpu_limit(Sampling *all, const char *cgroup) {
 }
 
 /* A cgroup that fills, empties, freezes or thaws also starts or stops using CPU time. */
-static void read_circumstances(Sampler *s, Sample *sample, bool due) {
+static void read_state_and_limit(Sampler *s, Sample *sample, bool due) {
     const Sample *before = &s->sample;
     Attribute events;
 
@@ -210,7 +210,7 @@ static void read_circumstances(Sampler *s, Sample *sample, bool due) {
 }
 
 /* Gives the cgroup counters for the next interval if it deserves them, and takes them away if not. */
-static void tend_meter(Sampler *s, const Sample *sample, bool active, bool counted) {
+static void update_meter(Sampler *s, const Sample *sample, bool active, bool counted) {
     Metering *all = &s->all->metering;
 
     if (all->pmu->rung == RUNG_NONE || !all->cpus) {
@@ -219,7 +219,7 @@ static void tend_meter(Sampler *s, const Sample *sample, bool active, bool count
     }
 
     /* Not waiting to see whether it is busy gives a reading one interval sooner. */
-    active |= (!s->sample.populated || isnan(sample->cpus)) && metering_has_plenty(all);
+    active |= (!s->sample.populated || isnan(sample->cpus)) && metering_has_spare_capacity(all);
     if (!sample->populated || !active) {
         meter_close(all, &s->meter);
         s->meter = (Meter){ .problem = sample->populated ? "it is idle, so it is not counted" : "it holds no process" };
@@ -276,7 +276,8 @@ static double read_progress(Sampler *s, const char *path, const Sample *sample, 
     return NAN;
 }
 
-static Sample look(Sampler *s, const Settings *settings, SampleRequest request, uint64_t span_usec, uint64_t now_usec) {
+static Sample read_sample(Sampler *s, const Settings *settings, SampleRequest request, uint64_t span_usec,
+                          uint64_t now_usec) {
     Reading now = read_usage(s, now_usec);
     Sample sample = sample_unknown();
     uint64_t since_usec = 0;
@@ -311,11 +312,11 @@ static Sample look(Sampler *s, const Settings *settings, SampleRequest request, 
         sample.pressure = 1;
 
     /* Dormant cgroups are many, and only the wording of their status depends on it. */
-    read_circumstances(s, &sample,
-                       request.close || active != was_active ||
-                           has_turn(s, active ? SLOW_ROUNDS : SLOW_ROUNDS * rounds_per_look(s->all)));
+    read_state_and_limit(s, &sample,
+                         request.close || active != was_active ||
+                             has_turn(s, active ? SLOW_ROUNDS : SLOW_ROUNDS * rounds_per_dormant_read(s->all)));
     meter_read(&s->all->metering, &s->meter, &sample);
-    tend_meter(s, &sample, active, request.counted);
+    update_meter(s, &sample, active, request.counted);
     sample.progress = read_progress(s, settings->progress_file, &sample, now_usec);
     s->last = now;
     return sample;
@@ -323,20 +324,21 @@ static Sample look(Sampler *s, const Settings *settings, SampleRequest request, 
 
 static bool can_wait(const Sampler *s, SampleRequest request, uint64_t now_usec) {
     return !request.close && !request.confined && now_usec >= s->active_until_usec && s->sample.span_usec > 0 &&
-           !meter_is_open(&s->meter) && !has_turn(s, rounds_per_look(s->all));
+           !meter_is_open(&s->meter) && !has_turn(s, rounds_per_dormant_read(s->all));
 }
 
 Sample sampler_read(Sampler *s, const Settings *settings, SampleRequest request, uint64_t now_usec) {
     uint64_t span_usec = now_usec - s->asked_usec;
 
-    if (s->last.era != s->all->era || now_usec < s->asked_usec || span_usec > 2 * s->all->interval_usec + STALL_USEC)
+    if (s->last.n_suspends != s->all->n_suspends || now_usec < s->asked_usec ||
+        span_usec > 2 * s->all->interval_usec + STALL_USEC)
         span_usec = 0;
     s->asked_usec = now_usec;
 
     if (span_usec > 0 && can_wait(s, request, now_usec))
         s->sample.span_usec = span_usec;
     else
-        s->sample = look(s, settings, request, span_usec, now_usec);
+        s->sample = read_sample(s, settings, request, span_usec, now_usec);
     return s->sample;
 }
 

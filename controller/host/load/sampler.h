@@ -12,7 +12,7 @@ typedef struct Sampling {
     int root_fd, cgroup_fd;
     Metering metering;
     uint64_t interval_usec;       /* between this round and the last, as planned */
-    uint64_t era;                 /* grows with a suspend: readings from different eras are not compared */
+    uint64_t n_suspends;          /* grows with a suspend: readings from different eras are not compared */
     size_t file_budget;           /* how many files the samplers may keep open between them */
     ProgressFetch fetch_progress; /* NULL for progress_fetch() */
 

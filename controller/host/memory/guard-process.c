@@ -18,7 +18,7 @@
 #define RETRY_MSEC 500 /* between tries while no process can be had */
 #define NODES "sys/devices/system/node/"
 
-typedef struct Entry {
+typedef struct GuardedCgroup {
     uint64_t cgroup_id;
     char *cgroup;
     GuardBinding binding;
@@ -27,9 +27,9 @@ typedef struct Entry {
     uint64_t answered; /* the revision that `result` and `error` are about */
     int result;
     char *error;
-} Entry;
+} GuardedCgroup;
 
-typedef VECTOR(Entry) Entries;
+typedef VECTOR(GuardedCgroup) GuardedCgroups;
 
 struct GuardProcess {
     int root_fd;
@@ -43,30 +43,30 @@ struct GuardProcess {
     pthread_cond_t answered;
     pthread_t supervisor;
     bool started, quitting;
-    Entries entries;
+    GuardedCgroups entries;
     VECTOR(uint64_t) removed_keys; /* that the process has yet to hear of */
     uint64_t last_key;
 };
 
-static void entry_clear(Entry *e) {
+static void entry_clear(GuardedCgroup *e) {
     free(e->cgroup);
     free(e->error);
 }
 
-static Entry entry_copy(const Entry *e) {
-    return (Entry){
+static GuardedCgroup entry_copy(const GuardedCgroup *e) {
+    return (GuardedCgroup){
         .cgroup_id = e->cgroup_id, .cgroup = xstrdup(e->cgroup), .binding = e->binding, .revision = e->revision
     };
 }
 
-static Entry *find_by_key(const GuardProcess *g, uint64_t key) {
+static GuardedCgroup *find_by_key(const GuardProcess *g, uint64_t key) {
     VECTOR_FOREACH(e, g->entries)
         if (e->binding.key == key)
             return e;
     return NULL;
 }
 
-static Entry *find_by_id(const GuardProcess *g, uint64_t cgroup_id) {
+static GuardedCgroup *find_by_id(const GuardProcess *g, uint64_t cgroup_id) {
     VECTOR_FOREACH(e, g->entries)
         if (e->cgroup_id == cgroup_id)
             return e;
@@ -91,7 +91,7 @@ static int open_mems(const GuardProcess *g, const char *cgroup, uint64_t id) {
 
 static void note_unbound(GuardProcess *g, uint64_t key, const char *why) {
     _cleanup_free_ char *cgroup = NULL;
-    Entry *e;
+    GuardedCgroup *e;
 
     pthread_mutex_lock(&g->lock);
     e = find_by_key(g, key);
@@ -105,7 +105,7 @@ static void note_unbound(GuardProcess *g, uint64_t key, const char *why) {
         log_info("The memory of %s is no longer bound: %s.", cgroup, why);
 }
 
-static bool widen_if_in_force(const Entry *e, int mems_fd) {
+static bool widen_if_in_force(const GuardedCgroup *e, int mems_fd) {
     NodeMask held;
     int r;
 
@@ -119,7 +119,7 @@ static bool widen_if_in_force(const Entry *e, int mems_fd) {
 }
 
 static void unbind_all(GuardProcess *g, const char *why) {
-    Entries copies = { 0 };
+    GuardedCgroups copies = { 0 };
 
     pthread_mutex_lock(&g->lock);
     VECTOR_FOREACH(e, g->entries)
@@ -193,7 +193,7 @@ static int send_nodes(const GuardProcess *g, const GuardBinding *b) {
 }
 
 /* Fails only if the process does. What became of the entry is left in its `result` and `error`. */
-static int hand_over(GuardProcess *g, Entry *e) {
+static int hand_over(GuardProcess *g, GuardedCgroup *e) {
     _cleanup_close_ int fd = open_mems(g, e->cgroup, e->cgroup_id);
     int r;
 
@@ -221,7 +221,7 @@ static int hand_over(GuardProcess *g, Entry *e) {
 }
 
 /* Under the lock. */
-static void answer(GuardProcess *g, Entry *e, uint64_t revision, int result, const char *error) {
+static void answer(GuardProcess *g, GuardedCgroup *e, uint64_t revision, int result, const char *error) {
     e->answered = revision;
     e->result = result;
     string_replace(&e->error, xstrdup(error));
@@ -230,9 +230,9 @@ static void answer(GuardProcess *g, Entry *e, uint64_t revision, int result, con
 
 /* Sends the next change, if there is one, and then returns 1. Removals go first, since a cgroup may have come back. */
 static int send_change(GuardProcess *g, char **ret_error) {
-    _cleanup_(entry_clear) Entry copy = { 0 };
+    _cleanup_(entry_clear) GuardedCgroup copy = { 0 };
     uint64_t removed_key = 0;
-    Entry *e;
+    GuardedCgroup *e;
     int r;
 
     pthread_mutex_lock(&g->lock);
@@ -269,7 +269,7 @@ static int send_change(GuardProcess *g, char **ret_error) {
 }
 
 /* Waits for a change of the table or a message, and takes the message. */
-static int wait_for_news(GuardProcess *g, int timeout_msec) {
+static int wait_for_event(GuardProcess *g, int timeout_msec) {
     struct pollfd fds[] = { { .fd = g->child.fd, .events = POLLIN },
                             { .fd = g->wake_fd, .events = POLLIN },
                             { .fd = g->quit_fd, .events = POLLIN } };
@@ -303,7 +303,7 @@ static void recover(GuardProcess *g, const char *error) {
     else if (g->failures == 2)
         log_error("No memory stays bound until the memory guard works again: %s.", error);
     if (given_up)
-        (void) wait_for_news(g, RETRY_MSEC);
+        (void) wait_for_event(g, RETRY_MSEC);
 }
 
 static bool is_quitting(GuardProcess *g) {
@@ -325,7 +325,7 @@ static void *supervise(void *userdata) {
         if (r == 0) {
             if (g->child.pid > 0)
                 g->failures = 0;
-            r = wait_for_news(g, -1);
+            r = wait_for_event(g, -1);
         }
         if (r >= 0 || is_quitting(g))
             continue;
@@ -422,13 +422,13 @@ static int make_binding(const GuardProcess *g, hwloc_const_bitmap_t bound, hwloc
 }
 
 /* Under the lock. `held` is what cpuset.mems holds at present. */
-static Entry *put_entry(GuardProcess *g, const Target *target, GuardBinding binding, const NodeMask *held) {
-    Entry *e = find_by_id(g, target->id);
+static GuardedCgroup *put_entry(GuardProcess *g, const Target *target, GuardBinding binding, const NodeMask *held) {
+    GuardedCgroup *e = find_by_id(g, target->id);
 
     if (!e)
-        e = VECTOR_PUSH(
-            g->entries,
-            (Entry){ .cgroup_id = target->id, .cgroup = xstrdup(target->cgroup), .binding.key = ++g->last_key });
+        e = VECTOR_PUSH(g->entries, (GuardedCgroup){ .cgroup_id = target->id,
+                                                     .cgroup = xstrdup(target->cgroup),
+                                                     .binding.key = ++g->last_key });
 
     binding.key = e->binding.key;
     binding.unbound = e->binding.unbound;
@@ -442,7 +442,7 @@ static Entry *put_entry(GuardProcess *g, const Target *target, GuardBinding bind
 }
 
 /* Under the lock. */
-static void remove_entry(GuardProcess *g, Entry *e) {
+static void remove_entry(GuardProcess *g, GuardedCgroup *e) {
     VECTOR_PUSH(g->removed_keys, e->binding.key);
     entry_clear(e);
     *e = g->entries.items[--g->entries.n];
@@ -451,7 +451,7 @@ static void remove_entry(GuardProcess *g, Entry *e) {
 }
 
 /* Under the lock, which the wait lets go of, so the entry may move or go. */
-static int await_answer(GuardProcess *g, Entry *e, char **ret_error) {
+static int await_answer(GuardProcess *g, GuardedCgroup *e, char **ret_error) {
     uint64_t key = e->binding.key, revision = e->revision;
     struct timespec deadline;
     int r = 0;
@@ -503,7 +503,7 @@ int guard_process_add(GuardProcess *g, const Target *target, hwloc_const_bitmap_
 }
 
 void guard_process_remove(GuardProcess *g, uint64_t cgroup_id) {
-    Entry *e;
+    GuardedCgroup *e;
 
     pthread_mutex_lock(&g->lock);
     e = find_by_id(g, cgroup_id);

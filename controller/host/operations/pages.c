@@ -13,7 +13,7 @@
 /* A thread that touches a page waits while its batch moves: with 4K pages, a few milliseconds. */
 #define BATCH_PAGES 1024
 /* After this much work, rest as long. That leaves the group its locks, and the socket link, half of the time. */
-#define STINT_USEC (20 * USEC_PER_MSEC)
+#define WORK_PERIOD_USEC (20 * USEC_PER_MSEC)
 #define NODE_WORDS (1024 / (8 * sizeof(unsigned long))) /* the kernel's limit */
 
 typedef struct Move {
@@ -34,10 +34,10 @@ typedef struct Move {
 static void pace(Move *m) {
     uint64_t worked_usec = clock_usec(CLOCK_MONOTONIC) - m->rested_usec;
 
-    if (worked_usec < STINT_USEC)
+    if (worked_usec < WORK_PERIOD_USEC)
         return;
 
-    (void) usleep((useconds_t) MIN(worked_usec, 10 * STINT_USEC));
+    (void) usleep((useconds_t) MIN(worked_usec, 10 * WORK_PERIOD_USEC));
     m->rested_usec = clock_usec(CLOCK_MONOTONIC);
 }
 
@@ -110,7 +110,7 @@ static uint64_t count_wrong(const Move *m, const Mapping *mapping) {
 }
 
 /* numa_maps shows the policy of the process for each mapping that has none of its own. */
-static bool must_stay(const Mapping *mapping) {
+static bool is_immovable(const Mapping *mapping) {
     return mapping->huge || !(streq(mapping->policy, "default") || streq(mapping->policy, "local"));
 }
 
@@ -129,7 +129,7 @@ static int measure_rest(const Move *m, pid_t pid, uint64_t *ret_bytes) {
         uint64_t wrong = count_wrong(m, mapping);
 
         *ret_bytes += wrong * mapping->page_bytes;
-        movable &= wrong == 0 || !must_stay(mapping);
+        movable &= wrong == 0 || !is_immovable(mapping);
     }
     return movable;
 }
@@ -188,7 +188,7 @@ static int move_process(Move *m, pid_t pid) {
     VECTOR_FOREACH(mapping, mappings) {
         uint64_t wrong = count_wrong(m, mapping);
 
-        if (must_stay(mapping))
+        if (is_immovable(mapping))
             continue;
 
         r = move_range(m, pid, mapping->start, find_end(&line, mapping->start), &wrong);

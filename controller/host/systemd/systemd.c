@@ -12,7 +12,7 @@
 /* systemd answers nobody while it reloads, or while the kernel moves pages for it. */
 #define CALL_TIMEOUT_USEC (90 * USEC_PER_SEC)
 /* How long the bus or systemd may be away before calls fail. */
-#define PATIENCE_USEC (15 * USEC_PER_SEC)
+#define OUTAGE_LIMIT_USEC (15 * USEC_PER_SEC)
 #define POLL_USEC (100 * USEC_PER_MSEC)
 #define BATCH_LIMIT 32
 
@@ -127,11 +127,11 @@ static int batch_run(Systemd *s, Batch *b, char **ret_error) {
         batch_clear(b);
         s->bus = sd_bus_close_unref(s->bus);
 
-        if (s->outage_seen_usec == 0 || began_usec - s->outage_seen_usec > PATIENCE_USEC)
+        if (s->outage_seen_usec == 0 || began_usec - s->outage_seen_usec > OUTAGE_LIMIT_USEC)
             s->outage_began_usec = began_usec;
         s->outage_seen_usec = clock_usec(CLOCK_MONOTONIC);
         /* Not `r` itself: a missing socket must not pass for a missing unit. */
-        if (s->outage_seen_usec - s->outage_began_usec >= PATIENCE_USEC)
+        if (s->outage_seen_usec - s->outage_began_usec >= OUTAGE_LIMIT_USEC)
             return error_set(ret_error, -ENOTCONN, "systemd does not answer on the system bus (%s)", strerror(-r));
         (void) usleep(POLL_USEC);
     }

@@ -319,7 +319,7 @@ static int compare_names_then_newest(const void *a, const void *b) {
     return order != 0 ? order : (x < y) - (x > y);
 }
 
-void unit_snapshot_seal(UnitSnapshot *s) {
+void unit_snapshot_finish(UnitSnapshot *s) {
     VECTOR_SORT(s->seen, compare_names_then_newest);
 }
 
@@ -370,7 +370,7 @@ UnitPhase units_phase(const Units *u, const char *name) {
     return unit ? unit->info.phase : UNIT_STARTING;
 }
 
-void units_tend(Units *u, uint64_t now_usec) {
+void units_next_round(Units *u, uint64_t now_usec) {
     int error = 0;
 
     u->now_usec = now_usec;

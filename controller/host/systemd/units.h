@@ -36,7 +36,7 @@ void unit_snapshot_free(UnitSnapshot *s);
 const UnitInfo *unit_snapshot_get(UnitSnapshot *s, const char *name, uint64_t cgroup_id);
 
 /* Call it when a walk is complete, on the walk's thread. */
-void unit_snapshot_seal(UnitSnapshot *s);
+void unit_snapshot_finish(UnitSnapshot *s);
 
 /* Forgets the units that a sealed snapshot was not asked for, and starts to fetch those that are new. */
 void units_follow_walk(Units *u, UnitSnapshot *s);
@@ -48,7 +48,7 @@ UnitPhase units_phase(const Units *u, const char *name);
 void units_invalidate(Units *u);
 
 /* Starts whatever fetching and reconnecting is due. Call it once an interval. */
-void units_tend(Units *u, uint64_t now_usec);
+void units_next_round(Units *u, uint64_t now_usec);
 
 /* Why facts may be missing or old, as a clause; or NULL. */
 const char *units_problem(const Units *u);

@@ -16,7 +16,7 @@
 #define STAMP "# Written by huddled, which will remove it again.\n"
 #define FILE_LIMIT (16 * MIB)
 
-static const char *const drop_in_homes[] = { "run/systemd/transient", "run/systemd/system.control" };
+static const char *const drop_in_dirs[] = { "run/systemd/transient", "run/systemd/system.control" };
 
 static const struct {
     const char *key, *property, *drop_in;
@@ -146,11 +146,11 @@ static bool is_recorded(const Upgrade *u, const char *unit, Resource resource) {
     return false;
 }
 
-static void find_drop_ins(Upgrade *u, const char *home) {
-    _cleanup_(closedirp) DIR *dir = opendir_at(u->root_fd, home);
+static void find_drop_ins(Upgrade *u, const char *parent) {
+    _cleanup_(closedirp) DIR *dir = opendir_at(u->root_fd, parent);
 
     if (!dir && errno != ENOENT)
-        fail(u, -errno, "list /", home, NULL);
+        fail(u, -errno, "list /", parent, NULL);
 
     for (struct dirent *entry; dir && (entry = readdir(dir));) {
         _cleanup_free_ char *unit = NULL;
@@ -249,8 +249,8 @@ static void undo_leftovers(Upgrade *u, Systemd *systemd) {
     int r;
 
     VECTOR_FOREACH(l, u->leftovers)
-        ARRAY_FOREACH(home, drop_in_homes) {
-            _cleanup_free_ char *directory = xasprintf("%s/%s.d", *home, l->unit);
+        ARRAY_FOREACH(parent, drop_in_dirs) {
+            _cleanup_free_ char *directory = xasprintf("%s/%s.d", *parent, l->unit);
 
             r = put_back_drop_in(u->root_fd, directory, l);
             if (r < 0)
@@ -279,9 +279,9 @@ int upgrade_undo_properties(int root_fd, Systemd *systemd, char **ret_error) {
 
     /* Without the records, the drop-ins that they saved would be lost. */
     find_records(&u);
-    ARRAY_FOREACH(home, drop_in_homes)
+    ARRAY_FOREACH(parent, drop_in_dirs)
         if (u.result == 0)
-            find_drop_ins(&u, *home);
+            find_drop_ins(&u, *parent);
 
     if (u.leftovers.n > 0)
         undo_leftovers(&u, systemd);

@@ -101,7 +101,7 @@ bool hardware_refresh(Hardware *h) {
     return replaced;
 }
 
-uint64_t hardware_asleep_usec(void) {
+uint64_t hardware_suspended_usec(void) {
     uint64_t awake_usec = clock_usec(CLOCK_MONOTONIC), all_usec = clock_usec(CLOCK_BOOTTIME);
 
     return all_usec - MIN(awake_usec, all_usec);

@@ -37,4 +37,4 @@ void hardware_close(Hardware *h);
 bool hardware_refresh(Hardware *h);
 
 /* How long the machine has been suspended since it booted, give or take a scheduling delay. */
-uint64_t hardware_asleep_usec(void);
+uint64_t hardware_suspended_usec(void);
