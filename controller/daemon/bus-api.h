@@ -16,7 +16,7 @@
 #define HUDDLE_METHOD_RELOAD "Reload"   /* () */
 #define HUDDLE_METHOD_RELEASE "Release" /* (s name, t usec); UINT64_MAX holds until Resume() */
 #define HUDDLE_METHOD_RESUME "Resume"   /* (s name) */
-#define HUDDLE_METHOD_RECORD "Record"   /* (h fd), of a pipe or socket, which the daemon closes when it ends */
+#define HUDDLE_METHOD_RECORD "Record"   /* (h fd), a pipe or socket, which the daemon closes after the recording */
 
 /* Each comes with a sentence for the user. */
 #define HUDDLE_ERROR_BAD_CONFIGURATION HUDDLE_BUS_INTERFACE ".BadConfiguration"

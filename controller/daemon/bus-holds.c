@@ -8,7 +8,7 @@
 
 #define RELEASE_TIMEOUT_USEC (60 * USEC_PER_SEC)
 
-/* Once the groups are free, the caller waits this long at most for systemd and for the disk. */
+/* If the groups are free, the caller waits no longer than this from the call for systemd and for the disk. */
 #define TIDY_TIMEOUT_USEC (20 * USEC_PER_SEC)
 
 int bus_method_release(sd_bus_message *call, void *userdata, sd_bus_error *error) {
@@ -37,7 +37,8 @@ int bus_method_release(sd_bus_message *call, void *userdata, sd_bus_error *error
     return 1;
 }
 
-/* Returns whether the call was answered. */
+/* Replies if the call has taken effect or has waited too long, and returns whether it did. `stored` is the result of
+ * engine_holds_stored(). */
 static bool answer(const PendingHoldCall *pending, ReleaseProgress progress, int stored) {
     uint64_t waited_usec = clock_usec(CLOCK_MONOTONIC) - pending->since_usec;
     bool release = sd_bus_message_is_method_call(pending->call, NULL, HUDDLE_METHOD_RELEASE) > 0;

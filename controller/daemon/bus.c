@@ -19,7 +19,8 @@ static void bus_disconnect(Bus *bus) {
         sd_bus_message_unref(reload->call);
     bus->hold_calls.n = bus->reloads.n = 0;
 
-    /* This does not flush, which could wait for ever. sd-bus has already written all that the socket would take. */
+    /* The connection is not flushed, which could wait for ever. sd-bus has already written all that the socket would
+     * take. */
     if (bus->connection)
         (void) sd_bus_detach_event(bus->connection);
     bus->connection = sd_bus_close_unref(bus->connection);
@@ -65,7 +66,7 @@ static int bus_connect(Bus *bus) {
     if (r < 0)
         return r;
 
-    /* Below all else, since anyone may keep the bus busy. */
+    /* The bus has the lowest priority, since any user can keep it busy. */
     r = sd_bus_attach_event(bus->connection, bus->manager->event, SD_EVENT_PRIORITY_IDLE);
     if (r < 0)
         return r;

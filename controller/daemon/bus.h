@@ -1,4 +1,5 @@
-/* The daemon's presence on the system bus. It is optional: without a bus we keep trying, and placing goes on. */
+/* The daemon's connection to the system bus. The bus is optional: without one, the daemon keeps trying to connect and
+ * goes on placing groups. */
 #pragma once
 
 #include <systemd/sd-bus.h>
@@ -8,7 +9,7 @@
 /* A call of Release() or Resume() that waits for its groups to be free, and for the holds to be stored. */
 typedef struct PendingHoldCall {
     sd_bus_message *call;
-    uint64_t since_usec;
+    uint64_t since_usec; /* when the call came, on CLOCK_MONOTONIC */
 } PendingHoldCall;
 
 /* A call of Reload() that waits for the files to be read, and then for the groups to be found. */
@@ -22,7 +23,7 @@ struct Bus {
     Manager *manager;
     sd_bus *connection; /* NULL between attempts */
     sd_event_source *retry_timer;
-    uint64_t retry_usec; /* 0 unless the last attempt failed */
+    uint64_t retry_usec; /* the delay before the next attempt; 0 unless the last one failed */
     bool tried;          /* the first attempt has got us our name, or has failed */
     VECTOR(PendingHoldCall) hold_calls;
     VECTOR(PendingReload) reloads;
@@ -35,15 +36,18 @@ DEFINE_CLEANUP(Bus *, bus_free)
 
 /* bus-object.c */
 
+/* Exports org.huddle.Huddle1 on the present connection. */
 int bus_add_object(Bus *bus);
+/* Sends the signal GroupChanged, if there is a connection. */
 void bus_emit_change(Bus *bus, const Change *change);
 
-/* Replies to the calls of Release() and Reload() that have taken effect by now, or have waited too long. */
+/* Replies to the calls of Release(), Resume() and Reload() that have taken effect by now, or have waited too long. */
 void bus_answer_pending(Bus *bus);
 
 /* Tells the calls that wait for that reload how it went. `error` is NULL if it succeeded. */
 void bus_reload_ended(Bus *bus, uint64_t serial, const char *error);
 
+/* Sets HUDDLE_ERROR_STOPPING, and returns what a method handler then has to. */
 int bus_refuse_while_stopping(sd_bus_error *error);
 
 /* bus-holds.c */

@@ -9,11 +9,13 @@
 #include "daemon/manager.h"
 #include "host/linux.h"
 
-/* Metrics are refreshed this often, and with the summary this soon after a change, which rarely comes alone. */
+/* Metrics are written every PUBLISH_INTERVAL_USEC. After a change, they and the summary wait PUBLISH_DELAY_USEC for
+ * further changes. */
 #define PUBLISH_INTERVAL_USEC (10 * USEC_PER_SEC)
 #define PUBLISH_DELAY_USEC (250 * USEC_PER_MSEC)
 
-/* Annotations arrive some time after a start or a reload. Meanwhile we step this often, but only for this long. */
+/* Annotations arrive some time after a start or a reload. Until then the engine steps every DISCOVERY_STEP_USEC, for
+ * DISCOVERY_TIMEOUT_USEC at most. */
 #define DISCOVERY_STEP_USEC (250 * USEC_PER_MSEC)
 #define DISCOVERY_TIMEOUT_USEC (10 * USEC_PER_SEC)
 
@@ -41,7 +43,7 @@ void manager_block_signals(void) {
         (void) sigaddset(&set, *number);
     (void) sigprocmask(SIG_BLOCK, &set, NULL);
 
-    /* The reader of a recording, or of our log, may leave. */
+    /* A reader of a recording or of the log that goes away must not kill the daemon. */
     (void) signal(SIGPIPE, SIG_IGN);
 }
 
@@ -100,7 +102,7 @@ static void manager_publish(Manager *m) {
 }
 
 static void manager_publish_soon(Manager *m) {
-    /* When time is short, the metrics slow down with the sampling. */
+    /* While CPUBudget= slows the sampling, the metrics slow down too. */
     if (!m->stopping)
         timer_arm(m->publish_timer, now() + (m->pace.slowed ? manager_publish_interval(m) : PUBLISH_DELAY_USEC));
 }
@@ -131,7 +133,8 @@ static void manager_notify_ready(Manager *m) {
     (void) sd_notify(false, "READY=1");
 }
 
-/* Follows every call into the engine. */
+/* Call this after every call into the engine. It answers waiting callers, arms the timers that the engine needs, and
+ * ends the loop once a stop is complete. */
 static void manager_follow_up(Manager *m) {
     int r;
 
@@ -186,7 +189,8 @@ static void manager_step(Manager *m, uint64_t due_usec) {
     else
         m->discover_until_usec = 0;
 
-    /* Keep the beat, but never run late steps back to back: a sample over a moment says nothing. */
+    /* Steps keep to a fixed schedule, but a late step is not followed by another at once, since a very short sample
+     * says nothing. */
     next_usec = MAX(due_usec + interval_usec, now() + interval_usec / 2);
     asleep = engine_is_vacant(m->engine) && linux_host_sleep(m->host);
     m->wake_at_usec = asleep ? next_usec : 0;

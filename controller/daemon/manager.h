@@ -13,11 +13,12 @@
 typedef struct Bus Bus;
 
 typedef struct ManagerOptions {
-    const char *root;        /* "/" but in tests */
-    const char *config_file; /* NULL for the usual ones */
+    const char *root;        /* the root directory, which is "/" except in tests */
+    const char *config_file; /* the argument of --config, or NULL for the usual files */
     bool dry_run;
 } ManagerOptions;
 
+/* All times are CLOCK_MONOTONIC. */
 typedef struct Manager {
     ManagerOptions options;
     sd_event *event;
@@ -28,15 +29,16 @@ typedef struct Manager {
     Bus *bus; /* NULL in a dry run */
 
     sd_event_source *step_timer, *guard_timer, *check_timer, *publish_timer, *stop_timer, *wake_source;
-    VECTOR(RecordingPipe *) pipes;
+    VECTOR(RecordingPipe *) pipes; /* the recordings under way */
     MetricsFile metrics;
     Pace pace;
-    uint64_t slowness_logged_usec;
-    uint64_t wake_at_usec; /* while it sleeps: the earliest time for the next step */
+    uint64_t slowness_logged_usec; /* when the effect of CPUBudget= was last logged, or 0 */
+    uint64_t wake_at_usec;         /* while nothing is opted in, the earliest time for the next step; otherwise 0 */
 
-    char *problem, *summary; /* as last told */
-    uint64_t discover_until_usec, ready_by_usec;
-    bool ready, stopping;
+    char *problem, *summary;      /* as last sent to the journal and to systemd */
+    uint64_t discover_until_usec; /* how long to wait for annotations after a start or a reload, or 0 */
+    uint64_t ready_by_usec;       /* how long READY=1 waits for the bus */
+    bool ready, stopping;         /* READY=1 has been sent; SIGTERM or SIGINT has come */
 } Manager;
 
 /* Call this first, before there is any thread. */
@@ -44,7 +46,7 @@ void manager_block_signals(void);
 
 int manager_load_config(const ManagerOptions *options, Config **ret, char **ret_error);
 
-/* Takes `config` over, even on failure. Unless it is a dry run, fails while another daemon runs. Logs its errors.
+/* Takes `config` over, even on failure, and logs any error. Fails while another daemon runs, except for a dry run.
  * -EINVAL if the configuration does not suit this CPU. */
 int manager_new(const ManagerOptions *options, Config *config, Manager **ret);
 void manager_free(Manager *m);
@@ -59,7 +61,7 @@ json_t *manager_status(Manager *m, const char *name);
 /* Whether groups may still be missing, shortly after a start or a reload. */
 bool manager_discovering(const Manager *m);
 
-/* Makes the engine look at things again soon, after a request has changed them. */
+/* Has the engine react soon, after a request has changed its state. */
 void manager_wake(Manager *m);
 
 /* Starts a recording into a copy of `fd`. Fails as recording_pipe_new() does, or with -EUSERS if there are too many. */

@@ -150,14 +150,15 @@ char *metrics_format(const json_t *status) {
     return allocated(text);
 }
 
-/* One path and its thread, which frees it once the file has been removed. */
+/* One path and its thread. The thread frees this once the file has been removed. */
 typedef struct MetricsWriter {
     char *path;
     char *text;  /* waits to be written; or NULL */
-    bool wanted; /* a MetricsFile refers to it; if not, the file is to go */
+    bool wanted; /* a MetricsFile refers to this writer; if none does, the file is to be removed */
 } MetricsWriter;
 
-/* A path that is configured again gets its old writer if that still runs, or the two would undo each other's work. */
+/* A path that is configured again reuses its old writer if that still runs. Two writers would undo each other's
+ * work. */
 static VECTOR(MetricsWriter *) writers;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards the list, and each `text` and `wanted` */
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;

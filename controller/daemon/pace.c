@@ -2,10 +2,11 @@
 
 #include "daemon/pace.h"
 
-/* This much of the budget may be spent ahead, so that a start or a burst of new cgroups slows nothing. */
+/* The budget of this much time may be spent in advance, so that a start or a burst of new cgroups does not slow the
+ * sampling. */
 #define ADVANCE_USEC USEC_PER_MINUTE
 
-/* However small the budget, a placed group is not left alone for longer. */
+/* However small the budget, a step is delayed by no more than this. */
 #define LONGEST_DELAY_USEC USEC_PER_MINUTE
 
 #define SHARE_WINDOW_USEC (30 * USEC_PER_SEC)

@@ -9,9 +9,9 @@
 struct RecordingPipe {
     int fd;
     sd_event_source *source;
-    char *backlog;
-    size_t size, max_backlog;
-    bool overrun;
+    char *backlog;            /* what the reader has yet to take */
+    size_t size, max_backlog; /* in bytes */
+    bool overrun;             /* the limit was reached, so the recording ends once the backlog is written */
     RecordingPipeEnded on_end;
     void *userdata;
 };

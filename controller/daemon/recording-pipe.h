@@ -1,4 +1,4 @@
-/* Carries a recording to a reader without ever waiting for it. */
+/* Passes a recording to a reader, and never waits for that reader. */
 #pragma once
 
 #include <systemd/sd-event.h>
@@ -7,11 +7,11 @@
 
 typedef struct RecordingPipe RecordingPipe;
 
-/* Called from the event loop once the recording is over, to free the recorder. */
+/* Called from the event loop once the recording is over. The callee frees `recording`. */
 typedef void (*RecordingPipeEnded)(void *userdata, RecordingPipe *recording);
 
-/* Duplicates `fd` and makes it non-blocking. -EBADFD unless it is a pipe or socket open for writing: a write to a file
- * can wait for the disk, whatever its flags. The caller must ignore SIGPIPE. */
+/* Duplicates `fd` and makes it non-blocking. -EBADFD for anything but a pipe or socket that is open for writing, since
+ * a write to a file can wait for the disk whatever its flags. The caller must ignore SIGPIPE. */
 int recording_pipe_new(sd_event *event, int fd, size_t max_backlog, RecordingPipeEnded on_end, void *userdata,
                        RecordingPipe **ret);
 
@@ -19,7 +19,6 @@ int recording_pipe_new(sd_event *event, int fd, size_t max_backlog, RecordingPip
 void recording_pipe_free(RecordingPipe *recording);
 DEFINE_CLEANUP(RecordingPipe *, recording_pipe_free)
 
-/* A RecordHandler, whose `userdata` is the recorder.
- * -ENOBUFS once the reader is `max_backlog` bytes behind: it then still gets every earlier line,
- * whole, and no later one. */
+/* A RecordHandler, whose `userdata` is the RecordingPipe. -ENOBUFS once the reader is `max_backlog` bytes behind. The
+ * reader then still gets every earlier line whole, and no later one. */
 int recording_pipe_add(void *userdata, const char *line);

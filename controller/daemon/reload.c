@@ -85,7 +85,7 @@ void reloader_free(Reloader *r) {
     if (!r)
         return;
 
-    /* A busy thread keeps what it uses, and ends with the process. */
+    /* The read may hang, so a busy worker is not joined. Its memory is left to the end of the process. */
     r->abandoned = true;
     if (r->reading)
         return;

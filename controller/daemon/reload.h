@@ -1,4 +1,4 @@
-/* Reads the configuration again and hands it to the host, one reload at a time and all of it off the event loop. */
+/* Reads the configuration again and hands it to the host. Reloads run one at a time, off the event loop. */
 #pragma once
 
 #include <systemd/sd-event.h>

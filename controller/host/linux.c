@@ -18,7 +18,7 @@
 #include "host/systemd/systemd.h"
 #include "host/topology/hardware.h"
 
-/* Descriptors that sampling leaves to undoing, the bus and the walk. */
+/* Descriptors that sampling may not use, so that some remain for undoing, the bus and discovery. */
 #define FD_RESERVE 256U
 
 #define PMU_RETRY_USEC (5 * USEC_PER_MINUTE)
@@ -36,15 +36,15 @@ typedef struct LinuxHost {
     uint64_t pools_due_usec; /* when the huge page pools are next looked up */
     char *problem;
 
-    /* A light host has none of the rest. */
+    /* A host from linux_host_new_light() has none of the remaining fields. */
     Config *config;
     Pmu *pmu;
     PmuProbe *probe;
-    uint64_t pmu_opened_usec;
+    uint64_t pmu_opened_usec; /* when the counters were last probed, on CLOCK_MONOTONIC */
     ReconfigureDone reconfigured;
     void *reconfigured_userdata;
     Sampling sampling;
-    uint64_t refreshed_usec, suspended_usec;
+    uint64_t refreshed_usec, suspended_usec; /* CLOCK_MONOTONIC and hardware_suspended_usec() at the last refresh */
 
     char *own_cgroup;
     Units *units;    /* NULL without systemd, or if annotations are ignored */
@@ -54,7 +54,7 @@ typedef struct LinuxHost {
 
     PinnedLoad *pinned_load;
     sd_event_source *after_events;
-    bool sleeping; /* the driver makes no refresh unless it is woken */
+    bool sleeping; /* no refresh comes until Host.wake is called */
 } LinuxHost;
 
 static LinuxHost *linux_host(Host *host) {
@@ -109,7 +109,7 @@ static void adopt_topology(LinuxHost *h) {
     string_replace(&h->problem, find_problem(h));
     h->host.problem = h->problem;
     close_counters(h);
-    /* Isolated CPUs are spared the timer, and nothing that runs there can be moved. */
+    /* Isolated CPUs are not counted: the timer would disturb them, and nothing that runs there can be moved. */
     h->sampling.metering.cpus = h->host.topology ? h->host.topology->cpus : NULL;
     meminfo_clear(&h->meminfo);
     invalidate_leaves(h);
@@ -184,7 +184,7 @@ static void on_pmu_retried(void *userdata, _unused_ int result, _unused_ const c
         walker_invalidate(h->walker);
 }
 
-/* Another program held the counters when we looked, and may be done by now. */
+/* Another program held the counters during the last probe, and may be done by now. */
 static void refresh_pmu(LinuxHost *h, uint64_t now_usec) {
     if (h->pmu->error != -EBUSY || now_usec < h->pmu_opened_usec + PMU_RETRY_USEC || pmu_probe_is_busy(h->probe))
         return;
@@ -211,8 +211,8 @@ static void adopt_config(LinuxHost *h, Config *config) {
         walker_set_config(h->walker, config);
 }
 
-/* We hear of a claim an interval late, by when a scan may have found its threads confined. The figures are corrected
- * in place, since the engine may already point at them. */
+/* The host learns of a placement an interval late, by when a scan may have taken the member's threads for pinned. The
+ * figures are corrected in place, since the engine may already point at them. */
 static void correct_pinned_load(LinuxHost *h, const Member *confined) {
     pinned_load_exclude(h->pinned_load, confined->target.cgroup);
     if (h->host.pinned_load)
@@ -345,7 +345,7 @@ static void on_unit_phase(void *userdata, const char *unit, UnitPhase before, Un
         wake(h);
 }
 
-/* The engine asks for the bound load after the refresh. Starting here has it ready for the next one. */
+/* The engine asks for the pinned load only after the refresh. A scan that starts here is ready for the next one. */
 static int on_after_events(_unused_ sd_event_source *source, void *userdata) {
     LinuxHost *h = userdata;
 
@@ -515,7 +515,7 @@ static void on_pmu_chosen(void *userdata, int result, const char *error, Config 
 
 void linux_host_reconfigure(Host *host, Config *config, ReconfigureDone done, void *userdata) {
     LinuxHost *h = linux_host(host);
-    /* A set that works is not probed again: our own counters could crowd the probe out. */
+    /* An event set that works is not probed again, since our own counters could crowd the probe out. */
     bool keep = h->pmu->error >= 0 && same_overrides(h->config, config);
 
     h->reconfigured = done;

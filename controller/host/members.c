@@ -26,7 +26,7 @@ void members_clear(Host *host) {
 }
 
 static bool settings_equal(const Settings *a, const Settings *b) {
-    /* This is the quick way, but padding may differ where the settings do not. */
+    /* Comparing the bytes is quick, but padding may differ where the settings do not. */
     if (memcmp((const char *) a, (const char *) b, sizeof(*a)) == 0)
         return true;
 
@@ -96,7 +96,7 @@ static bool member_update(LinuxMember *m, Found *f, Sampling *sampling) {
         changed = true;
     }
 
-    /* Swapping leaves all the freeing to whoever clears the findings. */
+    /* Swapping hands the old values to the findings, which a worker frees. */
     SWAP(m->member.name, f->member.name);
     SWAP(m->member.problem, f->member.problem);
     SWAP(m->layer, f->layer);
@@ -139,7 +139,7 @@ void members_update(Host *host, Findings *findings, Sampling *sampling) {
     host->members_revision += changed;
 }
 
-/* A unit can stop and start again between two looks of the engine, and keep its cgroup. Its leaf therefore becomes
+/* A unit can stop and start again between two steps of the engine, and keep its cgroup. Its leaf therefore becomes
  * active again only after a refresh has shown the interruption. */
 static void leaf_set_phase(Leaf *leaf, LeafTracking *tracking, UnitPhase phase) {
     tracking->interrupted |= leaf->state == LEAF_ACTIVE && phase != UNIT_RUNNING;

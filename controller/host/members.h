@@ -8,29 +8,29 @@
 /* What the host keeps beside each Leaf. */
 typedef struct LeafTracking {
     CpusetWatch *watch; /* NULL unless its member is confined */
-    bool interrupted;   /* it has stopped being active since the last refresh */
+    bool interrupted;   /* the leaf has stopped being active since the last refresh */
 } LeafTracking;
 
-/* What each Member of the real host really is. */
+/* Each Member of the real host is the first field of one of these. */
 typedef struct LinuxMember {
     Member member;
-    Layer layer;
-    Sampler *sampler;       /* NULL while it has a problem */
+    Layer layer;            /* the member's settings, and where each comes from */
+    Sampler *sampler;       /* NULL while the member has a problem */
     LeafTracking *tracking; /* one for each of member.leaves */
-    bool confined;
+    bool confined;          /* as in the latest SampleRequest */
 } LinuxMember;
 
 static inline LinuxMember *linux_member(Member *member) {
     return (LinuxMember *) member;
 }
 
-/* Takes what it needs from `findings`, which are then fit only to be cleared. A cgroup with the same path and id
- * remains the same member. */
+/* Moves data out of `findings`, which are then fit only to be cleared. A cgroup with the same path and id remains the
+ * same member. */
 void members_update(Host *host, Findings *findings, Sampling *sampling);
 void members_clear(Host *host);
 
-/* Sets the state of every leaf. Call it in the refresh of a members_update(), and in the first after a
- * members_set_phase(). Returns whether the next refresh must call it as well. `units` may be NULL. */
+/* Sets the state of every leaf. Call this in any refresh that calls members_update(), and in the first after
+ * members_set_phase(). Returns whether the next refresh must make the call as well. `units` may be NULL. */
 bool members_refresh_states(Host *host, const Units *units);
 
 /* Passes a unit's new phase on to its leaf. Returns whether the engine must react at once. */

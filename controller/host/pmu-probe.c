@@ -15,7 +15,7 @@ typedef struct ProbeJob {
     void *userdata;
     bool completes_config;
 
-    /* What config_set_cpu() needs to know of the set that stays. Without one, `cpu` is NULL. */
+    /* What config_set_cpu() needs to know of the event set that is kept. If none is kept, `cpu` is NULL. */
     char *cpu;
     double consolidate_above, release_below;
 
@@ -104,7 +104,7 @@ void pmu_probe_free(PmuProbe *p) {
     if (!p)
         return;
 
-    /* A busy thread keeps what it uses, and ends with the process. */
+    /* The probe may hang, so a busy worker is not joined. Its memory is left to the end of the process. */
     p->abandoned = true;
     if (pmu_probe_is_busy(p))
         return;

@@ -7,7 +7,7 @@
 
 #define TEXT_LIMIT (16 * MIB)
 
-/* A dot keeps it off the shelf. */
+/* The dot hides the lock from store_list(). */
 #define LOCK_NAME ".lock"
 
 static const char *const store_paths[N_STORES] = {
@@ -103,7 +103,7 @@ int store_lock(const char *root, char **ret_error) {
                          pid);
     }
 
-    /* Only for that message: a full disk must not stand in the way of undoing. */
+    /* The PID only serves the message above, so a full disk must not make locking fail and prevent an undo. */
     if (ftruncate(fd, 0) == 0)
         (void) dprintf(fd, "pid %ld\n", (long) getpid());
     return TAKE_FD(fd);

@@ -1,4 +1,4 @@
-/* Who is counted, and how. The ledger here takes the place of the BPF program, which the guest's scenarios test. */
+/* Which cgroups are counted, and how. A fake replaces the BPF program, which the guest's scenarios test. */
 #include <fcntl.h>
 #include <math.h>
 #include <sys/stat.h>
@@ -233,7 +233,7 @@ static void test_sharing_can_be_turned_off(void **state) {
     assert_int_equal(bpf.n_opened, 0);
 }
 
-/* There is room for one. Each settles, and so gives way, after an interval of counting. */
+/* There is room for one meter. Each is paused after an interval of counting, and so gives way to the other. */
 static void test_turns_when_descriptors_run_short(void **state) {
     size_t n_turns[N_CGROUPS] = { 0 };
     Rig *r = *state;

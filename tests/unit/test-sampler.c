@@ -1,4 +1,4 @@
-/* Sampling, ProgressFile= and the bound load, on scratch trees. */
+/* Sampling, ProgressFile= and the pinned load, on scratch trees. */
 #include <fcntl.h>
 #include <math.h>
 #include <sched.h>

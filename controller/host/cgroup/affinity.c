@@ -6,18 +6,18 @@
 #include "base/log.h"
 #include "host/cgroup/affinity.h"
 
-#define MASK_WORDS 256 /* twice the kernel's limit of CPUs, with 64 bits to a word, and just that with 32 */
+#define MASK_WORDS 256 /* enough for the kernel's limit of 8192 CPUs even with 32 bits to a word */
 
 typedef struct Affinity {
     pid_t tid;
-    const char *cgroup;
+    const char *cgroup; /* points into Affinities.cgroups */
     hwloc_bitmap_t cpus;
 } Affinity;
 
 struct Affinities {
     Strings cgroups;
     VECTOR(Affinity) threads;
-    uint64_t good_until_usec;
+    uint64_t good_until_usec; /* CLOCK_MONOTONIC; until then affinities_save_host() keeps this record */
     LIST_ENTRY(Affinities) link;
 };
 
@@ -71,8 +71,8 @@ static void widen_copies_in(int root_fd, const char *cgroup, hwloc_const_bitmap_
     if (threads.n == 0)
         return;
 
-    /* The administrator may have changed the cpuset, and the kernel then shows only a part of the copy. A copy of which
-     * it shows nothing cannot be told from no affinity at all, so that is replaced too. */
+    /* If the administrator has narrowed the cpuset, the kernel shows only the part of the copy that lies within it. A
+     * copy that lies wholly outside cannot be told from no affinity at all, so such threads are widened too. */
     effective = cpuset_effective(root_fd, cgroup, RESOURCE_CPUS);
     copy =
         hwloc_bitmap_intersects(effective, confined) ? bitmap_intersection(effective, confined) : bitmap_dup(effective);
@@ -83,7 +83,7 @@ static void widen_copies_in(int root_fd, const char *cgroup, hwloc_const_bitmap_
         _cleanup_bitmap_ hwloc_bitmap_t cpus = affinity_get(*tid);
         int r = bitmap_equal(cpus, copy) ? affinity_set(*tid, all) : 0;
 
-        /* The kernel keeps its own threads, such as io_uring's, from being changed. */
+        /* The kernel refuses to change its own threads, such as those of io_uring. */
         if (r < 0)
             log_full(r == -ESRCH || r == -EINVAL ? LOG_DEBUG : LOG_WARNING, r, NULL,
                      "Cannot give thread %d of %s all CPUs back: %m", *tid, cgroup);
@@ -117,7 +117,8 @@ static void save_cgroup(Affinities *a, int root_fd, const char *cgroup, hwloc_co
         if (!cpus)
             continue;
 
-        /* It has no affinity of its own. Still, a wider cpuset must not put it on isolated CPUs. */
+        /* The thread has no affinity of its own. It is recorded only to keep a wider cpuset from putting the thread on
+         * isolated CPUs. */
         if (hwloc_bitmap_isincluded(allowed, cpus)) {
             if (hwloc_bitmap_iszero(isolated) || hwloc_bitmap_intersects(cpus, isolated))
                 continue;
@@ -153,7 +154,7 @@ void affinities_save(Affinities *a, int root_fd, const char *cgroup) {
     affinities_clear(a);
     (void) cpuset_subtree(root_fd, cgroup, &a->cgroups);
     VECTOR_FOREACH(path, a->cgroups)
-        if (!streq(*path, "/")) /* whose cpuset never changes */
+        if (!streq(*path, "/")) /* the root's cpuset never changes */
             save_cgroup(a, root_fd, *path, isolated);
 }
 
@@ -183,7 +184,8 @@ void affinities_restore(const Affinities *a, int root_fd) {
             allowed = cpuset_effective(root_fd, cgroup, RESOURCE_CPUS);
         }
 
-        /* Any other mask is one that the kernel kept, or that the thread has chosen meanwhile. */
+        /* A thread that lost its affinity has all of its cgroup's CPUs. Any other mask is one that the kernel kept, or
+         * that the thread has chosen since. */
         if (!bitmap_equal(now, allowed))
             continue;
 

@@ -10,8 +10,9 @@
 /* The CPUs that a thread may run on, or NULL if it has ended. The caller frees them. */
 hwloc_bitmap_t affinity_get(pid_t tid);
 
-/* Gives all CPUs but the isolated ones to each thread in and below a cgroup that has just the CPUs `confined`, now that
- * the cgroup has more. Such a thread has only set the mask that it found, as hwloc and .NET do. */
+/* Call this once a cgroup is no longer confined to the CPUs `confined`. Each thread in or below the cgroup that still
+ * has exactly those CPUs gets all but the isolated ones. Such a thread has only set the mask that it found, as hwloc
+ * and .NET do. */
 void affinities_widen_copies(int root_fd, const char *cgroup, hwloc_const_bitmap_t confined);
 
 /* Hold this lock while you write cpuset.cpus. The kernel changes the cpuset first and its threads one by one, so a
@@ -24,14 +25,14 @@ typedef struct Affinities Affinities;
 
 Affinities *affinities_new(void);
 
-/* Notes the affinities of the threads in and below a cgroup, in place of any earlier notes. */
+/* Records the affinities of the threads in and below a cgroup, in place of any earlier record. */
 void affinities_save(Affinities *a, int root_fd, const char *cgroup);
 
-/* The same for the whole host, but in a burst of changes notes serve for five times as long as they took to make.
+/* Does the same for the whole host. In a burst of changes, a record is kept for five times as long as it took to make.
  * Otherwise freeing a thousand groups would walk a thousand cgroups for each. */
 void affinities_save_host(Affinities *a, int root_fd);
 
-/* Gives its affinity back to each thread that has lost it since, as far as its cgroup now allows. */
+/* Restores the affinity of each recorded thread that has lost it, as far as the thread's cgroup now allows. */
 void affinities_restore(const Affinities *a, int root_fd);
 
 void affinities_free(Affinities *a);

@@ -9,7 +9,8 @@
 #include "base/text.h"
 #include "host/cgroup/cpuset-watch.h"
 
-/* Leaves take turns, so that a round polls about this many, yet each within MAX_ROUNDS. */
+/* Leaves take turns at being polled. A round polls about POLLS_PER_ROUND of them, or more if a leaf would otherwise
+ * wait longer than MAX_ROUNDS. */
 #define POLLS_PER_ROUND 50U
 #define MAX_ROUNDS 20U
 
@@ -22,7 +23,7 @@ static const char *const effective_files[] = { "cpuset.cpus.effective", "cpuset.
 struct CpusetWatch {
     CpusetWatches *all;
     Leaf *leaf;
-    size_t serial;                        /* spreads the turns */
+    size_t serial;                        /* decides in which rounds the leaf is polled */
     int ids[ELEMENTSOF(written_files)];   /* inotify's watch descriptors, or negative errnos */
     int fds[ELEMENTSOF(effective_files)]; /* -1 unless the file is kept open */
     uint64_t hash;                        /* of what the last poll read; 0 before the first */
@@ -40,7 +41,7 @@ struct CpusetWatches {
     int inotify_fd; /* opened for the first watch */
     sd_event_source *source;
     LIST_HEAD(, CpusetWatch) watches;
-    size_t n_watches, n_made, n_open_files;
+    size_t n_watches, n_made, n_open_files; /* at present; ever made; at present */
     size_t round, rounds_per_poll;
 };
 
@@ -128,7 +129,7 @@ static int open_inotify(CpusetWatches *all) {
     return 0;
 }
 
-/* Returns a watch descriptor. A file that is watched already keeps the one that it has. */
+/* Returns a watch descriptor or a negative errno. A file that is already watched keeps its descriptor. */
 static int add_watch(const CpusetWatch *w, const char *file) {
     char path[PATH_MAX];
     int r = w->all->inotify_fd < 0 ? open_inotify(w->all) : 0;
@@ -191,7 +192,8 @@ void cpuset_watch_move(CpusetWatch *w, Leaf *leaf) {
     w->leaf = leaf;
 }
 
-/* With `kept_fd`, the file stays open if the budget allows. One that cgroupfs has removed fails to read. */
+/* Adds the file's text to `hash`. With `kept_fd`, the file stays open if the budget allows. That is safe because
+ * reading fails once cgroupfs has removed the file. */
 static uint64_t hash_file(const CpusetWatch *w, const char *file, int *kept_fd, uint64_t hash) {
     int own_fd = -1, *fd = kept_fd ? kept_fd : &own_fd, r;
     CpusetWatches *all = w->all;
@@ -228,7 +230,7 @@ void cpuset_watch_poll(CpusetWatch *w, bool urgent) {
     if (hash == w->hash && !renewed)
         return;
 
-    /* Switching the controller off and on replaces the files, and cgroupfs does not tell those who watch them. */
+    /* Switching the controller off and on replaces the files, and cgroupfs sends no inotify event for that. */
     for (size_t i = 0; w->hash != 0 && i < ELEMENTSOF(written_files); i++)
         (void) renew_watch(w, i);
     w->hash = hash;

@@ -1,4 +1,4 @@
-/* Keeps Leaf.revision growing while others change the cpuset of a confined leaf. */
+/* Raises Leaf.revision whenever somebody may have changed the cpuset of a confined leaf. */
 #pragma once
 
 #include <systemd/sd-event.h>
@@ -26,9 +26,9 @@ typedef struct CpusetWatch CpusetWatch;
 CpusetWatch *cpuset_watch_new(CpusetWatches *all, Leaf *leaf);
 void cpuset_watch_free(CpusetWatch *w);
 
-/* Says that the leaf now lives at another address. */
+/* Call this when the Leaf has moved to another address. */
 void cpuset_watch_move(CpusetWatch *w, Leaf *leaf);
 
-/* Looks for what inotify does not report: a change of the effective sets, and of files that could not be watched. Call
- * it once a round. Unless `urgent` is set, it does nothing until the leaf has its turn. Allocates nothing. */
+/* Checks for what inotify does not report: changes of the effective sets, and of files that could not be watched. Call
+ * this once a round. Unless `urgent` is set, nothing is read until the leaf has its turn. Allocates nothing. */
 void cpuset_watch_poll(CpusetWatch *w, bool urgent);

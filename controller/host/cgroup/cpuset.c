@@ -91,7 +91,7 @@ void cpuset_children(int root_fd, const char *cgroup, Strings *children) {
             VECTOR_PUSH(*children, xasprintf("%s/%s", streq(cgroup, "/") ? "" : cgroup, entry->d_name));
 }
 
-/* Spares a look at each of what may be thousands of children. */
+/* Checking the parent first avoids reading a file of each of what may be thousands of children. */
 static bool may_hold_partitions(int root_fd, const char *cgroup) {
     _cleanup_free_ char *exclusive = cpuset_attribute(root_fd, cgroup, "cpuset.cpus.exclusive");
 
@@ -106,7 +106,8 @@ hwloc_bitmap_t cpuset_widest(int root_fd, const char *cgroup, Resource resource)
     if (resource == RESOURCE_CPUS && parent && may_hold_partitions(root_fd, parent))
         cpuset_children(root_fd, parent, &siblings);
 
-    /* A mask that so much as names a CPU of a sibling's partition is refused, or from 6.1 voids the partition. */
+    /* The kernel refuses a mask that includes a CPU of a sibling's partition. From Linux 6.1, such a mask makes the
+     * partition invalid instead. */
     VECTOR_FOREACH(sibling, siblings)
         if (!streq(*sibling, cgroup) && cpuset_is_partition(root_fd, *sibling)) {
             _cleanup_free_ char *path = cpuset_path(*sibling, "cpuset.cpus.exclusive");
@@ -123,7 +124,7 @@ int cpuset_write(int root_fd, const char *cgroup, Resource resource, hwloc_const
     _cleanup_free_ char *text = bitmap_format(set);
     int r = write_attribute_at(root_fd, path, text);
 
-    return r == -ENODEV ? -ENOENT : r; /* it went between the opening and the write */
+    return r == -ENODEV ? -ENOENT : r; /* the cgroup was removed between open() and write() */
 }
 
 int cpuset_subtree(int root_fd, const char *cgroup, Strings *cgroups) {

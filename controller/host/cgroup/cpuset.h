@@ -16,7 +16,7 @@ bool cpuset_listed(int root_fd, const char *cgroup, const char *file);
 /* The kernel's id of a cgroup; 0 if there is none. */
 uint64_t cpuset_cgroup_id(int root_fd, const char *cgroup);
 
-/* Whether the target's very cgroup is still there. */
+/* Whether the target's cgroup still exists, and has not been replaced by another at the same path. */
 static inline bool cpuset_is_alive(int root_fd, const Target *t) {
     return cpuset_cgroup_id(root_fd, t->cgroup) == t->id;
 }
@@ -24,13 +24,13 @@ static inline bool cpuset_is_alive(int root_fd, const Target *t) {
 /* A list below /sys/devices/system, such as "cpu/isolated". Empty if it is missing. */
 hwloc_bitmap_t cpuset_system_list(int root_fd, const char *file);
 
-/* As the fields of CpusetState with these names. */
+/* Each gives the field of CpusetState that has the same name. The caller frees the set. */
 hwloc_bitmap_t cpuset_file(int root_fd, const char *cgroup, Resource resource);
 hwloc_bitmap_t cpuset_effective(int root_fd, const char *cgroup, Resource resource);
 hwloc_bitmap_t cpuset_inherited(int root_fd, const char *cgroup, Resource resource);
 hwloc_bitmap_t cpuset_widest(int root_fd, const char *cgroup, Resource resource);
 
-/* Whether somebody made it a partition, be that valid at present or not. */
+/* Whether the cgroup is configured as a partition, valid or not. */
 bool cpuset_is_partition(int root_fd, const char *cgroup);
 
 /* Writes cpuset.cpus or cpuset.mems. -ENOENT if there is no such file. */
@@ -39,8 +39,8 @@ int cpuset_write(int root_fd, const char *cgroup, Resource resource, hwloc_const
 /* Appends the paths of the cgroups directly below one. */
 void cpuset_children(int root_fd, const char *cgroup, Strings *children);
 
-/* Appends the path of a cgroup and those of all below it, parents first. -E2BIG, having appended what it found, for a
- * tree far deeper or larger than any in real use. */
+/* Appends the paths of a cgroup and all its descendants, parents first. Returns -E2BIG for a tree that is far deeper or
+ * larger than any in real use, and the list is then incomplete. */
 int cpuset_subtree(int root_fd, const char *cgroup, Strings *cgroups);
 
 typedef VECTOR(pid_t) Tasks;
@@ -52,5 +52,5 @@ static inline void tasks_clear(Tasks *tasks) {
     free(tasks->items);
 }
 
-/* For when a file that cannot be read must not pass for an empty one. Leaves *ret alone if there is no such file. */
+/* Like cpuset_file(), but fails if the file cannot be read. Leaves *ret unchanged if there is no such file. */
 int cpuset_read(int root_fd, const char *cgroup, Resource resource, hwloc_bitmap_t *ret);

@@ -10,7 +10,8 @@
 #include "base/vector.h"
 #include "host/cgroup/rivals.h"
 
-/* How long a scan of /proc serves. A kubelet changes its policy only by restarting, which ends the longer time. */
+/* How long the result of a scan of /proc is used. A kubelet changes its policy only by restarting, and its exit forces
+ * a new scan, so the longer time is safe while one runs. */
 #define SCAN_USEC (5 * USEC_PER_SEC)
 #define SCAN_WITH_KUBELET_USEC USEC_PER_MINUTE
 
@@ -23,9 +24,9 @@ typedef enum ProgramKind {
 } ProgramKind;
 
 typedef struct Program {
-    const char *comm; /* the kernel keeps 15 bytes of it */
+    const char *comm; /* the name in /proc/PID/comm, which is cut to 15 bytes */
     ProgramKind kind;
-    const char *name; /* of a PROGRAM_POD_PLACER, for people */
+    const char *name; /* what messages call a PROGRAM_POD_PLACER */
 } Program;
 
 static const Program programs[] = {
@@ -111,7 +112,8 @@ static void add_once(Strings *paths, char *path) {
     VECTOR_PUSH(*paths, path);
 }
 
-/* A kubelet in a container means a path in its own mount namespace. The host's path outlasts the process. */
+/* A kubelet in a container names a path in its own mount namespace, so that path is tried too. The host's path remains
+ * readable after the process has ended. */
 static void add_root_dir(Strings *root_dirs, pid_t pid, const char *directory) {
     if (directory[0] != '/') {
         add_once(root_dirs, xasprintf("/proc/%d/cwd/%s", pid, directory));
@@ -149,7 +151,7 @@ static void add_root_dir_from_arguments(int root_fd, pid_t pid, Strings *root_di
 }
 
 /* An embedded kubelet may take its flags from a file, or hide them. But each kubelet mounts the volumes of its pods at
- * HOME/pods/UID/volumes/kubernetes.io~TYPE/NAME. */
+ * ROOT-DIR/pods/UID/volumes/kubernetes.io~TYPE/NAME. */
 static void add_root_dirs_from_mounts(int root_fd, pid_t pid, Strings *root_dirs) {
     static const size_t uid_length = 36;
     _cleanup_free_ char *path = xasprintf("proc/%d/mounts", pid), *mounts = NULL;

@@ -1,5 +1,5 @@
-/* Takes the place of ledger.c in a build without BPF. No BpfCounters can exist, so only the first two are ever called.
- */
+/* Replaces bpf-counters.c in a build without BPF. Opening always fails, so only the first two functions are ever
+ * called. */
 #include "host/counters/bpf-counters.h"
 
 int bpf_counters_open(_unused_ unsigned n_cpus, _unused_ BpfCounters **ret, char **ret_error) {

@@ -1,8 +1,8 @@
 /* Credits what each CPU's counters have counted to the cgroup that ran there.
  *
- * A switch only adds to the CPU's own tab for that cgroup. The timer posts the tabs to the rows, so that switching
- * moves no cache line between CPUs, and the daemon reads one line for a group however many CPUs there are. Both run
- * with interrupts off, so neither interrupts the other. */
+ * A switch of cgroups only adds to totals that belong to the CPU. A timer flushes those to the shared rows. So a switch
+ * moves no cache line between CPUs, and the daemon reads one line for a group however many CPUs there are. Both
+ * programs run with interrupts off, so neither interrupts the other. */
 #include <linux/bpf.h>
 
 #include <bpf/bpf_helpers.h>
@@ -15,26 +15,26 @@
 /* Deeper than any cgroup that the daemon looks for, even from inside a container. */
 #define DEPTH_LIMIT 48
 
-/* Reading the counters is most of what a switch costs. A CPU that has switched more often than BUSY_SWITCHES between
- * two posts counts only one run of time slices in STRIDE until the next post, but that one STRIDE times over. A run is
- * of odd length, so that cgroups that alternate take turns at starting it. */
+/* Reading the counters is most of what a switch costs. If a CPU has switched more than BUSY_SWITCHES times between two
+ * flushes, it samples until the next flush: of every STRIDE runs of RUN time slices one is counted, with a weight of
+ * STRIDE. RUN is odd, so that cgroups that alternate take turns at starting a run. */
 #define BUSY_SWITCHES 512U
 #define STRIDE 8U
 #define RUN 15U
 
 typedef struct PerCpuTotals {
-    __u64 cgroup; /* 0 while unused */
-    __u32 row;
+    __u64 cgroup; /* the cgroup's id, or 0 while unused */
+    __u32 row;    /* to which the totals are flushed; 0 if the cgroup is in no group */
     __u64 columns[BPF_COUNTERS_COLUMNS];
 } PerCpuTotals;
 
 typedef struct Cpu {
-    __u64 epoch;
-    __u32 slices, slices_at_flush;
-    __u32 busy;
-    __u32 weight; /* of the slice under way */
-    __u64 last[BPF_COUNTERS_COLUMNS];
-    PerCpuTotals totals[N_TOTALS];
+    __u64 epoch;                      /* the value of the map `epoch` that `last` belongs to */
+    __u32 slices, slices_at_flush;    /* time slices begun so far, and as of the last flush */
+    __u32 busy;                       /* the CPU is sampling */
+    __u32 weight;                     /* of the time slice under way; 0 if it is not counted */
+    __u64 last[BPF_COUNTERS_COLUMNS]; /* the counters as last read */
+    PerCpuTotals totals[N_TOTALS];    /* indexed by a hash of the cgroup's id */
 } Cpu;
 
 /* By CPU, then column. The daemon sets the size. */
@@ -134,7 +134,7 @@ static __always_inline void charge_current(Cpu *cpu) {
     charge(cpu, total);
 }
 
-/* Returns its weight. */
+/* Returns the weight of the time slice that begins. */
 static __always_inline __u32 begin_slice(Cpu *cpu) {
     cpu->slices++;
     return !cpu->busy ? 1 : cpu->slices % (STRIDE * RUN) < RUN ? STRIDE : 0;

@@ -21,7 +21,7 @@ struct BpfCounters {
     uint64_t epoch;
 };
 
-/* The verifier's reasons come this way. */
+/* libbpf reports the verifier's log as warnings. */
 _printf_(2, 0) static int print_libbpf(enum libbpf_print_level level, const char *format, va_list args) {
     _cleanup_free_ char *text = level == LIBBPF_WARN ? xvasprintf(format, args) : NULL;
 

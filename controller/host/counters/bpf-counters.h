@@ -1,4 +1,5 @@
-/* The BPF program of ledger.bpf.c, loaded, and its maps. Functions that can fail return a negative errno. */
+/* Loads the program of bpf-counters.bpf.c, and gives access to its maps. Functions that can fail return a negative
+ * errno. */
 #pragma once
 
 #include "base/macro.h"
@@ -21,11 +22,11 @@ DEFINE_CLEANUP(BpfCounters *, bpf_counters_free)
 int bpf_counters_set_counter(BpfCounters *c, unsigned cpu, unsigned column, int fd);
 int bpf_counters_attach(BpfCounters *c, BpfTrigger trigger, int fd);
 
-/* Credits a cgroup and all below it to a row, or with row 0 to none. */
+/* Credits the counts of a cgroup and its descendants to a row. Row 0 ends that. */
 int bpf_counters_assign(BpfCounters *c, uint64_t cgroup_id, uint32_t row);
 
-/* Has every CPU discard what it has counted and not posted. Call it before the triggers are enabled. */
+/* Has every CPU discard what it has counted and not yet flushed. Call this before the triggers are enabled. */
 int bpf_counters_restart(BpfCounters *c);
 
-/* Takes no system call. */
+/* Copies a row from shared memory, without a system call. */
 BpfRow bpf_counters_read(const BpfCounters *c, uint32_t row);

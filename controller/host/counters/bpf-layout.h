@@ -1,9 +1,9 @@
-/* The maps that ledger.bpf.c and the daemon share. */
+/* The layout of the maps that bpf-counters.bpf.c and the daemon share. */
 #pragma once
 
 #include <linux/types.h>
 
-/* A column for each event, and one for the nanoseconds in which they had the counters. */
+/* A row has a column for each event, and one for the nanoseconds in which the events were on the hardware counters. */
 #define BPF_COUNTERS_COLUMNS 6U
 #define BPF_COUNTERS_CLOCK (BPF_COUNTERS_COLUMNS - 1)
 

@@ -5,8 +5,8 @@
 #include "base/vector.h"
 #include "host/counters/counters.h"
 
-/* A cgroup that only brushes a CPU can miss its turn at the counters there. So long as the CPUs that did count hold
- * this much of its run time, they speak for the rest. */
+/* A cgroup that runs only briefly on a CPU can miss its turn at the counters there. If the CPUs that did count cover
+ * this share of its run time, their counts are scaled up to stand for the rest. */
 #define MIN_SEEN_SHARE 0.9
 
 typedef struct CpuCounters {
@@ -100,8 +100,8 @@ void counters_read(Counters *c, uint64_t span_usec, double ret_events[static N_E
     double sums[N_EVENTS] = { 0 }, ran_nsec = 0, seen_nsec = 0, per_second = NAN;
     bool complete = true;
 
-    /* Each CPU is scaled by itself, since a rival may hold the counters of some only. Enabled time is the time that the
-     * cgroup ran there, so a CPU that it left alone has no weight. */
+    /* Each CPU is scaled separately, since another program may hold the counters of only some. Enabled time is the time
+     * for which the cgroup ran on a CPU, so an unused CPU has no weight. */
     VECTOR_FOREACH(cpu, c->cpus) {
         PerfReading delta;
         double scale;

@@ -1,4 +1,4 @@
-/* Hardware counters for cgroups. */
+/* Hardware counters that are opened for a single cgroup. shared-counters.h has the cheaper kind. */
 #pragma once
 
 #include "base/bitmap.h"
@@ -14,7 +14,7 @@ int counters_open(const Pmu *pmu, int cgroup_fd, hwloc_const_bitmap_t cpus, Coun
 void counters_free(Counters *c);
 DEFINE_CLEANUP(Counters *, counters_free)
 
-/* They run from the start. Read them before a pause, and not during it. */
+/* Pauses or resumes the counters, which run when opened. Read them before a pause, and not during one. */
 void counters_run(Counters *c, bool running);
 
 /* Events per second since the last read, or the opening, scaled for multiplexing. NaN for an event that is not

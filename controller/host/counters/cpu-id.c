@@ -3,7 +3,7 @@
 #include "base/fileio.h"
 #include "host/counters/cpu-id.h"
 
-/* Negative where cpuinfo has not said. */
+/* What cpuinfo says of one CPU. A number is negative if its line is missing. */
 typedef struct Fields {
     char vendor[16];
     long family, model, stepping, implementer, part, pvr;

@@ -4,15 +4,17 @@
 #include "base/vector.h"
 #include "policies/sample.h"
 
+/* One [Set] section. */
 typedef struct EventSet {
     char *name;
-    char *match;  /* globs over CpuId.text, separated by blanks */
-    char *counts; /* what the remote events are, to follow "Counting" */
-    char *specs[N_EVENTS];
-    bool exact;
-    DomainKind boundary;
-    bool follows_memory;
-    double event_cycles, consolidate_above, release_below;
+    char *match;           /* globs over CpuId.text, separated by blanks */
+    char *counts;          /* describes the remote events, as words that follow "Counting" */
+    char *specs[N_EVENTS]; /* as event_encode() takes them; NULL for an event that the set lacks */
+    bool exact;            /* RemoteRFO= counts just the RFOs that found their line modified across the boundary */
+    DomainKind boundary;   /* the kind of domain whose border a remote event crosses */
+    bool follows_memory;   /* as in Signal */
+    double event_cycles;   /* the estimated cost of one remote event, in cycles */
+    double consolidate_above, release_below; /* defaults for [Thresholds], in events per 1,000 instructions */
 } EventSet;
 
 typedef VECTOR(EventSet) EventTable;
@@ -20,7 +22,7 @@ typedef VECTOR(EventSet) EventTable;
 /* $HUDDLE_EVENT_TABLE, or else the installed table. */
 const char *event_table_path(void);
 
-/* Fails on the first fault, wherever in the file it is. */
+/* Fails on the first mistake, even in a set for another CPU. */
 int event_table_load(const char *path, EventTable *ret, char **ret_error);
 void event_table_clear(EventTable *table);
 

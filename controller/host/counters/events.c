@@ -62,7 +62,8 @@ int event_encode(const char *spec, struct perf_event_attr *ret, char **ret_error
     if (s.name && !s.has_code)
         return encode_name(s.name, ret, ret_error);
 
-    /* libpfm also knows the kernel's number for the PMU. But some of its encodings are wrong, so the code decides. */
+    /* libpfm also knows the kernel's number for the PMU, but some of its encodings are wrong. Its result is therefore
+     * used only if that agrees with the code. */
     if (s.name && encode_name(s.name, &named, &ignored) == 0 && named.config == s.config && named.config1 == s.config1)
         *ret = named;
     else

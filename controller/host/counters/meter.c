@@ -6,16 +6,17 @@
 #include "base/log.h"
 #include "host/counters/meter.h"
 
-/* Opening an event takes some tens of microseconds. More than this many wait for the next round. */
+/* Opening an event takes some tens of microseconds, so a round opens no more than about this many. */
 #define OPENINGS_PER_ROUND 8192
 
 #define RETRY_USEC (10 * USEC_PER_SEC)
 #define SHARED_RETRY_USEC (10 * USEC_PER_MINUTE)
 
-/* Shared counters that nobody has used for this long are closed, and those in doubt opened anew at most this often. */
+/* Shared counters are closed after this long without use. If they seem to have lost a CPU, they are reopened at most
+ * this often. */
 #define SHARED_LINGER_USEC USEC_PER_MINUTE
 
-/* So busy a cgroup cannot have slipped between two posts. */
+/* A cgroup that keeps this many CPUs busy must have been counted between two flushes. */
 #define SURELY_SEEN_CPUS 0.5
 
 static size_t own_cost(const Metering *all) {
@@ -99,7 +100,8 @@ static int open_cgroup(int root_fd, const char *cgroup, uint64_t id) {
     return st.st_ino == id ? TAKE_FD(fd) : -ESTALE;
 }
 
-/* The two kinds are never open together, since they would compete for the counters. */
+/* Opens the shared counters if they are allowed. They are never open together with a cgroup's own, since the two would
+ * compete for the hardware. */
 static void try_sharing(Metering *all, int root_fd) {
     _cleanup_free_ char *problem = NULL;
     _cleanup_close_ int fd = -1;
@@ -123,7 +125,7 @@ static void try_sharing(Metering *all, int root_fd) {
     string_replace(&all->shared_problem, TAKE_PTR(problem));
 }
 
-/* Those that have waited longest go first. */
+/* Whether the meter may be opened now. The meters that have waited longest go first. */
 static bool has_turn(Metering *all, Meter *m) {
     bool room = all->shared ? !shared_counters_full(all->shared) : all->n_fds + own_cost(all) <= all->fd_budget;
 
@@ -199,7 +201,8 @@ void meter_pause(Metering *all, Meter *m) {
 void meter_read(Metering *all, Meter *m, Sample *sample) {
     bool complete = true;
 
-    /* A paused meter is credited all the same while others keep the shared counters running. */
+    /* A paused meter is still credited while other meters keep the shared counters running, so it is read to discard
+     * that. */
     if (m->share.row > 0)
         shared_counters_read(all->shared, &m->share, sample->span_usec, sample->cpus, sample->events);
     else if (m->running)

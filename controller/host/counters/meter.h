@@ -8,35 +8,37 @@
 
 typedef struct Meter Meter;
 
-/* What all meters share. Its owner fills in the first part, and calls metering_reset() before changing it. */
+/* What all meters share. The owner fills in the first five fields, and calls metering_reset() before changing them. */
 typedef struct Metering {
     const Pmu *pmu;
     hwloc_const_bitmap_t cpus; /* where to count; NULL for nowhere */
-    bool may_share;
-    uint64_t interval_usec;
-    size_t fd_budget;
+    bool may_share;            /* the configuration allows shared counters */
+    uint64_t interval_usec;    /* IntervalSec= */
+    size_t fd_budget;          /* how many descriptors all counters together may take */
 
     VECTOR(Meter *) open;
-    size_t n_fds, n_running;
-    uint64_t round, now_usec;
-    size_t n_opened;                     /* events, in this round */
-    uint64_t longest_wait, longest_next; /* the round since which a meter has been refused, or 0; so far in this one */
+    size_t n_fds, n_running;  /* descriptors in use; open meters that are not paused */
+    uint64_t round, now_usec; /* the number of this round, and its time on CLOCK_MONOTONIC */
+    size_t n_opened;          /* events opened in this round */
+    uint64_t longest_wait;    /* the earliest Meter.waiting_since of the meters refused in the last round, or 0 */
+    uint64_t longest_next;    /* the same for this round so far */
 
-    SharedCounters *shared;
-    char *shared_problem; /* why they are not in use, as a clause */
+    SharedCounters *shared; /* NULL unless they are in use */
+    char *shared_problem;   /* why they are not in use, as a clause */
     uint64_t shared_opened_usec, shared_used_usec, shared_retry_usec;
-    bool shared_in_doubt;
+    bool shared_in_doubt; /* a busy cgroup went uncounted, so a CPU may have lost its events */
 } Metering;
 
-/* A zeroed one is closed. It must not move while it is open. */
+/* The counting of one cgroup. A zeroed Meter is closed. An open one must stay at its address. */
 struct Meter {
-    Counters *counters;
-    SharedRow share;
-    size_t n_fds;
-    bool running;
-    uint64_t waiting_since, retry_usec;
-    const char *problem; /* why the last reading lacks events, as a clause; or NULL */
-    int error;           /* of opening it, which completes the clause */
+    Counters *counters;     /* the cgroup's own, or NULL */
+    SharedRow share;        /* its row in the shared counters, if it has one */
+    size_t n_fds;           /* descriptors that `counters` takes */
+    bool running;           /* open and not paused */
+    uint64_t waiting_since; /* the round in which it was first refused, or 0 */
+    uint64_t retry_usec;    /* after a failure to open, the earliest time to try again */
+    const char *problem;    /* why the last reading lacks events, as a clause; or NULL */
+    int error;              /* the negative errno with which opening failed, or 0 */
 };
 
 void metering_next_round(Metering *all, uint64_t now_usec);
@@ -44,7 +46,7 @@ void metering_next_round(Metering *all, uint64_t now_usec);
 /* Closes everything. What is still wanted opens again by itself. */
 void metering_reset(Metering *all);
 
-/* {method, descriptors, problem} */
+/* {method, descriptors, running, problem} */
 json_t *metering_json(const Metering *all);
 
 static inline bool meter_is_open(const Meter *m) {
@@ -57,13 +59,14 @@ bool metering_has_spare_capacity(const Metering *all);
 /* Has the coming interval counted, if it can be. `cgroup` is relative to `root_fd`. */
 void meter_run(Metering *all, Meter *m, int root_fd, const char *cgroup, uint64_t cgroup_id);
 
-/* Has it go uncounted. The meter stays open, unless another waits for its place. */
+/* Leaves the coming interval uncounted. The meter remains open, unless another is waiting for a turn. */
 void meter_pause(Metering *all, Meter *m);
 
 void meter_close(Metering *all, Meter *m);
 
-/* Fills in the events of a sample whose other figures are known. Call it once a round, before the three above. */
+/* Fills in the events of a sample whose other figures are known. Call this once a round, before the three functions
+ * above. */
 void meter_read(Metering *all, Meter *m, Sample *sample);
 
-/* The caller frees it. */
+/* Why the last reading lacks events, as a clause that the caller frees; or NULL. */
 char *meter_problem(const Meter *m);

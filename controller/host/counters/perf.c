@@ -5,7 +5,8 @@
 
 #include "host/counters/perf.h"
 
-/* The kernel rotates groups every few milliseconds, so a tenth of a second's run is still dozens of glimpses. */
+/* The kernel rotates groups every few milliseconds, so a group that ran for a tenth of a second has still had dozens of
+ * turns. */
 #define MIN_RUNNING_SHARE 0.1
 
 /* No CPU runs this long without retiring an instruction. */
@@ -46,7 +47,7 @@ int perf_group_open(const PerfCalls *calls, const struct perf_event_attr attrs[s
         if (!counted[e])
             continue;
 
-        /* The leader holds the others back until all are there, so that they cover the same time. */
+        /* The leader is disabled until the group is complete, so that all events cover the same time. */
         attr.disabled = group.n == 0;
         attr.read_format = PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
         r = calls->open(&attr, pid, cpu, group.n == 0 ? -1 : group.fds[0], flags);

@@ -19,9 +19,9 @@ extern const PerfCalls perf_kernel;
 /* The kernel schedules a group whole or not at all, so ratios within it hold however it is multiplexed. */
 typedef struct PerfGroup {
     const PerfCalls *calls;
-    size_t n; /* 0 while closed */
-    int fds[N_EVENTS];
-    Event events[N_EVENTS];
+    size_t n;               /* the number of events; 0 while closed */
+    int fds[N_EVENTS];      /* the first is the leader */
+    Event events[N_EVENTS]; /* what each descriptor counts */
 } PerfGroup;
 
 /* Totals since the group was opened. */
@@ -31,8 +31,8 @@ typedef struct PerfReading {
     uint64_t counts[N_EVENTS];
 } PerfReading;
 
-/* Starts the counted events, at least one: for a cgroup on a CPU; with cgroup_fd -1 for all that runs on the CPU; with
- * cpu -1 as well for the calling thread. */
+/* Opens and starts the events that `counted` selects, which must be at least one. They count a cgroup on one CPU. With
+ * a `cgroup_fd` of -1 they count everything on that CPU, and if `cpu` is -1 as well, the calling thread. */
 int perf_group_open(const PerfCalls *calls, const struct perf_event_attr attrs[static N_EVENTS],
                     const bool counted[static N_EVENTS], int cgroup_fd, int cpu, PerfGroup *ret);
 void perf_group_close(PerfGroup *group);

@@ -8,7 +8,7 @@
 #include "host/counters/event-table.h"
 #include "host/counters/pmu.h"
 
-/* Long enough for a set to get its turn among 25 rivals, which the kernel rotates every 4 ms at HZ=250. */
+/* Long enough for a set to get its turn among 25 other groups, which the kernel rotates every 4 ms at HZ=250. */
 #define PROBE_STEP_USEC 5000
 #define PROBE_STEPS 24
 
@@ -23,19 +23,19 @@ const char *const rung_names[N_RUNGS] = {
     [RUNG_NONE] = "none",
 };
 
-/* What a set gives up when it does not fit, the least missed first. Cycles only feed an estimate. Reads show few
- * workloads that RFOs do not. Without the local event it takes a trial to see that sharing has ended. */
+/* The order in which events are dropped from a set that does not fit the counters. Cycles only feed an estimate. Reads
+ * reveal few workloads that RFOs miss. Without the local event, only a trial can show that sharing has ended. */
 static const Event drop_order[] = { EVENT_CYCLES, EVENT_REMOTE_READ, EVENT_LOCAL, EVENT_REMOTE_RFO };
 
-/* The state of one walk down the ladder. */
+/* The state of one search for the best events that run. */
 typedef struct Search {
     const char *const *overrides;
     bool has_offcore;
     Pmu *pmu;
-    char *obstacle; /* the first, which is what kept the best set out */
+    char *obstacle; /* the first that was met, which is why the best set is not used */
 } Search;
 
-/* A set with [Events] laid over it. */
+/* An event set with the overrides of [Events] applied. A role is an Event, and a set of roles is a mask of ROLE(). */
 typedef struct CandidateSet {
     const EventSet *set;
     const char *specs[N_EVENTS];
@@ -94,9 +94,10 @@ static CandidateSet candidate_make(Search *s, const EventSet *set, unsigned want
     return c;
 }
 
-/* A successful open proves little: the kernel checks a group against an idle PMU, and without Haswell's halved budget.
- * The probe counts a whole CPU. That needs the same permission as a cgroup does, and takes turns with a rival perf as
- * a cgroup would, whereas the events of a thread would starve behind it. */
+/* A successful open proves little: the kernel checks a group against an idle PMU, and ignores that Haswell may use only
+ * half of its counters. So the probe waits for a count. It counts a whole CPU, which needs the same permission as
+ * counting a cgroup and takes turns with a running perf in the same way. The events of a thread would starve behind
+ * perf. */
 static int probe(const PerfCalls *perf, const CandidateSet *c, unsigned roles) {
     _cleanup_(perf_group_close) PerfGroup group = { 0 };
     PerfReading reading = { 0 };
@@ -173,7 +174,7 @@ static bool attr_equal(const struct perf_event_attr *a, const struct perf_event_
     return a->type == b->type && a->config == b->config && a->config1 == b->config1;
 }
 
-/* The table vouches for its own code only, however that is spelled. */
+/* Exact=yes applies only to the table's own event, however an override spells that. */
 static bool is_exact(const CandidateSet *c, unsigned roles) {
     _cleanup_free_ char *ignored = NULL;
     struct perf_event_attr own;
@@ -237,7 +238,8 @@ static void adopt(const Search *s, const CandidateSet *c, unsigned roles) {
                             consequences[pmu->rung]);
 }
 
-/* Rather than go without this event, a set makes way for the next, which has stand-ins and thresholds to match. */
+/* The role that a set may not drop. Without that event the next set is better, since its substitutes come with matching
+ * thresholds. The last set may drop anything. */
 static unsigned indispensable(const CandidateSet *c, bool last) {
     Event e = c->set->specs[EVENT_REMOTE_RFO] ? EVENT_REMOTE_RFO : EVENT_LOCAL;
 
@@ -264,7 +266,7 @@ static bool try_table(Search *s, const EventTable *table) {
     return false;
 }
 
-/* `best` is the first set for this CPU, or a blank one. Its boundary holds even where nothing can be counted. */
+/* `best` is the first set for this CPU, or a blank one. Its boundary applies even if nothing can be counted. */
 static void choose_events(Search *s, const EventTable *table, const EventSet *best, const char *table_problem) {
     CandidateSet alone = candidate_make(s, best, ROLE(EVENT_INSTRUCTIONS)), basic;
 

@@ -5,7 +5,7 @@
 #include "host/counters/events.h"
 #include "host/counters/perf.h"
 
-/* The ladder, best first. */
+/* How much the counters can tell, best first. */
 typedef enum Rung {
     RUNG_EXACT,  /* RFOs that found their line modified in another socket */
     RUNG_PROXY,  /* loads that did, or the vendor's nearest event */
@@ -16,7 +16,7 @@ typedef enum Rung {
 
 extern const char *const rung_names[N_RUNGS];
 
-/* A zeroed one, or NULL, means this machine and no overrides. */
+/* Zeroed options, or NULL, mean this machine and no overrides. */
 typedef struct PmuOptions {
     const char *overrides[N_EVENTS]; /* [Events], by event_keys[]; NULL or "" leaves a role to the table */
     const char *root;                /* holds proc/ and sys/ */
@@ -24,17 +24,17 @@ typedef struct PmuOptions {
     const PerfCalls *perf;
 } PmuOptions;
 
-/* Plain data: read it freely. */
+/* The chosen events. Callers may read every field. */
 typedef struct Pmu {
     Rung rung;
-    Signal signal;
+    Signal signal;            /* which events are counted, and what they mean */
     double consolidate_above; /* this set's defaults for [Thresholds]; always valid, the second below the first */
     double release_below;
 
-    char *cpu;      /* the table's name for it, or else its identity */
-    char *identity; /* such as "GenuineIntel-6-55-4" */
-    char *reason;   /* why this rung and no higher one, in full sentences */
-    bool overridden;
+    char *cpu;       /* the event table's name for the CPU, or else its identity */
+    char *identity;  /* such as "GenuineIntel-6-55-4" */
+    char *reason;    /* why this rung and no higher one, in full sentences */
+    bool overridden; /* [Events] names at least one event */
 
     /* Why a better set was passed over; 0 if none was. An error of perf_event_open() or event_encode(), or:
      *     -EBUSY        it opened and never ran, which may pass when a rival lets go of the counters
@@ -49,13 +49,13 @@ typedef struct Pmu {
     const PerfCalls *perf;
 } Pmu;
 
-/* Never fails: without a table, a PMU or permission it gives a low rung and the reason. Takes some milliseconds, and
- * a second or two when sets open and do not run. Logs nothing. Not thread-safe, as libpfm is not. */
+/* Never fails: without a table, a PMU or permission, the result has a low rung and the reason. Takes some milliseconds,
+ * or a second or two when sets open and do not run. Logs nothing. Not thread-safe, because libpfm is not. */
 Pmu *pmu_open(const PmuOptions *options);
 void pmu_free(Pmu *pmu);
 DEFINE_CLEANUP(Pmu *, pmu_free)
 
-/* Whether both count the same, so that open Counters can stay across a reload. */
+/* Whether both count the same events, so that open Counters can be kept across a reload. */
 bool pmu_equal(const Pmu *a, const Pmu *b);
 
 /* The descriptors that a cgroup takes on each CPU. */

@@ -6,14 +6,15 @@
 /* Since Linux 5.13, which is later than libpfm's header. */
 #define SOFTWARE_CGROUP_SWITCHES 11
 
-/* A busy thread may never switch, so a timer posts each CPU's counts this often. */
+/* A busy thread may never switch, so a timer flushes each CPU's counts this often. */
 #define FLUSHES_PER_INTERVAL 5
 #define LONGEST_FLUSH_USEC (200 * USEC_PER_MSEC)
 
-/* A cgroup that used less than this may have run only since the last post, or only in slices that went uncounted. */
+/* A cgroup that used fewer CPUs than this may have run only since the last flush, or only in time slices that were not
+ * counted. */
 #define NEGLIGIBLE_CPUS 0.01
 
-_Static_assert(N_EVENTS == BPF_COUNTERS_CLOCK, "the ledger has a column for each event");
+_Static_assert(N_EVENTS == BPF_COUNTERS_CLOCK, "a BpfRow has a column for each event");
 
 typedef struct SharedCpu {
     PerfGroup group;
@@ -44,8 +45,7 @@ static int open_software_event(const SharedCounters *c, uint64_t config, uint64_
     return c->perf->open(&attr, -1, (int) cpu, leader_fd, PERF_FLAG_FD_CLOEXEC);
 }
 
-/* Some kernels refuse the helper that gives an event's running time. A clock in the same group tells it just as well.
- */
+/* Some kernels refuse the BPF helper that gives an event's running time. A clock in the same group gives that too. */
 static int open_counters(const SharedCounters *c, const Pmu *pmu, unsigned id, SharedCpu *cpu) {
     int r;
 
@@ -158,7 +158,7 @@ bool shared_counters_full(const SharedCounters *c) {
     return c->n_taken == BPF_COUNTERS_ROWS - 1;
 }
 
-/* Rows are taken in turn, since a CPU may still post to one that has only just been left. */
+/* Rows are given out in rotation, since a CPU may still flush to a row that has only just been freed. */
 int shared_counters_join(SharedCounters *c, uint64_t cgroup_id, SharedRow *ret) {
     uint32_t row = c->last_taken;
     int r;

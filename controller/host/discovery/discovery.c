@@ -11,8 +11,8 @@
 
 typedef struct Walk {
     const Discovery *d;
-    uid_t owner; /* of the tree's top: root, but in tests */
-    size_t n_cgroups;
+    uid_t owner;      /* of the top of the tree, which is root except in tests */
+    size_t n_cgroups; /* visited so far */
     Findings findings;
 } Walk;
 
@@ -20,9 +20,9 @@ typedef struct CgroupNode {
     const char *path;
     const char *unit; /* NULL unless it is a system unit's own cgroup */
     struct stat st;
-    unsigned depth;
+    unsigned depth; /* 0 for the root */
     UnitPhase phase;
-    bool known;     /* its annotation is, and those of its ancestors */
+    bool known;     /* the annotations of this cgroup and of its ancestors have been fetched */
     bool delegated; /* systemd leaves the tree alone from here down */
     Resolution resolution;
     uint32_t annotated; /* as in Member */
@@ -52,7 +52,7 @@ static bool is_slice(const CgroupNode *n) {
     return n->unit && unit_is_slice(n->unit);
 }
 
-/* Whether only root can make cgroups in it. */
+/* Whether only root can create cgroups in this one. */
 static bool is_trusted(const Walk *w, const CgroupNode *n) {
     return n->st.st_uid == w->owner && !(n->st.st_mode & (S_IWGRP | S_IWOTH));
 }
@@ -70,7 +70,7 @@ static bool holds_only_us(const Walk *w, const CgroupNode *n) {
     return read_attribute_at(w->d->tree.cgroup_fd, file, &pids) >= 0 && streq(pids, us);
 }
 
-/* Why a cgroup that is opted in cannot be managed all the same, or NULL. */
+/* Why a cgroup cannot be managed although it is opted in, or NULL. */
 static const char *refusal(const Walk *w, const CgroupNode *n) {
     if (n->resolution.role == ROLE_REFUSED)
         return n->resolution.problem;
@@ -130,7 +130,8 @@ static void add_found(Walk *w, CgroupNode *n) {
     VECTOR_PUSH(w->findings.found, f);
 }
 
-/* An origin names a file and a line, so it tells whose setting won. */
+/* Which settings come from an annotation. An origin names a file and a line, so equal origins mean the same
+ * assignment. */
 static uint32_t find_annotated(const CgroupNode *n, const Annotation *annotation, const CgroupNode *parent) {
     uint32_t bits = 0;
 
@@ -260,7 +261,8 @@ static int compare_name_to_found(const void *name, const void *found) {
     return strcmp(name, ((const Found *) found)->member.name);
 }
 
-/* Spells a path with "%" and every unprintable byte as %NN, after a second slash, with which no real path starts. */
+/* Writes "%" and every unprintable byte of a path as %NN. The result starts with two slashes, which no real path
+ * does. */
 static char *unambiguous_name(const char *path) {
     char *name = xcalloc(strlen(path) + 1, 3), *out = name;
 
@@ -284,8 +286,8 @@ static int compare_printed(const void *a, const void *b) {
     return strcmp(((const EscapedName *) a)->printed, ((const EscapedName *) b)->printed);
 }
 
-/* text_escape() prints a real ESC just as it does the four characters "\x1b". Where names print alike, each that needs
- * escaping is replaced by one that depends on its own path alone. */
+/* text_escape() prints a real ESC just as it prints the four characters "\x1b". Where names print alike, each name that
+ * needs escaping is replaced by one that depends only on its own path. */
 static void make_printed_names_unique(Findings *f) {
     VECTOR(EscapedName) names = { 0 };
 
@@ -313,7 +315,8 @@ static void make_printed_names_unique(Findings *f) {
     free(names.items);
 }
 
-/* libvirt shortens long names, so two guests can share one. The older keeps it, and the rest go by their paths. */
+/* libvirt shortens long names, so two guests can have the same. The oldest cgroup keeps the name, and the others are
+ * named by their paths. */
 static void make_names_unique(Findings *f) {
     const char *taken = NULL;
 

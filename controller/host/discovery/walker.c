@@ -5,17 +5,18 @@
 
 #define UNWATCHED_WALK_USEC (5 * USEC_PER_SEC)
 
-/* A round has one walk. It gets further ones while they are cheap, or if the last had to wait for a unit's facts. */
+/* Each round may have one walk. Further walks are allowed while they are cheap, or if the last one had to wait for a
+ * unit's UnitInfo. */
 #define MAX_WALKS_PER_ROUND 3U
 #define CHEAP_ROUND_USEC (5 * USEC_PER_MSEC)
 
-/* One walk. It is the worker's from submission to finish, and so are the walker's watches, but for their descriptor. */
+/* One walk. From submission to finish, the worker owns this job and all of Walker.watches except the descriptor. */
 typedef struct WalkJob {
     Discovery discovery;
     Config *config; /* a reference, which keeps alive what `view` points at */
-    Config view;    /* a shallow copy with defaults of its own, since config_set_cpu() may change those meanwhile */
+    Config view;    /* a shallow copy with its own defaults, which config_set_cpu() may change meanwhile */
     Findings findings;
-    uint64_t cpu_usec;
+    uint64_t cpu_usec; /* that the walk took */
 } WalkJob;
 
 struct Walker {
@@ -33,12 +34,12 @@ struct Walker {
     sd_event_source *watches_source;
     int watch_error; /* Watches.error as of the last walk */
 
-    bool dirty; /* something has changed since the last walk began */
-    bool closing;
-    unsigned n_walks;        /* in this round */
-    uint64_t round_cpu_usec; /* of those */
-    uint64_t untaken_cpu_usec;
-    uint64_t now_usec, walked_usec;
+    bool dirty;                     /* something has changed since the last walk began */
+    bool closing;                   /* walker_free() has been called */
+    unsigned n_walks;               /* in this round */
+    uint64_t round_cpu_usec;        /* the CPU time of this round's walks */
+    uint64_t untaken_cpu_usec;      /* since the last walker_take_cpu_usec() */
+    uint64_t now_usec, walked_usec; /* CLOCK_MONOTONIC, of this round and of the round of the last walk */
 
     Findings findings; /* of the last walk, if `has_findings` */
     bool has_findings;

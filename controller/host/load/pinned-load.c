@@ -12,7 +12,7 @@
 #define PERIOD_USEC (5 * USEC_PER_SEC)
 #define FIRST_SPAN_USEC (500 * USEC_PER_MSEC)
 
-/* Scans are spaced so that they use at most this fraction of a CPU, however many threads there are. */
+/* Scans are spaced so that they use at most 1/COST_DIVISOR of a CPU, however many threads there are. */
 #define COST_DIVISOR 200
 
 /* A scan this many periods old says nothing about now. */
@@ -32,20 +32,20 @@ typedef struct ScanJob {
     hwloc_bitmap_t cpus;
     bool twice; /* there is no recent scan to compare with */
     ThreadScan first, scan;
-    uint64_t cost_usec;
+    uint64_t cost_usec; /* the CPU time of `scan` */
 } ScanJob;
 
 struct PinnedLoad {
     int root_fd;
     Worker *worker;
     bool running;
-    uint64_t period_usec, next_usec;
-    ThreadScan before, after;
-    Strings excluded; /* from the scan under way */
+    uint64_t period_usec, next_usec; /* between scans; when the next is due, on CLOCK_BOOTTIME */
+    ThreadScan before, after;        /* the last two scans */
+    Strings excluded;                /* from the scan under way */
 
-    double *loads;
-    uint64_t loads_revision;
-    bool loads_current;
+    double *loads;           /* busy CPUs for each domain */
+    uint64_t loads_revision; /* of the topology that `loads` is for */
+    bool loads_current;      /* `loads` follows from the last two scans */
 };
 
 void thread_scan_clear(ThreadScan *scan) {
@@ -138,7 +138,8 @@ int thread_scan(int root_fd, hwloc_const_bitmap_t cpus, uint64_t now_usec, Threa
     return 0;
 }
 
-/* 0 for an older thread that was not confined at the earlier scan: there is nothing to compare with. */
+/* Returns 0 for a thread that existed at the earlier scan and was not pinned then, since there is nothing to compare
+ * with. */
 static uint64_t time_used_since(const ThreadScan *before, const PinnedThread *thread) {
     const PinnedThread *old = NULL;
 

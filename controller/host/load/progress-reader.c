@@ -23,7 +23,8 @@ struct ProgressReader {
     LIST_ENTRY(ProgressReader) link;
 };
 
-/* A reader stays listed until its thread ends, so a service that keeps restarting finds the thread that hangs. */
+/* A reader remains listed until its thread ends. A service that keeps restarting thus reuses a hung thread, and does
+ * not add more. */
 static LIST_HEAD(, ProgressReader) readers = LIST_HEAD_INITIALIZER(readers);
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 

@@ -1,5 +1,5 @@
-/* Reads a ProgressFile= on a thread, since its file system may hang. Each path has one thread, however many ask for it
- * and however often. No function here waits for a read. */
+/* Reads a ProgressFile= on a thread, since the file system may hang. Each path has one thread, however many callers use
+ * that path. No function here waits for a read. */
 #pragma once
 
 #include "host/load/progress.h"
@@ -12,10 +12,10 @@ typedef ProgressReading (*ProgressFetch)(int root_fd, const char *path);
 /* Gives a reference to the reader of `path`. Fails if no thread can be started. */
 int progress_reader_open(int root_fd, const char *path, ProgressFetch fetch, ProgressReader **ret);
 
-/* Drops the reference; takes NULL. After the last, the thread ends as soon as it is out of any read. */
+/* Drops a reference, and accepts NULL. After the last one, the thread ends as soon as any read has returned. */
 void progress_reader_close(ProgressReader *r);
 
-/* Asks for one read after so long. Of several requests that wait, the earliest counts. */
+/* Asks for one read after the delay. If several requests are waiting, the earliest counts. */
 void progress_reader_request(ProgressReader *r, uint64_t delay_usec);
 
 /* Gives the latest reading, and returns how many there have been. */

@@ -68,7 +68,8 @@ static int read_count(int root_fd, const char *path, uint64_t *ret_count, uint64
     if (!S_ISREG(before.st_mode))
         return -EBADFD;
 
-    /* This also keeps us out of /proc and /sys, whose files claim no bytes or a page, and may act on being read. */
+    /* These limits also exclude the files of /proc and /sys, whose size is 0 or a page, and which may act on being
+     * read. */
     if (before.st_size == 0)
         return -ENODATA;
     if (before.st_size > SIZE_LIMIT)
@@ -133,7 +134,8 @@ double progress_update(Progress *p, const ProgressReading *reading) {
     if (reading->error < 0)
         return unknown(p, explain(reading->error));
 
-    /* The low count may be half of a write. Starting from it would show as a burst of work next time. */
+    /* The low count may come from an unfinished write. Starting from that count would show as a burst of work next
+     * time. */
     if (p->started && count < p->count) {
         *p = (Progress){ 0 };
         return unknown(p, "its count went back");

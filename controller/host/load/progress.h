@@ -1,5 +1,5 @@
-/* ProgressFile=: a service's own count of work done, as a rate. The file is the service's, so nothing about it is
- * trusted, and no message quotes it. */
+/* Turns ProgressFile=, a service's own count of work done, into a rate. The service controls the file, so nothing about
+ * the file is trusted, and no message quotes it. */
 #pragma once
 
 #include "base/macro.h"
@@ -14,20 +14,21 @@ typedef struct ProgressReading {
 /* Reads the file, which blocks for as long as its file system does. `path` is absolute, below `root_fd`. */
 ProgressReading progress_fetch(int root_fd, const char *path);
 
-/* A zeroed one has read nothing yet. */
+/* A zeroed Progress has had no reading yet. `count` and `mtime_usec` are those of the file's last update. */
 typedef struct Progress {
     bool started; /* there is a reading to compare with */
     uint64_t count;
     uint64_t mtime_usec;
-    uint64_t seen_usec;   /* when we first saw that reading */
-    uint64_t period_usec; /* between the last two readings; 0 until there are two */
-    double rate;
-    const char *problem; /* why the last call gave NaN, as a clause; or NULL */
+    uint64_t seen_usec;   /* when that update was first read, on CLOCK_MONOTONIC */
+    uint64_t period_usec; /* between the last two updates; 0 until there have been two */
+    double rate;          /* work per second between those two */
+    const char *problem;  /* why the last call gave NaN, as a clause; or NULL */
 } Progress;
 
 /* Work per second between the file's last two updates, by their own time stamps. That rate stands until the next
  * update, and turns to zero once that is overdue. NaN if unknown. */
 double progress_update(Progress *p, const ProgressReading *reading);
 
-/* Digits, with any white space around them. -ENODATA if blank, and -EINVAL or -ERANGE otherwise. */
+/* Parses a decimal count, with any white space around it. -ENODATA for blank text, -ERANGE for too large a count, and
+ * -EINVAL for anything else. */
 int progress_parse(const char *text, size_t size, uint64_t *ret);

@@ -10,11 +10,12 @@
 /* A span this much longer than planned says that we were stopped or starved. */
 #define STALL_USEC (10 * USEC_PER_SEC)
 
-/* A cgroup that has used less than ACTIVE_CPUS for this long is dormant. It goes without counters. */
+/* A cgroup that has used less than ACTIVE_CPUS for DORMANT_USEC is dormant, and has no counters. */
 #define ACTIVE_CPUS 0.02
 #define DORMANT_USEC USEC_PER_MINUTE
 
-/* Dormant cgroups take turns, so that a round looks at about this many, yet at each within SLOW_ROUNDS. */
+/* Dormant cgroups take turns at being read. A round reads about this many of them, or more if one would otherwise wait
+ * longer than SLOW_ROUNDS. */
 #define DORMANT_READS_PER_ROUND 50U
 
 /* What seldom changes is read once in this many rounds, unless something hints at a change. */
@@ -39,12 +40,12 @@ typedef struct Reading {
 struct Sampler {
     Sampling *all;
     const Target *target;
-    size_t serial; /* spreads the turns */
+    size_t serial; /* decides in which rounds the cgroup has its turn */
     int fds[N_KEPT_FILES];
 
     Reading last;
-    Sample sample; /* the latest */
-    uint64_t asked_usec, active_until_usec;
+    Sample sample;                          /* the latest */
+    uint64_t asked_usec, active_until_usec; /* of the last sampler_read(); when the cgroup becomes dormant */
 
     Meter meter;
     Progress progress;
@@ -176,7 +177,8 @@ static double read_cpu_max(const Sampling *all, const char *cgroup) {
     return quota > 0 && period > 0 ? quota / period : (double) INFINITY;
 }
 
-/* Siblings are sampled one after another, so remembering one parent saves nearly every look. */
+/* The lowest cpu.max of a cgroup and its ancestors, in CPUs. Siblings are sampled one after another, so remembering the
+ * last parent's limit saves nearly every read. */
 static double read_cpu_limit(Sampling *all, const char *cgroup) {
     char parent[sizeof(all->parent)];
 
@@ -191,7 +193,8 @@ static double read_cpu_limit(Sampling *all, const char *cgroup) {
     return fmin(all->parent_limit, read_cpu_max(all, cgroup));
 }
 
-/* A cgroup that fills, empties, freezes or thaws also starts or stops using CPU time. */
+/* These figures are read when due, or when the CPU time hints at a change: a cgroup that fills, empties, freezes or
+ * thaws also starts or stops using CPU time. */
 static void read_state_and_limit(Sampler *s, Sample *sample, bool due) {
     const Sample *before = &s->sample;
     Attribute events;
@@ -209,7 +212,7 @@ static void read_state_and_limit(Sampler *s, Sample *sample, bool due) {
     sample->cpu_limit = sample->populated ? read_cpu_limit(s->all, s->target->cgroup) : (double) INFINITY;
 }
 
-/* Gives the cgroup counters for the next interval if it deserves them, and takes them away if not. */
+/* Counts the next interval if the cgroup is active and `counted` is set. Closes the counters of a dormant cgroup. */
 static void update_meter(Sampler *s, const Sample *sample, bool active, bool counted) {
     Metering *all = &s->all->metering;
 
@@ -218,7 +221,7 @@ static void update_meter(Sampler *s, const Sample *sample, bool active, bool cou
         return;
     }
 
-    /* Not waiting to see whether it is busy gives a reading one interval sooner. */
+    /* Counting a new cgroup before it has proved busy gives a reading one interval sooner. */
     active |= (!s->sample.populated || isnan(sample->cpus)) && metering_has_spare_capacity(all);
     if (!sample->populated || !active) {
         meter_close(all, &s->meter);
@@ -290,7 +293,7 @@ static Sample read_sample(Sampler *s, const Settings *settings, SampleRequest re
         return sample;
     }
 
-    /* After rounds without a look, the figures are averages since the last one. */
+    /* If the cgroup was skipped for some rounds, the figures are averages since it was last read. */
     if (s->last.valid && span_usec > 0) {
         since_usec = now_usec - s->last.at_usec;
         sample.span_usec = span_usec;
@@ -311,7 +314,8 @@ static Sample read_sample(Sampler *s, const Settings *settings, SampleRequest re
     if (sample.pressure > 1)
         sample.pressure = 1;
 
-    /* Dormant cgroups are many, and only the wording of their status depends on it. */
+    /* Dormant cgroups are many, and only the wording of their status depends on these figures, so they are read
+     * rarely. */
     read_state_and_limit(s, &sample,
                          request.close || active != was_active ||
                              has_turn(s, active ? SLOW_ROUNDS : SLOW_ROUNDS * rounds_per_dormant_read(s->all)));

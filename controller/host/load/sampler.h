@@ -7,20 +7,20 @@
 #include "host/counters/meter.h"
 #include "host/load/progress-reader.h"
 
-/* What all samplers share. Its owner fills it in and keeps it up to date. */
+/* What all samplers share. The owner fills in the first part and keeps that up to date. */
 typedef struct Sampling {
-    int root_fd, cgroup_fd;
+    int root_fd, cgroup_fd; /* the root directory and the cgroup mount */
     Metering metering;
     uint64_t interval_usec;       /* between this round and the last, as planned */
-    uint64_t n_suspends;          /* grows with a suspend: readings from different eras are not compared */
+    uint64_t n_suspends;          /* readings from either side of a suspend are not compared */
     size_t file_budget;           /* how many files the samplers may keep open between them */
     ProgressFetch fetch_progress; /* NULL for progress_fetch() */
 
-    /* The samplers' own */
-    size_t n_samplers, n_made, n_files;
-    char parent[PATH_MAX]; /* the cgroup whose limit was last looked up, in round `parent_round` */
+    /* Only the samplers use these. */
+    size_t n_samplers, n_made, n_files; /* samplers at present; samplers ever made; open files */
+    char parent[PATH_MAX];              /* the cgroup whose limit was last looked up, in round `parent_round` */
     uint64_t parent_round;
-    double parent_limit;
+    double parent_limit; /* its lowest cpu.max and its ancestors', in CPUs */
 } Sampling;
 
 /* Starts a round of sampler_read(). */
@@ -28,13 +28,13 @@ void sampling_next_round(Sampling *all, uint64_t now_usec);
 
 typedef struct Sampler Sampler;
 
-/* Opens nothing yet. Both arguments must outlive it. */
+/* Opens nothing yet. Both arguments must outlive the sampler. */
 Sampler *sampler_new(Sampling *all, const Target *target);
 void sampler_free(Sampler *s);
 DEFINE_CLEANUP(Sampler *, sampler_free)
 
-/* All unknown if the cgroup is gone or has another id. Allocates nothing, unless it opens counters or starts to
- * follow a ProgressFile=. That file is read in the background, shortly before the next round is due. */
+/* Every figure is unknown if the cgroup is gone or has another id. Allocates nothing, except to open counters or to
+ * start following a ProgressFile=. That file is read in the background, shortly before the next round is due. */
 Sample sampler_read(Sampler *s, const Settings *settings, SampleRequest request, uint64_t now_usec);
 
 /* Why the last sample lacks events or progress, as a clause; or NULL. The caller frees the first. */

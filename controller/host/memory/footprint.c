@@ -2,7 +2,8 @@
 #include "base/fileio.h"
 #include "host/memory/mempolicy.h"
 
-/* Unlike a sum over processes, the memory controller counts each page once. False if it is not enabled. */
+/* Unlike a sum over processes, the memory controller counts each page once. Returns false if the cgroup lacks that
+ * controller. */
 static bool add_numa_stat(Footprint *f, int root_fd, const char *cgroup) {
     _cleanup_free_ char *text = cpuset_attribute(root_fd, cgroup, "memory.numa_stat");
 
@@ -22,7 +23,8 @@ static bool add_numa_stat(Footprint *f, int root_fd, const char *cgroup) {
     return text;
 }
 
-/* The kernel says how much a process has pinned, but not where. It is taken to be spread like the rest. */
+/* The kernel says how much memory a process has pinned, but not where. Pinned memory is taken to be spread over the
+ * nodes like the rest. */
 static void add_pinned(Footprint *f, const Footprint *process, uint64_t pinned_bytes) {
     double total = 0;
 
@@ -56,7 +58,7 @@ static void add_mappings(Footprint *f, const Mappings *mappings, bool with_mappe
     free(process.nodes.items);
 }
 
-/* VFIO counts the pages that it pins for a device as locked, like those of mlock(), which can move. */
+/* VFIO counts the pages that it pins for a device in VmLck. So does mlock(), but those pages can move. */
 static bool uses_vfio(int root_fd, pid_t pid) {
     _cleanup_free_ char *path = xasprintf("proc/%d/fd", pid);
     _cleanup_(closedirp) DIR *dir = opendir_at(root_fd, path);

@@ -3,6 +3,6 @@
 
 #include "host/cgroup/cpuset.h"
 
-/* Fills op->footprint for a subtree, whose top comes first. With `with_policies`, a mapping that has a memory policy is
- * left in op->obstacle instead: the same walk of the page tables finds both. */
+/* Fills op->footprint for the subtree `cgroups`, whose top comes first. With `with_policies`, a mapping that has a
+ * memory policy is reported in op->obstacle instead, since one walk of the page tables finds both. */
 int footprint_measure(int root_fd, const Strings *cgroups, bool with_policies, Operation *op);

@@ -30,7 +30,8 @@ static char *find_program(void) {
     return xstrdup(PKGLIBEXECDIR "/" GUARD_PROGRAM);
 }
 
-/* Signals are blocked from the start, and a process group of its own keeps a shell's job control away from it. */
+/* The guard starts with all signals blocked, and in a process group of its own, so that a shell's job control cannot
+ * stop it. */
 static int spawn(char *program, int socket_fd, pid_t *ret) {
     char *arguments[] = { program, NULL }, *environment[] = { NULL };
     posix_spawn_file_actions_t actions;
@@ -115,7 +116,8 @@ void guard_child_kill(GuardChild *c) {
     if (c->pid == 0)
         return;
 
-    /* The signal comes first, because the process takes a closed socket for huddled's death. */
+    /* The signal comes first, because the guard takes a closed socket for huddled's death and would unbind
+     * everything. */
     (void) kill(c->pid, SIGKILL);
     while (waitpid(c->pid, NULL, WNOHANG) == 0 && waited_msec++ < REAP_MSEC)
         (void) usleep(USEC_PER_MSEC);

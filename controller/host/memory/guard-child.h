@@ -8,10 +8,10 @@
 typedef struct GuardChild {
     pid_t pid;   /* 0 if none runs */
     int fd;      /* our end of its socket, or -1 */
-    int quit_fd; /* not owned; once it is readable, sending and receiving no longer wait */
+    int quit_fd; /* not owned; once this is readable, sending and receiving no longer wait */
 } GuardChild;
 
-/* Runs $HUDDLE_GUARD if that is set, or else the program of this build tree, or else the installed one. */
+/* Starts $HUDDLE_GUARD if that is set, or else the program of this build tree, or else the installed one. */
 int guard_child_start(GuardChild *c, char **ret_error);
 
 /* `fd` goes with the request, unless it is negative. -ETIMEDOUT if the process does not take requests. */
@@ -20,5 +20,5 @@ int guard_child_send(const GuardChild *c, GuardRequest request, int fd);
 /* -ETIMEDOUT if nothing comes for two seconds, and -ECONNRESET if the process has ended. */
 int guard_child_receive(const GuardChild *c, GuardReply *ret);
 
-/* Ends the process without letting it unbind anything. Waits half a second at most. */
+/* Ends the process before it can unbind anything. Waits half a second at most. */
 void guard_child_kill(GuardChild *c);

@@ -15,14 +15,14 @@
 #include "host/memory/meminfo.h"
 
 #define ADD_SEC 5      /* time enough to give up on one process and start another */
-#define RETRY_MSEC 500 /* between tries while no process can be had */
+#define RETRY_MSEC 500 /* between attempts, while the process keeps failing */
 #define NODES "sys/devices/system/node/"
 
 typedef struct GuardedCgroup {
     uint64_t cgroup_id;
     char *cgroup;
     GuardBinding binding;
-    uint64_t revision; /* counts the calls that added it */
+    uint64_t revision; /* counts the calls of guard_process_add() for this cgroup */
     bool due;          /* the process has yet to be handed this revision */
     uint64_t answered; /* the revision that `result` and `error` are about */
     int result;
@@ -35,9 +35,9 @@ struct GuardProcess {
     int root_fd;
     int wake_fd, quit_fd; /* eventfds for the supervisor */
 
-    /* The supervisor's own */
+    /* Only the supervisor uses these. */
     GuardChild child;
-    unsigned failures; /* of the process, since it last held all entries */
+    unsigned failures; /* of the process, since it last guarded all entries */
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t answered;
@@ -45,7 +45,7 @@ struct GuardProcess {
     bool started, quitting;
     GuardedCgroups entries;
     VECTOR(uint64_t) removed_keys; /* that the process has yet to hear of */
-    uint64_t last_key;
+    uint64_t last_key;             /* the latest GuardBinding.key that was given out */
 };
 
 static void entry_clear(GuardedCgroup *e) {
@@ -141,7 +141,8 @@ static void unbind_all(GuardProcess *g, const char *why) {
     free(copies.items);
 }
 
-/* Takes one message from the process. Returns 1 if it is the answer to GUARD_ADD, which then is in *ret_result. */
+/* Takes one message from the process. Returns 1 for the answer to GUARD_ADD, which is then in *ret_result, and 0 for
+ * any other message. */
 static int receive(GuardProcess *g, int *ret_result) {
     GuardReply reply;
     int r = guard_child_receive(&g->child, &reply);
@@ -158,8 +159,8 @@ static int receive(GuardProcess *g, int *ret_result) {
     return reply.kind == GUARD_ADDED;
 }
 
-/* The nodes are opened anew for each cgroup, which follows hotplug. The process takes a node that it was not sent, or
- * cannot read, for a full one. */
+/* The nodes' files are opened again for each cgroup, so as to follow hotplug. The process takes a node for full if it
+ * has no readable file for that node. */
 static int send_nodes(const GuardProcess *g, const GuardBinding *b) {
     _cleanup_close_ int has_cpu_fd = openat(g->root_fd, NODES "has_cpu", O_RDONLY | O_CLOEXEC);
     _cleanup_(meminfo_clear) Meminfo meminfo = { 0 };
@@ -192,7 +193,8 @@ static int send_nodes(const GuardProcess *g, const GuardBinding *b) {
     return r;
 }
 
-/* Fails only if the process does. What became of the entry is left in its `result` and `error`. */
+/* Sends an entry to the process. Fails only if the process does; whether the entry was accepted is left in its `result`
+ * and `error`. */
 static int hand_over(GuardProcess *g, GuardedCgroup *e) {
     _cleanup_close_ int fd = open_mems(g, e->cgroup, e->cgroup_id);
     int r;
@@ -228,7 +230,8 @@ static void answer(GuardProcess *g, GuardedCgroup *e, uint64_t revision, int res
     pthread_cond_broadcast(&g->answered);
 }
 
-/* Sends the next change, if there is one, and then returns 1. Removals go first, since a cgroup may have come back. */
+/* Sends the next change to the process and returns 1, or returns 0 if there is none. Removals go first, since a removed
+ * cgroup may have been added again. */
 static int send_change(GuardProcess *g, char **ret_error) {
     _cleanup_(entry_clear) GuardedCgroup copy = { 0 };
     uint64_t removed_key = 0;
@@ -281,8 +284,8 @@ static int wait_for_event(GuardProcess *g, int timeout_msec) {
     return fds[0].revents ? receive(g, &result) : 0;
 }
 
-/* After one failure the next process is started at once. After two in a row, nothing stays bound. That is done again at
- * each try, because a caller may write cpuset.mems on the word of a process that has died since. */
+/* After one failure the next process is started at once. After two in a row, every cgroup is unbound. That is repeated
+ * at each attempt, because a caller may write cpuset.mems after an answer from a process that has died since. */
 static void recover(GuardProcess *g, const char *error) {
     bool given_up = ++g->failures >= 2;
 
@@ -338,7 +341,7 @@ static void *supervise(void *userdata) {
     return NULL;
 }
 
-/* Under the lock. The thread takes no signals, which are the loop's. */
+/* Under the lock. The thread blocks all signals, which belong to the event loop. */
 static int start_supervisor(GuardProcess *g) {
     sigset_t all, before;
     int r;
@@ -364,7 +367,7 @@ GuardProcess *guard_process_new(const char *root) {
     GuardProcess *g = xcalloc(1, sizeof(*g));
     pthread_condattr_t attributes;
 
-    /* Without a root directory, no cgroup can be opened and so none added. */
+    /* If this fails, no cgroup can be opened, and so guard_process_add() refuses all. */
     g->root_fd = open(root && *root ? root : "/", O_PATH | O_DIRECTORY | O_CLOEXEC);
     g->wake_fd = g->quit_fd = g->child.fd = -1;
     pthread_mutex_init(&g->lock, NULL);
@@ -450,7 +453,7 @@ static void remove_entry(GuardProcess *g, GuardedCgroup *e) {
     pthread_cond_broadcast(&g->answered);
 }
 
-/* Under the lock, which the wait lets go of, so the entry may move or go. */
+/* Under the lock. Waiting releases the lock, so the entry may move or be removed meanwhile. */
 static int await_answer(GuardProcess *g, GuardedCgroup *e, char **ret_error) {
     uint64_t key = e->binding.key, revision = e->revision;
     struct timespec deadline;
@@ -470,7 +473,7 @@ static int await_answer(GuardProcess *g, GuardedCgroup *e, char **ret_error) {
     else
         r = e->result < 0 ? error_set(ret_error, e->result, "%s", e->error) : 0;
 
-    /* A cgroup that was not bound before will not be now. */
+    /* The caller will not bind now, so a new entry is not needed. An older entry still guards an earlier binding. */
     if (r < 0 && e->revision == 1)
         remove_entry(g, e);
     return r;

@@ -1,8 +1,8 @@
-/* A second process, huddle-guard, that watches the nodes of bound cgroups by the engine's rule, so that either it or
- * huddled alone is enough to prevent an OOM kill. It unbinds a cgroup by writing the wide set to cpuset.mems, and only
- * if the file still holds the bound set. It unbinds all of them when huddled ends.
+/* Runs huddle-guard, a second process that watches the nodes of bound cgroups by the same rule as the engine. Either
+ * process alone is then enough to prevent an OOM kill. The guard unbinds a cgroup by writing the wide set to
+ * cpuset.mems, but only if the file still holds the bound set. When huddled ends, the guard unbinds all cgroups.
  *
- * A thread of ours replaces the process when it ends or does not answer, and unbinds all cgroups if that fails. */
+ * A thread of huddled replaces a guard that ends or does not answer, and unbinds all cgroups if that fails. */
 #pragma once
 
 #include "engine/operation.h"
@@ -17,13 +17,13 @@ GuardProcess *guard_process_new(const char *root);
 void guard_process_free(GuardProcess *g);
 DEFINE_CLEANUP(GuardProcess *, guard_process_free)
 
-/* From any thread but the loop's, BEFORE `bound` is written to the cgroup's cpuset.mems. Starts the process if need be,
- * and returns once it has confirmed that it guards the cgroup, after five seconds at most. Adding again replaces the
- * entry. An empty `wide` stands for all possible nodes.
+/* Call this BEFORE writing `bound` to the cgroup's cpuset.mems, from any thread but the loop's. Starts the process if
+ * need be, and waits up to five seconds until that confirms the cgroup. Adding a cgroup again replaces its entry. An
+ * empty `wide` stands for all possible nodes.
  *
  * -ENOMEM if the nodes are already short of memory, or if the cgroup has had to be unbound since it was last removed;
  * -ENOENT if the cgroup has gone; any other error if there is no working guard. After a failure *ret_error holds a
- * clause, and the caller does not bind. An earlier binding of the cgroup stays guarded. */
+ * clause, and the caller must not bind. An earlier binding of the cgroup remains guarded. */
 int guard_process_add(GuardProcess *g, const Target *target, hwloc_const_bitmap_t bound, hwloc_const_bitmap_t wide,
                       char **ret_error);
 

@@ -1,5 +1,6 @@
-/* What huddled and huddle-guard say to each other, over a SOCK_SEQPACKET pair that is the guard's standard input, and
- * the few steps that both take. Nothing here allocates or needs a library. */
+/* The messages between huddled and huddle-guard, and the few functions that both need. Messages go over a
+ * SOCK_SEQPACKET socket, which is the guard's standard input. Nothing here allocates, or needs more than the C
+ * library. */
 #pragma once
 
 #include <unistd.h>
@@ -16,26 +17,26 @@ typedef struct NodeMask {
 
 /* One cgroup's binding. */
 typedef struct GuardBinding {
-    uint64_t key;      /* names the binding; never used again once it is removed */
+    uint64_t key;      /* names the binding; never used again after its removal */
     NodeMask bound;    /* what cpuset.mems holds, or is about to */
     NodeMask previous; /* what an earlier binding left there, and `bound` is about to replace; may be empty */
-    char wide[128];    /* the line that unbinds */
-    bool unbound;      /* it has had to be unbound */
+    char wide[128];    /* the text that unbinds when written to cpuset.mems */
+    bool unbound;      /* the cgroup has had to be unbound */
 } GuardBinding;
 
 typedef enum GuardRequestKind {
     GUARD_HAS_CPU, /* brings the descriptor of node/has_cpu */
-    GUARD_NODE,    /* brings that of a node's meminfo */
-    GUARD_ADD,     /* brings that of cpuset.mems, and is answered with GUARD_ADDED */
+    GUARD_NODE,    /* brings the descriptor of a node's meminfo */
+    GUARD_ADD,     /* brings the descriptor of cpuset.mems, and is answered with GUARD_ADDED */
     GUARD_REMOVE,  /* by `binding.key` */
 } GuardRequestKind;
 
 typedef struct GuardRequest {
-    uint32_t version;
+    uint32_t version; /* GUARD_VERSION; the guard unbinds everything and exits on any other */
     GuardRequestKind kind;
     unsigned node;                       /* for GUARD_NODE */
     uint64_t huge_bytes, reserved_bytes; /* for GUARD_NODE, as in NodeFile */
-    GuardBinding binding;
+    GuardBinding binding;                /* for GUARD_ADD and GUARD_REMOVE */
 } GuardRequest;
 
 typedef enum GuardReplyKind {
@@ -58,7 +59,7 @@ static inline bool node_mask_equal(const NodeMask *a, const NodeMask *b) {
     return memcmp(a, b, sizeof(*a)) == 0;
 }
 
-/* Reads a list such as "0-1,4". -ENODATA if it is empty. */
+/* Reads a list such as "0-1,4" from the start of a file. -ENODATA if the list is empty. */
 static inline int node_mask_read(int fd, NodeMask *ret) {
     char text[4 * KIB], *p = text;
     ssize_t n = pread(fd, text, sizeof(text) - 1, 0);
@@ -89,7 +90,7 @@ static inline int guard_binding_widen(const GuardBinding *b, int mems_fd) {
     if (n < 0)
         return -errno;
 
-    /* Only the ordinary file of a fixture tree has a rest to cut off, so a failure means nothing. */
+    /* Only the regular files of a test's fixture have old text left to cut off, so a failure means nothing. */
     _unused_ int ignored = ftruncate(mems_fd, n);
     return 0;
 }

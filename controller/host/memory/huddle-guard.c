@@ -1,6 +1,6 @@
-/* huddle-guard unbinds cgroups whose nodes are filling up, whatever state huddled is in, and all of them once huddled
- * has gone. It must work when memory is short, so it opens no file, writes no log, and allocates only when it is handed
- * a cgroup. See guard-process.h for the other side. */
+/* huddle-guard unbinds cgroups whose nodes are filling up, whatever state huddled is in, and unbinds all of them once
+ * huddled has gone. The guard must work when memory is short, so it opens no file and writes no log. It allocates only
+ * when huddled adds a cgroup. See guard-process.h for the other side. */
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -96,7 +96,8 @@ static bool endangered(const Guard *g, const NodeMask *bound, uint64_t now_usec)
     return memory_runs_short(total_bytes, free_bytes, before_bytes, MAX(now_usec - g->ticked_usec, TICK_USEC));
 }
 
-/* huddled writes cpuset.mems some time after our answer, so a cgroup is looked at again until huddled removes it. */
+/* huddled writes cpuset.mems some time after our answer, so even an unbound cgroup is checked until huddled removes
+ * it. */
 static void check_cgroup(const Guard *g, Cgroup *c, uint64_t now_usec) {
     static const NodeMask none = { 0 };
     GuardBinding *b = &c->binding;
@@ -179,7 +180,7 @@ static void remove_cgroup(Guard *g, uint64_t key) {
         g->nodes[i].ticked_free_bytes = 0;
 }
 
-/* A node that has gone and come back has a new meminfo file, so the latest descriptor always wins. */
+/* A node that has gone and come back has a new meminfo file, so the latest descriptor replaces the old one. */
 static void set_node(Guard *g, const GuardRequest *request, int *fd) {
     Node *node = &g->nodes[request->node];
 
@@ -191,7 +192,7 @@ static void set_node(Guard *g, const GuardRequest *request, int *fd) {
     read_node(node);
 }
 
-/* False once huddled has gone, or cannot be understood. */
+/* Returns false once huddled has gone, or sends something that this version does not understand. */
 static bool serve_request(Guard *g) {
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
     GuardRequest request;

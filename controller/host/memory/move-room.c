@@ -4,7 +4,8 @@
 #include "base/text.h"
 #include "policies/memory.h"
 
-/* Any host has a few refaults. More than this, and than this share of what the move evicted, are put down to it. */
+/* Any host has a few refaults. They are blamed on the move once they exceed both this floor and this share of what the
+ * move has evicted. */
 #define REFAULT_FLOOR_BYTES (4 * MIB)
 #define REFAULT_SHARE 0.02
 
@@ -40,7 +41,7 @@ static int find_reachable(MoveRoom *room, char **ret_error) {
                      nodes, list);
 }
 
-/* A page that was evicted from one node may be read back into any, so this is the count of the whole host. */
+/* Gives the count for the whole host, since a page that was evicted from one node may be read back into any. */
 static int read_refaults(int root_fd, uint64_t *ret_pages) {
     _cleanup_free_ char *text = NULL;
     int r = read_attribute_at(root_fd, "proc/vmstat", &text);
@@ -89,7 +90,7 @@ static int read_nodes(MoveRoom *room, char **ret_error) {
                  : 0;
 }
 
-/* Free memory on any of the nodes comes before page cache. */
+/* Prefers a node with enough free memory to one that would have to evict page cache. NULL if no node has room. */
 static const NodeMemory *next_node(MoveRoom *room, uint64_t bytes) {
     const NodeMemory *over_cache = NULL;
 

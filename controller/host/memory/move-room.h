@@ -12,12 +12,12 @@ typedef struct MoveRoom {
     hwloc_bitmap_t reachable; /* those of `nodes` that our own cpuset allows; NULL before the first batch */
     Meminfo meminfo;
     HostMemory memory;
-    uint64_t looked_up_usec; /* when `meminfo` was last made to look up everything anew */
+    uint64_t looked_up_usec; /* when `meminfo` was last cleared, on CLOCK_MONOTONIC */
     size_t turn;             /* the index in `memory` of the node that is asked first */
 
     uint64_t moved_bytes;    /* the caller adds what it has moved */
-    uint64_t evicted_bytes;  /* granted beyond the free memory of a node */
-    uint64_t refaults_pages; /* the host's count when the first of those were granted */
+    uint64_t evicted_bytes;  /* how much the batches have exceeded the free memory of their nodes */
+    uint64_t refaults_pages; /* the host's count of refaults before the first such batch */
 } MoveRoom;
 
 void move_room_clear(MoveRoom *room);

@@ -18,7 +18,7 @@ static char *anchor_name(const char *slice) {
     return xasprintf("%.*s-" ANCHOR_UNIT, (int) (strlen(slice) - strlen(".slice")), slice);
 }
 
-/* Here and below, `slice` is the cgroup of the slice that holds the anchor. */
+/* Here and below, `slice` is the cgroup of the slice that holds the anchor, and not that of the anchor. */
 static bool anchor_exists(int root_fd, const char *slice) {
     _cleanup_free_ char *name = anchor_name(cgroup_unit_name(slice));
 
@@ -32,7 +32,7 @@ static bool anchor_exists(int root_fd, const char *slice) {
     return false;
 }
 
-/* Waits until the anchor is in effect, or with `running` false until systemd has forgotten it. */
+/* With `running`, waits until the anchor is in effect. Without, waits until systemd has unloaded the anchor. */
 static int await(const Lane *lane, const char *slice, const char *name, bool running, char **ret_error) {
     uint64_t deadline_usec = clock_usec(CLOCK_MONOTONIC) + JOB_TIMEOUT_USEC;
 
@@ -59,8 +59,8 @@ static int start_one(const Lane *lane, const char *slice, char **ret_error) {
     _cleanup_free_ char *name = anchor_name(cgroup_unit_name(slice)), *child = NULL;
     int r;
 
-    /* logind's drop-in gives every slice below user.slice StopWhenUnneeded=yes. Such an anchor gets a child, and the
-     * two need each other. */
+    /* logind's drop-in gives every slice below user.slice StopWhenUnneeded=yes. An anchor there gets a child slice, so
+     * that each of the two is needed by the other. */
     if (startswith(name, "user-"))
         child = anchor_name(name);
     /* A kernel without NUMA lists no nodes, and has node 0. */
@@ -108,7 +108,7 @@ static void find_unneeded(int root_fd, const char *slice, const Strings *in_use,
         VECTOR_PUSH(*found, xstrdup(slice));
 }
 
-/* Returns whether it was stopped. */
+/* Returns 1 if the anchor was stopped, and 0 if it must keep running. */
 static int stop_one(const Lane *lane, const char *slice, char **ret_error) {
     _cleanup_free_ char *name = anchor_name(cgroup_unit_name(slice)), *loss = NULL;
     int r;

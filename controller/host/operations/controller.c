@@ -17,8 +17,8 @@ static bool kernel_is_before(int root_fd, unsigned long major, unsigned long min
     return found < major || (found == major && *end == '.' && strtoul(end + 1, NULL, 10) < minor);
 }
 
-/* Before Linux 6.2, a process that enters a cgroup with the controller loses the affinity that it has inherited. Every
- * service that started meanwhile would get the CPUs that PID 1 is kept off, and would have them for good. */
+/* Before Linux 6.2, a process loses its inherited affinity when it enters a cgroup that has the controller. Every
+ * service that started while the controller was on would get the CPUs that PID 1 is kept off, and would keep them. */
 static char *find_reserved_cpus(int root_fd, const char *cgroup) {
     _cleanup_bitmap_ hwloc_bitmap_t reserved = NULL, of_init = NULL;
     _cleanup_free_ char *list = NULL;
@@ -40,8 +40,9 @@ static char *find_reserved_cpus(int root_fd, const char *cgroup) {
         list);
 }
 
-/* Before Linux 7.0, a cpuset that has tasks cannot be emptied again. The partition keeps the controller on, so a wide
- * set would stay in the file, and would void the partition as soon as that grew. */
+/* Before Linux 7.0, a cpuset that has tasks cannot be emptied again. A sibling partition keeps the controller on, so
+ * the wide set of a release would remain in the file. That set would make the partition invalid as soon as the
+ * partition grew. */
 static char *find_sibling_partition(int root_fd, const char *cgroup) {
     _cleanup_bitmap_ hwloc_bitmap_t file = cpuset_file(root_fd, cgroup, RESOURCE_CPUS), widest = NULL, possible = NULL;
 
@@ -87,7 +88,7 @@ int perform_enable(const Lane *lane, Operation *op) {
     if (r >= 0 && t->unit)
         r = perform_read_unit(lane, op);
 
-    /* A unit that has stopped meanwhile may have taken its slice along. That is no failure. */
+    /* The unit has stopped meanwhile, and its slice may have gone too. That is no failure. */
     if (r < 0 && !cpuset_is_alive(lane->root_fd, t)) {
         string_replace(&op->error, NULL);
         return 0;

@@ -3,5 +3,6 @@
 
 #include "host/operations/perform.h"
 
-/* Leaves a clause with a remedy in *ret_obstacle if it cannot. */
+/* If switching the controller on would do harm, returns 0 with a clause and a remedy in *ret_obstacle. Fails only if
+ * systemd cannot be asked. */
 int controller_check(const Lane *lane, const Target *target, char **ret_obstacle, char **ret_error);

@@ -64,7 +64,7 @@ int delegation_check(const Lane *lane, const char *cgroup, char **ret_obstacle, 
         _cleanup_free_ char *type = cpuset_attribute(lane->root_fd, *gap, "cgroup.type"); /* the root has none */
         _cleanup_free_ char *procs = cpuset_attribute(lane->root_fd, *gap, "cgroup.procs");
 
-        /* The kernel would refuse, or else turn it into the root of a threaded subtree. */
+        /* The kernel would refuse the controller, or else make this cgroup the root of a threaded subtree. */
         if (type && procs && *procs) {
             *ret_obstacle = xasprintf("cpuset cannot be enabled below %s, which has processes of its own", *gap);
             break;

@@ -1,11 +1,10 @@
-/* Cgroups that are no unit's own. Their files are ours to write where there is no systemd, or below a delegated unit.
- */
+/* Cgroups that do not belong to a unit. Huddle may write them on a host without systemd, or below a delegated unit. */
 #pragma once
 
 #include "host/operations/perform.h"
 
-/* Leaves a clause in *ret_obstacle if the cgroup is not ours to write, or cannot be given the cpuset controller. */
+/* Leaves a clause in *ret_obstacle if Huddle may not write the cgroup, or cannot give it the cpuset controller. */
 int delegation_check(const Lane *lane, const char *cgroup, char **ret_obstacle, char **ret_error);
 
-/* Gives it the controller, from the top down. -EPERM where delegation_check() objects. */
+/* Enables the controller in each ancestor that lacks it, from the top down. -EPERM if delegation_check() objects. */
 int delegation_enable_cpuset(const Lane *lane, const char *cgroup, char **ret_error);

@@ -28,7 +28,8 @@ static char *find_partition(int root_fd, const Strings *cgroups) {
     return NULL;
 }
 
-/* A child whose set misses its parent's gets the parent's instead, silently. One that overlaps loses the rest. */
+/* If a child's set lies outside its parent's, the kernel silently gives the child the parent's set. If the two overlap,
+ * the child loses the rest of its own. */
 static char *find_narrow_child(int root_fd, const Strings *cgroups, hwloc_bitmap_t const required[static N_RESOURCES]) {
     for (Resource resource = 0; resource < N_RESOURCES; resource++)
         for (size_t i = 1; i < cgroups->n; i++) {
@@ -55,8 +56,7 @@ static char *describe_pin(int root_fd, pid_t tid, hwloc_const_bitmap_t cpus) {
                      bitmap_equal(cpus, of_init) ? ", like PID 1" : "");
 }
 
-/* A thread is pinned if it lacks some of the `expected` CPUs although its cpuset has them, and they are not isolated.
- */
+/* A thread counts as pinned if it lacks an `expected` CPU that its cpuset allows and that is not isolated. */
 static char *find_pinned_thread(int root_fd, const char *cgroup, const Tasks *threads, hwloc_const_bitmap_t expected) {
     _cleanup_bitmap_ hwloc_bitmap_t isolated = NULL, usable = NULL;
 
@@ -66,7 +66,8 @@ static char *find_pinned_thread(int root_fd, const char *cgroup, const Tasks *th
         if (!cpus || hwloc_bitmap_isincluded(usable ? usable : expected, cpus))
             continue;
 
-        /* The cpuset is read after the thread, since it may have been narrowed just now. */
+        /* The cpuset is read after the affinity, so that a cpuset that was narrowed just now does not pass for a
+         * pin. */
         if (!isolated)
             isolated = cpuset_system_list(root_fd, "cpu/isolated");
         hwloc_bitmap_free(usable);
@@ -104,7 +105,8 @@ static char *find_mapping_policy(int root_fd, const Tasks *processes) {
     return found;
 }
 
-/* What both an inspection and a check look for, but for memory policies. Lists the threads. */
+/* The obstacles that both an inspection and a check look for, except memory policies. Appends the subtree's threads to
+ * `threads`. */
 static char *find_conflict(int root_fd, const Strings *cgroups, hwloc_bitmap_t const required[static N_RESOURCES],
                            hwloc_const_bitmap_t expected, Tasks *threads) {
     char *found = rival_find(root_fd, cgroups->items[0]);
@@ -124,7 +126,7 @@ static bool list_subtree(int root_fd, Operation *op, Strings *cgroups) {
     struct stat st;
 
     op->alive = fstatat(root_fd, path, &st, 0) == 0 && st.st_ino == op->target.id;
-    /* Most cgroups have no children, which the count of links shows without a look inside. */
+    /* Most cgroups have no children, and the link count shows that without reading the directory. */
     if (op->alive && st.st_nlink == 2)
         VECTOR_PUSH(*cgroups, xstrdup(op->target.cgroup));
     else if (op->alive && cpuset_subtree(root_fd, op->target.cgroup, cgroups) < 0)
@@ -166,7 +168,7 @@ int perform_check(const Lane *lane, Operation *op) {
     if (!list_subtree(lane->root_fd, op, &cgroups))
         return 0;
 
-    /* A unit that joins a placed slice has not been inspected. */
+    /* A unit that joins a placed slice has not been inspected, so its first check also looks for partitions. */
     op->obstacle = op->value ? NULL : find_partition(lane->root_fd, &cgroups);
     if (!op->obstacle)
         op->obstacle = find_conflict(lane->root_fd, &cgroups, op->required,

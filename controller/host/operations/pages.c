@@ -1,5 +1,5 @@
-/* Moving a group's pages. Writing cpuset.mems would do it too, but in one go, and with every fork on the host waiting.
- */
+/* Moves a group's pages in batches. A write to cpuset.mems would move them too, but all at once, while every fork on
+ * the host waits. */
 #include <linux/mempolicy.h>
 #include <sys/syscall.h>
 
@@ -12,20 +12,21 @@
 
 /* A thread that touches a page waits while its batch moves: with 4K pages, a few milliseconds. */
 #define BATCH_PAGES 1024
-/* After this much work, rest as long. That leaves the group its locks, and the socket link, half of the time. */
+/* After working this long, the move pauses for as long. That leaves the group's locks and the link between the sockets
+ * free half of the time. */
 #define WORK_PERIOD_USEC (20 * USEC_PER_MSEC)
 #define NODE_WORDS (1024 / (8 * sizeof(unsigned long))) /* the kernel's limit */
 
 typedef struct Move {
     const Lane *lane;
     Operation *op;
-    hwloc_bitmap_t from;
+    hwloc_bitmap_t from; /* the "wrong" nodes: those that have CPUs and are not the target */
     MoveRoom room;
     size_t page_bytes;
-    uint64_t rested_usec;
+    uint64_t rested_usec; /* when the last pause ended, on CLOCK_MONOTONIC */
 
-    /* A batch is the wrong pages within one window of addresses. A window is aligned, and holds whole transparent
-     * huge pages. The arrays have an element for each of its pages. */
+    /* A batch consists of the pages on wrong nodes within one window of addresses. A window is aligned, and holds whole
+     * transparent huge pages. The arrays are those of move_pages(), with an element for each page of a window. */
     size_t window_pages;
     uintptr_t *pages;
     int *nodes, *status;
@@ -56,10 +57,10 @@ static int find_wrong(const Move *m, pid_t pid, uintptr_t window) {
     return wrong;
 }
 
-/* Returns how many pages from `start` to `end` were on a wrong node. One that is busy or pinned stays there.
+/* Returns how many pages from `start` to `end` were on a wrong node. A page that is busy or pinned remains there.
  *
- * A huge page moves as a whole, also where only a part of it lies in the range. So the whole window must have room, and
- * the whole window is counted afterwards. */
+ * A huge page moves as a whole, even if only a part of it lies in the range. So there must be room for the whole
+ * window, and the whole window is counted afterwards. */
 static int move_batch(Move *m, pid_t pid, uintptr_t window, uintptr_t start, uintptr_t end) {
     int before = find_wrong(m, pid, window), after, node, r;
     size_t n = 0;
@@ -78,13 +79,14 @@ static int move_batch(Move *m, pid_t pid, uintptr_t window, uintptr_t start, uin
         m->nodes[i] = node;
     r = syscall(SYS_move_pages, pid, n, m->pages, m->nodes, m->status, MPOL_MF_MOVE_ALL) < 0 ? -errno : (int) n;
 
-    /* If the process has ended meanwhile, all of them may have moved. */
+    /* If the process has ended meanwhile, all the pages are counted as moved, since they may have been. */
     after = find_wrong(m, pid, window);
     m->room.moved_bytes += less_or_zero((uint64_t) before, (uint64_t) MAX(after, 0)) * m->page_bytes;
     return r;
 }
 
-/* Counts *wrong down, so as to stop at the last wrong page of what may be terabytes of reserved addresses. */
+/* Subtracts the pages that were found from *wrong. That ends the scan at the last such page, in what may be terabytes
+ * of reserved addresses. */
 static int move_range(Move *m, pid_t pid, uintptr_t start, uintptr_t end, uint64_t *wrong) {
     size_t window_bytes = m->window_pages * m->page_bytes;
 
@@ -114,7 +116,7 @@ static bool is_immovable(const Mapping *mapping) {
     return mapping->huge || !(streq(mapping->policy, "default") || streq(mapping->policy, "local"));
 }
 
-/* The bytes of a process that are on a wrong node. Returns 0 if some of them must stay there, and otherwise 1. */
+/* Gives the bytes that a process has on wrong nodes. Returns 1 if all of them may move, and 0 if not. */
 static int measure_rest(const Move *m, pid_t pid, uint64_t *ret_bytes) {
     _cleanup_(mappings_clear) Mappings mappings = { 0 };
     bool movable = true;
@@ -134,8 +136,8 @@ static int measure_rest(const Move *m, pid_t pid, uint64_t *ret_bytes) {
     return movable;
 }
 
-/* Some kernels hide from move_pages() the pages that NUMA balancing has marked. migrate_pages() sees them, but takes
- * all that a process has on the wrong nodes, so all of that must be free to move and have room. */
+/* Some kernels hide from move_pages() the pages that NUMA balancing has marked. migrate_pages() finds those, but moves
+ * everything that the process has on the wrong nodes. So all of that must be movable, and must have room. */
 static int move_rest(Move *m, pid_t pid) {
     unsigned long from[NODE_WORDS], to[NODE_WORDS] = { 0 };
     uint64_t before_bytes = 0, after_bytes = 0;
@@ -153,13 +155,14 @@ static int move_rest(Move *m, pid_t pid) {
     to[node / LONG_WIDTH] = 1UL << node % LONG_WIDTH;
     r = syscall(SYS_migrate_pages, pid, 8 * sizeof(from) + 1, from, to) < 0 ? -errno : 0;
 
-    /* If they cannot be counted, all of them may have moved. */
+    /* If the pages cannot be counted again, all of them are counted as moved. */
     (void) measure_rest(m, pid, &after_bytes);
     m->room.moved_bytes += less_or_zero(before_bytes, after_bytes);
     return r;
 }
 
-/* numa_maps does not say where a mapping ends. Reads on in /proc/PID/maps; 0 if it has gone since. */
+/* numa_maps does not say where a mapping ends, so this advances through /proc/PID/maps to find out. Returns 0 if the
+ * mapping has gone. */
 static uintptr_t find_end(const char **maps, uintptr_t start) {
     for (; **maps; *maps += strcspn(*maps, "\n"), *maps += **maps == '\n') {
         char *dash;
@@ -206,10 +209,10 @@ static int move_cgroup(Move *m, const char *cgroup) {
     VECTOR_FOREACH(pid, processes) {
         int r = m->op->cancelled ? -ECANCELED : move_process(m, *pid);
 
-        /* The nodes have no room, and the error says so. */
+        /* move_room_choose() has ended the move, and has said why. */
         if (r < 0 && m->op->error)
             return r;
-        /* It has ended, or is about to and has no memory any more. */
+        /* The process has ended, or is exiting and has no memory any more. */
         if (r == -ENOENT || r == -ESRCH || r == -EINVAL)
             continue;
         if (r < 0)

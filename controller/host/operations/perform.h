@@ -1,5 +1,5 @@
-/* The operations themselves, as operation.h describes them. They block. Each returns the operation's result, and with a
- * failure fills its `error`. */
+/* The operations that operation.h describes. These functions block. Each returns the operation's result, and after a
+ * failure fills Operation.error. */
 #pragma once
 
 #include "engine/operation.h"
@@ -9,11 +9,11 @@
 
 /* What one of the executor's threads works with. */
 typedef struct Lane {
-    const char *root; /* "/" but in tests */
-    int root_fd;
+    const char *root;       /* the root directory, which is "/" except in tests */
+    int root_fd;            /* of that directory */
     GuardProcess *guard;    /* shared by all lanes */
-    Systemd *systemd;       /* its own connection */
-    Affinities *bystanders; /* noted before the cpuset controller is switched */
+    Systemd *systemd;       /* the lane's own connection */
+    Affinities *bystanders; /* recorded before the cpuset controller is switched on or off */
 } Lane;
 
 /* writer.c */

@@ -9,18 +9,19 @@
 
 #define UNSET UINT64_MAX /* also "infinity" and "max" */
 
+/* How the text of a cgroup's file compares with the value of its property. */
 typedef enum Scale {
     SCALE_COUNT,
     SCALE_BYTES,  /* the kernel rounds down to pages */
     SCALE_WEIGHT, /* 100 if unset */
-    SCALE_QUOTA,  /* "QUOTA PERIOD", against microseconds a second */
+    SCALE_QUOTA,  /* the file has "QUOTA PERIOD", and the property microseconds per second */
 } Scale;
 
 typedef struct Limit {
     const char *file, *property;
     Scale scale;
-    const char *legacy;     /* cgroup v1's name, which counts while the other is unset */
-    uint64_t legacy_normal; /* the weight in that which equals 100 */
+    const char *legacy;     /* the property for cgroup v1, which applies while `property` is unset */
+    uint64_t legacy_normal; /* the value of `legacy` that equals a weight of 100 */
     const char *inherited;  /* the property of a slice that gives its members a default */
 } Limit;
 
@@ -89,7 +90,8 @@ static int default_matches(const Check *c, const Limit *limit, const char *text)
     return value > 0 ? limit_matches(limit->scale, text, value) : default_matches(&above, limit, text);
 }
 
-/* For a file that differs from its property: whether systemd wrote it for some other reason. */
+/* Whether systemd itself has written a file that differs from its property, because of a default or a legacy
+ * setting. */
 static int limit_explained(const Check *c, const Limit *limit, const char *text, uint64_t property) {
     uint64_t legacy = UNSET;
     int r;
@@ -108,7 +110,8 @@ static int limit_explained(const Check *c, const Limit *limit, const char *text,
 }
 
 static int check_limits(const Check *c) {
-    /* No real value, so it marks a property that this systemd lacks, and whose file it therefore leaves alone. */
+    /* No property has this value, so it marks those that this version of systemd lacks. systemd leaves their files
+     * alone. */
     const uint64_t unknown = UNSET - 1;
     _cleanup_(strings_clear) Strings texts = { 0 };
     const Limit *present[ELEMENTSOF(limits)];
@@ -196,7 +199,7 @@ static void check_cpuset(const Check *c, Resource resource, hwloc_const_bitmap_t
     _cleanup_bitmap_ hwloc_bitmap_t inherited = cpuset_inherited(c->lane->root_fd, c->cgroup, resource);
     _cleanup_free_ char *list = bitmap_format(file);
 
-    /* A wide file is what remains of any cpuset that was lifted. */
+    /* A file that allows all of the parent's set is what remains of any cpuset that was lifted. */
     if (*c->obstacle || hwloc_bitmap_iszero(file) || bitmap_equal(file, property) ||
         hwloc_bitmap_isincluded(inherited, file))
         return;
@@ -233,7 +236,7 @@ static int check_settings(const Check *c) {
 int unit_check_slice(const Lane *lane, const char *cgroup, char **ret_obstacle, char **ret_error) {
     static int (*const checks[])(const Check *c) = { check_settings, check_limits, check_io_max, check_oom_group };
     const Check c = { lane, cgroup, cgroup_unit_name(cgroup), ret_obstacle, ret_error };
-    /* The root has limits only in a container, and then systemd leaves them to whoever made that. */
+    /* The root has limits only in a container, and systemd leaves those to the container's manager. */
     size_t n = streq(cgroup, "/") ? 1 : ELEMENTSOF(checks);
     int r = 0;
 

@@ -27,8 +27,8 @@ int perform_read(const Lane *lane, Operation *op) {
     return 0;
 }
 
-/* The write goes through a descriptor of the very cgroup that was meant, so it cannot hit one that a restart has made
- * at the same path. */
+/* The write goes through a descriptor whose cgroup id has been checked, so a cgroup that a restart has created at the
+ * same path cannot be hit. */
 static int replace(const Lane *lane, Operation *op) {
     _cleanup_free_ char *path = cpuset_path(op->target.cgroup, ""), *text = bitmap_format(op->value),
                         *file = xasprintf("cpuset.%s", resource_names[op->resource]);

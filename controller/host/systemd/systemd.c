@@ -19,11 +19,12 @@
 struct Systemd {
     sd_bus *bus;
     atomic_bool cancelled;
-    /* An outage is waited for once, not once for each of a thousand queued calls. */
+    /* When calls began to fail and when one last did, on CLOCK_MONOTONIC. An outage is waited for once, and not once
+     * for each of a thousand queued calls. */
     uint64_t outage_began_usec, outage_seen_usec;
 };
 
-/* Calls that are sent together, and again together if the other side goes away. */
+/* Calls that are sent together. All are sent again if the bus or systemd goes away. */
 typedef struct Batch {
     size_t n;
     int (*build)(sd_bus *bus, size_t index, void *userdata, sd_bus_message **ret);
@@ -130,7 +131,7 @@ static int batch_run(Systemd *s, Batch *b, char **ret_error) {
         if (s->outage_seen_usec == 0 || began_usec - s->outage_seen_usec > OUTAGE_LIMIT_USEC)
             s->outage_began_usec = began_usec;
         s->outage_seen_usec = clock_usec(CLOCK_MONOTONIC);
-        /* Not `r` itself: a missing socket must not pass for a missing unit. */
+        /* `r` is not returned, because the -ENOENT of a missing socket would pass for a missing unit. */
         if (s->outage_seen_usec - s->outage_began_usec >= OUTAGE_LIMIT_USEC)
             return error_set(ret_error, -ENOTCONN, "systemd does not answer on the system bus (%s)", strerror(-r));
         (void) usleep(POLL_USEC);
@@ -266,7 +267,7 @@ int systemd_get(Systemd *s, const char *unit, const Property *properties, size_t
     return 0;
 }
 
-/* Of two drop-ins with one name, that with the lower rank masks the other. */
+/* If two drop-ins have the same name, the one with the lower rank masks the other. */
 static size_t drop_in_rank(const char *path) {
     static const char *const search_path[] = {
         "/etc/systemd/system.control/",   "/run/systemd/system.control/",  "/run/systemd/transient/",
@@ -278,7 +279,7 @@ static size_t drop_in_rank(const char *path) {
     for (size_t i = 0; i < ELEMENTSOF(search_path); i++) {
         const char *rest = startswith(path, search_path[i]);
 
-        /* Those for a whole type, in service.d/ and the like, come after all others. */
+        /* Drop-ins for a whole type of unit, in service.d/ and the like, come after all others. */
         if (rest)
             return strstr(rest, ".d/") == strchr(rest, '.') ? ELEMENTSOF(search_path) + 1 + i : i;
     }
@@ -385,7 +386,7 @@ static int build_ping(sd_bus *bus, _unused_ size_t index, _unused_ void *userdat
 int systemd_flush(Systemd *s, char **ret_error) {
     _cleanup_(batch_clear) Batch batch = { .n = 1, .build = build_ping };
 
-    /* systemd works off its queue of cgroups before it reads the next message. */
+    /* systemd applies its queued cgroup changes before it reads the next message. */
     return batch_run(s, &batch, ret_error);
 }
 

@@ -10,9 +10,9 @@ struct UnitSignals {
     const UnitSignalHandlers *handlers;
     void *userdata;
     sd_bus *bus;
-    sd_bus_slot *subscribing;
+    sd_bus_slot *subscribing; /* the call of Subscribe() that is under way, or NULL */
     bool subscribed;
-    int error;
+    int error; /* why the last attempt failed, as a negative errno; or 0 */
 };
 
 UnitPhase unit_phase(const char *active_state, const char *sub_state) {
@@ -25,8 +25,8 @@ UnitPhase unit_phase(const char *active_state, const char *sub_state) {
     return UNIT_STARTING;
 }
 
-/* The bus checks the sender of a broadcast against our matches. Anyone may address a signal to us, and sd-bus cannot
- * tell whether it came from the owner of a name. */
+/* The bus checks the sender of a broadcast against our match rules. But anyone may address a signal to us directly, and
+ * sd-bus cannot tell whether systemd sent that. */
 static bool is_broadcast(sd_bus_message *m) {
     return !sd_bus_message_get_destination(m);
 }

@@ -1,4 +1,4 @@
-/* Listens to systemd on a connection to the system bus that outlives restarts of either. */
+/* Listens to systemd's signals, and reconnects when the system bus or systemd restarts. */
 #pragma once
 
 #include <systemd/sd-event.h>
@@ -12,10 +12,11 @@ typedef enum UnitPhase {
     UNIT_STOPPED,
 } UnitPhase;
 
+/* Takes the unit's ActiveState and SubState. */
 UnitPhase unit_phase(const char *active_state, const char *sub_state);
 
 typedef struct UnitSignalHandlers {
-    void (*reloaded)(void *userdata); /* or signals may have been missed; also once at the start */
+    void (*reloaded)(void *userdata); /* systemd has reloaded, or signals may have been missed; also at the start */
     void (*phase)(void *userdata, const char *unit, UnitPhase phase);
 } UnitSignalHandlers;
 

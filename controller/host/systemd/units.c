@@ -11,12 +11,12 @@ typedef struct Unit {
     char *name;
     uint64_t cgroup_id;
     UnitInfo info;
-    bool known;     /* `facts` has been filled */
-    bool due;       /* it is to be fetched, even if a fetch is under way */
-    bool reloaded;  /* that is because of a reload */
-    bool signalled; /* its phase is newer than the fetch under way */
-    uint64_t retry_usec;
-    uint64_t started_usec; /* when it last became active, by systemd's clock; 0 if that is not known */
+    bool known;            /* `info` has been fetched at least once */
+    bool due;              /* the unit is to be fetched, even if a fetch is under way */
+    bool reloaded;         /* a reload is why the unit is due */
+    bool signalled;        /* a signal has given a newer phase than the fetch under way will */
+    uint64_t retry_usec;   /* after a failed fetch, the earliest time for the next; otherwise 0 */
+    uint64_t started_usec; /* ActiveEnterTimestampMonotonic, or 0 if that is not known */
 } Unit;
 
 typedef struct Fetch {
@@ -26,7 +26,8 @@ typedef struct Fetch {
     uint64_t started_usec;
 } Fetch;
 
-/* The worker's, from submission to finish. It stops at the first failure, which tends to be the bus's. */
+/* The worker owns a batch from submission to finish. It stops at the first failure, since the cause tends to be the
+ * bus. */
 typedef struct Batch {
     Units *units;
     Systemd *systemd;
@@ -57,7 +58,7 @@ typedef struct UnitCopy {
 
 struct UnitSnapshot {
     VECTOR(UnitCopy) known; /* by name */
-    VECTOR(UnitCopy) seen;  /* by name, once it is sealed */
+    VECTOR(UnitCopy) seen;  /* by name, after unit_snapshot_finish() */
 };
 
 static int compare_name_to_unit(const void *name, const void *unit) {
@@ -176,7 +177,7 @@ static void batch_finish(void *userdata, int result) {
         } else if (unit) {
             unit->due = true;
             unit->reloaded |= f->reloaded;
-            /* Only the one that failed waits, so that it cannot hold up the rest for good. */
+            /* Only the unit that failed waits, so that it cannot hold up the others for good. */
             if (i == b->n_done)
                 unit->retry_usec = u->now_usec + RETRY_USEC;
         }
@@ -201,11 +202,11 @@ static void start_batch(Units *u) {
     bool failing = false;
     int error = 0;
 
-    /* What is fetched before signals arrive could go stale unnoticed, so subscribing fetches everything anyway. */
+    /* Anything fetched before signals arrive could go stale unnoticed. A successful subscription fetches all units. */
     if (u->fetching || !unit_signals_live(u->signals, &error))
         return;
 
-    /* Newcomers first: the others have old facts to go by. */
+    /* New units come first, since the others have an older UnitInfo to go by. */
     for (int known = 0; known <= 1; known++)
         VECTOR_FOREACH(unit, u->units) {
             failing |= unit->retry_usec > 0;
@@ -252,8 +253,8 @@ static void on_phase(void *userdata, const char *name, UnitPhase phase) {
     if (unit->info.phase == phase)
         return;
 
-    /* It may have been unloaded while it was down, and then its files were read anew without a reload. A unit that has
-     * become active is asked for the time of its start. */
+    /* A stopped unit may have been unloaded, and systemd then reads its files again without a reload. A unit that has
+     * become active is fetched for the time of its start. */
     unit->due |= unit->info.phase == UNIT_STOPPED || phase == UNIT_RUNNING;
     unit->started_usec = 0;
     set_phase(u, unit, phase);
@@ -327,11 +328,11 @@ static void set_cgroup(Unit *unit, uint64_t cgroup_id) {
     if (unit->cgroup_id == cgroup_id)
         return;
 
-    /* A transient unit of the same name may be quite another. */
+    /* A new transient unit of the same name may have other settings. */
     unit->cgroup_id = cgroup_id;
     unit->due = true;
 
-    /* A new cgroup means a new start, whose signals may not have reached us yet. The handlers need no word, since
+    /* A new cgroup means a new start, whose signals may not have reached us yet. The handlers need not be called, since
      * the leaf of the old cgroup is about to go. */
     if (unit->info.phase == UNIT_RUNNING) {
         unit->signalled = true;

@@ -41,7 +41,7 @@ typedef struct Upgrade {
     VECTOR(Leftover) leftovers;
     Strings records; /* paths below the root directory */
     int result;      /* the first failure; one unit's failure does not keep the others confined */
-    char *error;     /* the clause for it */
+    char *error;     /* describes that failure */
 } Upgrade;
 
 static void upgrade_clear(Upgrade *u) {
@@ -120,7 +120,8 @@ static hwloc_bitmap_t drop_in_value(const char *text, const char *unit, Resource
     return values.n > 0 && bitmap_parse(values.items[values.n - 1], &set) >= 0 ? set : NULL;
 }
 
-/* Once the drop-in is gone, only a record can tell the next attempt that systemd has yet to reload. */
+/* Writes a record for a drop-in that has none. Once the drop-in is gone, only a record can tell the next attempt that
+ * systemd has yet to reload. */
 static void record_drop_in(Upgrade *u, const char *unit, Resource resource, const char *drop_in) {
     _cleanup_bitmap_ hwloc_bitmap_t value = drop_in_value(drop_in, unit, resource);
     _cleanup_json_ json_t *record = json_pack("{si so s{so}}", "version", 1, "unit", json_bytes(unit),
@@ -169,14 +170,15 @@ static void find_drop_ins(Upgrade *u, const char *parent) {
     }
 }
 
-/* That release stamped a drop-in only after systemd had written it, and may have crashed in between. */
+/* The first release added STAMP to a drop-in only after systemd had written the file, and may have crashed in
+ * between. */
 static bool drop_in_is_ours(const Leftover *l, const char *text) {
     _cleanup_bitmap_ hwloc_bitmap_t value = drop_in_value(text, l->unit, l->resource);
 
     return startswith(text, STAMP) || (value && bitmap_equal(value, l->pending));
 }
 
-/* Where there is no drop-in, the administrator has reverted the unit, so the saved one stays away too. */
+/* If our drop-in is gone, the administrator has reverted the unit, so the saved drop-in is not restored either. */
 static int put_back_drop_in(int root_fd, const char *directory, Leftover *l) {
     const char *name = names[l->resource].drop_in;
     _cleanup_free_ char *temporary = xasprintf(".%s.new", name), *text = NULL;
@@ -195,7 +197,8 @@ static int put_back_drop_in(int root_fd, const char *directory, Leftover *l) {
             r = -errno;
     }
 
-    /* A write that was cut short leaves the first. The second fails while the directory holds anything else. */
+    /* An interrupted write leaves the temporary file behind. Removing the directory fails, as it should, unless that is
+     * empty. */
     (void) unlinkat(dir_fd, temporary, 0);
     (void) unlinkat(root_fd, directory, AT_REMOVEDIR);
     return r == -ENOENT ? 0 : r;
@@ -277,7 +280,8 @@ static void undo_leftovers(Upgrade *u, Systemd *systemd) {
 int upgrade_undo_properties(int root_fd, Systemd *systemd, char **ret_error) {
     _cleanup_(upgrade_clear) Upgrade u = { .root_fd = root_fd };
 
-    /* Without the records, the drop-ins that they saved would be lost. */
+    /* If the records cannot be listed, no drop-in is touched, since the administrator's drop-ins that they hold would
+     * be lost. */
     find_records(&u);
     ARRAY_FOREACH(parent, drop_in_dirs)
         if (u.result == 0)

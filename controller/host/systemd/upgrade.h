@@ -4,9 +4,9 @@
 
 #include "host/systemd/systemd.h"
 
-/* Takes care of the undo records that have version 1 and name a unit, and of that release's drop-ins that have no
- * record. It blocks, and has systemd reload once. What the administrator has set since then stays.
+/* Undoes the properties in the undo records that have version 1 and name a unit, and in that release's drop-ins that
+ * have no record. Blocks, and has systemd reload once. What the administrator has set since then is kept.
  *
- * Returns how many properties it dealt with; with none, it has not used the bus. After a failure, which leaves a clause
- * in *ret_error, or after being killed at any point, calling it again finishes the work. */
+ * Returns how many properties were undone; with none, the bus was not used. A failure leaves a clause in *ret_error.
+ * Another call finishes the work after a failure, or after the process was killed at any point. */
 int upgrade_undo_properties(int root_fd, Systemd *systemd, char **ret_error);

@@ -38,7 +38,7 @@ static void topology_load_clear(TopologyLoad *load) {
 void hardware_open(Hardware *h, sd_event *event, const char *root, int root_fd) {
     *h = (Hardware){ .event = event, .root = root, .root_fd = root_fd, .fds = { -1, -1, -1, -1 } };
 
-    /* The signature is taken first, so that a change during the load is seen next time. */
+    /* The signature is taken first, so that a change during the load is noticed at the next refresh. */
     h->current.signature = read_signature(h);
     (void) machine_load(root, &h->current.topology, &h->current.error);
 }

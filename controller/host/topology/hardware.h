@@ -8,12 +8,12 @@
 
 /* What one attempt to load the topology gave. */
 typedef struct TopologyLoad {
-    Topology *topology; /* NULL with `error` */
-    char *error;
+    Topology *topology; /* NULL if the attempt failed */
+    char *error;        /* why it failed, as a clause */
     uint64_t signature; /* a hash of the lists of CPUs and nodes, as they were just before */
 } TopologyLoad;
 
-/* It must not move between hardware_open() and hardware_close(). */
+/* Must stay at one address between hardware_open() and hardware_close(). */
 typedef struct Hardware {
     TopologyLoad current;
 
@@ -23,13 +23,13 @@ typedef struct Hardware {
     int fds[HARDWARE_N_FILES]; /* of those lists, which are read every interval */
     Worker *worker;            /* started by the first change */
     TopologyLoad next;         /* the worker's while `loading` is set */
-    bool loading, loaded;
+    bool loading, loaded;      /* the worker is filling `next`; it has done so */
 } Hardware;
 
 /* Loads the topology on the calling thread. `root` and `root_fd` are borrowed. */
 void hardware_open(Hardware *h, sd_event *event, const char *root, int root_fd);
 
-/* Does nothing to a zeroed one. */
+/* Does nothing to a zeroed Hardware. */
 void hardware_close(Hardware *h);
 
 /* Has a worker load the topology again if CPUs or nodes have changed. A later call takes the result in, and returns

@@ -12,8 +12,8 @@ DEFINE_CLEANUP(hwloc_topology_t, hwloc_topology_destroy)
          obj = hwloc_get_next_obj_by_type(machine, type, obj))
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-/* hwloc lends a node without CPUs those of a neighbour, or of the whole machine. Where sysfs cannot be asked, such a
- * node shows by its subtype, or by coming second to a node that is at least as close to the same CPUs. */
+/* hwloc gives a node without CPUs those of a neighbour, or of the whole machine. Without sysfs, such a node is
+ * recognised by its subtype, or because another node is closer to the same CPUs, or as close and has a lower id. */
 static bool looks_cpuless(hwloc_topology_t machine, hwloc_obj_t node) {
     if (hwloc_bitmap_iszero(node->cpuset) || (node->subtype && !streq(node->subtype, "DRAM")))
         return true;
@@ -46,7 +46,8 @@ static double socket_distance(const struct hwloc_distances_s *matrix, hwloc_obj_
     return n > 0 ? sum / n : 0;
 }
 
-/* With three sockets or more, each is paired with its nearest: up to three of them, so that pairs stay few. */
+/* With three sockets or more, each socket is paired with its nearest neighbours. The limit of three partners keeps the
+ * pairs few. */
 static void add_socket_pairs(Topology *t, hwloc_topology_t machine) {
     _cleanup_bitmap_ hwloc_bitmap_t cpus = bitmap_new();
     unsigned n = (unsigned) MAX(hwloc_get_nbobjs_by_type(machine, HWLOC_OBJ_PACKAGE), 0), n_matrices = 1;
@@ -130,7 +131,7 @@ int machine_load(const char *root, Topology **ret, char **ret_error) {
     /* hwloc takes another root only from the environment, which is safe to change only before workers use it. */
     if (!streq(root, "/") && !streq_ptr(getenv("HWLOC_FSROOT"), root))
         (void) setenv("HWLOC_FSROOT", root, 1);
-    /* This back end would run on every CPU in turn, isolated ones too, to learn what sysfs already says. */
+    /* The x86 back end would run on every CPU in turn, isolated ones too, to learn what sysfs already says. */
     (void) hwloc_topology_set_components(machine, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
     if (hwloc_topology_load(machine) < 0)
         return error_set(ret_error, -EIO, "hwloc cannot read this machine's topology");

@@ -3,7 +3,7 @@
 
 #include "policies/topology.h"
 
-/* This machine, whole, whatever cpuset the caller runs in. `root` is "/" but in tests. */
+/* Loads the whole of this machine, whatever cpuset the caller runs in. `root` is "/" except in tests. */
 int machine_load(const char *root, Topology **ret, char **ret_error);
 
 /* Another machine: the path of an hwloc XML file, or a synthetic description such as "pack:2 core:8 pu:2". */
