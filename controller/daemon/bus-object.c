@@ -1,5 +1,6 @@
 /* org.huddle.Huddle1. sd-bus refuses a method to all but root unless it is marked unprivileged. */
 
+#include "base/log.h"
 #include "base/text.h"
 #include "daemon/bus-api.h"
 #include "daemon/bus.h"
@@ -174,8 +175,13 @@ int bus_add_object(Bus *bus) {
 
 void bus_emit_change(Bus *bus, const Change *change) {
     _cleanup_free_ char *name = text_escape(change->name), *message = text_escape(change->message);
+    int r;
 
-    if (bus->connection)
-        (void) sd_bus_emit_signal(bus->connection, HUDDLE_BUS_PATH, HUDDLE_BUS_INTERFACE, HUDDLE_SIGNAL_GROUP_CHANGED,
-                                  "sssss", name, state_names[change->state], change->cpus, change->mems, message);
+    if (!bus->connection)
+        return;
+
+    r = sd_bus_emit_signal(bus->connection, HUDDLE_BUS_PATH, HUDDLE_BUS_INTERFACE, HUDDLE_SIGNAL_GROUP_CHANGED, "sssss",
+                           name, state_names[change->state], change->cpus, change->mems, message);
+    if (r < 0)
+        (void) log_debug_errno(r, "Cannot send the signal " HUDDLE_SIGNAL_GROUP_CHANGED " for %s, ignoring: %m", name);
 }

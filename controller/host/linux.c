@@ -366,6 +366,8 @@ static size_t raise_fd_budget(void) {
         return 0;
     if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max }) == 0)
         limit.rlim_cur = limit.rlim_max;
+    else
+        (void) log_debug_errno(-errno, "Cannot raise the limit on open files, ignoring: %m");
     return (size_t) (limit.rlim_cur - MIN(limit.rlim_cur, FD_RESERVE));
 }
 

@@ -3,6 +3,7 @@
 #include <sys/file.h>
 
 #include "base/fileio.h"
+#include "base/log.h"
 #include "host/store.h"
 
 #define TEXT_LIMIT (16 * MIB)
@@ -47,8 +48,8 @@ int store_save(const char *root, Store store, const char *name, const char *text
 
     if (unlinkat(fd, name, 0) < 0)
         return errno == ENOENT ? 0 : -errno;
-    if (store == STORE_PERSISTENT)
-        (void) fsync(fd);
+    if (store == STORE_PERSISTENT && fsync(fd) < 0)
+        (void) log_debug_errno(-errno, "Cannot sync the removal of %s/%s, ignoring: %m", store_paths[store], name);
     return 0;
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/cgroup-path.h"
 #include "base/fileio.h"
+#include "base/log.h"
 #include "host/cgroup/cpuset.h"
 
 /* The owner of a delegated subtree can make any number of cgroups, at any depth. */
@@ -16,11 +17,18 @@ char *cpuset_path(const char *cgroup, const char *file) {
     return xasprintf(CGROUP_MOUNT "%s/%s", cgroup, file);
 }
 
+/* Cgroups and their files come and go, so a missing one is not worth a message. */
+static bool read_failed(int r, const char *path) {
+    if (r < 0 && r != -ENOENT && r != -ENODEV)
+        (void) log_debug_errno(r, "Cannot read /%s, treating it as missing: %m", path);
+    return r < 0;
+}
+
 char *cpuset_attribute(int root_fd, const char *cgroup, const char *file) {
     _cleanup_free_ char *path = cpuset_path(cgroup, file);
     char *text;
 
-    return read_attribute_at(root_fd, path, &text) < 0 ? NULL : text;
+    return read_failed(read_attribute_at(root_fd, path, &text), path) ? NULL : text;
 }
 
 bool cpuset_listed(int root_fd, const char *cgroup, const char *file) {
@@ -39,7 +47,7 @@ uint64_t cpuset_cgroup_id(int root_fd, const char *cgroup) {
 static hwloc_bitmap_t read_list(int root_fd, const char *path) {
     hwloc_bitmap_t set;
 
-    return read_bitmap_at(root_fd, path, &set) < 0 ? bitmap_new() : set;
+    return read_failed(read_bitmap_at(root_fd, path, &set), path) ? bitmap_new() : set;
 }
 
 hwloc_bitmap_t cpuset_system_list(int root_fd, const char *file) {
@@ -65,7 +73,7 @@ hwloc_bitmap_t cpuset_effective(int root_fd, const char *cgroup, Resource resour
     _cleanup_free_ char *path = cpuset_path(cgroup, effective_files[resource]);
     hwloc_bitmap_t set;
 
-    return read_bitmap_at(root_fd, path, &set) < 0 ? cpuset_inherited(root_fd, cgroup, resource) : set;
+    return read_failed(read_bitmap_at(root_fd, path, &set), path) ? cpuset_inherited(root_fd, cgroup, resource) : set;
 }
 
 hwloc_bitmap_t cpuset_inherited(int root_fd, const char *cgroup, Resource resource) {
@@ -137,6 +145,8 @@ int cpuset_subtree(int root_fd, const char *cgroup, Strings *cgroups) {
             r = -E2BIG;
         else
             cpuset_children(root_fd, cgroups->items[i], cgroups);
+    if (r < 0)
+        log_debug("Listed only a part of the cgroups below %s, which are too many or too deep.", cgroup);
     return r;
 }
 

@@ -1,5 +1,6 @@
 #include <math.h>
 
+#include "base/log.h"
 #include "base/vector.h"
 #include "host/counters/shared-counters.h"
 
@@ -180,7 +181,10 @@ int shared_counters_join(SharedCounters *c, uint64_t cgroup_id, SharedRow *ret) 
 }
 
 void shared_counters_leave(SharedCounters *c, SharedRow *share) {
-    (void) bpf_counters_assign(c->bpf, share->cgroup_id, 0);
+    int r = bpf_counters_assign(c->bpf, share->cgroup_id, 0);
+
+    if (r < 0)
+        (void) log_debug_errno(r, "Cannot remove a cgroup from the BPF program's map, ignoring: %m");
     c->taken[share->row] = false;
     c->n_taken--;
     *share = (SharedRow){ 0 };

@@ -130,12 +130,15 @@ static void unbind_all(GuardProcess *g, const char *why) {
         _cleanup_close_ int fd = open_mems(g, e->cgroup, e->cgroup_id);
 
         e->binding.unbound = fd >= 0 && widen_if_in_force(e, fd);
+        e->result = MIN(fd, 0);
     }
 
     /* Logging can block, so it comes after all the writes. */
     VECTOR_FOREACH(e, copies) {
         if (e->binding.unbound)
             note_unbound(g, e->binding.key, why);
+        else if (e->result < 0 && e->result != -ENOENT)
+            (void) log_debug_errno(e->result, "Cannot open cpuset.mems of %s to unbind it: %m", e->cgroup);
         entry_clear(e);
     }
     free(copies.items);
@@ -201,6 +204,7 @@ static int hand_over(GuardProcess *g, GuardedCgroup *e) {
 
     if (fd < 0) {
         e->result = error_set(&e->error, fd, "cpuset.mems of %s cannot be opened for " GUARD_PROGRAM ": %m", e->cgroup);
+        log_debug("Not guarding a cgroup: %s.", e->error);
         return 0;
     }
 

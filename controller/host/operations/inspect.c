@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/fileio.h"
+#include "base/log.h"
 #include "host/cgroup/rivals.h"
 #include "host/memory/footprint.h"
 #include "host/memory/mempolicy.h"
@@ -98,8 +99,12 @@ static char *find_mapping_policy(int root_fd, const Tasks *processes) {
 
     for (size_t i = 0; !found && i < processes->n; i++) {
         _cleanup_(mappings_clear) Mappings mappings = { 0 };
+        int r = numa_maps_read(root_fd, processes->items[i], &mappings);
 
-        if (numa_maps_read(root_fd, processes->items[i], &mappings) >= 0)
+        if (r < 0)
+            (void) log_debug_errno(r, "Cannot check process %d for memory policies, skipping it: %m",
+                                   processes->items[i]);
+        else
             found = mempolicy_find_in(&mappings, processes->items[i]);
     }
     return found;

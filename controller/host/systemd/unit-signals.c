@@ -1,5 +1,6 @@
 #include <systemd/sd-bus.h>
 
+#include "base/log.h"
 #include "host/systemd/unit-signals.h"
 
 #define SYSTEMD "org.freedesktop.systemd1"
@@ -58,8 +59,9 @@ static int subscribe(UnitSignals *s) {
 static int on_owner_changed(sd_bus_message *m, void *userdata, _unused_ sd_bus_error *error) {
     const char *owner = NULL;
 
-    if (is_broadcast(m) && sd_bus_message_read(m, "sss", NULL, NULL, &owner) >= 0 && owner[0] != '\0')
-        (void) subscribe(userdata);
+    if (is_broadcast(m) && sd_bus_message_read(m, "sss", NULL, NULL, &owner) >= 0 && owner[0] != '\0' &&
+        subscribe(userdata) < 0)
+        log_debug("Cannot subscribe to systemd's signals, and will try again.");
     return 0;
 }
 
