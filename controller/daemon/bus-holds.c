@@ -50,7 +50,7 @@ static bool answer(const PendingHoldCall *pending, ReleaseProgress progress, int
             return false;
         (void) sd_bus_reply_method_errorf(pending->call, HUDDLE_ERROR_STILL_PLACED,
                                           "The hold is in force, but some group is not free after %s. "
-                                          "Huddle keeps trying; its journal says why.",
+                                          "Huddle keeps trying; 'journalctl -u huddled' says why.",
                                           format_duration(RELEASE_TIMEOUT_USEC).text);
     } else if (waited_usec < TIDY_TIMEOUT_USEC && (stored == 0 || (release && progress != RELEASE_DONE)))
         return false;
@@ -92,7 +92,7 @@ int bus_method_resume(sd_bus_message *call, void *userdata, sd_bus_error *error)
     if (r == -ENOENT)
         return sd_bus_error_setf(error, HUDDLE_ERROR_NOT_HELD, "There is no hold on %s.", name);
 
-    log_info("Resuming %s.", *name ? name : "all groups");
+    log_info("Ending the hold on %s.", *name ? name : "all groups");
     VECTOR_PUSH(bus->hold_calls, (PendingHoldCall){ sd_bus_message_ref(call), clock_usec(CLOCK_MONOTONIC) });
     return 1;
 }

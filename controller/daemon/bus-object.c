@@ -138,7 +138,8 @@ static int method_record(sd_bus_message *call, void *userdata, sd_bus_error *err
     if (r == -EBADFD)
         return sd_bus_error_set(error, SD_BUS_ERROR_INVALID_ARGS, "Expected the writing end of a pipe, or a socket.");
     if (r == -EUSERS)
-        return sd_bus_error_set(error, SD_BUS_ERROR_LIMITS_EXCEEDED, "Too many recordings are running.");
+        return sd_bus_error_set(error, SD_BUS_ERROR_LIMITS_EXCEEDED,
+                                "Too many recordings are running. Stop another 'huddlectl record' first.");
     if (r < 0)
         return r;
     return sd_bus_reply_method_return(call, NULL);

@@ -28,7 +28,9 @@ static void bus_disconnect(Bus *bus) {
 
 static int bus_retry_later(Bus *bus, const char *why) {
     if (bus->retry_usec == 0)
-        log_warning("Not on the system bus, so huddlectl cannot reach us; will keep trying: %s", why);
+        log_warning("huddled is not on the system bus, so huddlectl cannot reach it: %s. Placing goes on, and huddled "
+                    "keeps trying to connect.",
+                    why);
     bus->retry_usec = CLAMP(2 * bus->retry_usec, RETRY_MIN_USEC, RETRY_MAX_USEC);
 
     (void) sd_event_source_set_time_relative(bus->retry_timer, bus->retry_usec);
@@ -38,7 +40,7 @@ static int bus_retry_later(Bus *bus, const char *why) {
 }
 
 static int on_disconnected(_unused_ sd_bus_message *message, void *userdata, _unused_ sd_bus_error *error) {
-    return bus_retry_later(userdata, "The bus went away");
+    return bus_retry_later(userdata, "the bus closed the connection");
 }
 
 static int on_name_reply(sd_bus_message *reply, void *userdata, _unused_ sd_bus_error *error) {
@@ -50,7 +52,7 @@ static int on_name_reply(sd_bus_message *reply, void *userdata, _unused_ sd_bus_
     if (refusal)
         return bus_retry_later(bus, refusal->message ?: refusal->name);
     if (sd_bus_message_read(reply, "u", &outcome) < 0 || outcome != primary_owner)
-        return bus_retry_later(bus, "Another process owns the name " HUDDLE_BUS_NAME);
+        return bus_retry_later(bus, "another process owns the name " HUDDLE_BUS_NAME);
 
     if (bus->retry_usec > 0)
         log_notice("Connected to the system bus.");

@@ -51,7 +51,8 @@ static int parse_arguments(int argc, char **argv, ManagerOptions *options) {
         }
 
     if (optind < argc) {
-        log_error("Unexpected argument '%s'. Commands go to huddlectl, and a file after --config.", argv[optind]);
+        log_error("Unexpected argument '%s'. Use huddlectl for commands, and --config=FILE for a configuration file.",
+                  argv[optind]);
         return EXIT_USAGE;
     }
     return CARRY_ON;

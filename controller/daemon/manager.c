@@ -156,7 +156,7 @@ static void manager_follow_up(Manager *m) {
 
     r = engine_stopped(m->engine);
     if (r < 0)
-        log_error("Some groups could not be freed. 'huddlectl restore' or the next start will try again.");
+        log_error("Some groups could not be freed. Run 'huddlectl restore' or start huddled to try again.");
     if (r != 0)
         (void) sd_event_exit(m->event, r < 0);
 }
@@ -167,7 +167,8 @@ static uint64_t manager_pace(Manager *m) {
     linux_host_expect_interval(m->host, interval_usec);
     (void) pace_share(&m->pace, clock_usec(CLOCK_PROCESS_CPUTIME_ID), now());
     if (m->pace.slowed && (m->slowness_logged_usec == 0 || now() > m->slowness_logged_usec + SLOWNESS_REMINDER_USEC)) {
-        log_notice("Sampling less often than IntervalSec=, to stay within CPUBudget=%.14g%%.",
+        log_notice("Sampling less often than IntervalSec=, to stay within CPUBudget=%.14g%%. Raise that setting, or "
+                   "opt in fewer groups.",
                    100 * m->config->cpu_budget);
         m->slowness_logged_usec = now();
     }
@@ -267,7 +268,7 @@ static void on_change(void *userdata, const Change *change) {
 static int on_stop_timeout(_unused_ sd_event_source *source, _unused_ uint64_t due_usec, void *userdata) {
     Manager *m = userdata;
 
-    log_error("Some groups are not free after %s. 'huddlectl restore' or the next start will try again.",
+    log_error("Some groups are not free after %s. Run 'huddlectl restore' or start huddled to try again.",
               format_duration(STOP_TIMEOUT_USEC).text);
     return sd_event_exit(m->event, 1);
 }
@@ -453,11 +454,11 @@ int manager_run(Manager *m) {
     else {
         r = engine_take_charge(m->engine);
         if (r < 0)
-            return log_error_errno(r, "Cannot read what an earlier run left: %m");
+            return log_error_errno(r, "Cannot read the undo records of an earlier run in /run/huddle: %m");
 
         r = bus_new(m, &m->bus);
         if (r < 0)
-            return log_error_errno(r, "Cannot set up the bus: %m");
+            return log_error_errno(r, "Cannot prepare the connection to the system bus: %m");
     }
 
     manager_step_afresh(m);

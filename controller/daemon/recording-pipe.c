@@ -90,7 +90,8 @@ int recording_pipe_add(void *userdata, const char *line) {
         return r;
 
     if (!recording->overrun && recording->size + length > recording->max_backlog) {
-        log_warning("Ending a recording, since its reader is %s behind.", format_bytes(recording->max_backlog).text);
+        log_warning("Ending a recording, since its reader is %s behind. Record to a faster disk or pipe.",
+                    format_bytes(recording->max_backlog).text);
         recording->overrun = true;
     }
     if (recording->overrun)

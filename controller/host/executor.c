@@ -123,9 +123,9 @@ static int queued_run(void *userdata) {
 
     /* Both become parts of paths, and may come from a damaged undo record. */
     if (op->target.cgroup && !cgroup_path_is_valid(op->target.cgroup))
-        return error_set(&op->error, -EINVAL, "%s is no path of a cgroup", op->target.cgroup);
+        return error_set(&op->error, -EINVAL, "%s is not a valid path of a cgroup", op->target.cgroup);
     if (op->target.unit && !unit_section(op->target.unit))
-        return error_set(&op->error, -EINVAL, "%s is no name of a unit with a cgroup", op->target.unit);
+        return error_set(&op->error, -EINVAL, "%s is no name of a unit that can have a cgroup", op->target.unit);
 
     return kinds[op->kind].perform(&item->executor->threads[lane_of(op)].lane, op);
 }

@@ -93,13 +93,15 @@ static char *find_problem(const LinuxHost *h) {
         return xstrdup("This host has no cgroup v2 at /" CGROUP_MOUNT ". Boot it with "
                        "systemd.unified_cgroup_hierarchy=1.");
     if (!h->hardware.current.topology)
-        return xasprintf("The topology is unknown: %s.", h->hardware.current.error);
+        return xasprintf(
+            "Nothing can be placed, since the topology is unknown: %s. Check that /sys is mounted, and try 'lstopo'.",
+            h->hardware.current.error);
     if (!has_cpuset_controller(h->cgroup_fd))
         return xstrdup("This host's cgroup v2 has no cpuset controller. The kernel needs CONFIG_CPUSETS, and no "
                        "cgroup v1 hierarchy may hold the controller.");
     if (!topology_has_choice(h->hardware.current.topology))
-        return xstrdup("This host has a single domain: one socket, one node and one L3 cache. There is nowhere to "
-                       "move a group.");
+        return xstrdup("This host has a single domain: one socket, one node and one L3 cache. There is nowhere to move "
+                       "a group, so huddled.service can be disabled.");
     return NULL;
 }
 
@@ -179,7 +181,7 @@ static void on_pmu_retried(void *userdata, _unused_ int result, _unused_ const c
     LinuxHost *h = userdata;
 
     if (adopt_pmu_and_defaults(h, fresh, &error) < 0)
-        log_warning("%s", error);
+        log_warning("The counters are free again, but the configuration does not suit them: %s", error);
     if (h->walker)
         walker_invalidate(h->walker);
 }

@@ -99,7 +99,7 @@ int store_lock(const char *root, char **ret_error) {
         if (errno != EWOULDBLOCK)
             return error_set(ret_error, -errno, "cannot lock %s/" LOCK_NAME ": %m", path);
         if (read_attribute_at(dir_fd, LOCK_NAME, &text) < 0 || keyed_value(text, "pid", &pid) < 0)
-            return error_set(ret_error, -EBUSY, "another huddled or 'huddlectl restore' is running");
+            return error_set(ret_error, -EBUSY, "another huddled or 'huddlectl restore' is running; stop it first");
         return error_set(ret_error, -EBUSY, "another huddled or 'huddlectl restore' is running, as process %" PRIu64,
                          pid);
     }

@@ -86,7 +86,8 @@ static void widen_copies_in(int root_fd, const char *cgroup, hwloc_const_bitmap_
         /* The kernel refuses to change its own threads, such as those of io_uring. */
         if (r < 0)
             log_full(r == -ESRCH || r == -EINVAL ? LOG_DEBUG : LOG_WARNING, r, NULL,
-                     "Cannot give thread %d of %s all CPUs back: %m", *tid, cgroup);
+                     "Cannot give thread %d of %s all CPUs back: %m. Use taskset, or restart its service.", *tid,
+                     cgroup);
     }
     affinities_unlock();
 }
@@ -195,7 +196,9 @@ void affinities_restore(const Affinities *a, int root_fd) {
 
         r = affinity_set(t->tid, wanted);
         if (r < 0 && r != -ESRCH)
-            log_warning_errno(r, "Cannot give thread %d of %s its CPU affinity back: %m", t->tid, cgroup);
+            log_warning_errno(
+                r, "Cannot give thread %d of %s its CPU affinity back: %m. Use taskset, or restart its service.",
+                t->tid, cgroup);
     }
     affinities_unlock();
 }

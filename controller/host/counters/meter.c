@@ -113,14 +113,15 @@ static void try_sharing(Metering *all, int root_fd) {
     cost = shared_counters_cost(all->pmu, all->cpus);
     fd = openat(root_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (cost > all->fd_budget)
-        problem = xstrdup("LimitNOFILE= is too low");
+        problem = xstrdup("LimitNOFILE= of huddled.service is too low");
     else if (shared_counters_open(all->pmu, all->cpus, fd, all->interval_usec, &all->shared, &problem) >= 0) {
         all->n_fds = cost;
         all->shared_opened_usec = all->shared_used_usec = all->now_usec;
     }
 
     if (problem && !streq_ptr(problem, all->shared_problem))
-        log_info("Giving each group counters of its own, which costs more than sharing them: %s.", problem);
+        log_info("Giving each group counters of its own, which costs more CPU time than one set for all groups: %s.",
+                 problem);
     all->shared_retry_usec = problem ? all->now_usec + SHARED_RETRY_USEC : 0;
     string_replace(&all->shared_problem, TAKE_PTR(problem));
 }
@@ -163,11 +164,11 @@ static void meter_open(Metering *all, Meter *m, int root_fd, const char *cgroup,
     m->error = 0;
     if (!has_turn(all, m)) {
         m->problem = all->shared ? "it is waiting for its turn at the counters"
-                                 : "it is waiting for its turn at the counters; raise LimitNOFILE=";
+                                 : "it is waiting for its turn at the counters; raise LimitNOFILE= of huddled.service";
         return;
     }
 
-    m->problem = "its counters are only just being opened";
+    m->problem = "its counters are being opened, and give a reading after the next interval";
     if (all->n_opened >= OPENINGS_PER_ROUND)
         return;
 
@@ -214,7 +215,7 @@ void meter_read(Metering *all, Meter *m, Sample *sample) {
         complete &= !all->pmu->signal.counted[e] || !isnan(sample->events[e]);
 
     if (sample->span_usec == 0)
-        m->problem = "the last interval was interrupted";
+        m->problem = "the last interval was discarded, since the host was suspended or huddled was stalled";
     else
         m->problem = complete ? NULL : "its counters ran too little to be trusted; another program may be using them";
 

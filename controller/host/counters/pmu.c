@@ -130,18 +130,20 @@ static char *probe_failure(int error, bool alone) {
     case ENODEV:
     case ENOSYS:
     case EOPNOTSUPP:
-        return xstrdup(alone ? "the kernel offers no hardware counters" : "the kernel lacks an event of the full set");
+        return xstrdup(alone ? "the kernel offers no hardware counters"
+                             : "the kernel lacks one of this CPU's sharing events");
     case ENXIO:
         return xstrdup("the offcore response registers are out of reach, as they are in most virtual machines");
     case EBUSY:
-        return xstrdup(alone ? "something else holds all the counters"
+        return xstrdup(alone ? "another program holds all the counters"
                              : "the full set opens but never runs, since too few counters are free");
     case ENODATA:
         return xstrdup("the counters open but count nothing");
     case EINVAL:
     case ENOSPC:
-        return xstrdup(alone ? "the kernel rejects the instructions event"
-                             : "the kernel rejects the full set, which has a bad code or does not fit the counters");
+        return xstrdup(
+            alone ? "the kernel rejects the instructions event"
+                  : "the kernel rejects the full set of events, which has a bad code or does not fit the counters");
     default:
         return xasprintf("perf_event_open() failed: %s", strerror(-error));
     }

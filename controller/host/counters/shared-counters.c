@@ -110,7 +110,7 @@ int shared_counters_open(const Pmu *pmu, hwloc_const_bitmap_t cpus, int cgroup_f
 
     r = check_hierarchy(pmu, cgroup_fd, hwloc_bitmap_first(cpus));
     if (r < 0)
-        return error_set(ret_error, r, "events cannot follow a cgroup: %m");
+        return error_set(ret_error, r, "the perf_event controller is not available on cgroup v2: %m");
 
     BITMAP_FOREACH(id, cpus) {
         SharedCpu *cpu = VECTOR_PUSH(c->cpus, (SharedCpu){ .clock_fd = -1, .trigger_fds = { -1, -1 } });

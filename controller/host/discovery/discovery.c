@@ -77,18 +77,20 @@ static const char *refusal(const Walk *w, const CgroupNode *n) {
     if (n->resolution.role == ROLE_PARENT)
         return "It has GroupBy=children, but its children belong to a user other than root. Use GroupBy=self.";
     if (streq(n->path, "/init.scope"))
-        return "It holds the service manager, which Huddle never moves.";
+        return "It holds the service manager, which Huddle never moves. Opt in services or slices instead.";
     if (holds_only_us(w, n))
-        return "It holds only Huddle itself.";
+        return "It holds only Huddle itself, which is never moved. Opt in another cgroup.";
     if (!n->unit && !n->delegated)
-        return "It is no unit's cgroup, yet systemd owns it and would undo any change. Opt in the unit above it, or "
+        return "It is not the cgroup of a unit, but systemd owns it and would undo any change. Opt in the unit above "
+               "it, or "
                "give that unit Delegate=yes.";
     return NULL;
 }
 
 static void note_limit(Walk *w, unsigned limit, const char *what) {
     if (!w->findings.problem)
-        w->findings.problem = xasprintf("Huddle stops at %u %s, so some groups may be missing", limit, what);
+        w->findings.problem = xasprintf(
+            "Huddle reads no more than %u %s, so some groups may be missing; narrow Match= or GroupBy=", limit, what);
 }
 
 static Target node_target(const CgroupNode *n) {

@@ -59,7 +59,7 @@ DEFINE_CLEANUP(WalkJob *, walk_job_free)
 
 static void set_problem(Walker *w, char *problem) {
     if (problem && !streq_ptr(problem, w->problem))
-        log_warning("Looking for groups: %s.", problem);
+        log_warning("New groups may be found late or not at all: %s.", problem);
     string_replace(&w->problem, problem);
 }
 

@@ -198,7 +198,7 @@ static void job_finish(void *userdata, int result) {
             thread_scan_exclude(&p->after, *cgroup);
         p->period_usec = MAX(PERIOD_USEC, COST_DIVISOR * job->cost_usec);
     } else if (result != -ECANCELED)
-        (void) log_debug_errno(result, "Cannot look for confined threads: %m");
+        (void) log_debug_errno(result, "Cannot scan /proc for pinned threads, and will try again: %m");
 
     p->running = p->loads_current = false;
     p->next_usec = clock_usec(CLOCK_BOOTTIME) + p->period_usec;

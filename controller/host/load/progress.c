@@ -103,7 +103,7 @@ static const char *explain(int error) {
         return "it does not exist";
     case EACCES:
     case EPERM:
-        return "Huddle may not read it";
+        return "Huddle may not read it; check its permissions and the sandbox of huddled.service";
     case ELOOP:
         return "its path holds a symbolic link; give the real path";
     case EISDIR:
@@ -138,7 +138,7 @@ double progress_update(Progress *p, const ProgressReading *reading) {
      * time. */
     if (p->started && count < p->count) {
         *p = (Progress){ 0 };
-        return unknown(p, "its count went back");
+        return unknown(p, "its count has gone down, so measuring starts again");
     }
 
     if (!p->started)

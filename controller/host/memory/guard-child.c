@@ -65,7 +65,7 @@ int guard_child_start(GuardChild *c, char **ret_error) {
 
     r = spawn(program, theirs, &pid);
     if (r < 0)
-        return error_set(ret_error, r, "%s cannot be started: %m", program);
+        return error_set(ret_error, r, "%s cannot be started (%m); check that Huddle is fully installed", program);
 
     c->pid = pid;
     c->fd = TAKE_FD(ours);

@@ -114,7 +114,8 @@ static bool widen_if_in_force(const GuardedCgroup *e, int mems_fd) {
 
     r = guard_binding_widen(&e->binding, mems_fd);
     if (r < 0)
-        (void) log_warning_errno(r, "The memory of %s cannot be unbound: %m", e->cgroup);
+        (void) log_warning_errno(
+            r, "The memory of %s cannot be unbound: %m. Write all nodes to its cpuset.mems by hand.", e->cgroup);
     return r >= 0;
 }
 
@@ -157,7 +158,7 @@ static int receive(GuardProcess *g, int *ret_result) {
         note_unbound(g, reply.key, GUARD_PROGRAM " saw its nodes fill up");
     else if (reply.kind == GUARD_UNLOCKED)
         (void) log_warning_errno(reply.result, GUARD_PROGRAM " cannot lock its memory, and may be slow when memory is "
-                                                             "short. Raise LimitMEMLOCK= of huddled: %m");
+                                                             "short: %m. Raise LimitMEMLOCK= of huddled.service.");
     *ret_result = reply.result;
     return reply.kind == GUARD_ADDED;
 }
@@ -219,7 +220,9 @@ static int hand_over(GuardProcess *g, GuardedCgroup *e) {
     if (e->result == -ENOMEM)
         e->error = xstrdup("its nodes are short of free memory, or have been since it was bound");
     else if (e->result < 0) {
-        (void) error_set(&e->error, e->result, GUARD_PROGRAM " cannot take another cgroup: %m");
+        (void) error_set(&e->error, e->result,
+                         GUARD_PROGRAM
+                         " cannot watch another cgroup (%m); raise LimitNOFILE= and LimitMEMLOCK= of huddled.service");
         if (widen_if_in_force(e, fd))
             note_unbound(g, e->binding.key, e->error);
     }
@@ -306,9 +309,9 @@ static void recover(GuardProcess *g, const char *error) {
     pthread_mutex_unlock(&g->lock);
 
     if (g->failures == 1)
-        log_warning("The memory guard has failed, and is started again: %s.", error);
+        log_warning("Starting a new memory guard: %s.", error);
     else if (g->failures == 2)
-        log_error("No memory stays bound until the memory guard works again: %s.", error);
+        log_error("The memory guard keeps failing, so no memory is bound until it works again: %s.", error);
     if (given_up)
         (void) wait_for_event(g, RETRY_MSEC);
 }
@@ -470,7 +473,7 @@ static int await_answer(GuardProcess *g, GuardedCgroup *e, char **ret_error) {
         e = find_by_key(g, key);
     }
     if (!e)
-        return error_set(ret_error, -ECANCELED, "it was unbound meanwhile");
+        return error_set(ret_error, -ECANCELED, "it was released before the memory guard had answered");
 
     if (e->answered < revision)
         r = error_set(ret_error, -ETIMEDOUT, GUARD_PROGRAM " does not answer");
@@ -496,7 +499,7 @@ int guard_process_add(GuardProcess *g, const Target *target, hwloc_const_bitmap_
 
     r = make_binding(g, bound, wide, &binding);
     if (r < 0)
-        return error_set(ret_error, r, "its nodes cannot be described to " GUARD_PROGRAM ": %m");
+        return error_set(ret_error, r, "its list of nodes is unknown, or too long for " GUARD_PROGRAM ": %m");
 
     pthread_mutex_lock(&g->lock);
     r = start_supervisor(g);

@@ -111,10 +111,10 @@ int move_room_choose(MoveRoom *room, uint64_t bytes, char **ret_error) {
     int r;
 
     if (bytes > less_or_zero(room->max_bytes, room->moved_bytes))
-        return error_set(
-            ret_error, -EDQUOT,
-            "the page move stopped after %s, because MemoryMoveMax= and the room booked for it allow no more than %s",
-            format_bytes(room->moved_bytes).text, format_bytes(room->max_bytes).text);
+        return error_set(ret_error, -EDQUOT,
+                         "the page move stopped after %s, because MemoryMoveMax= leaves only %s for it; raise that "
+                         "setting to move the rest",
+                         format_bytes(room->moved_bytes).text, format_bytes(room->max_bytes).text);
 
     r = room->reachable ? 0 : find_reachable(room, ret_error);
     if (r >= 0)

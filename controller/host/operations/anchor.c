@@ -48,8 +48,8 @@ static int await(const Lane *lane, const char *slice, const char *name, bool run
             cpuset_listed(lane->root_fd, slice, "cgroup.subtree_control"))
             return 0;
         if (clock_usec(CLOCK_MONOTONIC) >= deadline_usec)
-            return error_set(ret_error, -ETIMEDOUT, "systemd has not %s %s in time", running ? "started" : "removed",
-                             name);
+            return error_set(ret_error, -ETIMEDOUT, "systemd has not %s %s in time; see 'systemctl list-jobs'",
+                             running ? "started" : "removed", name);
         (void) usleep(JOB_POLL_USEC);
     }
 }

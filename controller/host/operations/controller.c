@@ -53,8 +53,8 @@ static char *find_sibling_partition(int root_fd, const char *cgroup) {
     possible = cpuset_system_list(root_fd, "cpu/possible");
     return bitmap_equal(widest, possible)
                ? NULL
-               : xstrdup("its sibling is a cpuset partition, and this kernel could not take Huddle's cpuset off it "
-                         "again; move it into a slice or cgroup of its own");
+               : xstrdup("its sibling is a cpuset partition, and this kernel would not let Huddle remove a cpuset "
+                         "beside a partition again; move the cgroup into a slice or cgroup of its own");
 }
 
 int controller_check(const Lane *lane, const Target *target, char **ret_obstacle, char **ret_error) {

@@ -23,7 +23,8 @@ static int check_owner(const Lane *lane, const char *cgroup, char **ret_obstacle
     int r;
 
     if (!owner) {
-        *ret_obstacle = xstrdup("it is neither a unit nor below a delegated one, so systemd would undo its cpuset");
+        *ret_obstacle = xstrdup("it is neither a unit nor below a delegated one, so systemd would undo its cpuset; opt "
+                                "in a unit, or run it below one that has Delegate=cpuset");
         return 0;
     }
 
@@ -66,7 +67,9 @@ int delegation_check(const Lane *lane, const char *cgroup, char **ret_obstacle, 
 
         /* The kernel would refuse the controller, or else make this cgroup the root of a threaded subtree. */
         if (type && procs && *procs) {
-            *ret_obstacle = xasprintf("cpuset cannot be enabled below %s, which has processes of its own", *gap);
+            *ret_obstacle = xasprintf("cpuset cannot be enabled below %s, which has processes of its own; move them "
+                                      "into a child cgroup, or opt in that cgroup itself",
+                                      *gap);
             break;
         }
     }

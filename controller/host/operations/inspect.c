@@ -16,7 +16,8 @@ static char *find_odd_type(int root_fd, const char *cgroup) {
     _cleanup_free_ char *type = cpuset_attribute(root_fd, cgroup, "cgroup.type");
 
     if (streq_ptr(type, "threaded"))
-        return xstrdup("it is a threaded cgroup, whose threads share their memory with others; opt in its domain");
+        return xstrdup("it is a threaded cgroup, whose threads share their memory with threads outside it; opt in the "
+                       "top of its threaded subtree");
     if (streq_ptr(type, "domain invalid"))
         return xstrdup("it is an invalid domain inside a threaded subtree; opt in the top of that subtree");
     return NULL;
@@ -25,7 +26,8 @@ static char *find_odd_type(int root_fd, const char *cgroup) {
 static char *find_partition(int root_fd, const Strings *cgroups) {
     VECTOR_FOREACH(cgroup, *cgroups)
         if (cpuset_is_partition(root_fd, *cgroup))
-            return xasprintf("%s is a cpuset partition, which a move would void; opt in the cgroups below it", *cgroup);
+            return xasprintf("%s is a cpuset partition, which a move would make invalid; opt in the cgroups below it",
+                             *cgroup);
     return NULL;
 }
 

@@ -51,7 +51,7 @@ static int get(const Check *c, const char *name, PropertyType type, void *value)
 
 static int would_reset(const Check *c, const char *file) {
     *c->obstacle = xasprintf("%s of %s was written behind systemd's back, and switching on the cpuset controller "
-                             "would reset it; set it with 'systemctl set-property'",
+                             "would reset it; set the limit with 'systemctl set-property' instead",
                              file, c->unit);
     return 0;
 }

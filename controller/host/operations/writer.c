@@ -43,9 +43,9 @@ static int replace(const Lane *lane, Operation *op) {
     if (r >= 0)
         r = write_attribute_at(dir_fd, file, text);
 
-    if (r == -ENOENT || r == -ENODEV)
-        r = -ESTALE;
-    return r < 0 ? error_set(&op->error, r, "the kernel refused the write to %s: %m", file) : 0;
+    if (r == -ENOENT || r == -ENODEV || r == -ESTALE)
+        return error_set(&op->error, -ESTALE, "its %s was changed or removed just before Huddle could write it", file);
+    return r < 0 ? error_set(&op->error, r, "the kernel refused to set its %s to \"%s\": %m", file, text) : 0;
 }
 
 static int write_cpus(const Lane *lane, Operation *op) {

@@ -133,7 +133,9 @@ static int batch_run(Systemd *s, Batch *b, char **ret_error) {
         s->outage_seen_usec = clock_usec(CLOCK_MONOTONIC);
         /* `r` is not returned, because the -ENOENT of a missing socket would pass for a missing unit. */
         if (s->outage_seen_usec - s->outage_began_usec >= OUTAGE_LIMIT_USEC)
-            return error_set(ret_error, -ENOTCONN, "systemd does not answer on the system bus (%s)", strerror(-r));
+            return error_set(ret_error, -ENOTCONN,
+                             "systemd does not answer on the system bus (%s); check that dbus.service runs",
+                             strerror(-r));
         (void) usleep(POLL_USEC);
     }
     return error_set(ret_error, -ECANCELED, "the call to systemd was cancelled");
@@ -262,7 +264,8 @@ int systemd_get(Systemd *s, const char *unit, const Property *properties, size_t
 
         r = read_property(batch.replies[i], &properties[i]);
         if (r < 0)
-            return error_set(ret_error, r, "systemd's value of %s makes no sense: %m", properties[i].name);
+            return error_set(ret_error, r, "systemd's value of %s for %s cannot be decoded: %m", properties[i].name,
+                             unit);
     }
     return 0;
 }

@@ -188,7 +188,7 @@ static void batch_finish(void *userdata, int result) {
                                   b->error ? b->error : strerror(-result));
 
         if (!u->fetch_problem)
-            log_warning("Trying again later: %s.", problem);
+            log_warning("Huddle %s. It will try again.", problem);
         string_replace(&u->fetch_problem, problem);
     }
     if (b->n_done > 0)
@@ -380,8 +380,9 @@ void units_next_round(Units *u, uint64_t now_usec) {
     if (unit_signals_live(u->signals, &error))
         string_replace(&u->signal_problem, NULL);
     else if (error < 0 && !u->signal_problem) {
-        u->signal_problem = xasprintf("cannot reach systemd over the system bus: %s", strerror(-error));
-        log_warning("New units and annotations must wait: %s.", u->signal_problem);
+        u->signal_problem =
+            xasprintf("cannot reach systemd over the system bus (%s); check that dbus.service runs", strerror(-error));
+        log_warning("New units and changed annotations are not noticed for now: %s.", u->signal_problem);
     }
     start_batch(u);
 }

@@ -69,7 +69,7 @@ static void add_record(Upgrade *u, const char *path, const json_t *record) {
 
     VECTOR_PUSH(u->records, xstrdup(path));
     if (json_to_bytes(json_object_get(record, "unit"), &unit) < 0 || !unit || !unit_section(unit)) {
-        log_warning("/%s names no valid unit, so it will be removed.", path);
+        log_warning("The undo record /%s names no valid unit, and will be removed.", path);
         return;
     }
 
