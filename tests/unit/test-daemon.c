@@ -214,7 +214,7 @@ static void test_reader_leaves(_unused_ void **state) {
     }
 }
 
-static void test_recorder_refuses_what_could_block(_unused_ void **state) {
+static void test_pipe_refuses_what_could_block(_unused_ void **state) {
     _cleanup_(recording_clear) Recording recording = { 0 };
     _cleanup_(fclosep) FILE *file = tmpfile();
     RecordingPipe *pipe_end = NULL;
@@ -269,7 +269,7 @@ int main(void) {
         cmocka_unit_test(test_summary),           cmocka_unit_test(test_pace),
         cmocka_unit_test(test_own_cpu_use),       cmocka_unit_test(test_fields),
         cmocka_unit_test(test_metrics),           cmocka_unit_test(test_slow_reader_gets_whole_lines),
-        cmocka_unit_test(test_reader_leaves),     cmocka_unit_test(test_recorder_refuses_what_could_block),
+        cmocka_unit_test(test_reader_leaves),     cmocka_unit_test(test_pipe_refuses_what_could_block),
         cmocka_unit_test(test_hung_metrics_file),
     };
 

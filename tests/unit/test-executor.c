@@ -20,7 +20,7 @@ static Operation *write_operation(const ExecutorRig *rig, const char *cgroup, co
     return op;
 }
 
-/* What systemd has been asked to change since the last look. */
+/* What systemd has been asked to change since the last call. */
 static void assert_history(const ExecutorRig *rig, const char *expected) {
     _cleanup_free_ char *found = xstrdup("");
 

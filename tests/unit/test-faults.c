@@ -256,7 +256,7 @@ static bool survives_seed(Scenario *s, uint64_t seed) {
     world_turn(rig.twin);
     for (uint64_t sec = 1; sec <= RUN_SEC; sec++) {
         simulation_run(rig.sim, sec * USEC_PER_SEC - 1);
-        /* Nothing can save a change that falls between Huddle's look and its write: cgroupfs has no compare-and-set. */
+        /* Nothing can save a change that falls between Huddle's read and its write: cgroupfs has no compare-and-set. */
         if (test_random(&seed, 4) == 0 && rig.sim->host->pending.n == 0)
             administer(&rig, &seed);
     }

@@ -537,7 +537,7 @@ static void test_watches_exhausted(void **state) {
     assert_discovery_problem(r, NULL);
 }
 
-static void test_shelves(void **state) {
+static void test_stores(void **state) {
     _cleanup_(strings_clear) Strings names = { 0 };
     _cleanup_free_ char *text = NULL, *error = NULL;
     Rig *r = *state;
@@ -684,7 +684,7 @@ int main(void) {
         RIGGED(test_never_ourselves_or_the_root),
         RIGGED(test_depth_limit),
         RIGGED(test_watches_exhausted),
-        RIGGED(test_shelves),
+        RIGGED(test_stores),
         RIGGED(test_one_writer),
         RIGGED(test_ten_thousand_groups),
         RIGGED(test_few_descriptors),

@@ -164,7 +164,7 @@ static void test_one_set_serves_all(void **state) {
     assert_int_equal(fake_perf.n_reads, 0);
 }
 
-static void test_new_tenant_inherits_nothing(void **state) {
+static void test_reused_row_inherits_nothing(void **state) {
     Rig *r = *state;
 
     for (size_t i = 0; i < BPF_COUNTERS_ROWS + 10; i++) {
@@ -260,7 +260,7 @@ static void test_turns_when_descriptors_run_short(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         RIGGED(test_one_set_serves_all),
-        RIGGED(test_new_tenant_inherits_nothing),
+        RIGGED(test_reused_row_inherits_nothing),
         RIGGED(test_silent_counters_are_unknown_and_reopened),
         RIGGED(test_pausing),
         RIGGED(test_fallback),

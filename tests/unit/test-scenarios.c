@@ -2,7 +2,7 @@
  *
  *     #? 2min db.service state=placed width=8 gain>0.1
  *
- * docs/simulator.md lists the facts that can be asked for. $SEEDS says how many seeds to try. */
+ * docs/simulator.md lists the quantities that can be asked for. $SEEDS says how many seeds to try. */
 #include <glob.h>
 #include <inttypes.h>
 #include <math.h>
@@ -13,15 +13,15 @@
 #include "sim/simulation.h"
 #include "test.h"
 
-static char *json_fact(const json_t *object, const char *key) {
+static char *json_quantity(const json_t *object, const char *key) {
     const json_t *value = json_object_get(object, key);
 
     return json_is_number(value) ? xasprintf("%g", json_number_value(value))
                                  : xstrdup(json_is_string(value) ? json_string_value(value) : "none");
 }
 
-/* What `huddlectl explain` would say. NULL for a fact of another sort. */
-static char *status_fact(const Simulation *sim, const Workload *w, const char *fact) {
+/* What `huddlectl explain` would say. NULL for a quantity of another sort. */
+static char *status_quantity(const Simulation *sim, const Workload *w, const char *quantity) {
     _cleanup_json_ json_t *status = NULL;
     const json_t *group;
 
@@ -29,18 +29,18 @@ static char *status_fact(const Simulation *sim, const Workload *w, const char *f
     status = engine_status(sim->engine, w->settings.together[0] ? w->settings.together : w->name);
     group = json_array_get(json_object_get(status, "groups"), 0);
 
-    if (streq(fact, "domain"))
-        return json_fact(json_object_get(group, "domain"), "kind");
-    if (streq(fact, "domain-cpus"))
-        return json_fact(json_object_get(group, "domain"), "cpus");
-    if (streq(fact, "gain"))
-        return json_fact(json_object_get(group, "gain"), "value");
-    if (streq(fact, "uncertainty") || streq(fact, "source") || streq(fact, "of"))
-        return json_fact(json_object_get(group, "gain"), fact);
-    return json_object_get(group, fact) ? json_fact(group, fact) : NULL;
+    if (streq(quantity, "domain"))
+        return json_quantity(json_object_get(group, "domain"), "kind");
+    if (streq(quantity, "domain-cpus"))
+        return json_quantity(json_object_get(group, "domain"), "cpus");
+    if (streq(quantity, "gain"))
+        return json_quantity(json_object_get(group, "gain"), "value");
+    if (streq(quantity, "uncertainty") || streq(quantity, "source") || streq(quantity, "of"))
+        return json_quantity(json_object_get(group, "gain"), quantity);
+    return json_object_get(group, quantity) ? json_quantity(group, quantity) : NULL;
 }
 
-static char *set_fact(hwloc_const_bitmap_t set, hwloc_const_bitmap_t all) {
+static char *set_quantity(hwloc_const_bitmap_t set, hwloc_const_bitmap_t all) {
     return hwloc_bitmap_iszero(set) ? xstrdup("none") : bitmap_equal(set, all) ? xstrdup("all") : bitmap_format(set);
 }
 
@@ -94,8 +94,8 @@ static unsigned count_trials(const Simulation *sim) {
     return n;
 }
 
-/* What is really so on the modelled host. NULL for a fact of another sort. */
-static char *world_fact(const Simulation *sim, size_t i, const char *fact) {
+/* What is really so on the modelled host. NULL for a quantity of another sort. */
+static char *world_quantity(const Simulation *sim, size_t i, const char *quantity) {
     const SimUnits *units = &sim->world->units;
     const SimCpuset *cpus = &units->items[i].cpusets[RESOURCE_CPUS], *mems = &units->items[i].cpusets[RESOURCE_MEMS];
     const struct {
@@ -117,17 +117,17 @@ static char *world_fact(const Simulation *sim, size_t i, const char *fact) {
     };
 
     ARRAY_FOREACH(figure, figures)
-        if (streq(fact, figure->name))
+        if (streq(quantity, figure->name))
             return xasprintf("%g", figure->value);
-    if (streq(fact, "true-gain"))
+    if (streq(quantity, "true-gain"))
         return xasprintf("%g", true_gain(sim, i));
-    if (streq(fact, "cpus"))
-        return set_fact(cpus->effective, units->inherited[RESOURCE_CPUS]);
-    if (streq(fact, "mems"))
-        return set_fact(mems->effective, units->inherited[RESOURCE_MEMS]);
-    if (streq(fact, "property"))
-        return set_fact(cpus->property, NULL);
-    if (streq(fact, "anchored"))
+    if (streq(quantity, "cpus"))
+        return set_quantity(cpus->effective, units->inherited[RESOURCE_CPUS]);
+    if (streq(quantity, "mems"))
+        return set_quantity(mems->effective, units->inherited[RESOURCE_MEMS]);
+    if (streq(quantity, "property"))
+        return set_quantity(cpus->property, NULL);
+    if (streq(quantity, "anchored"))
         return xstrdup(units->anchored ? "yes" : "no");
     return NULL;
 }
@@ -139,18 +139,18 @@ static bool is_among(const char *value, const char *choices) {
     return strstr(all, one);
 }
 
-static bool check_fact(const Simulation *sim, size_t i, char *expectation, char **ret_found) {
+static bool check_quantity(const Simulation *sim, size_t i, char *expectation, char **ret_found) {
     char *sign = strpbrk(expectation, "=<>"), *end;
-    _cleanup_free_ char *fact = NULL;
+    _cleanup_free_ char *quantity = NULL;
     double number;
 
     assert_non_null(sign);
-    fact = xasprintf("%.*s", (int) (sign - expectation), expectation);
-    *ret_found = world_fact(sim, i, fact);
+    quantity = xasprintf("%.*s", (int) (sign - expectation), expectation);
+    *ret_found = world_quantity(sim, i, quantity);
     if (!*ret_found)
-        *ret_found = status_fact(sim, &sim->scenario->workloads.items[i], fact);
+        *ret_found = status_quantity(sim, &sim->scenario->workloads.items[i], quantity);
     if (!*ret_found) {
-        *ret_found = xstrdup("no such fact");
+        *ret_found = xstrdup("no such quantity");
         return false;
     }
 
@@ -179,7 +179,7 @@ static unsigned check_line(Simulation *sim, char *line) {
     for (char *expectation; (expectation = strsep(&line, " "));) {
         _cleanup_free_ char *found = NULL;
 
-        if (check_fact(sim, i, expectation, &found))
+        if (check_quantity(sim, i, expectation, &found))
             continue;
         print_error("seed %" PRIu64 ", %s, %s: expected %s, found %s\n", sim->scenario->seed, time, name, expectation,
                     found);

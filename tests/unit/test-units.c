@@ -66,7 +66,7 @@ static void start(Rig *r, const char *config) {
     r->host->userdata = r;
 }
 
-static void start_and_settle(Rig *r, const char *config) {
+static void start_and_discover(Rig *r, const char *config) {
     start(r, config);
     AWAIT(r, true, linux_host_discovered(r->host));
 }
@@ -151,7 +151,7 @@ static void test_annotations(void **state) {
     add_unit(r, "/system.slice/huddled.service", AUTO);
     scratch_put(r->root, "units/pg@.service.d/10.conf", "[X-Huddle]\nPolicy=advise\n");
     tell(r, "pg@1.service DropInPaths as /units/pg@.service.d/10.conf");
-    start_and_settle(r, "");
+    start_and_discover(r, "");
 
     assert_int_equal(r->host->members.n, 5);
     assert_string_equal(member(r, "cpu.slice")->target.cgroup, "/_cpu.slice");
@@ -183,7 +183,7 @@ static void test_delegation(void **state) {
     fixture_cgroup(r->root, "/system.slice/yes.service/a.service", 0);
     fixture_cgroup(r->root, "/system.slice/no.service/a", 0);
     fixture_cgroup(r->root, "/stray", 0);
-    start_and_settle(r, "[Group stray]\nMatch=/stray\nPolicy=auto\n");
+    start_and_discover(r, "[Group stray]\nMatch=/stray\nPolicy=auto\n");
 
     assert_null(member(r, "/system.slice/yes.service/a.service")->problem);
     assert_null(member(r, "/system.slice/yes.service/a.service")->target.unit);
@@ -198,7 +198,7 @@ static void test_guests_keep_their_names(void **state) {
     add_unit(r, "/machine.slice", AUTO "GroupBy=children\n");
     add_unit(r, "/machine.slice/machine-qemu\\x2d1\\x2ddb.scope", "");
     add_unit(r, "/machine.slice/machine-qemu\\x2d2\\x2ddb.scope", "");
-    start_and_settle(r, "[Thresholds]\nDwellSec=9\n");
+    start_and_discover(r, "[Thresholds]\nDwellSec=9\n");
     assert_int_equal(r->host->members.n, 2);
     assert_int_equal(member(r, name)->annotated, 1U << SETTING_POLICY);
     assert_string_not_equal(r->host->members.items[0]->name, r->host->members.items[1]->name);
@@ -213,7 +213,7 @@ static void test_reload_and_reexec(void **state) {
     uint64_t revision;
 
     add_unit(r, "/system.slice/app.service", AUTO);
-    start_and_settle(r, "");
+    start_and_discover(r, "");
     (void) r->host->calls->sample(r->host, member(r, "app.service"), (SampleRequest){ .confined = true }, r->now_usec);
     revision = member(r, "app.service")->leaves.items[0].revision;
 
@@ -232,7 +232,7 @@ static void test_stop_and_restart(void **state) {
     const Member *m;
 
     add_unit(r, "/system.slice/app.service", AUTO);
-    start_and_settle(r, "");
+    start_and_discover(r, "");
     m = member(r, "app.service");
 
     /* Any user can send the first of these. */
@@ -273,7 +273,7 @@ static void test_leaves_of_a_slice(void **state) {
         add_unit(r, leaf->cgroup, "");
     tell(r, "early.service ActiveState s activating\nreloading.service ActiveState s reloading\n"
             "failed.service ActiveState s failed");
-    start_and_settle(r, "[Group a]\nMatch=/a.slice\nPolicy=auto\n");
+    start_and_discover(r, "[Group a]\nMatch=/a.slice\nPolicy=auto\n");
 
     m = member(r, "a.slice");
     assert_int_equal(m->leaves.n, ELEMENTSOF(leaves));
@@ -300,8 +300,8 @@ static void test_anchors_are_passed_over(void **state) {
     fixture_cgroup(r->root, "/a.slice/a-" ANCHOR_UNIT "/below", 0);
     /* Asking about either would fail, and discovery would never be complete. */
     tell(r, ANCHOR_UNIT " ActiveState b yes\na-" ANCHOR_UNIT " ActiveState b yes");
-    start_and_settle(r, "[Group a]\nMatch=/a.slice\nPolicy=auto\nGroupBy=children\n"
-                        "[Group b]\nMatch=/**/*huddled*\nMatch=/**/below\nPolicy=auto\n");
+    start_and_discover(r, "[Group a]\nMatch=/a.slice\nPolicy=auto\nGroupBy=children\n"
+                          "[Group b]\nMatch=/**/*huddled*\nMatch=/**/below\nPolicy=auto\n");
     assert_int_equal(r->host->members.n, 1);
     assert_non_null(member(r, "app.service"));
 }
@@ -313,7 +313,7 @@ static void test_a_quick_restart_is_seen(void **state) {
 
     add_unit(r, "/a.slice", AUTO);
     add_unit(r, "/a.slice/app.service", "");
-    start_and_settle(r, "");
+    start_and_discover(r, "");
     leaf = &member(r, "a.slice")->leaves.items[0];
     assert_int_equal(leaf->state, LEAF_ACTIVE);
     (void) r->host->calls->sample(r->host, member(r, "a.slice"), (SampleRequest){ .confined = true }, r->now_usec);
@@ -340,7 +340,7 @@ static void test_a_restart_without_signals_is_seen(void **state) {
 
     add_unit(r, "/system.slice/app.service", AUTO);
     tell(r, "app.service ActiveEnterTimestampMonotonic t 5");
-    start_and_settle(r, "");
+    start_and_discover(r, "");
     leaf = &member(r, "app.service")->leaves.items[0];
 
     scratch_put(r->root, "units/app.service", "[X-Huddle]\nPolicy=always\n");
@@ -361,7 +361,7 @@ static void test_bus_restart(void **state) {
     _cleanup_free_ char *socket = xasprintf("%s/bus", r->root), *aside = xasprintf("%s/bus.old", r->root);
 
     add_unit(r, "/system.slice/app.service", AUTO);
-    start_and_settle(r, "");
+    start_and_discover(r, "");
 
     mock_systemd_free(TAKE_PTR(r->systemd));
     assert_int_equal(rename(socket, aside), 0);
