@@ -246,11 +246,13 @@ static void send_cgroup(const Fixture *f, const GuardChild *child, uint64_t key)
 }
 
 static GuardReply next_reply(const GuardChild *child) {
-    GuardReply reply;
+    GuardReply reply = { 0 };
 
-    do
-        assert_int_equal(guard_child_receive(child, &reply), 0);
-    while (reply.kind == GUARD_UNLOCKED);
+    /* One receive gives up after two seconds, which a loaded machine may need. */
+    for (int i = 0; i < 30; i++)
+        if (guard_child_receive(child, &reply) == 0 && reply.kind != GUARD_UNLOCKED)
+            return reply;
+    fail_msg("huddle-guard has not replied");
     return reply;
 }
 

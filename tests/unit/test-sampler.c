@@ -470,6 +470,7 @@ static void test_pinned_load(_unused_ void **state) {
     VECTOR_PUSH(after.threads, (PinnedThread){ 5, 11 * SEC, SEC, 3 });
 
     load = thread_scan_load(&before, &after, t);
+    assert_true(t->domains.n >= 2);
     for (size_t d = 0; d < t->domains.n; d++)
         assert_near(load[d], bitmap_equal(t->domains.items[d].cpus, first) ? 1 : 0.5, 1e-9);
 }

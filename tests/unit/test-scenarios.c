@@ -29,6 +29,10 @@ static char *status_quantity(const Simulation *sim, const Workload *w, const cha
     status = engine_status(sim->engine, w->settings.together[0] ? w->settings.together : w->name);
     group = json_array_get(json_object_get(status, "groups"), 0);
 
+    /* A group that is missing must not pass for one that has no domain or no gain. */
+    if (!group)
+        return xstrdup("no such group");
+
     if (streq(quantity, "domain"))
         return json_quantity(json_object_get(group, "domain"), "kind");
     if (streq(quantity, "domain-cpus"))
@@ -142,7 +146,7 @@ static bool is_among(const char *value, const char *choices) {
 static bool check_quantity(const Simulation *sim, size_t i, char *expectation, char **ret_found) {
     char *sign = strpbrk(expectation, "=<>"), *end;
     _cleanup_free_ char *quantity = NULL;
-    double number;
+    double number, bound;
 
     assert_non_null(sign);
     quantity = xasprintf("%.*s", (int) (sign - expectation), expectation);
@@ -156,8 +160,10 @@ static bool check_quantity(const Simulation *sim, size_t i, char *expectation, c
 
     if (*sign == '=')
         return is_among(*ret_found, sign + 1);
+    bound = strtod(sign + 1, &end);
+    assert_true(end > sign + 1 && *end == '\0');
     number = strtod(*ret_found, &end);
-    return *end == '\0' && (*sign == '<' ? number < strtod(sign + 1, NULL) : number > strtod(sign + 1, NULL));
+    return end > *ret_found && *end == '\0' && (*sign == '<' ? number < bound : number > bound);
 }
 
 /* Returns how many of the line's expectations are false. */
@@ -223,6 +229,7 @@ static void test_scenario(void **state) {
         fail_msg("%s", error);
         return;
     }
+    assert_int_not_equal(n_seeds, 0);
     for (s->seed = 1; s->seed <= n_seeds; s->seed++)
         failures += run_seed(s, text);
     assert_int_equal(failures, 0);

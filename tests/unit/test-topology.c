@@ -73,6 +73,7 @@ static void test_bad_input(_unused_ void **state) {
 static void test_real_machines(_unused_ void **state) {
     _cleanup_free_ char *pattern = xasprintf("%s/*.xml", getenv("HUDDLE_TOPOLOGIES"));
     _cleanup_(globfree) glob_t files = { 0 };
+    size_t n_loaded = 0;
 
     assert_int_equal(glob(pattern, 0, NULL, &files), 0);
     for (size_t i = 0; i < files.gl_pathc; i++) {
@@ -90,7 +91,9 @@ static void test_real_machines(_unused_ void **state) {
             hwloc_bitmap_or(covered, covered, d->cpus);
         }
         assert_true(bitmap_equal(covered, t->cpus));
+        n_loaded++;
     }
+    assert_int_not_equal(n_loaded, 0);
 }
 
 int main(void) {
