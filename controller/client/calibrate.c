@@ -51,15 +51,17 @@ static void render_experiments(const Output *out, const json_t *experiments) {
     fputc('\n', out->file);
     table_print(t, out);
     fputc('\n', out->file);
-    output_paragraph(out, 0, "Times and events are for each access.");
+    output_paragraph(out, 0,
+                     "NS is the time of one access in nanoseconds, and the counts are events per access. An RFO is a "
+                     "write that had to fetch its cache line first.");
 }
 
 static void render_thresholds(const Output *out, const json_t *thresholds) {
-    output_heading(out, "The counters agree.");
+    output_heading(out, "The counters count what they should.");
     if (json_is_true(json_object_get(thresholds, "limited")))
         output_paragraph(out, 0,
-                         "The latency is far from what is usual for this CPU, so the thresholds follow it only in "
-                         "part. Is the host busy, or emulated?");
+                         "The latency is far from what is usual for this CPU, so the thresholds below were adjusted "
+                         "only part of the way. If the host is busy, run this again when it is quiet.");
     output_paragraph(out, 0,
                      "For thresholds that suit this host, save this as %s/50-calibrated.conf and reload huddled:",
                      config_dropin_directory(false));
@@ -73,13 +75,12 @@ void calibrate_render(const Output *out, const json_t *document) {
     json_t *latency;
     size_t i;
 
-    output_paragraph(out, 0, "%s, rung \"%s\". %s", field_text(counters, "cpu"), field_text(counters, "rung"),
-                     field_text(counters, "reason"));
+    output_paragraph(out, 0, "CPU: %s. %s", field_text(counters, "cpu"), field_text(counters, "reason"));
     if (json_array_size(experiments) > 0)
         render_experiments(out, experiments);
     json_object_foreach(json_object_get(document, "latency_ns"), distance, latency)
         if (json_is_number(latency))
-            output_paragraph(out, 0, "A transfer %s %s domains costs %.0f ns.", distance,
+            output_paragraph(out, 0, "Moving a cache line %s %s domains costs %.0f ns.", distance,
                              field_text(counters, "boundary"), json_to_figure(latency));
 
     if (json_is_true(json_object_get(document, "ok"))) {
@@ -94,8 +95,9 @@ void calibrate_render(const Output *out, const json_t *document) {
     }
     fputc('\n', out->file);
     output_paragraph(out, 0,
-                     "Run 'huddlectl doctor' to check the host. [Events] in huddle.conf(5) replaces a wrong event; if "
-                     "it is one of Huddle's own, please send us the output of 'huddlectl calibrate --json'.");
+                     "Run 'huddlectl doctor' to check the host. To replace an event that counts wrongly, see [Events] "
+                     "in huddle.conf(5). If Huddle chose that event itself, please send us the output of 'huddlectl "
+                     "calibrate --json'.");
 }
 
 static int run_experiments(const Pmu *pmu, const PingPongCpus *cpus, PingPong results[static N_EXPERIMENTS]) {
@@ -105,14 +107,15 @@ static int run_experiments(const Pmu *pmu, const PingPongCpus *cpus, PingPong re
         if (partner < 0)
             continue;
 
-        progress_show("Bouncing cache lines", (double) x / N_EXPERIMENTS);
+        progress_show("Calibrating", (double) x / N_EXPERIMENTS);
         r = ping_pong_run(pmu, cpus->observer, partner, experiment_plans[x].access, &results[x]);
         progress_clear();
         if (r == -ETIMEDOUT)
-            return log_error_errno(r, "CPUs %d and %d are too busy to calibrate on; choose others with taskset(1).",
-                                   cpus->observer, partner);
+            return log_error_errno(
+                r, "CPUs %d and %d are too busy to calibrate on. Try again later, or choose others with taskset(1).",
+                cpus->observer, partner);
         if (r < 0)
-            return log_error_errno(r, "Cannot bounce lines between CPUs %d and %d: %m.", cpus->observer, partner);
+            return log_error_errno(r, "Cannot pass cache lines between CPUs %d and %d: %m.", cpus->observer, partner);
     }
     return 0;
 }
@@ -153,11 +156,9 @@ static int run(const Invocation *call) {
 
 const Verb verb_calibrate = {
     .name = "calibrate",
-    .summary = "Check that the counters tell the truth",
-    .description = "Bounce cache lines a known number of times, within a domain and across domains, with private "
-                   "writes as the control. Show what a transfer costs, whether each event counted what it should, and "
-                   "thresholds for this host as a drop-in. Fails if the counters disagree.\n\n"
-                   "Keeps two CPUs busy, usually for under a second and for 20 at most. Needs root but no daemon, and "
+    .summary = "Check that the hardware counters count correctly",
+    .description = "Pass cache lines between two CPUs a known number of times, first within a domain (a socket, NUMA node or L3 cache) and then across domains. Show how long a transfer takes, whether each hardware event counted what it should, and a drop-in with thresholds for this host. Fails if a count is wrong.\n\n"
+                   "Keeps two CPUs busy, usually for under a second and for 20 seconds at most. Needs root but no daemon, and "
                    "changes nothing.",
     .options = {
         { "config", "FILE", "Take [Events] from FILE in place of the usual files" },

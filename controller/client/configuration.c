@@ -156,12 +156,12 @@ const Verb verb_config = {
     .description = "Read huddle.conf and its drop-ins as the daemon would, and print every setting, with its file and "
                    "line unless it is a default. On an error, name the file, line and cause, and exit with status 1. "
                    "Needs no daemon.\n\n"
-                   "Annotations in unit files are not read; 'huddlectl explain' shows their effect.",
+                   "The [X-Huddle] sections of unit files are not read. 'huddlectl explain' shows their effect.",
     .options = {
         { "config", "FILE", "Read FILE and FILE.d/ in place of the usual files" },
     },
     .examples = {
-        { "config && systemctl reload huddled", "Apply an edit if it is sound" },
+        { "config && systemctl reload huddled", "Apply an edit if it is valid" },
         { "config --config new.conf", "Check a file before installing it" },
     },
     .run = run,

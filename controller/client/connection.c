@@ -8,7 +8,8 @@ int connection_open(sd_bus **ret) {
     int r = sd_bus_open_system(ret);
 
     if (r == -ENOENT || r == -ECONNREFUSED)
-        return log_error_errno(ERROR_NO_DAEMON, "Cannot reach huddled: the system bus is not running.");
+        return log_error_errno(ERROR_NO_DAEMON,
+                               "Cannot reach huddled: the system bus is not running. See 'systemctl status dbus'.");
     if (r < 0)
         return log_error_errno(r, "Cannot connect to the system bus: %m");
     return 0;
@@ -22,7 +23,7 @@ int connection_log_error(const sd_bus_error *error, int r) {
     if (sd_bus_error_has_names(error, SD_BUS_ERROR_NO_REPLY, SD_BUS_ERROR_TIMEOUT))
         return log_error_errno(r, "huddled did not answer. See 'journalctl -u huddled'.");
     if (sd_bus_error_has_name(error, SD_BUS_ERROR_UNKNOWN_METHOD))
-        return log_error_errno(r, "The running huddled is too old for this. Try 'systemctl restart huddled'.");
+        return log_error_errno(r, "The running huddled is too old for this command. Run 'systemctl restart huddled'.");
     if (error->message)
         return log_error_errno(r, "%s", error->message);
     return log_error_errno(r, "Cannot talk to huddled: %m");
@@ -53,7 +54,8 @@ static int get_document(sd_bus *bus, const char *method, const char *argument, j
     if (sd_bus_message_read(reply, "s", &text) > 0)
         document = json_loads(text, 0, NULL);
     if (!json_is_array(json_object_get(document, "groups")))
-        return log_error_errno(-EBADMSG, "huddled's answer is not a status document.");
+        return log_error_errno(
+            -EBADMSG, "Cannot understand huddled's answer. If Huddle was upgraded, run 'systemctl restart huddled'.");
 
     *ret = TAKE_PTR(document);
     return 0;

@@ -40,7 +40,7 @@ void doctor_render(const Output *out, const json_t *document) {
 
     output_heading(out, json_is_true(json_object_get(document, "ok"))
                             ? "This host can run Huddle."
-                            : "Huddle cannot do its whole job here until the failures are put right.");
+                            : "Huddle cannot do its whole job on this host. Apply the remedy for each failure above.");
 }
 
 static int run(const Invocation *call) {
@@ -76,8 +76,8 @@ const Verb verb_doctor = {
     .name = "doctor",
     .summary = "Check whether this host can run Huddle",
     .description = "Check the kernel, cgroup v2, the cpuset controller, the topology, permissions, the counters, the "
-                   "configuration, rival placers and the kernel's own helpers, and give the remedy for each failure or "
-                   "warning. Fails unless the host is capable; a warning alone is no failure.\n\n"
+                   "configuration, other programs that set CPUs, and the kernel's own NUMA and cache balancing. Give the remedy for each failure or "
+                   "warning. The exit status is 1 if any check fails, and 0 if there are only warnings.\n\n"
                    "Needs root but no daemon, and changes nothing.",
     .options = {
         { "config", "FILE", "Read FILE in place of the usual files" },

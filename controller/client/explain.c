@@ -46,7 +46,7 @@ static int explain_outer(const Invocation *call, sd_bus *bus, const char *name, 
     }
 
     out = invocation_output(call);
-    output_paragraph(&out, 0, "%s is part of the group %s, and goes where that goes.\n", name, outer);
+    output_paragraph(&out, 0, "%s is part of the group %s, and is placed together with it.\n", name, outer);
     explain_render(&out, description);
     return 0;
 }
@@ -110,7 +110,7 @@ const Verb verb_explain = {
                    "explained.",
     .examples = {
         { "explain app", "Explain app.service" },
-        { "explain app.slice --json | jq '.groups[0].gain'", "Get the verdict of its last trial" },
+        { "explain app.slice --json | jq '.groups[0].gain'", "Get the result of its last trial" },
     },
     .run = run,
 };

@@ -6,7 +6,7 @@
 static const VerbExample first_steps[] = {
     { "survey", "Find the services that would gain" },
     { "manage app", "Opt app.service in" },
-    { "explain app", "See what came of it, and why" },
+    { "explain app", "See what Huddle did with it, and why" },
 };
 
 static void print_entry(const Output *out, const char *term, const char *help) {
@@ -54,7 +54,8 @@ static void print_overview(const Output *out) {
     fputs("huddlectl [OPTIONS...] COMMAND ...\n\n", out->file);
     output_paragraph(out, 0,
                      "Inspect and steer Huddle, which moves a service onto one socket when its threads share memory, "
-                     "and keeps it there if that pays.");
+                     "and keeps it there if it runs better. A group is a unit or cgroup that is opted in. A domain is "
+                     "a socket, NUMA node or L3 cache.");
 
 #define SECTION(title) output_heading(out, title);
 #define VERB(name) print_summary(out, &verb_##name);

@@ -63,7 +63,8 @@ static int read_settings(Job *job, const Invocation *call) {
 
     VECTOR_FOREACH(argument, call->args) {
         if (strpbrk(*argument, "\r\n"))
-            return usage_error(call, "'%s' holds a line break.", *argument);
+            return usage_error(
+                call, "'%s' contains a line break. Give each unit and setting as an argument of its own.", *argument);
         if (!is_assignment(*argument))
             continue;
         if (!job->manage)
@@ -174,18 +175,19 @@ static int reload_daemon(void) {
     int r;
 
     if (sd_bus_open_system(&bus) < 0) {
-        log_notice("There is no system bus. If huddled is running, send it SIGHUP to apply this.");
+        log_notice("There is no system bus. If huddled is running, send it SIGHUP to apply the change.");
         return 0;
     }
 
     r = sd_bus_call_method(bus, HUDDLE_BUS_NAME, HUDDLE_BUS_PATH, HUDDLE_BUS_INTERFACE, HUDDLE_METHOD_RELOAD, &error,
                            NULL, "");
     if (sd_bus_error_has_names(&error, SD_BUS_ERROR_SERVICE_UNKNOWN, SD_BUS_ERROR_NAME_HAS_NO_OWNER)) {
-        log_notice("huddled is not running. This applies once it is: systemctl enable --now huddled");
+        log_notice("huddled is not running. The change applies once you start it: systemctl enable --now huddled");
         return 0;
     }
     if (r < 0) {
-        log_error("The change is saved, but huddled has not taken it up.");
+        log_error("The change is saved, but huddled has not applied it. Correct the error below, then run 'systemctl "
+                  "reload huddled'.");
         return connection_log_error(&error, r);
     }
     return 1;
@@ -206,7 +208,7 @@ static void warn_of_overrides(const Job *job, const Item *item, json_t *warnings
         _cleanup_free_ char *found = option_format(option, &effective->settings);
 
         if (job->layer.origins[i] && effective->origins[i] && !streq(wanted, found))
-            warn(warnings, xasprintf("%s has %s=%s from %s, which overrides this. Change it there.",
+            warn(warnings, xasprintf("%s has %s=%s from %s, which overrides this command. Change it there.",
                                      item->candidate.name, option->key, found, effective->origins[i]));
     }
 }
@@ -226,7 +228,8 @@ static json_t *item_document(const Job *job, const Item *item) {
     if (job->manage && item->warning)
         warn(warnings, xstrdup(item->warning));
     if (!job->manage && r->outer && r->role != ROLE_GROUP)
-        warn(warnings, xasprintf("%s is part of the group %s, and still moves with it.", c->name, r->outer));
+        warn(warnings, xasprintf("%s is part of the group %s, and still moves with it. To free it, opt that group out.",
+                                 c->name, r->outer));
 
     return json_pack("{so so sb so so}", "name", json_text(c->name), "cgroup", json_text(c->cgroup), "managed", managed,
                      "file", json_text(access(file, F_OK) >= 0 ? file : NULL), "warnings", warnings);
@@ -287,15 +290,15 @@ const Verb verb_manage = {
     .min_args = 1,
     .max_args = SIZE_MAX,
     .summary = "Opt units in",
-    .description = "Opt units in with Policy=auto, at once, through a drop-in of huddle.conf. A UNIT is a service, "
+    .description = "Opt units in with Policy=auto. This writes a drop-in of huddle.conf, and takes effect at once. A UNIT is a service, "
                    "scope or slice, transient or not, or the path of a cgroup, which may be a glob. KEY=VALUE is any "
-                   "setting of a group; those of an earlier 'manage' of the unit are dropped.\n\n"
+                   "setting of a group. Settings from an earlier 'manage' of the same unit are dropped.\n\n"
                    "Warns if the unit holds no processes, or if its [X-Huddle] section overrides the change.",
     .options = {
         { "runtime", NULL, "Make the change last only until the next boot" },
     },
     .examples = {
-        { "manage mariadb", "Measure mariadb.service, and place it if that pays" },
+        { "manage mariadb", "Measure mariadb.service, and place it if that makes it faster" },
         { "manage --runtime app.slice Policy=advise", "Only report on a slice, until the next boot" },
         { "manage machine.slice GroupBy=children", "Treat each virtual machine on its own" },
         { "manage '/system.slice/worker-*.service'", "Opt in every such service, present or future" },
@@ -309,7 +312,7 @@ const Verb verb_unmanage = {
     .min_args = 1,
     .max_args = SIZE_MAX,
     .summary = "Opt units out",
-    .description = "Undo 'manage', at once; a unit that is placed is released. If a [Group] or a slice with "
+    .description = "Undo 'manage' at once. A unit that is placed gets all its CPUs and memory nodes back. If a [Group] or a slice with "
                    "GroupBy=children still opts the unit in, write a drop-in with Policy=off. That cannot override "
                    "the unit's own [X-Huddle] section, and a warning says so.",
     .options = {

@@ -66,7 +66,8 @@ static int copy(Copy *c) {
 
         r = fds[0].revents ? copy_some(c) : 1;
         if (r == 0)
-            log_warning("huddled has ended the recording: it is stopping, or we did not keep up.");
+            log_warning("huddled has ended the recording, because it is stopping or because the output was not written "
+                        "fast enough. See 'journalctl -u huddled'.");
         if (r <= 0)
             return r;
 
@@ -143,14 +144,13 @@ const Verb verb_record = {
     .arguments = "[FILE]",
     .max_args = 1,
     .summary = "Save what the daemon sees and decides",
-    .description = "Save the daemon's samples and decisions, for 'replay' and 'report', to FILE or standard output. A "
-                   "file that holds anything is never overwritten. Recording changes nothing on the host. Needs root.",
+    .description = "Save the daemon's samples and decisions, for 'replay' and 'report', to FILE or standard output. A file that is not empty is never overwritten. Recording changes nothing on the host. Needs root.",
     .options = {
         { "for", "TIME", "Stop after TIME, in place of Ctrl-C" },
     },
     .examples = {
         { "record monday.rec --for 1h", "Record an hour" },
-        { "record | zstd >week.rec.zst", "Record for long, compressed" },
+        { "record | zstd >week.rec.zst", "Make a long recording, and compress it" },
     },
     .run = run,
 };

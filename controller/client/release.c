@@ -64,7 +64,8 @@ static int check_nothing_holds_all(sd_bus *bus) {
     if (r < 0)
         return r;
     if (json_is_true(json_object_get(status, "held")))
-        return log_error_errno(-EBUSY, "'release --all' is in force, and ends only as a whole: 'huddlectl resume'.");
+        return log_error_errno(-EBUSY, "Cannot resume single groups while 'release --all' is in force. Run 'huddlectl "
+                                       "resume' without names to end it.");
     return 0;
 }
 
@@ -121,11 +122,11 @@ const Verb verb_release = {
     .name = "release",
     .arguments = "[GROUP...]",
     .max_args = SIZE_MAX,
-    .summary = "Free groups now, and hold them free",
+    .summary = "Give groups all their CPUs back until resumed",
     .description = "Give groups all their CPUs and memory nodes back, and return once they have them. They stay free, "
                    "across restarts and reboots, until 'huddlectl resume'.",
     .options = {
-        { "all", NULL, "Release every group, later ones too" },
+        { "all", NULL, "Release every group, including those that start later" },
         { "for", "TIME", "End the hold after TIME, such as 30min" },
     },
     .examples = {
@@ -141,11 +142,11 @@ const Verb verb_resume = {
     .max_args = SIZE_MAX,
     .summary = "Let released groups be placed again",
     .description = "End the holds that 'huddlectl release' put on the named groups, or with no name every hold. "
-                   "'release --all' ends only as a whole.",
+                   "After 'release --all', groups cannot be resumed one by one.",
     .options = { { "all", NULL, "End every hold (the default)" } },
     .examples = {
         { "resume", "End every hold" },
-        { "resume app.slice", "End one" },
+        { "resume app.slice", "End the hold on app.slice" },
     },
     .run = run_resume,
 };

@@ -42,8 +42,7 @@ static int parse_sweep(const Invocation *call, const char *sweep, Runs *runs) {
         Run *run = VECTOR_PUSH(*runs, (Run){ .value = xstrdup(strsep(&values, ",")) });
 
         if (run->value[0] == '\0' || runs->n > MOST_SWEEP_VALUES)
-            return usage_error(call, "--sweep takes from 1 to %u values, with a comma between each two.",
-                               MOST_SWEEP_VALUES);
+            return usage_error(call, "--sweep takes from 1 to %u values, separated by commas.", MOST_SWEEP_VALUES);
         if (option_parse(&settings_table.options[row], run->value, &run->forced.settings, &error) < 0)
             return usage_error(call, "--sweep: %s", error);
         run->forced.origins[row] = xstrdup("--sweep");
@@ -60,9 +59,9 @@ static int load_config(const char *file, const Recording *recording, Config **re
     r = config_load(NULL, file, &config, &error);
     if (r >= 0)
         r = config_set_cpu(config, field_figure(counters, "consolidate_above"), field_figure(counters, "release_below"),
-                           "the recorded CPU's default", &error);
+                           "the recorded CPU", &error);
     if (r < 0)
-        return log_error_errno(r, "%s.", error);
+        return log_error_errno(r, "%s", error);
 
     *ret = TAKE_PTR(config);
     return 0;
@@ -168,8 +167,8 @@ static void render(const Output *out, const json_t *document) {
     if (untold)
         output_paragraph(out, 0,
                          "UNTOLD is time for which the recording cannot tell what would have happened, because the "
-                         "group was really free while the replay has it placed, or the reverse. A trial gets no "
-                         "verdict in such time.");
+                         "group was really free while the replay has it placed, or the reverse. A trial cannot finish "
+                         "during such time.");
 }
 
 static json_t *sweep_document(const Runs *runs, const char *key) {
@@ -217,7 +216,7 @@ static int run(const Invocation *call) {
     if (r < 0)
         return log_error_errno(r, "%s: %s.", path, error);
     if (recording_was_cut(recording))
-        log_warning("%s is cut off. Replayed it up to the cut.", path);
+        log_warning("The last line of %s is cut off, and was left out of the replay.", path);
 
     document = sweep ? sweep_document(&runs, settings_table.options[row].key) : replay_result(runs.items[0].replay);
     json_object_set_new(document, "cut", json_boolean(recording_was_cut(recording)));
@@ -234,9 +233,9 @@ const Verb verb_replay = {
     .max_args = 1,
     .summary = "Decide again on a recording, with other settings",
     .description = "Run the decision rules over a recording, or with '-' over standard input, and compare the outcome "
-                   "with what the daemon did. With no option they agree exactly. Needs neither the daemon nor root.",
+                   "with what the daemon did. Without options, the two agree exactly unless the rules have changed since the recording was made. Needs neither the daemon nor root.",
     .options = {
-        { "config", "FILE", "Take thresholds from FILE; annotations still beat it" },
+        { "config", "FILE", "Take settings from FILE, except those that an [X-Huddle] section gave" },
         { "sweep", "KEY=VALUES", "Replay once for each value of a threshold, for all groups" },
     },
     .examples = {

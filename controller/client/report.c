@@ -61,7 +61,7 @@ const Verb verb_report = {
     .max_args = 1,
     .summary = "Chart a recording or a scenario as an HTML page",
     .description = "Write one self-contained page to standard output: for each group its rates against their "
-                   "thresholds, its throughput and placement over time, and its verdicts. With --json, print only each "
+                   "thresholds, its throughput and placement over time, and the results of its trials. With --json, print only each "
                    "group's outcome.\n\n"
                    "FILE is a recording, - for one on standard input, or a scenario, which is simulated first. Needs "
                    "no daemon.",

@@ -26,12 +26,14 @@ static int undo_all(sd_event *event, Engine *engine) {
 
     r = engine_take_charge(engine);
     if (r < 0)
-        return log_error_errno(r, "Cannot read what huddled left: %m");
+        return log_error_errno(r, "Cannot read huddled's undo records in /run/huddle: %m");
 
     engine_stop(engine, now_usec);
     while ((r = engine_stopped(engine)) == 0) {
         if (now_usec - start_usec >= TIMEOUT_USEC)
-            return log_error_errno(-ETIMEDOUT, "Some groups are not free after %s. Their records are kept: try again.",
+            return log_error_errno(-ETIMEDOUT,
+                                   "Some groups are still confined after %s. Their undo records are kept, so run "
+                                   "'huddlectl restore' again.",
                                    format_duration(TIMEOUT_USEC).text);
 
         r = sd_event_run(event, USEC_PER_SEC);
@@ -42,7 +44,8 @@ static int undo_all(sd_event *event, Engine *engine) {
         engine_react(engine, now_usec);
     }
     if (r < 0)
-        return log_error_errno(r, "Some groups could not be freed. Their records are kept: try again.");
+        return log_error_errno(r, "Some groups could not be freed. Their undo records are kept, so correct the errors "
+                                  "above and run 'huddlectl restore' again.");
     return 0;
 }
 
@@ -67,7 +70,7 @@ static int run(_unused_ const Invocation *call) {
         return log_error_errno(r, "Not restoring: %s. To free a daemon's groups, use 'huddlectl release --all'.",
                                error);
     if ((r == -EACCES || r == -EPERM) && geteuid() != 0)
-        return log_error_errno(r, "Only root can restore groups.");
+        return log_error_errno(r, "Only root can restore groups. Run this command as root.");
     if (r < 0)
         return log_error_errno(r, "Cannot restore: %s.", error);
 
@@ -78,11 +81,12 @@ static int run(_unused_ const Invocation *call) {
 
 const Verb verb_restore = {
     .name = "restore",
-    .summary = "Undo what a dead daemon left",
-    .description = "Give every group that a crashed or killed huddled left confined exactly the CPUs and memory nodes "
-                   "that it had before. Prints nothing if there is none. Refuses while a daemon runs, and does not "
-                   "read the configuration.\n\n"
-                   "huddled.service runs this each time it stops, so it is needed by hand only without systemd.",
+    .summary = "Undo what a crashed daemon left confined",
+    .description =
+        "If huddled crashed or was killed, give each group that it left confined the CPUs and memory nodes that the "
+        "group had before. Prints nothing if there is no such group. Refuses while a daemon runs, and does not "
+        "read the configuration.\n\n"
+        "huddled.service runs this each time it stops, so it is needed by hand only without systemd.",
     .examples = { { "restore", "Clean up after kill -9" } },
     .run = run,
 };

@@ -145,7 +145,7 @@ static void render_comparison(const Output *out, const json_t *document) {
     add_gains(t, json_object_get(document, "gain"));
     table_print(t, out);
     if (oom_kills > 0)
-        output_paragraph(out, 0, "OOM kills for want of room on bound nodes: %.0f.", oom_kills);
+        output_paragraph(out, 0, "OOM kills because the nodes that a group was bound to were full: %.0f.", oom_kills);
 }
 
 static void render(const Output *out, const json_t *document) {
@@ -268,7 +268,7 @@ const Verb verb_simulate = {
                    "configuration of this machine unless asked to.",
     .options = {
         { "config", "FILE", "Use FILE in place of the scenario's [Controller] and [Thresholds]" },
-        { "seed", "N", "Use other noise than the scenario's Seed=" },
+        { "seed", "N", "Seed the random noise with N in place of the scenario's Seed=" },
         { "record", "FILE", "Also write a recording, for 'huddlectl replay'" },
         { "example", NULL, "Print the built-in scenario, as a start for your own" },
     },

@@ -23,8 +23,7 @@ const Verb verb_status = {
     .summary = "Show every group's state (the default)",
     .description = "Show each group that is opted in: its state, the CPUs that it is confined to (in brackets if only "
                    "advised), how many CPUs it keeps busy, its rates and what its last trial gained.\n\n"
-                   "REMOTE counts cache lines fetched from another domain and is compared with ConsolidateAbove=. "
-                   "SHARING counts them at any distance and is compared with ReleaseBelow=. Both are per 1,000 "
+                   "REMOTE counts cache lines fetched from another domain (a socket, NUMA node or L3 cache), and is compared with ConsolidateAbove=. SHARING counts those fetched from any other core, and is compared with ReleaseBelow=. Both are per 1,000 "
                    "instructions.",
     .examples = {
         { "status", "Show the table" },

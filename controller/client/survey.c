@@ -81,10 +81,11 @@ static void render_measured(const Output *out, const json_t *groups) {
     const json_t *g;
     size_t i;
 
-    output_paragraph(out, 0,
-                     "RFO counts writes that fetched a cache line from another domain, per 1,000 instructions; "
-                     "REMOTE adds such reads. LOST is an estimate of the share of cycles that they cost. FITS says "
-                     "whether one domain has room for the load.");
+    output_paragraph(
+        out, 0,
+        "RFO counts writes that fetched a cache line from another domain, per 1,000 instructions; "
+        "REMOTE adds such reads. LOST is an estimate of the share of cycles that these fetches cost. FITS says "
+        "whether one domain has room for the load.");
     json_array_foreach(groups, i, g)
         if (field_text(g, "counters_problem")[0] != '\0')
             output_paragraph(out, 0, "No reading for %s: %s.", field_text(g, "name"),
@@ -93,8 +94,10 @@ static void render_measured(const Output *out, const json_t *groups) {
     if (render_commands(out, groups, is_candidate, SIZE_MAX, "These may gain from one domain. To opt them in:") > 0)
         return;
     fputc('\n', out->file);
-    output_paragraph(out, 0, "No service was seen to be busy, above ConsolidateAbove=%g and small enough to fit.",
-                     field_figure(json_array_get(groups, 0), "consolidate_above"));
+    output_paragraph(
+        out, 0,
+        "No service is likely to gain: none was busy, above ConsolidateAbove=%g and small enough to fit one domain.",
+        field_figure(json_array_get(groups, 0), "consolidate_above"));
 }
 
 static void render_unmeasured(const Output *out, const json_t *document) {
@@ -115,7 +118,7 @@ void survey_render(const Output *out, const json_t *document) {
         fputc('\n', out->file);
     } else if (measured > 0)
         output_paragraph(out, 0,
-                         "No service was busy, of %.0f watched for %.0f s. Run the survey under the usual load.",
+                         "No service was busy: %.0f were watched for %.0f s. Run the survey under the usual load.",
                          measured, field_figure(document, "span_sec"));
     else if (problem[0] == '\0')
         output_paragraph(out, 0, "This host has no service with a cgroup of its own.");

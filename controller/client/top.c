@@ -117,8 +117,7 @@ const Verb verb_top = {
     .summary = "Watch domains and groups live",
     .description = "Show the load of each domain and a short history of each group's remote rate, updated as often as "
                    "the daemon measures. The arrow keys scroll and q quits.\n\n"
-                   "CAPACITY is in cores. PLACED is the load of the groups that Huddle has put in a domain, and BUSY "
-                   "that of everything, both in CPUs.\n\n"
+                   "CAPACITY is how many busy threads a domain has room for; see 'huddlectl topology'. PLACED is how many CPUs the groups that Huddle has put there keep busy, and BUSY how many all work does.\n\n"
                    "Without a terminal, or with --json, it measures for half a second, prints once and ends.",
     .examples = {
         { "top", "Watch until q is pressed" },

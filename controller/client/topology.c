@@ -48,7 +48,10 @@ void topology_render(const Output *out, const json_t *document) {
     table_print(t, out);
 
     fputc('\n', out->file);
-    output_paragraph(out, 0, "Capacity is in cores; a core's further threads add %g each.", SMT_SIBLING_WORTH);
+    output_paragraph(out, 0,
+                     "CAPACITY is how many busy threads a domain has room for: 1 for each core, and %g for each "
+                     "further SMT thread of a core.",
+                     SMT_SIBLING_WORTH);
     if (cpuless[0] != '\0')
         output_paragraph(out, 0, "Memory nodes without CPUs, whose pages are never moved: %s.", cpuless);
     if (!json_is_true(json_object_get(document, "placeable")))
@@ -74,8 +77,7 @@ static int run(const Invocation *call) {
 const Verb verb_topology = {
     .name = "topology",
     .summary = "Show the domains that a group can be placed in",
-    .description = "Show the sockets, NUMA nodes and L3 caches of this machine or another, and with three sockets or "
-                   "more, the pairs of neighbours. Offline and isolated CPUs are left out. Needs no daemon.",
+    .description = "Show the sockets, NUMA nodes and L3 caches of this machine or another, and, with three sockets or more, the pairs of neighbouring sockets. Offline and isolated CPUs are left out. Needs no daemon.",
     .options = {
         { "input", "MACHINE", "Show another machine: an hwloc XML file or a synthetic description" },
     },

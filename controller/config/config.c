@@ -108,7 +108,9 @@ int config_check(const Config *config, bool defaults_known, char **ret_error) {
 
     VECTOR_FOREACH(group, config->groups) {
         if (group->match.n == 0)
-            return error_set(ret_error, -EINVAL, "%s: The group has no Match=, so it applies to nothing.",
+            return error_set(ret_error, -EINVAL,
+                             "%s: The group has no Match=, so it applies to nothing. Add one, such as "
+                             "Match=/system.slice/app.service.",
                              group->origin);
         r = check_with(config, &group->layer, defaults_known, ret_error);
         if (r < 0)

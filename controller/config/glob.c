@@ -90,8 +90,8 @@ static int check_component(const char *text, const char *p, char **ret_error) {
         return error_set(ret_error, -EINVAL, "\"%.64s\" has a \"%s\" in it. Write the plain path.", text, name);
     if (strchr(name, '#') && !strstr(name, "[#]"))
         return error_set(ret_error, -EINVAL,
-                         "\"%.64s\" has a \"#\". A comment needs a blank before it, outside any quotes; the character "
-                         "itself is [#].",
+                         "\"%.64s\" has a \"#\". A comment needs a blank before it, outside any quotes. To match the "
+                         "character itself, write [#].",
                          text);
     if (looks_like_list(name))
         return error_set(ret_error, -EINVAL, "\"%.64s\" looks like a list. Repeat the key, with one glob on each line.",
@@ -120,7 +120,8 @@ int glob_parse(const char *text, char **ret, char **ret_error) {
 
     rest = startswith(glob, "/" CGROUP_MOUNT);
     if (rest && (*rest == '/' || *rest == '\0'))
-        return error_set(ret_error, -EINVAL, "Paths start below /" CGROUP_MOUNT ". Did you mean %.64s?",
+        return error_set(ret_error, -EINVAL,
+                         "Paths start below /" CGROUP_MOUNT ", so leave that out. Did you mean %.64s?",
                          *rest != '\0' ? rest : "/");
 
     for (const char *p = glob; *p; p = next_component(p)) {

@@ -43,16 +43,16 @@ static char *find_contradiction(const Layer *layer, Setting ret_pair[2]) {
                          "soon as it is placed. %s",
                          s->release_below, origin_or_default(layer->origins[SETTING_RELEASE_BELOW]),
                          s->consolidate_above, origin_or_default(layer->origins[SETTING_CONSOLIDATE_ABOVE]),
-                         s->consolidate_above > 0 ? "Set ReleaseBelow= to about a fifth of ConsolidateAbove=."
-                                                  : "To place it at any rate, set Policy=always instead.");
+                         s->consolidate_above > 0
+                             ? "Set ReleaseBelow= to about a fifth of ConsolidateAbove=."
+                             : "To place the group whatever its rate is, set Policy=always instead.");
     }
     if (s->group_by == GROUP_BY_CHILDREN && s->progress_file[0] != '\0' && s->together[0] == '\0') {
         ret_pair[0] = SETTING_PROGRESS_FILE;
         ret_pair[1] = SETTING_GROUP_BY;
-        return xasprintf(
-            "ProgressFile= (%s) counts the work of one group, but GroupBy=children (%s) makes many. Set it "
-            "on each child.",
-            layer->origins[SETTING_PROGRESS_FILE], layer->origins[SETTING_GROUP_BY]);
+        return xasprintf("ProgressFile= (%s) counts the work of one group, but GroupBy=children (%s) makes many. Set "
+                         "ProgressFile= on each child.",
+                         layer->origins[SETTING_PROGRESS_FILE], layer->origins[SETTING_GROUP_BY]);
     }
     return NULL;
 }

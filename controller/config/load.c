@@ -62,7 +62,9 @@ static int enter_group(Loader *l, const Entry *entry, const char *name, char **r
     }
 
     if (l->config->groups.n >= CONFIG_GROUPS_LIMIT)
-        return error_set(ret_error, -E2BIG, "There are more than %u [Group] sections.", CONFIG_GROUPS_LIMIT);
+        return error_set(ret_error, -E2BIG,
+                         "There are more than %u [Group] sections. Merge those that have the same settings.",
+                         CONFIG_GROUPS_LIMIT);
     l->group = VECTOR_PUSH(
         l->config->groups,
         (GroupSection){ .name = xstrdup(name), .origin = entry_origin(entry), .last_file = l->config->files.n });
@@ -103,7 +105,8 @@ static int assign_glob(Loader *l, const char *key, const char *text, Strings *gl
         return 0;
     }
     if (++l->n_globs > CONFIG_GLOBS_LIMIT)
-        return error_set(ret_error, -E2BIG, "There are more than %u globs.", CONFIG_GLOBS_LIMIT);
+        return error_set(ret_error, -E2BIG, "There are more than %u globs. Use wildcards in place of long lists.",
+                         CONFIG_GLOBS_LIMIT);
 
     r = glob_parse(text, &glob, ret_error);
     if (r < 0)
@@ -204,7 +207,8 @@ static int list_dropins(const char *base, Strings *paths, char **ret_error) {
             (n_stronger > 0 && bsearch(&path, paths->items, n_stronger, sizeof(path), compare_names)))
             continue;
         if (paths->n >= CONFIG_FILES_LIMIT)
-            return error_set(ret_error, -E2BIG, "%s: There are more than %u drop-ins.", directory, CONFIG_FILES_LIMIT);
+            return error_set(ret_error, -E2BIG, "%s: There are more than %u drop-ins. Merge some of them.", directory,
+                             CONFIG_FILES_LIMIT);
         VECTOR_PUSH(*paths, TAKE_PTR(path));
     }
     if (errno != 0)

@@ -194,9 +194,9 @@ static int check_bounds(const Option *option, const char *text, char **ret_error
         return r;
 
     if (option->min && option->type->magnitude(field) < bound(option, option->min))
-        return error_set(ret_error, -ERANGE, "\"%.64s\" is too small. The least is %s.", text, option->min);
+        return error_set(ret_error, -ERANGE, "\"%.64s\" is too small. The minimum is %s.", text, option->min);
     if (option->max && option->type->magnitude(field) > bound(option, option->max))
-        return error_set(ret_error, -ERANGE, "\"%.64s\" is too large. The most is %s.", text, option->max);
+        return error_set(ret_error, -ERANGE, "\"%.64s\" is too large. The maximum is %s.", text, option->max);
     return 0;
 }
 

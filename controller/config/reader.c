@@ -117,7 +117,7 @@ static int read_header(Reader *r, char *line) {
     *close = '\0';
     name = blank_trim(line + 1);
     if (*name == '\0')
-        return error_set(r->error, -EINVAL, "The section has no name.");
+        return error_set(r->error, -EINVAL, "The section has no name. Write one between the brackets.");
     return enter_section(r, name, true);
 }
 
@@ -177,7 +177,7 @@ static int read_assignment(Reader *r, const char *name, char *value) {
     if (!r->strict)
         return r->section ? deliver(r, name, value + strspn(value, " \t")) : 0;
     if (!r->section)
-        return error_set(r->error, -EINVAL, "%.64s= stands before any section. Put a [Section] line above it.", key);
+        return error_set(r->error, -EINVAL, "%.64s= comes before any section. Put a [Section] line above it.", key);
 
     result = unwrap_value(value, &value, r->error);
     return result < 0 ? result : deliver(r, key, value);

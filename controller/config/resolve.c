@@ -53,12 +53,12 @@ static Role decide(Resolution *r, const char *path, const Annotation *annotation
     const char *origin = r->layer.origins[SETTING_POLICY];
 
     if (annotation && annotation->error)
-        return refuse(r, xasprintf("Its annotation is bad: %s", annotation->error));
+        return refuse(r, xasprintf("Its [X-Huddle] settings cannot be used: %s", annotation->error));
 
     /* Policy=off is worth a word as well: the cgroup will be moved although somebody asked that it be not. */
     if (r->outer && origin)
         return refuse(r, xasprintf("It is part of the group %s, so its own Policy=%s (%s) has no effect. Set "
-                                   "GroupBy=children there to treat its parts separately.",
+                                   "GroupBy=children on that group to treat its parts separately.",
                                    r->outer, policy_names[s->policy], origin));
     if (s->policy == POLICY_OFF)
         return ROLE_NONE;

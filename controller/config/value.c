@@ -41,9 +41,10 @@ static int reject(const char *text, const char *expected, char **ret_error) {
             "\"%.64s\" has a comma. Write decimals with a point, as in 0.25, and thousands without a separator.", text);
     for (const char *p = text; *p; p++)
         if (!isascii(*p))
-            return error_set(ret_error, -EINVAL,
-                             "\"%.64s\" is not %s. It has characters that are not ASCII; type it anew.", text,
-                             expected);
+            return error_set(
+                ret_error, -EINVAL,
+                "\"%.64s\" is not %s. It has characters that are not ASCII. Type it again rather than pasting it.",
+                text, expected);
     return error_set(ret_error, -EINVAL, "\"%.64s\" is not %s.", text, expected);
 }
 

@@ -84,7 +84,9 @@ int recording_open(FILE *file, Recording **ret, char **ret_error) {
         return error_set(ret_error, -EBADMSG, "line 1 is damaged: it gives no version");
     if (version > RECORDING_VERSION)
         return error_set(ret_error, -EPROTONOSUPPORT,
-                         "this recording has version %" JSON_INTEGER_FORMAT ", which needs a later Huddle", version);
+                         "this recording has version %" JSON_INTEGER_FORMAT
+                         ", which is too new for this huddlectl; upgrade Huddle to read it",
+                         version);
 
     *ret = TAKE_PTR(r);
     return 0;

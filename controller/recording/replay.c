@@ -105,8 +105,10 @@ static int update_settings(const Replay *r, ReplayedGroup *t, const RecordedGrou
             setting_copy(&t->settings, &r->forced->settings, row);
 
     if (t->settings.release_below >= t->settings.consolidate_above && (r->config || r->forced) && !g->obstacle)
-        return error_set(ret_error, -EINVAL, "for %s, ReleaseBelow=%g would not be below ConsolidateAbove=%g", g->name,
-                         t->settings.release_below, t->settings.consolidate_above);
+        return error_set(
+            ret_error, -EINVAL,
+            "for %s, ReleaseBelow=%g would not be below ConsolidateAbove=%g; lower the first or raise the second",
+            g->name, t->settings.release_below, t->settings.consolidate_above);
     return 0;
 }
 

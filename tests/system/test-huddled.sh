@@ -86,7 +86,7 @@ test_release_and_resume() {
     expect 0 'Every group is free' huddlectl release --all
     is_free /app /web
     status_is .held
-    expect 1 'only as a whole' huddlectl resume /app
+    expect 1 'Cannot resume single groups' huddlectl resume /app
     huddlectl resume
     huddlectl resume
     eventually is_placed /app /web

@@ -74,7 +74,7 @@ static void assert_verdict(const Pmu *pmu, const PingPongCpus *cpus, const PingP
     _cleanup_json_ json_t *document = calibration_judge(pmu, cpus, results);
     _cleanup_free_ char *text = render(document);
 
-    assert_contains(text, problem ? problem : "The counters agree.");
+    assert_contains(text, problem ? problem : "The counters count what they should.");
     assert_int_equal(json_is_true(json_object_get(document, "ok")), !problem);
     assert_int_equal(json_is_object(json_object_get(document, "thresholds")), !problem);
 }
@@ -125,12 +125,12 @@ static void test_nothing_to_prove(_unused_ void **state) {
     PingPong results[N_EXPERIMENTS];
 
     make_results(none, 110, results);
-    assert_verdict(none, &three_cpus, results, "none to check");
-    assert_verdict(none, &three_cpus, results, "A transfer across socket domains costs 110 ns.");
+    assert_verdict(none, &three_cpus, results, "nothing to check");
+    assert_verdict(none, &three_cpus, results, "Moving a cache line across socket domains costs 110 ns.");
 
     make_results(pmu, 110, results);
     results[EXPERIMENT_FAR_WRITE] = results[EXPERIMENT_FAR_READ] = (PingPong){ 0 };
-    assert_verdict(pmu, &(PingPongCpus){ 1, 0, -1 }, results, "nothing can cross");
+    assert_verdict(pmu, &(PingPongCpus){ 1, 0, -1 }, results, "in one socket domain, so no transfer between domains");
 }
 
 static void test_drop_in(_unused_ void **state) {

@@ -23,7 +23,7 @@ static void test_cgroup_paths(_unused_ void **state) {
     assert_null(unit_of_cgroup_path("/a.slice/*.scope"));
 }
 
-static void test_doubts(_unused_ void **state) {
+static void test_warnings(_unused_ void **state) {
     static const char *const populated[] = {
         "system.slice",
         "system.slice/system-pg.slice",
@@ -43,7 +43,8 @@ static void test_doubts(_unused_ void **state) {
         { "ngnix.service", false, "does not exist. Did you mean nginx.service?" },
         { "app.service", false, "Did you mean app.slice?" },
         { "docker.service", true,
-          "holds no containers. For those, run: huddlectl manage containers.slice, and start them with" },
+          "holds no containers, since they run in cgroups of their own. For those, run: huddlectl manage "
+          "containers.slice, and start them with" },
     };
     _cleanup_(scratch_removep) char *root = scratch_new();
 
@@ -103,7 +104,7 @@ static void test_guest_keeps_its_opt_in(_unused_ void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_cgroup_paths),
-        cmocka_unit_test(test_doubts),
+        cmocka_unit_test(test_warnings),
         cmocka_unit_test(test_guest_keeps_its_opt_in),
     };
 

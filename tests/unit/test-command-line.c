@@ -168,7 +168,7 @@ static void test_without_terminal(_unused_ void **state) {
         { "huddlectl top", DAEMON_ABSENT, 3, "not running", NULL },
         { "huddlectl explain app", DAEMON_ABSENT, 3, "not running", NULL },
         { "huddlectl", DAEMON_FORBIDDEN, 1, "as root", NULL },
-        { "huddlectl", DAEMON_GARBLED, 1, "not a status document", NULL },
+        { "huddlectl", DAEMON_GARBLED, 1, "Cannot understand huddled's answer", NULL },
         { "huddlectl", DAEMON_RUNNING, 0, "app.service  placed", "\033" },
         { "huddlectl status --json", DAEMON_RUNNING, 0, "\"state\": \"placed\"", "GROUP" },
         { "huddlectl top", DAEMON_RUNNING, 0, "app.service  placed", "\033" },

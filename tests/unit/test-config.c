@@ -30,7 +30,7 @@ static void test_errors(_unused_ void **state) {
         { "[Thresholds]\nPolicy=auto", "Policy= belongs in [Group], not in [Thresholds]" },
         { "[Controller]\nDwellSec=1", "belongs in [Thresholds]" },
         { "[Controller]\nMatch=/a", "belongs in [Group]" },
-        { "[Controller]\nIntervalSec=0", "The least is 100ms" },
+        { "[Controller]\nIntervalSec=0", "The minimum is 100ms" },
         { "[Events]\nRemoteRFO=0xZZ", "f:2: RemoteRFO=" },
         { "[Group a]\nMatch=/a\nMode=advise", "belongs in [Controller]" },
         { "[Group a]\nMatch=/a\nDomain=socket-pair", "one of auto, socket, node, l3." },

@@ -86,7 +86,7 @@ static void test_errors(_unused_ void **state) {
         size_t size;
         const char *cause;
     } cases[] = {
-        { BYTES("K=1"), "f:1: K= stands before any section" },
+        { BYTES("K=1"), "f:1: K= comes before any section" },
         { BYTES("[A]\r\n\r\nK: 1\r\nL=2"), "f:3: \"K: 1\" is not Key=value. Write \"=\"" },
         { BYTES("[A]\nK:=1"), "f:2: \"K:=1\" is not" },
         { BYTES("[A]\nK:"), "f:2: \"K:\" is not" },

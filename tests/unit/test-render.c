@@ -229,12 +229,12 @@ static void test_explain(_unused_ void **state) {
         { "{}", "estimated gain was +42% (give or take 3.0%) in throughput, and the move was kept", "undone" },
         { "{'gain': {'value': -0.1, 'source': 'measured'}}", "measured gain was -10% in throughput", "kept" },
         { "{'cpus': '', 'remote_pki': 2, 'rfo_pki': 1.5}", "would choose CPUs 0-1", "confines" },
-        { "{'remote_pki': 2, 'cycles_lost': 0.3}", "estimated 30% of its cycles", "A move should" },
+        { "{'remote_pki': 2, 'cycles_lost': 0.3}", "estimated 30% of its cycles", "expected while" },
         { "{'remote_pki': null, 'sharing_pki': null, 'gain': null}", "no reading", "ConsolidateAbove" },
         { "{'populated': false}", "holds no processes", "1,000" },
         { "{'progress_problem': 'it is empty'}", "ProgressFile= gives no reading: it is empty.", "counters" },
         { "{'reason': 'it is idle', 'next': 'db.service grows'}", "  It is idle.\n", "Db" },
-        { "{'fits': false}", "more than any domain", "nan" },
+        { "{'fits': false}", "more than MaxCPUFill= allows", "nan" },
         { "{'members': [{'cgroup': '/a'}, {'cgroup': '/b'}]}", "as one:\n    /a\n    /b\n", "Its cgroup" },
     };
 

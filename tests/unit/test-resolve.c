@@ -147,7 +147,7 @@ static void test_roles(_unused_ void **state) {
           "",
           { "Policy=auto\nConsolidateAbove=0.01" },
           "0.05 (default) must be below ConsolidateAbove=0.01 (unit:3)" },
-        { "!--", "", { CHILDREN "ProgressFile=/run/n" }, "Set it on each child" },
+        { "!--", "", { CHILDREN "ProgressFile=/run/n" }, "Set ProgressFile= on each child" },
     };
 
     ARRAY_FOREACH(c, cases) {

@@ -128,14 +128,17 @@ json_t *calibration_judge(const Pmu *pmu, const PingPongCpus *cpus, const PingPo
     bool ok;
 
     if (!signal_sees_remote(&pmu->signal))
-        add_problem(problems, xstrdup("No event counts sharing here, so there is none to check."));
+        add_problem(problems,
+                    xstrdup("This host has no hardware event that counts sharing, so there is nothing to check."));
     if (cpus->far < 0)
-        add_problem(problems,
-                    xasprintf("All CPUs that this process may use are in one %s domain, so nothing can cross.",
-                              domain_kind_names[pmu->signal.boundary]));
+        add_problem(problems, xasprintf("All CPUs that this process may use are in one %s domain, so no transfer "
+                                        "between domains can be measured.",
+                                        domain_kind_names[pmu->signal.boundary]));
     if (cpus->near < 0 && pmu->signal.counted[EVENT_LOCAL])
-        add_problem(problems,
-                    xstrdup("No domain has two cores that this process may use, so LocalSharing= is unchecked."));
+        add_problem(
+            problems,
+            xstrdup(
+                "No domain has two cores that this process may use, so the LocalSharing= event cannot be checked."));
 
     for (Experiment x = 0; x < N_EXPERIMENTS; x++)
         if (results[x].accesses > 0)

@@ -53,8 +53,9 @@ static Finding check_kernel(const DoctorChecks *c) {
 
 static Finding check_cgroup(const DoctorChecks *c) {
     if (!has_cgroup2(c))
-        return failure("Boot with systemd.unified_cgroup_hierarchy=1, or without systemd mount cgroup2 there.",
-                       "/" CGROUP_MOUNT " is not the cgroup v2 hierarchy.");
+        return failure(
+            "Boot with systemd.unified_cgroup_hierarchy=1, or, on a host without systemd, mount cgroup2 there.",
+            "/" CGROUP_MOUNT " is not the cgroup v2 hierarchy.");
     return fine("cgroup v2 is at /" CGROUP_MOUNT ".");
 }
 
@@ -63,7 +64,7 @@ static Finding check_cpuset(const DoctorChecks *c) {
     _cleanup_free_ char *words = xasprintf(" %s ", controllers ? controllers : "");
 
     if (!strstr(words, " cpuset "))
-        return failure("Unmount any cgroup v1 hierarchy that holds it, take cgroup_disable=cpuset off the kernel's "
+        return failure("Unmount any cgroup v1 hierarchy that holds cpuset, take cgroup_disable=cpuset off the kernel's "
                        "command line, or use a kernel with CONFIG_CPUSETS.",
                        "cgroup v2 has no cpuset controller.");
     return fine("The cpuset controller is available.");
@@ -83,9 +84,10 @@ static Finding check_topology(const DoctorChecks *c) {
     if (!t)
         return failure("Check that /sys is mounted, and what lstopo(1) shows.", "%s.", c->topology_error);
     if (!topology_has_choice(t))
-        return failure("Use a host with several sockets, NUMA nodes or L3 caches. A virtual machine must be shown its "
-                       "host's, with its CPUs pinned.",
-                       "This machine is a single domain, so there is nothing to place.");
+        return failure("Use a host with several sockets, NUMA nodes or L3 caches. A virtual machine must be given its "
+                       "host's topology, and have its CPUs pinned.",
+                       "This machine is a single domain: all its CPUs share one socket, NUMA node and L3 cache, so "
+                       "there is nothing to place.");
     return fine("Sockets: %zu. NUMA nodes: %zu. L3 caches: %zu.", count_domains(t, DOMAIN_SOCKET),
                 count_domains(t, DOMAIN_NODE), count_domains(t, DOMAIN_L3));
 }
@@ -108,24 +110,24 @@ static const char *counters_remedy(const Pmu *pmu) {
                "the full set only with SMT off.";
     case ENXIO:
     case ENODATA:
-        return "Use a metal instance, or have the hypervisor pass the whole PMU through.";
+        return "Use a bare-metal instance, or have the hypervisor pass all hardware counters (the PMU) through.";
     case ENOKEY:
         return "Reinstall the event table if it is damaged. For a new CPU, name its events in [Events] and check them "
                "with 'huddlectl calibrate'.";
     case EMEDIUMTYPE:
         return "Use a kernel that knows this CPU. A virtual machine also needs its host's whole PMU.";
     default:
-        return pmu->overridden ? "Correct or remove [Events] in the configuration."
-                               : "In a virtual machine, turn on the virtual PMU or use a metal instance. On hardware, "
-                                 "use a newer kernel, and see that the firmware does not reserve the counters.";
+        return pmu->overridden
+                   ? "Correct or remove [Events] in the configuration."
+                   : "In a virtual machine, turn on the virtual PMU or use a bare-metal instance. On hardware, "
+                     "use a newer kernel, and see that the firmware does not reserve the counters.";
     }
 }
 
 static Finding check_counters(const DoctorChecks *c) {
     const Pmu *pmu = c->pmu;
-    Finding f = streq(pmu->cpu, pmu->identity)
-                    ? fine("%s, rung \"%s\". %s", pmu->cpu, rung_names[pmu->rung], pmu->reason)
-                    : fine("%s (%s), rung \"%s\". %s", pmu->cpu, pmu->identity, rung_names[pmu->rung], pmu->reason);
+    Finding f = streq(pmu->cpu, pmu->identity) ? fine("CPU: %s. %s", pmu->cpu, pmu->reason)
+                                               : fine("CPU: %s (%s). %s", pmu->cpu, pmu->identity, pmu->reason);
 
     if (pmu->error != 0) {
         f.grade = pmu->rung == RUNG_NONE ? GRADE_FAILURE : GRADE_WARNING;
@@ -133,7 +135,8 @@ static Finding check_counters(const DoctorChecks *c) {
     } else if (pmu->overridden || cpu_id_read(c->root_fd).hypervisor) {
         /* An event can open and stay at zero. */
         string_replace(&f.detail,
-                       xasprintf("%s %s", f.detail, "Only 'huddlectl calibrate' shows that they count here."));
+                       xasprintf("%s %s", f.detail,
+                                 "Run 'huddlectl calibrate' to check that the events count correctly on this host."));
     }
     return f;
 }
@@ -149,13 +152,13 @@ static Finding check_cgroup_counters(const DoctorChecks *c) {
     if (r < 0)
         return failure(
             "Unmount any cgroup v1 hierarchy that holds perf_event, or use a kernel with CONFIG_CGROUP_PERF.",
-            "The counters cannot follow a cgroup: %s.", strerror(-r));
-    return fine("The counters can follow a cgroup.");
+            "Hardware events cannot be counted for a cgroup: %s.", strerror(-r));
+    return fine("Hardware events can be counted for a cgroup.");
 }
 
 static Finding check_config(const DoctorChecks *c) {
     if (c->config_error)
-        return failure("Correct it; 'huddlectl config' checks it.", "%s", c->config_error);
+        return failure("Correct the configuration, and check it with 'huddlectl config'.", "%s", c->config_error);
     return fine("The configuration is valid.");
 }
 
@@ -163,9 +166,10 @@ static Finding check_rivals(const DoctorChecks *c) {
     _cleanup_free_ char *rival = rival_find_any(c->root_fd);
 
     if (rival)
-        return warning("Choose one of the two. Huddle skips the groups that the other program places.",
-                       "There is another placer: %s.", rival);
-    return fine("No other known placer is running.");
+        return warning("Let only one program place each service. Until then, Huddle skips the groups that the other "
+                       "program places.",
+                       "Another program sets CPUs on this host: %s.", rival);
+    return fine("No other program that is known to set CPUs is running.");
 }
 
 static Finding check_numa_balancing(const DoctorChecks *c) {
@@ -173,8 +177,9 @@ static Finding check_numa_balancing(const DoctorChecks *c) {
 
     /* Bit 0 balances between sockets; bit 1 only promotes pages from slower memory. */
     if (mode && (strtoul(mode, NULL, 10) & 1))
-        return fine("On. It brings threads and their pages together, within whatever Huddle allows a group.");
-    return fine("Off. A placed group's pages follow only as MemoryPlacement= says.");
+        return fine("On. The kernel moves threads and their pages closer together, within the CPUs and nodes that "
+                    "Huddle allows a group.");
+    return fine("Off. Only Huddle moves a placed group's pages, as MemoryPlacement= says.");
 }
 
 static Finding check_cache_scheduling(const DoctorChecks *c) {
@@ -184,7 +189,8 @@ static Finding check_cache_scheduling(const DoctorChecks *c) {
     if (enabled && (enabled[0] == '0' || enabled[0] == 'N'))
         return fine("Off.");
     if (enabled)
-        return fine("On. The kernel gathers the threads of one process on an L3, which may leave Huddle less to gain.");
+        return fine(
+            "On. The kernel gathers the threads of one process on one L3 cache, which may leave Huddle less to gain.");
     if (release && strverscmp(release, "7.2") < 0)
         return fine("Not in this kernel; it came with Linux 7.2.");
     return fine("Not built into this kernel, or debugfs cannot be read.");

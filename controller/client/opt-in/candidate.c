@@ -89,9 +89,9 @@ static int find_unit(Systemd *systemd, Candidate *c, char **ret_error) {
     if (!has_cgroup(c->name))
         return error_set(ret_error, -EINVAL, "%s is not a service, scope or slice.", c->name);
     if (strpbrk(c->name, "*?[/"))
-        return error_set(ret_error, -EINVAL,
-                         "%s is no unit's name. Give a glob as a cgroup's path, as in '/system.slice/app-*.service'.",
-                         c->name);
+        return error_set(
+            ret_error, -EINVAL,
+            "%s is not a unit's name. Give a glob as a cgroup's path, as in '/system.slice/app-*.service'.", c->name);
     if (!systemd)
         return error_set(ret_error, -ENOENT, "This host has no systemd. Name a cgroup by its path, as in /batch/one.");
     if (strstr(c->name, "@."))
@@ -204,7 +204,9 @@ char *candidate_warning(const Candidate *c, const char *cgroup_root) {
 
     ARRAY_FOREACH(l, launchers)
         if (c->cgroup && streq(c->name, l->unit))
-            return xasprintf("%s holds no %s. For those, run: huddlectl manage %s", c->name, l->work, l->arguments);
+            return xasprintf(
+                "%s holds no %s, since they run in cgroups of their own. For those, run: huddlectl manage %s", c->name,
+                l->work, l->arguments);
     if (c->is_glob || (c->cgroup && (streq(c->cgroup, "/") || is_populated(cgroup_root, c->cgroup))))
         return NULL;
 

@@ -81,7 +81,7 @@ int report_read_recording(FILE *file, ReportSource *source, Timeline *t, char **
         return r;
 
     if (t->steps == 0)
-        return error_set(ret_error, -ENODATA, "not one interval was recorded");
+        return error_set(ret_error, -ENODATA, "it holds no intervals; record for longer");
     if (recording_was_cut(recording))
         log_warning("The last line of the recording was cut off, and is left out.");
     return 0;

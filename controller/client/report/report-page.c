@@ -202,10 +202,10 @@ static void write_charts(FILE *f, const Timeline *t, const Trace *trace) {
     fprintf(f, "<p class=caption>%s</p>",
             work == CURVE_PROGRESS       ? "<b>Throughput</b>, in the group's own units of work per second"
             : work == CURVE_INSTRUCTIONS ? "<b>Throughput</b>, in instructions per second"
-                                         : "<b>Busy CPUs</b>, as throughput was never read");
+                                         : "<b>Busy CPUs</b>, because throughput was never measured");
     chart_curve(f, t, trace, work);
     if (work != CURVE_BUSY_CPUS && streq(field_text(trace->gain, "of"), "cpu-time")) {
-        fputs("<p class=caption><b>Busy CPUs</b>, as its verdict is on work per CPU second</p>", f);
+        fputs("<p class=caption><b>Busy CPUs</b>, because its trial compared work per CPU second</p>", f);
         chart_curve(f, t, trace, CURVE_BUSY_CPUS);
     }
     chart_time_axis(f, t);

@@ -62,7 +62,7 @@ static void render_left_out(const Output *out, const json_t *group) {
     size_t i;
 
     json_array_foreach(json_object_get(group, "left_out"), i, unit)
-        output_paragraph(out, INDENT, "%s runs free: %s.", field_text(unit, "name"), field_text(unit, "reason"));
+        output_paragraph(out, INDENT, "%s is not confined: %s.", field_text(unit, "name"), field_text(unit, "reason"));
 }
 
 static void render_load(const Output *out, const json_t *group) {
@@ -86,7 +86,7 @@ static void render_load(const Output *out, const json_t *group) {
                          format_percent(pressure).text);
     if (!isnan(demand) && json_is_boolean(fits))
         output_paragraph(out, INDENT, "Its recent peak of %.1f CPUs %s.", demand,
-                         json_is_true(fits) ? "fits one domain" : "is more than any domain would admit anew");
+                         json_is_true(fits) ? "fits one domain" : "is more than MaxCPUFill= allows in any one domain");
 }
 
 static void render_problem(const Output *out, const char *effect, const char *problem) {
@@ -110,18 +110,20 @@ static void render_rates(const Output *out, const json_t *status, const json_t *
     if (isnan(remote))
         output_paragraph(out, INDENT, "There is no reading of its traffic between domains.");
     else
-        output_paragraph(out, INDENT,
-                         "Per 1,000 instructions it fetches %s cache lines from another domain, which is %s "
-                         "ConsolidateAbove=%g.%s",
-                         format_figure(remote).text, compare(remote, above), above,
-                         field_text(group, "cpus")[0] != '\0' && remote <= above ? " A move should bring that about."
-                                                                                 : "");
+        output_paragraph(
+            out, INDENT,
+            "Per 1,000 instructions it fetches %s cache lines from another domain, which is %s "
+            "ConsolidateAbove=%g.%s",
+            format_figure(remote).text, compare(remote, above), above,
+            field_text(group, "cpus")[0] != '\0' && remote <= above ? " That is expected while it is confined." : "");
     if (remote > 0 && rfo >= 0.0005)
-        output_paragraph(out, INDENT, "Of those, %s are for writing (RFOs).", format_figure(rfo).text);
+        output_paragraph(out, INDENT, "Of those, %s are fetched in order to write to them (RFOs).",
+                         format_figure(rfo).text);
     if (lost >= 0.0005)
         output_paragraph(out, INDENT, "That traffic costs an estimated %s of its cycles.", format_percent(lost).text);
     if (!isnan(sharing))
-        output_paragraph(out, INDENT, "Its sharing at any distance is %s, which is %s ReleaseBelow=%g.",
+        output_paragraph(out, INDENT,
+                         "Counting its own domain too, it fetches %s from other cores, which is %s ReleaseBelow=%g.",
                          format_figure(sharing).text, compare(sharing, below), below);
     if (caveat[0] != '\0' && !json_is_true(json_object_get(counters, "exact")))
         output_paragraph(out, INDENT, "%s", caveat);
@@ -140,9 +142,10 @@ static void render_verdict(const Output *out, const json_t *gain) {
                      measured ? "measured" : "estimated", format_gain(field_figure(gain, "value")).text, margin,
                      streq(field_text(gain, "of"), "cpu-time") ? "work per CPU second" : "throughput",
                      json_is_true(json_object_get(gain, "kept")) ? "kept" : "undone");
-    output_paragraph(out, INDENT,
-                     measured ? "Work was counted by the group's ProgressFile=."
-                              : "Instructions stood in for work; with ProgressFile= it would be measured.");
+    output_paragraph(
+        out, INDENT,
+        measured ? "Work was counted by the group's ProgressFile=."
+                 : "Work was estimated from the instructions that it ran. Set ProgressFile= to measure it instead.");
 }
 
 static void render_settings(const Output *out, json_t *settings) {
@@ -233,8 +236,9 @@ static bool render_inner_groups(const Output *out, const json_t *status, const U
         if (!path_holds(unit->cgroup, field_text(group, "cgroup")))
             continue;
         if (n++ == 0)
-            output_paragraph(out, 0,
-                             "%s is no group itself, but holds these, each of which can be explained:", unit->name);
+            output_paragraph(
+                out, 0,
+                "%s is not a group itself. Run 'huddlectl explain' on one of the groups inside it:", unit->name);
         output_paragraph(out, INDENT, "%s (%s)", field_text(group, "name"), field_text(group, "state"));
     }
     return n > 0;

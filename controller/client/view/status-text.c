@@ -54,7 +54,9 @@ bool status_render_notices(const Output *out, const json_t *status) {
     if (advising)
         output_paragraph(out, 0, "Huddle only advises and moves nothing (Mode=advise or --dry-run).");
     if (held)
-        output_paragraph(out, 0, "All groups are held free. 'huddlectl resume' ends that.");
+        output_paragraph(
+            out, 0,
+            "All groups are held free, so none is placed. Run 'huddlectl resume' to let Huddle place them again.");
     if (slowed)
         output_paragraph(out, 0, "Huddle uses %s of a CPU, and samples only every %.1f s to stay within CPUBudget=.",
                          format_percent(field_figure(status, "cpu_share")).text,
@@ -162,7 +164,8 @@ static void render_obstacles(const Output *out, const json_t *groups) {
         if (i++ == 0)
             fputc('\n', out->file);
         if (i > most) {
-            output_paragraph(out, 0, "Further reasons not shown: %zu.", json_object_size(by_reason) - most);
+            output_paragraph(out, 0, "Further reasons not shown: %zu. 'huddlectl status --json' has them all.",
+                             json_object_size(by_reason) - most);
             break;
         }
         if (json_array_size(same) > 1)
@@ -189,7 +192,7 @@ void status_render(const Output *out, const json_t *status) {
     render_obstacles(out, groups);
     fputc('\n', out->file);
     output_paragraph(out, 0,
-                     "%s.\nRates are per 1,000 instructions, each beside its threshold; ~ is an estimate.\n"
+                     "%s.\nRates are per 1,000 instructions, each beside its threshold. ~ marks an estimate.\n"
                      "'huddlectl explain GROUP' tells why a group is where it is.",
                      counts);
 }

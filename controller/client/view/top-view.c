@@ -213,7 +213,7 @@ static void render_title(const TopView *view, const Output *out) {
     else if (field_text(view->status, "problem")[0] != '\0')
         alert = "Cannot place: see 'huddlectl status'. ";
     else if (json_is_true(json_object_get(view->status, "held")))
-        alert = "All are held free. ";
+        alert = "All groups are held free. ";
     else if (streq(field_text(view->status, "mode"), "advise"))
         alert = "Advising only. ";
 
@@ -243,6 +243,6 @@ void top_view_render(TopView *view, const Output *out, unsigned rows) {
     fputc('\n', out->file);
     if (shown < n)
         fprintf(out->file, "%zu-%zu of %zu; arrows scroll. ", view->scroll + 1, view->scroll + shown, n);
-    output_colored(out, COLOR_DIM, "q quits. HISTORY is of the REMOTE rate.");
+    output_colored(out, COLOR_DIM, "q quits. HISTORY plots the REMOTE rate.");
     fputc('\n', out->file);
 }

@@ -96,7 +96,7 @@ test_settled_group_is_counted_now_and_then() {
 
 scenario calibrate kernels=6.1 noisy
 test_calibrate() {
-    check prints 'rung "exact".*can run Huddle' huddlectl doctor
+    check prints 'Counting RFOs.*can run Huddle' huddlectl doctor
     check huddlectl calibrate
 
     # What libpfm makes of DMND_RFO:L3_MISS:SNP_HITM. It opens, and counts nothing.
