@@ -48,7 +48,8 @@ static int parse_id(const char **p, unsigned *ret) {
     return 0;
 }
 
-/* Not hwloc_bitmap_list_sscanf(): that reads "010" as octal and "3-" as endless, and allocates for any id. */
+/* hwloc_bitmap_list_sscanf() is of no use here. It reads "010" as octal and "3-" as endless, and allocates for any id.
+ */
 int bitmap_parse(const char *text, hwloc_bitmap_t *ret) {
     _cleanup_bitmap_ hwloc_bitmap_t set = bitmap_new();
 

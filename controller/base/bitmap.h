@@ -17,6 +17,7 @@ DEFINE_CLEANUP(hwloc_bitmap_t, hwloc_bitmap_free)
          id = (unsigned) hwloc_bitmap_next(set, (int) id))
 /* NOLINTEND(bugprone-macro-parentheses) */
 
+/* Each of these gives a new set, which the caller frees. */
 hwloc_bitmap_t bitmap_new(void);
 hwloc_bitmap_t bitmap_dup(hwloc_const_bitmap_t set); /* NULL stays NULL */
 hwloc_bitmap_t bitmap_intersection(hwloc_const_bitmap_t a, hwloc_const_bitmap_t b);

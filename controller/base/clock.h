@@ -4,6 +4,7 @@
 
 #include "base/macro.h"
 
+/* The time on a clock such as CLOCK_MONOTONIC, in microseconds. */
 static inline uint64_t clock_usec(clockid_t clock) {
     struct timespec ts = { 0 };
 

@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 
 #include "base/fileio.h"
+#include "base/log.h"
 
 #define ATTRIBUTE_LIMIT (16 * MIB)
 
@@ -92,7 +93,7 @@ int write_attribute_at(int dir_fd, const char *path, const char *text) {
     if (fd < 0)
         return -errno;
 
-    /* The newline makes an empty value a write at all. */
+    /* The kernel ignores a write of zero bytes, so an empty value needs the newline. */
     line = xasprintf("%s\n", text);
     return write(fd, line, strlen(line)) < 0 ? -errno : 0;
 }
@@ -111,8 +112,9 @@ static int write_and_rename(int dir_fd, const char *name, const char *text, bool
         return r;
     }
 
-    if (sync)
-        (void) fsync(dir_fd);
+    /* The new file is in place, so failing here would mislead the caller. */
+    if (sync && fsync(dir_fd) < 0)
+        (void) log_debug_errno(-errno, "Cannot sync the directory of %s, ignoring: %m", name);
     return 0;
 }
 

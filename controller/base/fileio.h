@@ -45,15 +45,15 @@ int read_short_at(int dir_fd, const char *path, Attribute *ret);
 /* Sets an existing kernel attribute in a single write(). */
 int write_attribute_at(int dir_fd, const char *path, const char *text);
 
-/* Replaces a file so that readers see the old text or the new, and syncs it. A failure leaves the old one. The
+/* Replaces a file so that readers see the old text or the new, and syncs it. A failure leaves the old file. The
  * temporary file is ".NAME.new", so a crash leaves at most one, which the next write reuses. */
 int write_file_atomic_at(int dir_fd, const char *name, const char *text);
 int write_file_atomic(const char *path, const char *text);
 
-/* The same without syncing, for a file that need not outlast the boot. */
+/* As write_file_atomic_at(), but without syncing, for a file that need not outlast the boot. */
 int replace_file_at(int dir_fd, const char *name, const char *text);
 
-/* mkdir -p */
+/* Creates a directory and any that are missing above it, as `mkdir -p` does. */
 int mkdir_parents(const char *path, mode_t mode);
 
 /* Opens a directory for reading; NULL with errno set on failure. */

@@ -8,13 +8,14 @@
 /* jansson defines json_decrefp(). */
 #define _cleanup_json_ _cleanup_(json_decrefp)
 
-/* For people: text_escape()d. null for NULL. */
+/* A string for people to read, passed through text_escape(). null for NULL. */
 json_t *json_text(const char *raw);
 
-/* For reading back: '%' and every byte that is not printable ASCII become %NN. null for NULL. */
+/* A string that can be read back exactly: '%' and every byte that is not printable ASCII become %NN. null for NULL. */
 json_t *json_bytes(const char *raw);
 
-/* The reverse. Gives NULL for null or a missing value, and -EINVAL for anything that json_bytes() cannot write. */
+/* Decodes what json_bytes() wrote. Gives NULL for null or a missing value, and -EINVAL for anything that json_bytes()
+ * cannot write. */
 int json_to_bytes(const json_t *value, char **ret);
 
 /* A number, or null for one that is unknown (NaN) or infinite. */

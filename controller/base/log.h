@@ -17,6 +17,7 @@ void log_start_queue(void);
 /* Waits until the queue has been written, for at most so long. Returns whether it has. */
 bool log_flush(uint64_t timeout_usec);
 
+/* The level is the least urgent syslog priority that is logged, and starts as LOG_INFO. */
 int log_get_level(void);
 void log_set_level(int level);
 bool log_get_journal(void);

@@ -77,8 +77,9 @@ static inline double usec_to_sec(uint64_t usec) {
     return (double) usec / (double) USEC_PER_SEC;
 }
 
-/* Every input has a size limit, so an allocation fails only when the host is beyond help. These abort then, which is
- * safe: the undo records let ExecStopPost= put everything back. Limping on with half a decision would not be. */
+/* These abort if an allocation fails. Every input has a size limit, so that happens only when the host is out of
+ * memory. Aborting is safer than applying half a decision, because ExecStopPost= then restores every cgroup from the
+ * undo records. */
 __attribute__((returns_nonnull)) void *allocated(void *p);
 __attribute__((returns_nonnull)) void *xcalloc(size_t n, size_t size);
 __attribute__((returns_nonnull)) char *xasprintf(const char *format, ...) _printf_(1, 2);

@@ -24,6 +24,6 @@ ShortText format_bytes(uint64_t bytes);
 /* Index of `name` in a table of an enumeration's names, or -EINVAL. NULL matches nothing. */
 int name_lookup(const char *const *names, size_t n, const char *name);
 
-/* FNV-1a. Start from HASH_SEED and chain. */
+/* The FNV-1a hash. Pass HASH_SEED for the first string, and the previous result for each further one. */
 #define HASH_SEED UINT64_C(14695981039346656037)
 uint64_t hash_text(uint64_t hash, const char *text);

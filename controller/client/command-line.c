@@ -4,7 +4,8 @@
 #include "client/help.h"
 #include "client/verb.h"
 
-/* What getopt_long() returns for the first long option. They must differ, or it finds no abbreviation ambiguous. */
+/* What getopt_long() returns for the first long option. Each option needs its own value, or getopt_long() would accept
+ * an ambiguous abbreviation. */
 #define FIRST_OPTION 256
 
 typedef struct Given {
@@ -14,9 +15,9 @@ typedef struct Given {
 
 typedef struct CommandLine {
     VECTOR(struct option) known; /* those of every verb, since an option may come before its verb */
-    VECTOR(Given) given;
+    VECTOR(Given) given;         /* the verb's options, in the order typed */
     const char *verb_name;
-    char *mistake; /* the first; reported once the verb is known */
+    char *mistake; /* the first usage error, which is reported once the verb is known */
     bool help, version;
     Invocation call;
 } CommandLine;
@@ -76,7 +77,7 @@ static void split(CommandLine *line, int argc, char *argv[]) {
             add_known(line, &(*verb)->options[i]);
     VECTOR_PUSH(line->known, (struct option){ 0 });
 
-    /* "-" keeps the words in order even under $POSIXLY_CORRECT; ":" leaves the messages to us. */
+    /* "-" keeps the words in order even under $POSIXLY_CORRECT; ":" turns off getopt's own messages. */
     for (int code; (code = getopt_long(argc, argv, "-:h", line->known.items, NULL)) >= 0;)
         if (code == 1)
             add_word(line, optarg);
@@ -155,8 +156,12 @@ static int run(int argc, char *argv[]) {
 }
 
 int command_line_run(int argc, char *argv[]) {
-    int r = run(argc, argv);
+    int r;
 
+    if (streq_ptr(getenv("SYSTEMD_LOG_LEVEL"), "debug"))
+        log_set_level(LOG_DEBUG);
+
+    r = run(argc, argv);
     if (output_close() < 0)
         return EXIT_FAILURE;
     if (r == ERROR_USAGE)

@@ -3,7 +3,7 @@
 
 #include "config/config.h"
 
-/* What stands before every path: $HUDDLE_ROOT, which only tests set, or "". */
+/* The prefix of every path: $HUDDLE_ROOT, which only tests set, or "". */
 const char *configuration_root(void);
 
 /* config_load(), completed with this CPU's defaults. `file` may be NULL. */

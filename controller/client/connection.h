@@ -1,4 +1,5 @@
-/* Calls to huddled. Each logs its failure with what to do about it, and gives ERROR_NO_DAEMON if nobody is there. */
+/* Calls to huddled. Each logs its failure with what to do about it, and gives ERROR_NO_DAEMON if the daemon is not
+ * running. */
 #pragma once
 
 #include <systemd/sd-bus.h>
@@ -17,9 +18,9 @@ int connection_call(sd_bus *bus, const char *method, sd_bus_message **ret_reply,
 /* Logs the failure of a call made some other way, as connection_call() would. */
 int connection_log_error(const sd_bus_error *error, int r);
 
-/* The status document. */
+/* The status document of docs/json.md. */
 int connection_get_status(sd_bus *bus, json_t **ret);
 
-/* The same with one group in detail, or with none if the daemon knows no such name. Tries the name as it is, which
- * may be a virtual machine's or a Together= name, and then as a service's. */
+/* The status document with one group in detail, or with none if the daemon knows no such name. Tries the name as it is,
+ * which may be a virtual machine's or a Together= name, and then as a service's. */
 int connection_describe_group(sd_bus *bus, const char *name, json_t **ret);

@@ -7,7 +7,7 @@
 #include "client/verb.h"
 #include "client/view/explain-text.h"
 
-/* The cgroup of a unit or a path, in its printed form: "" for a unit that does not run, NULL if there is no such. */
+/* The cgroup of a unit or a path, in its printed form: "" for a unit that does not run, NULL if it does not exist. */
 static char *find_cgroup(sd_bus *bus, const char *name) {
     _cleanup_free_ char *path = NULL, *load_state = NULL, *cgroup = NULL, *interface = NULL;
     int r;

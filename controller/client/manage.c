@@ -1,4 +1,4 @@
-/* The verbs manage and unmanage. Either changes the files of all its arguments, or of none. */
+/* The verbs manage and unmanage. Each changes the files of all its arguments, or of none. */
 #include <fcntl.h>
 
 #include "base/cgroup-path.h"
@@ -14,14 +14,14 @@
 typedef struct Item {
     Candidate candidate;
     OptIn files;
-    char *warning;
+    char *warning;      /* from candidate_warning(), or NULL */
     Resolution outcome; /* zeroed for a unit that does not exist */
 } Item;
 
 typedef struct Job {
-    bool manage, runtime;
-    Layer layer; /* what the drop-ins say */
-    Systemd *systemd;
+    bool manage, runtime; /* the verb is manage, not unmanage; --runtime was given */
+    Layer layer;          /* what the drop-ins say */
+    Systemd *systemd;     /* NULL on a host without systemd */
     VECTOR(Item) items;
 } Job;
 
@@ -115,7 +115,7 @@ static int find_items(Job *job, const Invocation *call, char **ret_error) {
     return 0;
 }
 
-/* Reads the files back, so that the outcome is the daemon's and not what was hoped for. */
+/* Loads the configuration again and resolves each item as the daemon will, since other files may override ours. */
 static int find_outcomes(Job *job, char **ret_error) {
     _cleanup_(config_freep) Config *config = NULL;
     int r;
@@ -138,7 +138,7 @@ static bool is_opted_in(const Item *item) {
     return item->outcome.layer.settings.policy != POLICY_OFF;
 }
 
-/* Without `all`, writes only for those that are opted in. */
+/* Without `all`, writes drop-ins only for the items that are still opted in. */
 static int write_dropins(Job *job, bool all, char **ret_error) {
     VECTOR_FOREACH(item, job->items) {
         _cleanup_free_ char *text = NULL;
@@ -154,7 +154,8 @@ static int write_dropins(Job *job, bool all, char **ret_error) {
     return find_outcomes(job, ret_error);
 }
 
-/* Removing the opt-in is usually enough, and leaves nothing behind. Policy=off is for what something else opts in. */
+/* Removing the opt-in is usually enough, and leaves nothing behind. Policy=off is written only for a unit that another
+ * section opts in. */
 static int opt_out(Job *job, char **ret_error) {
     int r;
 
@@ -168,13 +169,15 @@ static int opt_out(Job *job, char **ret_error) {
     return r < 0 ? r : write_dropins(job, false, ret_error);
 }
 
-/* 1 once the daemon has the new configuration; 0 if there is none to tell. */
+/* Returns 1 once the daemon has the new configuration, and 0 if no daemon can be reached. */
 static int reload_daemon(void) {
     _cleanup_(sd_bus_error_free) sd_bus_error error = SD_BUS_ERROR_NULL;
     _cleanup_bus_ sd_bus *bus = NULL;
     int r;
 
-    if (sd_bus_open_system(&bus) < 0) {
+    r = sd_bus_open_system(&bus);
+    if (r < 0) {
+        (void) log_debug_errno(r, "Cannot connect to the system bus: %m");
         log_notice("There is no system bus. If huddled is running, send it SIGHUP to apply the change.");
         return 0;
     }
@@ -219,7 +222,7 @@ static json_t *item_document(const Job *job, const Item *item) {
     const char *file = item->files.paths[job->runtime];
     json_t *warnings = json_array();
 
-    /* A glob has no one outcome: it matches itself only by chance. */
+    /* A glob is not a cgroup, so resolving it says nothing about the cgroups that it matches. */
     bool managed = c->is_glob ? job->manage : r->role == ROLE_GROUP || r->role == ROLE_PARENT;
 
     warn_of_overrides(job, item, warnings);

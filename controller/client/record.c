@@ -14,8 +14,8 @@
 typedef struct Copy {
     int from_fd, to_fd, signal_fd;
     uint64_t for_usec; /* 0 for no end */
-    uint64_t lines;
-    bool mid_line;
+    uint64_t lines;    /* copied so far, the header included */
+    bool mid_line;     /* the last byte copied was not a newline */
 } Copy;
 
 static int open_output(const char *path) {
@@ -52,7 +52,7 @@ static int copy(Copy *c) {
     uint64_t start_usec = clock_usec(CLOCK_MONOTONIC);
     bool ending = false;
 
-    /* An interval that has begun to arrive is taken whole. */
+    /* A line that has begun to arrive is copied to its end, so that the recording is not cut off. */
     while (!ending || c->mid_line) {
         struct pollfd fds[] = { { c->from_fd, POLLIN, 0 }, { ending ? -1 : c->signal_fd, POLLIN, 0 } };
         uint64_t elapsed_usec;

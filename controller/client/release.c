@@ -6,10 +6,11 @@
 #include "client/verb.h"
 #include "config/value.h"
 
-/* Longer than the daemon waits for a group to come free, so that we get its reason. */
+/* Longer than the daemon waits for a group to come free, so that the user sees the daemon's reason rather than a
+ * timeout. */
 #define CALL_TIMEOUT_USEC (2 * USEC_PER_MINUTE)
 
-/* Resume() has no duration. */
+/* As `for_usec`, this value selects Resume(), which takes no duration. */
 #define RESUME 0
 
 static int call_once(sd_bus *bus, const char *name, uint64_t for_usec, sd_bus_error *error) {

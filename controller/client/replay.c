@@ -93,7 +93,7 @@ static void add_totals(Table *t, const json_t *totals, double untold_sec) {
               untold_sec > 0 ? format_seconds(untold_sec).text : "-");
 }
 
-/* For each group, what was recorded and then what each of `results` came to. Returns whether anything is untold. */
+/* Prints a row for each group's recorded totals, and one for each of `results`. Returns whether any has untold time. */
 static bool render_groups(const Output *out, const json_t *results) {
     static const Column columns[] = {
         { "GROUP", FIT_NAME, false }, { "SETTINGS", FIT_KEEP, false }, { "ENDS", FIT_KEEP, false },

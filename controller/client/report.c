@@ -12,7 +12,7 @@ static int load(const char *path, ReportSource *source, Timeline *t) {
     if (!file)
         return log_error_errno(-errno, "Cannot read %s: %m", path);
 
-    /* A recording is JSON from its first byte, and no scenario starts as that does. */
+    /* A recording is JSON from its first byte, and no scenario starts with "{". */
     first = getc(file);
     if (ferror(file))
         return log_error_errno(-errno, "Cannot read %s: %m", path);

@@ -9,7 +9,7 @@
 /* Below systemd's default TimeoutStopSec=, which applies to ExecStopPost= too. */
 #define TIMEOUT_USEC (60 * USEC_PER_SEC)
 
-/* The configuration may be what killed the daemon, so it is not read. Undoing depends on none of it. */
+/* The configuration may be what killed the daemon, so it is not read. Undoing needs no setting. */
 static const Limits limits = { .mode = MODE_ADVISE, .interval_usec = USEC_PER_SEC, .max_trials = 1 };
 
 static void on_change(_unused_ void *userdata, const Change *change) {
@@ -56,7 +56,7 @@ static int run(_unused_ const Invocation *call) {
     _cleanup_free_ char *error = NULL;
     int r;
 
-    /* As ExecStopPost=, so that `journalctl -u` shows each line for its group. */
+    /* When this runs as ExecStopPost=, logging to the journal lets `journalctl -u` show each line for its group. */
     log_open();
 
     r = sd_event_new(&event);

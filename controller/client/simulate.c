@@ -44,7 +44,7 @@ static void on_incident(void *userdata, const Incident *incident) {
                                              action_names[incident->action], *cpus ? ", CPUs " : "", cpus,
                                              *mems ? ", nodes " : "", mems);
 
-    /* One that repeats would bury the rest. */
+    /* A repeating event is listed only once, or it would crowd out the rest of the timeline. */
     if (incident->every_usec > 0 && run->sim->now_usec >= incident->at_usec + incident->every_usec)
         return;
     (void) json_array_append_new(
@@ -190,7 +190,7 @@ static int load(const Invocation *call, Scenario **ret) {
     return 0;
 }
 
-/* `simulate --record my.ini` is an easy slip, so only an earlier recording is overwritten. */
+/* `simulate --record my.ini` is an easy mistake, so only an earlier recording is overwritten. */
 static int open_recording(const char *path, FILE **ret) {
     struct stat st;
 

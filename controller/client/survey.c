@@ -20,7 +20,7 @@
 
 #define REDRAW_USEC (100 * USEC_PER_MSEC)
 
-/* Of the guesses that we make without counters. */
+/* How many services to suggest on a host without counters. */
 #define MAX_GUESSES 3
 
 static bool flag(const json_t *object, const char *key) {
@@ -50,7 +50,7 @@ static void render_table(const Output *out, const json_t *groups) {
     table_print(t, out);
 }
 
-/* One thread shares nothing with itself. */
+/* A service that keeps at most one CPU busy is unlikely to share cache lines between CPUs. */
 static bool is_guess(const json_t *group) {
     return flag(group, "fits") && field_figure(group, "busy_cpus") > 1;
 }
@@ -134,9 +134,14 @@ void survey_render(const Output *out, const json_t *document) {
 /* The event loop runs meanwhile, so that the host finds a service again that restarts. */
 static void wait_until(sd_event *event, uint64_t until_usec, uint64_t start_usec, uint64_t span_usec) {
     for (uint64_t now_usec; (now_usec = clock_usec(CLOCK_MONOTONIC)) < until_usec;) {
+        int r;
+
         progress_show("Measuring", (double) (now_usec - start_usec) / (double) span_usec);
-        if (sd_event_run(event, MIN(until_usec - now_usec, REDRAW_USEC)) < 0)
+        r = sd_event_run(event, MIN(until_usec - now_usec, REDRAW_USEC));
+        if (r < 0) {
+            (void) log_debug_errno(r, "The event loop failed, sleeping instead: %m");
             (void) usleep((useconds_t) MIN(until_usec - now_usec, REDRAW_USEC));
+        }
     }
 }
 
@@ -147,7 +152,7 @@ static void measure(Survey *survey, sd_event *event, const Host *host, uint64_t 
     if (host->members.n == 0)
         return;
 
-    /* Opening the counters took a while on a large host. */
+    /* The span starts only now, because the first round opens the counters, which is slow on a large host. */
     start_usec = clock_usec(CLOCK_MONOTONIC);
     for (uint64_t round = 1; round <= n_rounds; round++) {
         wait_until(event, start_usec + span_usec * round / n_rounds, start_usec, span_usec);

@@ -12,7 +12,7 @@
 /* /proc/stat counts in hundredths of a second, so a shorter span gives a coarse figure. */
 #define SHORTEST_SPAN_USEC (500 * USEC_PER_MSEC)
 
-/* Keys wait while we do. */
+/* No key is handled during a call to the daemon, so a call must not take long. */
 #define CALL_TIMEOUT_USEC (5 * USEC_PER_SEC)
 
 static bool locale_is_utf8(void) {
@@ -32,7 +32,9 @@ static int refresh(TopView *view, sd_bus *bus) {
     r = connection_get_status(bus, &status);
     if (r < 0)
         return r;
-    (void) read_file_at(AT_FDCWD, "/proc/stat", 16 * MIB, &proc_stat, NULL);
+    r = read_file_at(AT_FDCWD, "/proc/stat", 16 * MIB, &proc_stat, NULL);
+    if (r < 0)
+        (void) log_debug_errno(r, "Cannot read /proc/stat, leaving out the load of the domains: %m");
     top_view_update(view, status, proc_stat);
     return 0;
 }
@@ -59,7 +61,7 @@ static uint64_t interval_usec(const TopView *view) {
 static int run_live(TopView *view, sd_bus *bus) {
     _cleanup_(screen_close) Screen screen = { 0 };
     uint64_t due_usec = clock_usec(CLOCK_MONOTONIC) + SHORTEST_SPAN_USEC;
-    int r;
+    int level = log_get_level(), r;
 
     r = screen_open(&screen);
     if (r < 0)
@@ -82,7 +84,7 @@ static int run_live(TopView *view, sd_bus *bus) {
         draw(view);
     }
 
-    log_set_level(LOG_INFO);
+    log_set_level(level);
     return 0;
 }
 

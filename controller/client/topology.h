@@ -4,5 +4,6 @@
 #include "client/term/output.h"
 #include "policies/topology.h"
 
+/* See docs/json.md. */
 json_t *topology_document(const Topology *t);
 void topology_render(const Output *out, const json_t *document);

@@ -32,23 +32,23 @@ typedef struct Invocation Invocation;
 typedef struct Verb {
     const char *name;
     const char *arguments;   /* "UNIT...", or NULL */
-    size_t min_args;         /* both are checked before run() */
+    size_t min_args;         /* the number of arguments is checked before run() */
     size_t max_args;         /* SIZE_MAX for any number */
     const char *summary;     /* imperative, at most 52 characters, no full stop */
     const char *description; /* sentences; wrapped when printed, with "\n\n" between paragraphs */
     VerbOption options[VERB_OPTIONS_MAX];
     VerbExample examples[VERB_EXAMPLES_MAX];
 
-    /* Returns 0, or a negative errno once it has logged the cause or printed a result that is bad news. */
+    /* Returns 0, or a negative errno once it has logged the cause or printed a result that counts as a failure. */
     int (*run)(const Invocation *call);
 } Verb;
 
 struct Invocation {
     const Verb *verb;
-    bool json;
-    bool no_pager;
-    VECTOR(const char *) args;
-    const char *values[VERB_OPTIONS_MAX];
+    bool json;                            /* --json */
+    bool no_pager;                        /* --no-pager */
+    VECTOR(const char *) args;            /* the words after the verb that are not options */
+    const char *values[VERB_OPTIONS_MAX]; /* in the order of verb->options; see invocation_option() */
 };
 
 /* The value of one of the verb's options: "" for a flag that was given, NULL for any option that was not. */

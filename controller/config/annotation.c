@@ -1,12 +1,13 @@
 #include "config/annotation.h"
+#include "base/log.h"
 #include "config/confidential.h"
 #include "config/value.h"
 
 /* The reading of one file. */
 typedef struct Parse {
     Annotation **annotation;
-    const char *unchecked; /* the file's path until its permissions are looked at; NULL for mere text */
-    bool confidential;
+    const char *unchecked; /* the file's path until its permissions are checked; NULL if there is no file */
+    bool confidential;     /* the result of that check */
 } Parse;
 
 typedef struct Query {
@@ -34,7 +35,7 @@ static void set_error(Annotation **annotation, const char *error) {
         (*annotation)->error = xstrdup(error);
 }
 
-/* systemd is silent about any [X-...] section, so nobody else would point out a slip in ours. */
+/* systemd is silent about any [X-...] section, so nobody else would point out a misspelt [X-Huddle]. */
 static bool is_misspelt(const char *section) {
     return strcaseeq(section, "Huddle") || section_argument(section, ANNOTATION_SECTION) ||
            (strpbrk(section, "Hh") && spelling_distance(section, ANNOTATION_SECTION) == 1);
@@ -98,6 +99,8 @@ Annotation *annotation_load(const Strings *paths) {
             parse_text(&(Parse){ .annotation = &annotation, .unchecked = *path }, *path, text, size);
         else if (r != -ENOENT)
             set_error(&annotation, error);
+        else if (**path != '\0')
+            log_debug("%s has been removed, ignoring.", *path);
     }
     return annotation;
 }
@@ -115,5 +118,6 @@ void unit_text_values(const char *text, size_t size, const char *section, const 
     _cleanup_free_ char *error = NULL;
 
     /* This fails only for text that systemd cannot read either. */
-    (void) reader_parse_unit("", text, size, NULL, on_value, &(Query){ section, key, values }, &error);
+    if (reader_parse_unit("unit file", text, size, NULL, on_value, &(Query){ section, key, values }, &error) < 0)
+        log_debug("Cannot look for %s=, ignoring: %s", key, error);
 }

@@ -7,8 +7,8 @@
 #define ANNOTATION_SECTION "X-Huddle"
 
 typedef struct Annotation {
-    Layer layer;
-    char *error; /* "FILE:LINE: ..." if it is bad, and `layer` then means nothing */
+    Layer layer; /* the keys of all the unit's [X-Huddle] sections */
+    char *error; /* "FILE:LINE: ..." for the first error, or NULL; with an error, `layer` means nothing */
 } Annotation;
 
 /* Reads a unit's fragment and then its drop-ins. NULL if none has the section. An empty path and a file that has
@@ -16,7 +16,7 @@ typedef struct Annotation {
  */
 Annotation *annotation_load(const Strings *paths);
 
-/* Adds one file's text to *annotation, which stays NULL until there is something to say. */
+/* Adds one file's text to *annotation, which remains NULL until a file has the section or an error. */
 void annotation_parse(Annotation **annotation, const char *file, const char *text, size_t size);
 
 void annotation_free(Annotation *annotation);

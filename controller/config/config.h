@@ -12,34 +12,36 @@
 
 /* A [Group] section. */
 typedef struct GroupSection {
-    char *name;
-    char *origin;
-    size_t last_file; /* how many files had been opened when it was last seen */
-    Strings match, exclude;
-    Layer layer;
+    char *name;             /* "" if the section has none */
+    char *origin;           /* "FILE:LINE" of its first header */
+    size_t last_file;       /* Config.files.n when the section was last read, to catch a repeat in one file */
+    Strings match, exclude; /* results of glob_parse() */
+    Layer layer;            /* the settings that the section gives */
 } GroupSection;
 
 typedef struct Config {
-    unsigned n_refs;
-    Limits limits;
-    double cpu_budget; /* a share of one CPU */
-    bool shared_counters;
-    char metrics_file[1024]; /* "" for none */
+    unsigned n_refs;         /* see config_ref() */
+    Limits limits;           /* the LIMIT rows of settings.def */
+    double cpu_budget;       /* CPUBudget=, as a share of one CPU */
+    bool shared_counters;    /* SharedCounters= */
+    char metrics_file[1024]; /* MetricsFile=; "" for none */
     char *events[N_EVENTS];  /* [Events]; NULL where the event table decides */
 
-    Layer defaults; /* complete: the built-in values, then the CPU's */
-    Layer thresholds;
-    VECTOR(GroupSection) groups; /* weakest first */
+    Layer defaults;              /* complete: the built-in values, then the CPU's */
+    Layer thresholds;            /* what [Thresholds] sets */
+    VECTOR(GroupSection) groups; /* in the order read; a later one overrides an earlier one */
     GlobIndex matches, excludes; /* of all groups; a glob's owner is its group's index */
-    bool ignore_annotations;
+    bool ignore_annotations;     /* set by config_survey() */
 
     Strings files; /* those that were read, in order */
+
+    /* "FILE:LINE" for each row of limits_table and host_table, or NULL where the default holds. */
     char *limit_origins[N_LIMITS], *host_origins[N_HOST_OPTIONS];
 } Config;
 
 extern const OptionTable host_table; /* over Config: the rest of [Controller], and [Events] */
 
-/* Nothing but defaults. */
+/* A configuration with only the defaults. */
 Config *config_new(void);
 
 /* config_free() drops one reference, and the last frees it. Only one thread at a time may take and drop them. */
@@ -51,15 +53,16 @@ DEFINE_CLEANUP(Config *, config_free)
  * `file`, reads that, which must exist, and FILE.d/ instead. Follow it with config_set_cpu(). */
 int config_load(const char *root, const char *file, Config **ret, char **ret_error);
 
-/* The same for a single text. */
+/* As config_load(), but for a single text. `file` only names the text in messages. */
 int config_parse(const char *file, const char *text, size_t size, Config **ret, char **ret_error);
 
 /* Sets this CPU's own default thresholds, NaN where it has none, and then fails if ReleaseBelow= is not below
  * ConsolidateAbove= in [Thresholds] or some [Group]. Loading can check that only where files set both. The
- * configuration stays usable after a failure: the groups concerned are refused. `cpu` is its name. */
+ * configuration remains usable after a failure: the groups concerned are refused. `cpu` names the CPU in origins. */
 int config_set_cpu(Config *config, double consolidate_above, double release_below, const char *cpu, char **ret_error);
 
-/* The check that both of these end with. */
+/* Fails if a [Group] has no Match=, or if settings contradict each other. Until `defaults_known`, it checks only the
+ * sections for which files set both ConsolidateAbove= and ReleaseBelow=. */
 int config_check(const Config *config, bool defaults_known, char **ret_error);
 
 /* Builds `matches` and `excludes`. Call it after any change to the groups. */
@@ -71,5 +74,6 @@ Layer config_base(const Config *config);
 /* Replaces all opt-ins, annotations included, by one that advises on every outermost service and scope. */
 void config_survey(Config *config);
 
-/* Where drop-ins go that an administrator writes: "/etc/huddle/huddle.conf.d", or its twin in /run. */
+/* Where drop-ins go that an administrator writes: "/etc/huddle/huddle.conf.d", or with `runtime` the same below /run.
+ */
 const char *config_dropin_directory(bool runtime);

@@ -1,5 +1,5 @@
 /* The sorted keys form a trie: those with a common prefix lie side by side. A lookup follows every branch that fits the
- * path so far, one byte at a time, and leaves the last word on the few globs that it reaches to glob.c. */
+ * path so far, one byte at a time, and then has glob.c test the few globs that it has reached. */
 #include "config/glob-index.h"
 #include "config/glob.h"
 
@@ -14,8 +14,8 @@ typedef struct Prefix {
 
 typedef VECTOR(Prefix) Prefixes;
 
-/* The length of the wildcard at `p`, or 0. Everything from a "[" to the component's last "]" counts as one, which
- * spares us the rules of bracket expressions. */
+/* The length of the wildcard at `p`, or 0. Everything from a "[" to the component's last "]" counts as one, so that the
+ * index need not parse bracket expressions. */
 static size_t wildcard_length(const char *p) {
     const char *last = *p == '[' ? memrchr(p, ']', strcspn(p, "/")) : NULL;
 

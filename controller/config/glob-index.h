@@ -4,9 +4,9 @@
 #include "base/vector.h"
 
 typedef struct IndexedGlob {
-    char *key; /* a simpler pattern that matches at least what `glob` does */
-    const char *glob;
-    size_t owner;
+    char *key;        /* a simpler pattern that matches at least what `glob` does */
+    const char *glob; /* borrowed from the caller of glob_index_add() */
+    size_t owner;     /* what a lookup returns for this glob */
 } IndexedGlob;
 
 /* A zeroed one is empty. */

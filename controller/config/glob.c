@@ -68,7 +68,8 @@ bool glob_reaches_below(const char *glob, const char *path) {
     return false;
 }
 
-/* Any of these could be a cgroup's name, but none is likely to be. Brackets, as in "[,]", get one through. */
+/* Catches several globs on one line, such as "a.service, b.service". A cgroup that really has such a name can still be
+ * matched, by putting the separator in brackets: "[,]". */
 static bool looks_like_list(const char *name) {
     static const char *const suffixes[] = { ".service", ".slice", ".scope" };
 

@@ -7,7 +7,8 @@
 /* Checks a glob, and drops doubled and trailing slashes. */
 int glob_parse(const char *text, char **ret, char **ret_error);
 
+/* `glob` is a result of glob_parse(), and `path` is the path of a cgroup. */
 bool glob_matches(const char *glob, const char *path);
 
-/* Whether it could match a descendant of `path`. */
+/* Whether the glob could match a descendant of `path`. */
 bool glob_reaches_below(const char *glob, const char *path);

@@ -5,16 +5,17 @@
 #include "config/reader.h"
 #include "config/settings-table.h"
 
-/* A zeroed layer sets nothing. One that starts from settings_default() is complete, and fit to lay others on. */
+/* A zeroed layer sets nothing. One that starts from settings_default() is called complete: it has a value for every
+ * key, and other layers can be applied to it. */
 typedef struct Layer {
-    Settings settings;
-    char *origins[N_SETTINGS];     /* usually "FILE:LINE"; NULL where this layer says nothing */
+    Settings settings;             /* only the keys that have an origin count, unless the layer is complete */
+    char *origins[N_SETTINGS];     /* usually "FILE:LINE"; NULL for a key that this layer does not set */
     bool confidential[N_SETTINGS]; /* the origin is a file that not every user may read */
 } Layer;
 
 void layer_clear(Layer *layer);
 
-/* Takes an assignment to a key of `section`, or with NULL to any key. An empty value takes back an earlier one. */
+/* Sets the entry's key, which must belong to `section` unless that is NULL. An empty value unsets the key. */
 int layer_assign(Layer *layer, const char *section, const Entry *entry, char **ret_error);
 
 /* Copies what `upper` sets. */

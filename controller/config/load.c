@@ -10,7 +10,8 @@
 
 #define MAIN_FILE "/huddle/huddle.conf"
 
-/* Strongest first. The pairs are alike unless Huddle was built for another prefix. */
+/* Where to look for files, highest priority first. The first two are the same directory, and so are the last two,
+ * unless Huddle was built for another prefix. */
 static const char *const hierarchies[] = { (SYSCONFDIR), "/etc", "/run", (PREFIX "/lib"), "/usr/lib" };
 
 /* Finds a named [Group] again. */
@@ -22,9 +23,9 @@ typedef struct GroupName {
 typedef struct Loader {
     Config *config;
     const char *section; /* as `sections` spells it */
-    GroupSection *group;
-    size_t n_globs;
-    void *group_names; /* a tsearch() tree of GroupName */
+    GroupSection *group; /* the [Group] being read, or NULL */
+    size_t n_globs;      /* in all files so far */
+    void *group_names;   /* a tsearch() tree of GroupName */
 } Loader;
 
 static void loader_clear(Loader *l) {
@@ -125,8 +126,8 @@ static int assign_option(const OptionTable *table, void *object, char **origins,
     return 0;
 }
 
-/* Looks a key up in all the tables at once, so that one in the wrong section is sent to the right one. Gives the
- * key's own spelling and its table, which is NULL for the globs. */
+/* Looks a key up in all the tables at once, so that one in the wrong section gets a message that names the right one.
+ * Gives the key's own spelling and its table, which is NULL for the globs. */
 static int find_key(const Loader *l, const char *key, const char **ret_key, const OptionTable **ret_table,
                     char **ret_error) {
     static const OptionTable *const tables[] = { &settings_table, &limits_table, &host_table };
@@ -218,7 +219,7 @@ static int list_dropins(const char *base, Strings *paths, char **ret_error) {
     return 0;
 }
 
-/* Finds the strongest main file, if there is any, and the drop-ins of all hierarchies. */
+/* Finds the main file with the highest priority, if there is any, and the drop-ins of all hierarchies. */
 static int list_installed(const char *root, char **ret_main, Strings *dropins, char **ret_error) {
     ARRAY_FOREACH(hierarchy, hierarchies) {
         _cleanup_free_ char *path = xasprintf("%s%s" MAIN_FILE, root, *hierarchy);
@@ -229,7 +230,7 @@ static int list_installed(const char *root, char **ret_main, Strings *dropins, c
         if (r < 0)
             return r;
 
-        /* One that is there but unreadable, or a dangling link, must fail rather than give way to the next. */
+        /* A file that is unreadable, or a dangling link, must cause an error rather than give way to the next file. */
         if (!*ret_main && (lstat(path, &st) >= 0 || errno != ENOENT))
             *ret_main = TAKE_PTR(path);
     }

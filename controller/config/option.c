@@ -121,7 +121,7 @@ const OptionType type_string = { sizeof(char *), parse_string, print_string, NUL
 const OptionType type_name = { 0, parse_name, print_array, NULL, NULL };
 const OptionType type_path = { 0, parse_path, print_array, NULL, NULL };
 
-/* Parses text of the table's own. */
+/* Parses a default or a bound. These come from the table, so a failure is a bug. */
 static void parse_trusted(const Option *option, const char *text, void *field) {
     _cleanup_free_ char *error = NULL;
     _unused_ int r = option->type->parse(option, text, field, &error);

@@ -32,10 +32,10 @@ extern const OptionType type_name;     /* char[]: letters, digits and a little p
 extern const OptionType type_path;     /* char[]: an absolute path */
 
 struct Option {
-    const char *section;
-    const char *key;
+    const char *section; /* without brackets */
+    const char *key;     /* without the "=" */
     const OptionType *type;
-    size_t offset, size;
+    size_t offset, size;      /* of the field, in bytes; set them with OPTION_FIELD() */
     const char *fallback;     /* the default, as it would be typed; without one the field is zeroed */
     const char *min, *max;    /* inclusive bounds, as they would be typed; optional */
     const char *const *names; /* for type_enum: the name of each value */

@@ -14,21 +14,21 @@
  * that differs between its builds. So it is shown only the head of each assignment, up to the "=", and this file keeps
  * the sections and values. */
 typedef struct Reader {
-    const char *next, *end;
-    unsigned n_lines;
-    bool unit;
-    const char *own_section;
+    const char *next, *end;  /* the text that has yet to be read */
+    unsigned n_lines;        /* physical lines read so far */
+    bool unit;               /* the text is a unit file */
+    const char *own_section; /* see reader_parse_unit() */
     EntryHandler handler;
     void *userdata;
 
-    char *line;   /* the logical line; room for the whole text */
-    bool has_nul; /* it ended at a NUL byte */
-    char *section;
-    bool strict; /* Huddle's rules hold in this section */
-    char *fed;   /* the line that inih was given, until it has accepted it */
+    char *line;    /* the logical line; room for the whole text */
+    bool has_nul;  /* the line ended at a NUL byte */
+    char *section; /* the current one; NULL before the first, or after a malformed header */
+    bool strict;   /* Huddle's rules hold in this section */
+    char *fed;     /* the line that inih was given, until it has accepted it */
     Entry entry;
 
-    int result;
+    int result; /* the first error, which ends the reading */
     char **error;
 } Reader;
 
@@ -52,7 +52,7 @@ static size_t take_line(Reader *r, char *out) {
     r->next = r->end - p >= 2 && p[0] == '\r' && p[1] == '\n' ? p + 2 : MIN(p + 1, r->end);
     r->n_lines++;
 
-    /* On any line, since files get concatenated. */
+    /* A byte order mark may start any line, since files get concatenated. */
     if (p - start >= 3 && memcmp(start, BYTE_ORDER_MARK, 3) == 0)
         start += 3;
     n = (size_t) (p - start);

@@ -12,11 +12,11 @@
 #define READER_FILE_LIMIT (4 * MIB)
 
 typedef struct Entry {
-    const char *file;
-    unsigned line;
+    const char *file;    /* as given to the reader */
+    unsigned line;       /* counted from 1 */
     const char *section; /* what stands between the brackets, trimmed */
     const char *key;     /* NULL where a section starts */
-    const char *value;   /* likewise */
+    const char *value;   /* without its quotes or comment; NULL where a section starts */
     bool confidential;   /* see file_is_confidential(); of the functions here, only reader_parse_file() sets it */
 } Entry;
 
@@ -30,7 +30,8 @@ int reader_parse(const char *file, const char *text, size_t size, EntryHandler h
 int reader_parse_file(const char *path, EntryHandler handler, void *userdata, char **ret_error);
 
 /* Reads as systemd does: a backslash continues a line, values are verbatim, and a line that makes no sense is passed
- * over. Only `own_section`, which may be NULL, has Huddle's comments, quotes and strictness on top of that. */
+ * over. Only `own_section`, which may be NULL, is also given Huddle's inline comments and quotes, and in that section a
+ * line that makes no sense is an error. */
 int reader_parse_unit(const char *file, const char *text, size_t size, const char *own_section, EntryHandler handler,
                       void *userdata, char **ret_error);
 

@@ -25,13 +25,13 @@ static void forget_group_by(Layer *layer) {
     string_replace(&layer->origins[SETTING_GROUP_BY], NULL);
 }
 
-/* A child starts from its parent's settings, but for those of a [Group] that excludes the child. */
+/* A child starts from its parent's settings, except those of a [Group] that excludes the child. */
 static void inherit(Resolution *r, const Config *config, const GlobOwners *excluding, const Resolution *parent) {
     VECTOR_FOREACH(handed_down, parent->inherited)
         if (!glob_owners_contain(excluding, handed_down->group))
             apply(r, &handed_down->layer, handed_down->group);
 
-    /* The very section that made groups of the children leaves this one out. */
+    /* The section that set GroupBy=children excludes this child, so the child inherits nothing. */
     if (r->layer.settings.group_by != GROUP_BY_CHILDREN) {
         drop_inherited(r);
         layer_clear(&r->layer);
@@ -55,7 +55,7 @@ static Role decide(Resolution *r, const char *path, const Annotation *annotation
     if (annotation && annotation->error)
         return refuse(r, xasprintf("Its [X-Huddle] settings cannot be used: %s", annotation->error));
 
-    /* Policy=off is worth a word as well: the cgroup will be moved although somebody asked that it be not. */
+    /* This reports Policy=off too, since the cgroup will move with the outer group although it was opted out. */
     if (r->outer && origin)
         return refuse(r, xasprintf("It is part of the group %s, so its own Policy=%s (%s) has no effect. Set "
                                    "GroupBy=children on that group to treat its parts separately.",

@@ -8,7 +8,7 @@ typedef enum Role {
     ROLE_NONE,    /* not opted in, or merely part of an outer group */
     ROLE_GROUP,   /* measure and place it */
     ROLE_PARENT,  /* GroupBy=children: no group itself, but its children are unless they say otherwise */
-    ROLE_REFUSED, /* show it with its `problem`, and leave it alone */
+    ROLE_REFUSED, /* it is listed with its `problem`, but never moved */
 } Role;
 
 /* What a ROLE_PARENT hands down: one [Group] or annotation. */
@@ -19,14 +19,14 @@ typedef struct InheritedLayer {
 
 typedef struct Resolution {
     Role role;
-    Layer layer;   /* complete; layer.settings is the outcome, and layer_to_json() explains it */
-    char *problem; /* a sentence, with ROLE_REFUSED only */
-    char *outer;   /* the path of the group that this cgroup is, or is part of; or NULL */
-    VECTOR(InheritedLayer) inherited;
+    Layer layer;                      /* complete; layer.settings is the outcome, and layer_to_json() explains it */
+    char *problem;                    /* a sentence, with ROLE_REFUSED only */
+    char *outer;                      /* the path of the group that this cgroup is, or is part of; or NULL */
+    VECTOR(InheritedLayer) inherited; /* with ROLE_PARENT: what its children start from, in the order applied */
 } Resolution;
 
 /* `path` is as in /proc/PID/cgroup: "/", "/system.slice". `annotation` is NULL if it has none. `parent` is the outcome
- * for the directory above under the same configuration, or NULL at the top. The result owns what it shows, so it may
+ * for the directory above under the same configuration, or NULL at the top. The result owns all its strings, so it may
  * outlive all the arguments. The caller clears it. */
 Resolution resolve_cgroup(const Config *config, const char *path, const Annotation *annotation,
                           const Resolution *parent);

@@ -263,7 +263,7 @@ const char *spelling_suggest(const char *word, const char *const *names, size_t 
 
         if (!names[i])
             continue;
-        /* A word cut short, such as Dwell for DwellSec, is as good as one slip. */
+        /* A word cut short, such as Dwell for DwellSec, counts as one edit. */
         distance = length >= 4 && strcasestr(names[i], word) ? 1 : spelling_distance(word, names[i]);
         if (distance <= (strlen(names[i]) + 1) / 3 && distance < least) {
             best = names[i];

@@ -28,8 +28,9 @@ int value_parse_enum(const char *text, const char *const *names, size_t n, unsig
 /* The quote to put around a value so that a file gives it back whole; usually "". */
 const char *value_quote(const char *text);
 
-/* How many typing slips, letter case aside, turn one word into the other. Large for very long words. */
+/* The edit distance between two words, ignoring letter case. Swapping two neighbours counts as one edit. Large for very
+ * long words. */
 size_t spelling_distance(const char *a, const char *b);
 
-/* The name that `word` is probably a slip for, or NULL. */
+/* The name that `word` is probably a misspelling of, or NULL. */
 const char *spelling_suggest(const char *word, const char *const *names, size_t n);

@@ -3,7 +3,8 @@
 #include "base/text.h"
 #include "recording/codec.h"
 
-/* Far beyond any machine. Adding a domain compares it with all the others. */
+/* No machine has this many domains. The limit bounds the time of decoding, since each domain is compared with all
+ * others. */
 #define DOMAINS_LIMIT 8192U
 
 #define AT(owner, member) .offset = offsetof(owner, member), .size = sizeof(((owner *) NULL)->member)
@@ -383,7 +384,7 @@ int codec_decode_memory(const json_t *json, HostMemory *memory) {
 
         if (codec_decode(node_fields, item, node) < 0)
             return -EINVAL;
-        /* Recordings without this key went by available memory in its place. */
+        /* The release that did not record free memory based the same decisions on available memory. */
         if (!json_object_get(item, "free_bytes"))
             node->free_bytes = node->available_bytes;
     }

@@ -22,19 +22,20 @@ typedef enum FieldType {
     FIELD_STRUCT,
 } FieldType;
 
-/* How one field of a plain structure is spelt. */
+/* How one member of a plain structure is stored. */
 typedef struct Field {
-    const char *key; /* NULL ends a table */
+    const char *key; /* in JSON; NULL ends a table */
     FieldType type;
-    size_t offset, size;
-    const char *const *names;
+    size_t offset, size;      /* of the member, in bytes */
+    const char *const *names; /* for FIELD_ENUM: the name of each value */
     size_t n_names;
-    const struct Field *fields;
+    const struct Field *fields; /* for FIELD_STRUCT: the member's own table */
 } Field;
 
 extern const Field signal_fields[], observation_fields[];
 extern const Field decision_fields[], verdict_fields[], history_fields[];
 
+/* Encoders return a new reference. A decoder that fails may have set some members. */
 json_t *codec_encode(const Field *fields, const void *object);
 int codec_decode(const Field *fields, const json_t *json, void *object);
 
@@ -49,7 +50,7 @@ int codec_decode_annotated(const json_t *json, uint32_t *ret);
 json_t *codec_encode_topology(const Topology *t);
 int codec_decode_topology(const json_t *json, Topology **ret);
 
-/* These replace what is there. */
+/* These two decoders replace the whole of their output, rather than leave missing keys alone. */
 json_t *codec_encode_inspection(const Inspection *inspection);
 int codec_decode_inspection(const json_t *json, Inspection *inspection);
 json_t *codec_encode_memory(const HostMemory *memory);

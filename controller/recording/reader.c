@@ -3,9 +3,9 @@
 
 struct Recording {
     FILE *file;
-    char *line;
+    char *line; /* getline()'s buffer */
     size_t line_size, line_number;
-    bool cut;
+    bool cut; /* the last line is incomplete */
 
     json_t *header;
     Frame frame;
@@ -13,8 +13,8 @@ struct Recording {
     HostMemory memory;
     double *pinned_load;
 
-    VECTOR(RecordedGroup *) groups;
-    json_t *index; /* from a name to its place in `groups` and the last line that it stood in */
+    VECTOR(RecordedGroup *) groups; /* every group seen so far */
+    json_t *index;                  /* from a name to [its index in `groups`, the last line that named it] */
 };
 
 void recording_free(Recording *r) {
@@ -92,7 +92,7 @@ int recording_open(FILE *file, Recording **ret, char **ret_error) {
     return 0;
 }
 
-/* These leave what they have alone if the key is missing, and return false if its value is bad. */
+/* The update functions change nothing if the key is missing, and return false if its value is invalid. */
 
 static bool update(const json_t *json, const char *key, const Field *fields, void *object) {
     const json_t *value = json_object_get(json, key);
@@ -135,7 +135,7 @@ static bool update_topology(Recording *r, const json_t *json) {
     return json_array_size(load) == r->topology->domains.n;
 }
 
-/* NULL if the name is bad, or stands twice in one frame. */
+/* NULL if the name is bad, or occurs twice in one frame. */
 static RecordedGroup *find_group(Recording *r, const json_t *name) {
     json_t *entry = json_is_string(name) ? json_object_get(r->index, json_string_value(name)) : NULL;
     char *raw = NULL;
@@ -158,7 +158,7 @@ static RecordedGroup *find_group(Recording *r, const json_t *name) {
     return r->groups.items[json_integer_value(json_array_get(entry, 0))];
 }
 
-/* The policies index with these and trust what goes with them. */
+/* The policies use a decision's domain as an index, and assume that some rules always come with a domain. */
 static bool decision_is_sane(const Decision *d, const Topology *t) {
     bool located = decision_has_domain(d) || d->state == STATE_ADVISED;
 

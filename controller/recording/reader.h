@@ -8,29 +8,29 @@
 
 typedef struct RecordedGroup {
     char *name;
-    char *cgroup;
+    char *cgroup; /* the path of its first member */
     Settings settings;
     uint32_t annotated; /* a bit for each Setting that an annotation gave */
-    bool new_settings;  /* either may have changed with this frame */
+    bool new_settings;  /* `settings` or `annotated` may have changed with this frame */
     Inspection inspection;
-    char *obstacle;
+    char *obstacle; /* why it must be left alone, or NULL */
 
     Decision decision; /* what was decided in this frame */
-    Verdict verdict;   /* the one that stood after that */
-    bool restarted;    /* it is new in this frame, or its cgroups are */
-    History history;   /* if so, what the policies remembered of it before the frame */
+    Verdict verdict;   /* the verdict in force after that decision */
+    bool restarted;    /* the group is new in this frame, or its cgroups are */
+    History history;   /* if `restarted`: what the policies remembered of the group before this frame */
 } RecordedGroup;
 
 /* One interval. It is valid until the next is read; the groups themselves last until the recording is freed. */
 typedef struct Frame {
     Snapshot snapshot;              /* now_usec is wall-clock time */
     VECTOR(RecordedGroup *) groups; /* in the order of snapshot.groups */
-    bool new_topology;              /* all verdicts have lapsed */
+    bool new_topology;              /* the topology has changed, so all verdicts have lapsed */
 } Frame;
 
 typedef struct Recording Recording;
 
-/* Reads the first line. `file` stays the caller's. */
+/* Reads the first line. The caller closes `file`, after recording_free(). */
 int recording_open(FILE *file, Recording **ret, char **ret_error);
 void recording_free(Recording *r);
 DEFINE_CLEANUP(Recording *, recording_free)

@@ -5,20 +5,20 @@
 #include "policies/reason.h"
 #include "recording/replay.h"
 
-/* What one series of decisions came to. */
+/* The totals of one series of decisions, recorded or replayed. */
 typedef struct DecisionTotals {
-    Decision decision;
-    uint64_t trials, moves, confined_usec;
+    Decision decision;                     /* the latest */
+    uint64_t trials, moves, confined_usec; /* since the start of the recording */
 } DecisionTotals;
 
 typedef struct ReplayedGroup {
     char *name;
-    Settings settings;
-    History history;
-    Inspection assumed; /* stand in for an inspection that never took place */
+    Settings settings;  /* as recorded, or as replaced */
+    History history;    /* the replay's own */
+    Inspection assumed; /* replaces an inspection that the replay asks for and the recording lacks */
     DecisionTotals recorded, replayed;
-    bool was_in_step, has_differed;
-    uint64_t untold_usec;
+    bool was_in_step, has_differed; /* is_in_step() in the previous frame; whether any decision has differed */
+    uint64_t untold_usec;           /* the time for which is_in_step() was false */
 } ReplayedGroup;
 
 struct Replay {
@@ -30,7 +30,7 @@ struct Replay {
     Snapshot snapshot;
     VECTOR(ReplayedGroup *) present;
     VECTOR(History *) histories;
-    uint64_t start_usec, intervals, differences;
+    uint64_t start_usec, intervals, differences; /* differences counts the decisions that were not as recorded */
     json_t *timeline;
 };
 
@@ -112,7 +112,8 @@ static int update_settings(const Replay *r, ReplayedGroup *t, const RecordedGrou
     return 0;
 }
 
-/* Whether the recorded samples are of the group as the replay has it. Domains of one size count as alike. */
+/* Whether the group was really confined as the replay has it, so that the recorded samples apply. Domains of the same
+ * size count as equal. */
 static bool is_in_step(const ReplayedGroup *t, const Topology *topology) {
     const Decision *ours = &t->replayed.decision, *theirs = &t->recorded.decision;
 
@@ -147,7 +148,7 @@ static Observation observe(Replay *r, ReplayedGroup *t, const RecordedGroup *g, 
         return seen;
 
     t->untold_usec += seen.sample.span_usec;
-    /* Sharing at any distance is much the same wherever the group runs. How much of it is remote is not. */
+    /* A group's total sharing hardly depends on where it runs, but the remote part does, so that part is unknown. */
     if (!t->replayed.decision.confine)
         seen.sample.events[EVENT_REMOTE_RFO] = seen.sample.events[EVENT_REMOTE_READ] = NAN;
     /* A trial that the recording cannot finish must not keep others waiting. */

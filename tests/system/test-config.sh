@@ -34,6 +34,8 @@ original=$(values "$sample")
 [[ $original == *DwellSec=* && $original == "$(values "$root/printed.conf")" ]]
 
 expect 0 '/jobs/a is managed\.' manage /jobs/a dwellsec=90
+expect 0 '^[^:]*$' manage /jobs/a dwellsec=90
+SYSTEMD_LOG_LEVEL=debug expect 0 'Cannot connect to the system bus: ' manage /jobs/a dwellsec=90
 expect 0 'Match=/jobs/a.Policy=auto.*DwellSec=1min 30s' config
 expect 0 'not managed until the next boot' unmanage --runtime /jobs/a
 count_dropins 2

@@ -17,7 +17,7 @@ const ExperimentPlan experiment_plans[N_EXPERIMENTS] = {
     [EXPERIMENT_FAR_READ] = { "read-across", "reads across", ACCESS_READ, true },
 };
 
-/* Events for each access. */
+/* How many events a correct counter gives for each access. */
 typedef struct Expectation {
     double min, max;
     const char *text;
@@ -34,14 +34,14 @@ int experiment_partner(Experiment x, const PingPongCpus *cpus) {
     return experiment_plans[x].far ? cpus->far : cpus->near;
 }
 
-/* NULL where the set promises nothing. */
+/* NULL where any count is acceptable. */
 static const Expectation *expect(const Pmu *pmu, Experiment x, Event e) {
     const bool *counted = pmu->signal.counted;
     bool exact = pmu->rung == RUNG_EXACT;
 
     switch (e) {
     case EVENT_REMOTE_RFO:
-        /* A proxy may count reads too, unless they would then be counted twice. */
+        /* An event that only approximates RFOs may count reads too, unless RemoteRead= already counts them. */
         if (x == EXPERIMENT_FAR_READ && !exact && !counted[EVENT_REMOTE_READ])
             return NULL;
         return x == EXPERIMENT_FAR_WRITE ? &one : &none;

@@ -1,4 +1,4 @@
-/* Judges an event set by what it counted while lines were bounced, and derives thresholds. No I/O. */
+/* Judges an event set by what it counted while cache lines passed between two CPUs, and derives thresholds. No I/O. */
 #pragma once
 
 #include "client/diagnose/ping-pong.h"
@@ -13,10 +13,10 @@ typedef enum Experiment {
 } Experiment;
 
 typedef struct ExperimentPlan {
-    const char *name;
+    const char *name;  /* in JSON */
     const char *title; /* for people */
     Access access;
-    bool far;
+    bool far; /* the partner is in another domain */
 } ExperimentPlan;
 
 extern const ExperimentPlan experiment_plans[N_EXPERIMENTS];

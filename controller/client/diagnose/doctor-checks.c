@@ -2,6 +2,7 @@
 
 #include "base/cgroup-path.h"
 #include "base/fileio.h"
+#include "base/log.h"
 #include "client/diagnose/doctor-checks.h"
 #include "host/cgroup/rivals.h"
 #include "host/counters/counters.h"
@@ -31,8 +32,10 @@ typedef struct Finding {
 /* A file's text, or NULL. */
 static char *read_optional(const DoctorChecks *c, const char *path) {
     char *text = NULL;
+    int r = read_attribute_at(c->root_fd, path, &text);
 
-    (void) read_attribute_at(c->root_fd, path, &text);
+    if (r < 0)
+        (void) log_debug_errno(r, "Cannot read /%s, ignoring: %m", path);
     return text;
 }
 
@@ -133,7 +136,7 @@ static Finding check_counters(const DoctorChecks *c) {
         f.grade = pmu->rung == RUNG_NONE ? GRADE_FAILURE : GRADE_WARNING;
         f.remedy = counters_remedy(pmu);
     } else if (pmu->overridden || cpu_id_read(c->root_fd).hypervisor) {
-        /* An event can open and stay at zero. */
+        /* Here an event may open and yet never count. */
         string_replace(&f.detail,
                        xasprintf("%s %s", f.detail,
                                  "Run 'huddlectl calibrate' to check that the events count correctly on this host."));

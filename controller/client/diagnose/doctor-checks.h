@@ -5,11 +5,11 @@
 #include "policies/topology.h"
 
 typedef struct DoctorChecks {
-    int root_fd; /* holds proc/, sys/ and var/ */
-    bool privileged;
+    int root_fd;     /* holds proc/, sys/ and var/ */
+    bool privileged; /* the caller is root */
     const Pmu *pmu;
-    const Topology *topology;
-    const char *topology_error; /* if there is no topology */
+    const Topology *topology;   /* NULL if it could not be loaded */
+    const char *topology_error; /* why not */
     const char *config_error;   /* NULL if the configuration is good */
 } DoctorChecks;
 

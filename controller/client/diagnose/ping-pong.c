@@ -80,7 +80,7 @@ PingPongCpus ping_pong_choose_cpus(const Topology *t, DomainKind boundary, hwloc
     _cleanup_bitmap_ hwloc_bitmap_t usable = bitmap_intersection(t->cpus, allowed);
     PingPongCpus best = { -1, -1, -1 };
 
-    /* Of equals the last wins, since the first CPUs get most of the housekeeping. */
+    /* Among equally good CPUs the last is chosen, since the kernel does most of its own work on the first ones. */
     BITMAP_FOREACH(cpu, usable) {
         PingPongCpus cpus = choose_partners(t, boundary, usable, cpu);
 
@@ -91,7 +91,7 @@ PingPongCpus ping_pong_choose_cpus(const Topology *t, DomainKind boundary, hwloc
 }
 
 /* Triangular numbers visit every line once, with no stride for a prefetcher to learn. The fence makes each access wait
- * for the one before. An atomic write would too, but CPUs count it as a read as well. */
+ * for the one before. An atomic write would do that too, but CPUs count it as a read as well. */
 static void touch(Line lines[static LINES], bool write) {
     for (unsigned i = 0; i < LINES; i++) {
         Line *line = &lines[i * (i + 1) / 2 % LINES];
@@ -104,7 +104,8 @@ static void touch(Line lines[static LINES], bool write) {
     }
 }
 
-/* The partner touches the shared lines first, which makes its node their home. Early EPYCs count no others. */
+/* The partner touches the shared lines first, so their pages are allocated on the partner's node. Early EPYCs count
+ * only lines whose page is on another die. */
 static void *partner_main(void *userdata) {
     Arena *arena = userdata;
 
@@ -224,7 +225,7 @@ int ping_pong_run(const Pmu *pmu, int observer, int partner, Access access, Ping
     Observer o = { .pmu = pmu, .access = access };
     int r;
 
-    /* Fresh pages, which have no home yet. */
+    /* Fresh pages belong to no node until they are first touched. */
     o.arena = mmap(NULL, sizeof(Arena), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (o.arena == MAP_FAILED)
         return -errno;

@@ -6,14 +6,14 @@
 /* Well below MinBusyCPUs=, so that a service that is nearly worth a move shows as well. */
 #define LISTED_CPUS 0.05
 
-/* Sums over the survey, each weighted by its span in seconds. */
+/* One service's totals over the survey. */
 typedef struct ServiceTotals {
     char *name;
     Target target;
     Settings settings;
-    double seconds, cpus, waiting;
-    double counted_seconds, events[N_EVENTS];
-    char *counters_problem;
+    double seconds, cpus, waiting;            /* the time sampled, and the CPU seconds used and waited for in it */
+    double counted_seconds, events[N_EVENTS]; /* the time with all events counted, and the events in it */
+    char *counters_problem;                   /* why the latest sample without events had none, or NULL */
 } ServiceTotals;
 
 struct Survey {

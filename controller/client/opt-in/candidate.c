@@ -2,7 +2,6 @@
 
 #include "base/cgroup-path.h"
 #include "base/fileio.h"
-#include "base/log.h"
 #include "base/text.h"
 #include "base/unit-name.h"
 #include "client/opt-in/candidate.h"
@@ -168,7 +167,7 @@ static bool is_populated(const char *cgroup_root, const char *path) {
            populated > 0;
 }
 
-/* postgresql@15-main.service resembles postgresql.service, and so does a slip of the finger. */
+/* postgresql@15-main.service resembles postgresql.service, and so does a misspelling. */
 static bool resembles(const char *unit, const char *name) {
     _cleanup_free_ char *stem = allocated(strndup(name, strcspn(name, "@.")));
 

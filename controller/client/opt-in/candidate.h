@@ -1,4 +1,4 @@
-/* What `manage` and `unmanage` are aimed at: a unit, or a cgroup's path, which may be a glob. */
+/* An argument of `manage` or `unmanage`: a unit, or a cgroup's path, which may be a glob. */
 #pragma once
 
 #include "config/resolve.h"
@@ -7,7 +7,7 @@
 typedef struct Candidate {
     char *name;   /* the unit's own name, never an alias; or the path */
     char *cgroup; /* where it is, or will be once it starts; NULL if there is no such unit */
-    bool is_glob;
+    bool is_glob; /* `cgroup` has wildcards */
 } Candidate;
 
 void candidate_clear(Candidate *c);
@@ -15,11 +15,11 @@ void candidate_clear(Candidate *c);
 /* Throughout, `systemd` is NULL on a host without it. A unit that does not exist is no error. */
 int candidate_find(Systemd *systemd, const char *argument, Candidate *ret, char **ret_error);
 
-/* What the daemon makes of it under `config`, with its own annotation and those of the slices above. */
+/* Resolves the candidate as the daemon would under `config`, with its own annotation and those of the slices above. */
 int candidate_resolve(const Candidate *c, Systemd *systemd, const Config *config, Resolution *ret, char **ret_error);
 
-/* A sentence if it does not exist, or does not hold the processes that one would expect, with what was probably meant.
- * Else NULL. `cgroup_root` is where cgroupfs is mounted. */
+/* A warning if the candidate does not exist, or does not hold the processes that one would expect, with what was
+ * probably meant. Otherwise NULL. The caller frees it. `cgroup_root` is where cgroupfs is mounted. */
 char *candidate_warning(const Candidate *c, const char *cgroup_root);
 
 /* The cgroup that systemd gives a unit. `slice` is not used for a unit that is itself a slice. */

@@ -15,7 +15,8 @@
 /* The number of an LXC guest is a process id, which can reach 4194304. */
 #define GUEST_DIGITS_MAX 7
 
-/* Tells candidates apart in the name of a file. A unit's name mostly stays as it is. */
+/* The part of a drop-in's name that identifies the candidate. A name that had to be altered gets a hash, to keep it
+ * unique. */
 static char *stem_of(const Candidate *c) {
     size_t offset, digits = libvirt_guest_number(c->name, &offset);
     _cleanup_free_ char *name = xasprintf("%.*s%s", (int) offset, c->name, c->name + offset + digits);

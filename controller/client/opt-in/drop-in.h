@@ -16,9 +16,10 @@ void opt_in_clear(OptIn *o);
 /* The text of a drop-in with a [Group] for the candidate alone, holding what `layer` sets. The caller frees it. */
 char *opt_in_text(const Candidate *c, const Layer *layer);
 
-/* Replaces one of the two, or with NULL removes it. A persistent change also ends a runtime one, which would hide it.
+/* Replaces the runtime or the persistent drop-in, or with a NULL `text` removes it. A persistent change also removes
+ * the runtime drop-in, which would override it.
  */
 int opt_in_write(const OptIn *o, bool runtime, const char *text, char **ret_error);
 
-/* Puts back what they held before. */
+/* Gives both drop-ins the text that they had at opt_in_open(). Logs a failure. */
 void opt_in_revert(const OptIn *o);

@@ -1,4 +1,5 @@
-/* A trace as HTML and SVG. Labels are HTML and only the lines stretch, so a chart is readable at any width. */
+/* Draws a Trace, one group's history, as HTML and SVG. Labels are HTML and only the lines stretch, so a chart is
+ * readable at any width. */
 #pragma once
 
 #include "client/report/timeline.h"

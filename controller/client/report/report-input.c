@@ -6,7 +6,8 @@
 #include "recording/codec.h"
 #include "recording/replay.h"
 
-/* Another version of Huddle may have decided otherwise. The report then shows what it did, and only names its rule. */
+/* The release that made the recording may have decided otherwise than the replay. The report then shows the recorded
+ * decision, and can only name its rule. */
 static char *describe_decision(const GroupContext *context, const Decision *recorded) {
     const Decision *ours = &context->history->decision;
 

@@ -5,8 +5,8 @@
 #include "client/term/output.h"
 
 typedef struct ReportSource {
-    const char *name; /* of the file */
-    bool simulated;
+    const char *name;    /* of the file */
+    bool simulated;      /* the figures come from the model */
     uint64_t start_usec; /* wall-clock time; 0 if unknown */
 } ReportSource;
 

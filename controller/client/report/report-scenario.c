@@ -5,8 +5,8 @@
 
 typedef struct RecordingFile {
     FILE *file;
-    size_t lines;
-    bool skip_header;
+    size_t lines;     /* received so far */
+    bool skip_header; /* the next line is the header of a resumed recording */
 } RecordingFile;
 
 static int on_line(void *userdata, const char *line) {
@@ -24,7 +24,7 @@ static void record_simulation(const Scenario *scenario, RecordingFile *output) {
     uint64_t interval_usec = scenario->config->limits.interval_usec;
     int level = log_get_level();
 
-    /* What a simulated daemon logs would read as news of this machine. */
+    /* The simulated daemon's log could be mistaken for messages about this machine. */
     log_set_level(LOG_CRIT);
     sim->on_record = on_line;
     sim->userdata = output;
@@ -34,7 +34,7 @@ static void record_simulation(const Scenario *scenario, RecordingFile *output) {
         simulation_run(sim, usec);
         progress_show("Simulating", (double) usec / (double) scenario->duration_usec);
 
-        /* A recording ends with its daemon, but the story goes on with the next. */
+        /* A recording ends when the scenario restarts the daemon, so it is resumed with the new engine. */
         if (output->lines == before && sim->engine) {
             engine_record_end(sim->engine, output);
             engine_record(sim->engine, on_line, output);

@@ -26,7 +26,7 @@ void timeline_clear(Timeline *t) {
     *t = (Timeline){ 0 };
 }
 
-/* A trial is over in seconds, so it must win or vanish. */
+/* A trial ranks highest because it is short, and would otherwise vanish when buckets are merged. */
 int state_notability(State state) {
     static const int ranks[N_STATES] = {
         [STATE_IDLE] = 0,     [STATE_WATCHING] = 1, [STATE_UNKNOWN] = 2, [STATE_SKIPPED] = 3, [STATE_HELD] = 4,
@@ -57,7 +57,7 @@ static void bucket_merge(Bucket *bucket, const Bucket *later) {
     for (Curve s = 0; s < N_CURVES; s++)
         range_merge(&bucket->ranges[s], &later->ranges[s]);
 
-    /* A trial alternates, and its confined spells are the ones to show. */
+    /* A trial alternates, and its confined periods are the ones to show. */
     if (!bucket->present || state_notability(later->state) > state_notability(bucket->state) ||
         (later->state == bucket->state && later->cpus[0] != '\0')) {
         bucket->state = later->state;
@@ -145,7 +145,7 @@ static void follow_changes(Trace *trace, const Moment *m, uint64_t now_usec) {
     bool moved = trace->cpus ? cpus != trace->cpus : cpus[0] != '\0' && now_usec > 0;
     bool changed = m->state != trace->state && !(is_routine(m->state) && is_routine(trace->state));
 
-    /* So is the lack of a reading in a group's first interval. */
+    /* A group has no reading in its first interval, which needs no note. */
     if (!trace->cpus && m->state == STATE_UNKNOWN) {
         trace->cpus = cpus;
         return;
@@ -173,7 +173,7 @@ void timeline_add(Timeline *t, const Moment *m) {
         if (m->figures[s] >= 0 && m->figures[s] < FLT_MAX)
             now.ranges[s] = (Range){ .low = (float) m->figures[s], .high = (float) m->figures[s], .known = true };
 
-    /* A step that came late, or after IntervalSec= grew, covers several buckets. A long silence stays a gap. */
+    /* A step that came late, or after IntervalSec= grew, covers several buckets. A longer pause is shown as a gap. */
     if ((t->now_usec - t->previous_usec) / 3 <= t->interval_usec)
         first = MIN(last, (t->previous_usec + t->slack_usec) / t->bucket_usec + 1);
     for (size_t i = first; i <= last; i++)

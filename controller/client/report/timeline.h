@@ -4,7 +4,7 @@
 #include "base/json.h"
 #include "policies/decision.h"
 
-/* When a recording outgrows these, neighbours are merged in pairs. */
+/* A timeline has this many buckets of equal length. When a recording outgrows them, neighbours are merged in pairs. */
 #define TIMELINE_BUCKETS 512U
 
 /* A group keeps its first verdicts and changes and its last ones, this many of each in all. */
@@ -35,44 +35,49 @@ typedef struct Moment {
 /* The extremes of a stretch of time. Merging keeps them, so that no peak is lost. */
 typedef struct Range {
     float low, high;
-    bool known;
+    bool known;   /* there was a reading, so the other fields are valid */
     bool falling; /* `high` came first */
 } Range;
 
+/* One group in one stretch of Timeline.bucket_usec. */
 typedef struct Bucket {
     Range ranges[N_CURVES];
-    bool present;
+    bool present;     /* the group existed */
     State state;      /* the most notable of the stretch */
-    const char *cpus; /* in that state; the trace's */
+    const char *cpus; /* in that state; points into Trace.cpu_lists */
 } Bucket;
 
+/* A change of state or place, or a verdict. */
 typedef struct Note {
     uint64_t at_usec; /* since the start */
     State state;
-    const char *cpus; /* the trace's */
+    const char *cpus; /* points into Trace.cpu_lists */
     char *reason;
     json_t *gain; /* a verdict that was reached just then, or NULL */
 } Note;
 
+/* One group's history. */
 typedef struct Trace {
     char *name;
     Bucket buckets[TIMELINE_BUCKETS];
-    Strings cpu_lists;
+    Strings cpu_lists; /* each list of CPUs once, so that pointers to them can be compared */
     VECTOR(Note) notes;
     size_t dropped_notes; /* from the middle of `notes` */
     State state;          /* the last */
     const char *cpus;
     json_t *gain;
-    uint64_t moves;
+    uint64_t moves; /* how often its CPUs changed */
 } Trace;
 
 typedef struct Timeline {
     VECTOR(Trace *) traces;
-    json_t *index;        /* from a name to its place in `traces` */
-    uint64_t bucket_usec; /* 0 before the first step */
-    uint64_t now_usec;    /* since the start */
-    uint64_t previous_usec, interval_usec, slack_usec;
-    uint64_t steps;
+    json_t *index;          /* from a name to its place in `traces` */
+    uint64_t bucket_usec;   /* the length of a bucket; 0 before the first step */
+    uint64_t now_usec;      /* since the start */
+    uint64_t previous_usec; /* now_usec of the step before */
+    uint64_t interval_usec; /* IntervalSec= at the latest step */
+    uint64_t slack_usec;    /* half the first interval, by which the edges of buckets are shifted */
+    uint64_t steps;         /* calls of timeline_step() */
 } Timeline;
 
 void timeline_clear(Timeline *t);
@@ -87,5 +92,5 @@ size_t timeline_length(const Timeline *t);
 /* The highest figure of a curve; NaN if it has none. */
 double trace_peak(const Trace *trace, Curve curve);
 
-/* Higher for a state that a merged bucket should rather show. */
+/* Higher for a state that a merged bucket should show in preference. */
 int state_notability(State state);

@@ -22,8 +22,8 @@ typedef enum Color {
 
 typedef struct Output {
     FILE *file;
-    unsigned columns;
-    bool color;
+    unsigned columns; /* the width to wrap to */
+    bool color;       /* escape sequences may be used */
 } Output;
 
 /* Whether a descriptor is a terminal that understands escape sequences. */
@@ -48,7 +48,7 @@ void output_heading(const Output *out, const char *text);
  * broken within a word. Text is text_escape()d but for its newlines. */
 void output_wrap(const Output *out, unsigned indent, const char *text);
 
-/* The same for whole lines. */
+/* As output_wrap(), but starts a line of its own. */
 void output_paragraph(const Output *out, unsigned indent, const char *format, ...) _printf_(3, 4);
 
 /* These give "-" for a figure that is unknown. */

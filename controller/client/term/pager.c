@@ -41,8 +41,10 @@ static bool spawn(const char *command, int input_fd) {
     (void) posix_spawn_file_actions_adddup2(&actions, input_fd, STDIN_FILENO);
     r = posix_spawnp(&pager_pid, argv[0], &actions, NULL, argv, environ);
     (void) posix_spawn_file_actions_destroy(&actions);
-    if (r != 0)
+    if (r != 0) {
+        (void) log_debug_errno(-r, "Cannot start the pager %s, ignoring: %m", argv[0]);
         pager_pid = 0;
+    }
     return r == 0;
 }
 
@@ -74,7 +76,8 @@ void pager_open(void) {
     if (!spawn_pager(read_fd))
         return;
 
-    /* Dying of either would hand the terminal back to the shell while the pager still uses it. */
+    /* If either signal killed huddlectl, that would hand the terminal back to the shell while the pager still uses it.
+     */
     (void) signal(SIGPIPE, SIG_IGN);
     (void) signal(SIGINT, SIG_IGN);
 

@@ -4,5 +4,5 @@
 /* `done` runs from 0 to 1. */
 void progress_show(const char *label, double done);
 
-/* Erases it. Call this before printing or logging anything. */
+/* Erases the bar. Call this before printing or logging anything. */
 void progress_clear(void);

@@ -9,7 +9,7 @@
 #include "client/term/output.h"
 #include "client/term/screen.h"
 
-/* The alternate screen, without a cursor and without wrapping; and the reverse. */
+/* ENTER switches to the alternate screen, hides the cursor and turns wrapping off. LEAVE undoes all three. */
 #define ENTER "\033[?1049h\033[?25l\033[?7l"
 #define LEAVE "\033[?7h\033[?25h\033[?1049l"
 

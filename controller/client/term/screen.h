@@ -15,12 +15,12 @@ typedef enum ScreenEvent {
 
 typedef struct Screen {
     bool open;
-    int signal_fd;
-    struct termios saved;
+    int signal_fd;        /* receives the signals that end, suspend or resize the view */
+    struct termios saved; /* the terminal's mode before screen_open() */
 } Screen;
 
 /* Takes the terminal over until screen_close(), which accepts a zeroed Screen. A signal to end becomes SCREEN_QUIT,
- * and Ctrl-Z gives the terminal back while we are stopped. */
+ * and Ctrl-Z gives the terminal back while the process is stopped. */
 int screen_open(Screen *s);
 void screen_close(Screen *s);
 

@@ -93,7 +93,7 @@ static void choose_widths(const Table *t, size_t limit, size_t *widths) {
     }
 }
 
-/* Names tend to differ at their ends, so the middle goes. */
+/* Names tend to differ at their ends, so the middle is cut out. */
 static char *cut(const char *text, size_t width) {
     size_t tail = (width - 3) / 2;
 

@@ -28,7 +28,7 @@ DEFINE_CLEANUP(Table *, table_free)
 /* Adds the next cell, row by row. Its text is text_escape()d. */
 void table_add(Table *t, Color color, const char *format, ...) _printf_(3, 4);
 
-/* The same for UTF-8 of our own, in which every character is one column wide. */
+/* Adds a cell without escaping, for UTF-8 constants in which every character is one column wide. */
 void table_add_glyphs(Table *t, Color color, const char *glyphs);
 
 void table_print(const Table *t, const Output *out);

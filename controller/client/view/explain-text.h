@@ -3,7 +3,7 @@
 
 #include "client/term/output.h"
 
-/* What systemd knows of a name that is no group's. */
+/* A unit or cgroup that exists, but is not a group. */
 typedef struct UngroupedUnit {
     const char *name;
     const char *cgroup; /* "" if it is not running */
@@ -12,7 +12,7 @@ typedef struct UngroupedUnit {
 /* Explains each group of a status document. */
 void explain_render(const Output *out, const json_t *status);
 
-/* Explains why a unit is no group. */
+/* Explains why a unit is not a group. */
 void explain_render_ungrouped(const Output *out, const json_t *status, const UngroupedUnit *unit);
 
 /* The group that has `cgroup` at or below one of its members, or NULL. */

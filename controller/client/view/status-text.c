@@ -90,7 +90,7 @@ void status_add_gain(Table *t, const json_t *group) {
               streq(field_text(gain, "source"), "estimated") ? "~" : "", format_gain(field_figure(gain, "value")).text);
 }
 
-/* Some firmware numbers CPUs by turns, which makes a socket's list longer than a line. */
+/* Some firmware numbers CPUs alternately across the sockets, which makes a socket's list longer than a line. */
 static char *abridge(const char *cpus) {
     const char *first = strchr(cpus, ','), *second = first ? strchr(first + 1, ',') : NULL, *last = strrchr(cpus, ',');
 
@@ -139,7 +139,7 @@ static void render_groups(const Output *out, const json_t *groups) {
     table_print(t, out);
 }
 
-/* The table cannot say why a group is stuck. Groups often share the cause, so each is given once. */
+/* The table cannot say why a group is skipped or unknown. Groups often share the cause, so each is given once. */
 static void render_obstacles(const Output *out, const json_t *groups) {
     _cleanup_json_ json_t *by_reason = json_object();
     const size_t most = 5;

@@ -8,7 +8,7 @@
 #define HISTORY_MAX 60U
 #define BAR_WIDTH 20U
 
-/* The first fields of a CPU's line in /proc/stat. Guests' time is counted in the first two already. */
+/* The first fields of a CPU's line in /proc/stat. The time of virtual machines is counted in the first two already. */
 enum {
     STAT_IDLE = 3,
     STAT_IOWAIT = 4,
@@ -114,7 +114,7 @@ static void add_bar(Table *t, const TopView *view, const json_t *domain) {
     table_add_glyphs(t, share > 0.9 ? COLOR_YELLOW : COLOR_GREEN, bar);
 }
 
-/* Returns the number of lines, which is at most `most` and two. */
+/* Prints at most `most` rows. Returns the number of lines, which includes the header and a blank line. */
 static size_t render_domains(const TopView *view, const Output *out, size_t most) {
     static const Column columns[] = {
         { "DOMAIN", FIT_KEEP, false }, { "CPUS", FIT_CUT, false }, { "CAPACITY", FIT_OPTIONAL, true },

@@ -4,7 +4,7 @@
 #include "client/term/output.h"
 
 typedef struct CpuTicks {
-    uint64_t busy, total;
+    uint64_t busy, total; /* since boot, in the ticks of /proc/stat */
 } CpuTicks;
 
 typedef struct TopView {
@@ -12,8 +12,8 @@ typedef struct TopView {
     json_t *history;        /* for each group's name, its last remote rates */
     VECTOR(CpuTicks) ticks; /* by CPU id */
     size_t scroll;          /* how many groups are above the first one shown */
-    bool utf8;
-    bool stale; /* the daemon did not answer last time */
+    bool utf8;              /* the terminal can show block characters */
+    bool stale;             /* the daemon did not answer last time */
 } TopView;
 
 void top_view_clear(TopView *view);
