@@ -20,3 +20,14 @@ static inline bool memory_runs_short(uint64_t total_bytes, uint64_t free_bytes, 
 
     return total_bytes == 0 || (double) free_bytes - growth_bytes < MEMORY_ROOM_TO_STAY_BOUND * (double) total_bytes;
 }
+
+/* The time between two readings of a node that has just MEMORY_ROOM_TO_STAY_BOUND free. */
+#define MEMORY_GUARD_USEC (100 * USEC_PER_MSEC)
+
+/* The time until a node must be read again. It grows in step with the free memory, so the burst that it would take to
+ * fill the node between two readings is the same at any level: two and a half nodes a second. */
+static inline uint64_t memory_guard_period_usec(uint64_t free_bytes, uint64_t total_bytes) {
+    double margins = total_bytes > 0 ? (double) free_bytes / (double) total_bytes / MEMORY_ROOM_TO_STAY_BOUND : 0;
+
+    return (uint64_t) (CLAMP(margins, 1, 1 / MEMORY_ROOM_TO_STAY_BOUND) * (double) MEMORY_GUARD_USEC);
+}

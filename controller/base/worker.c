@@ -53,7 +53,8 @@ static void *worker_thread(void *userdata) {
         pthread_mutex_lock(&w->lock);
 
         STAILQ_INSERT_TAIL(&w->over, job, link);
-        (void) eventfd_write(w->bell_fd, 1);
+        if (job->result != JOB_NO_NEWS || STAILQ_EMPTY(&w->waiting))
+            (void) eventfd_write(w->bell_fd, 1);
     }
     pthread_mutex_unlock(&w->lock);
     return NULL;
@@ -69,7 +70,7 @@ static void worker_finish_jobs(Worker *w, Jobs *jobs) {
         if (!job)
             return;
 
-        job->finish(job->userdata, job->result);
+        job->finish(job->userdata, job->result == JOB_NO_NEWS ? 0 : job->result);
     }
 }
 

@@ -2,13 +2,16 @@
  * It takes no signals. Call these functions from the loop's thread only. */
 #pragma once
 
+#include <limits.h>
 #include <systemd/sd-event.h>
 
 #include "base/macro.h"
 
 typedef struct Worker Worker;
 
-/* Runs on the worker's thread, and has `userdata` to itself until the matching JobFinish. */
+/* Runs on the worker's thread, and has `userdata` to itself until the matching JobFinish. A job that has no news
+ * returns JOB_NO_NEWS. The loop is then not woken for it while other jobs wait, and JobFinish gets 0. */
+#define JOB_NO_NEWS INT_MAX
 typedef int (*JobRun)(void *userdata);
 
 /* Runs on the loop's thread, exactly once for each job and in their order, with what JobRun returned. It may submit

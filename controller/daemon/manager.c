@@ -120,7 +120,7 @@ static void manager_report_problem(Manager *m) {
 }
 
 bool manager_discovering(const Manager *m) {
-    return !linux_host_discovered(m->host) && now() < m->discover_until_usec;
+    return m->members_changed || (!linux_host_discovered(m->host) && now() < m->discover_until_usec);
 }
 
 /* Once `systemctl start` returns, huddlectl must find us and every group. */
@@ -142,7 +142,7 @@ static void manager_follow_up(Manager *m) {
         bus_answer_pending(m->bus);
 
     if (engine_needs_guard(m->engine))
-        timer_arm(m->guard_timer, now() + ENGINE_GUARD_USEC);
+        timer_arm(m->guard_timer, now() + engine_guard_period_usec(m->engine));
     if (!m->stopping) {
         /* Placed cgroups are checked on time, however long IntervalSec= is. */
         timer_arm(m->check_timer, engine_next_check_usec(m->engine));
@@ -176,13 +176,24 @@ static uint64_t manager_pace(Manager *m) {
 }
 
 static void manager_step(Manager *m, uint64_t due_usec) {
-    uint64_t start_usec = clock_usec(CLOCK_THREAD_CPUTIME_ID), members_revision = m->host->members_revision;
+    uint64_t start_usec = clock_usec(CLOCK_THREAD_CPUTIME_ID);
     uint64_t interval_usec, next_usec;
     bool asleep;
+
+    if (engine_refresh(m->engine, now())) {
+        pace_spend(&m->pace, clock_usec(CLOCK_THREAD_CPUTIME_ID) - start_usec);
+        m->members_changed = true;
+        timer_arm(m->step_timer, due_usec);
+        return;
+    }
 
     engine_step(m->engine, now());
     pace_spend(&m->pace, linux_host_take_discovery_usec(m->host));
     pace_spend(&m->pace, clock_usec(CLOCK_THREAD_CPUTIME_ID) - start_usec);
+
+    if (m->members_changed)
+        manager_publish_soon(m);
+    m->members_changed = false;
 
     interval_usec = manager_pace(m);
     if (manager_discovering(m))
@@ -197,8 +208,6 @@ static void manager_step(Manager *m, uint64_t due_usec) {
     m->wake_at_usec = asleep ? next_usec : 0;
     timer_arm(m->step_timer, next_usec + (asleep ? SLEEP_USEC : 0));
 
-    if (m->host->members_revision != members_revision)
-        manager_publish_soon(m);
     manager_report_problem(m);
     manager_follow_up(m);
 }

@@ -39,6 +39,7 @@ typedef struct Manager {
     uint64_t discover_until_usec; /* how long to wait for annotations after a start or a reload, or 0 */
     uint64_t ready_by_usec;       /* how long READY=1 waits for the bus */
     bool ready, stopping;         /* READY=1 has been sent; SIGTERM or SIGINT has come */
+    bool members_changed;         /* the members have changed, and no step has sampled them yet */
 } Manager;
 
 /* Call this first, before there is any thread. */

@@ -32,7 +32,7 @@ static void start(Engine *e) {
     Operation *op = e->pruning.op = operation_new(OPERATION_PRUNE, NULL);
 
     op->upgrade = !e->pruning.upgraded;
-    VECTOR_FOREACH(p, e->placements)
+    VECTOR_FOREACH(p, e->active)
         if ((*p)->target.unit && ((*p)->enabling || !undo_record_is_empty(&(*p)->record)))
             VECTOR_PUSH(op->in_use, xstrdup((*p)->target.cgroup));
     e->pruning.due = false;
@@ -41,7 +41,7 @@ static void start(Engine *e) {
 
 void anchors_advance(Engine *e) {
     /* The free periods of a trial keep the controller, since switching it disturbs every cgroup beside the group. */
-    VECTOR_FOREACH(p, e->placements)
+    VECTOR_FOREACH(p, e->active)
         if ((*p)->enabling && !(*p)->assigned && placement_is_clean(*p)) {
             (*p)->enabling = (*p)->enabled = false;
             e->pruning.due |= (*p)->target.unit != NULL;

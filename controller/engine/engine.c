@@ -33,6 +33,7 @@ void engine_free(Engine *e) {
     VECTOR_FOREACH(r, e->writers)
         recording_writer_clear(r);
     free(e->placements.items);
+    free(e->active.items);
     free(e->groups.items);
     free(e->present.items);
     free(e->writers.items);
@@ -103,10 +104,12 @@ static void advance_placements(Engine *e) {
     size_t n_confined = 0;
 
     VECTOR_FOREACH(g, e->present)
-        group_direct(*g, e->now_usec);
-    VECTOR_FOREACH(p, e->placements)
+        if (group_direct(*g, e->now_usec))
+            VECTOR_FOREACH(p, (*g)->placements)
+                group_table_activate(e, *p);
+    VECTOR_FOREACH(p, e->active)
         n_confined += (*p)->wanted[RESOURCE_CPUS] != NULL;
-    VECTOR_FOREACH(p, e->placements)
+    VECTOR_FOREACH(p, e->active)
         placement_advance(*p, e->host, n_confined, e->now_usec);
 }
 
@@ -163,12 +166,22 @@ static void follow_decision(Engine *e, Group *g) {
         decision_has_domain(d) || g->history.recent.hot_usec > 0 || g->settings.policy == POLICY_ALWAYS;
 }
 
+bool engine_refresh(Engine *e, uint64_t now_usec) {
+    uint64_t members_revision = e->members_revision;
+
+    e->now_usec = e->epoch_usec + now_usec;
+    if (!e->refreshed)
+        e->host->calls->refresh(e->host, now_usec);
+    e->refreshed = true;
+    engine_follow_host(e);
+    return e->members_revision != members_revision;
+}
+
 void engine_step(Engine *e, uint64_t now_usec) {
     assert(!e->stopping);
 
-    e->now_usec = e->epoch_usec + now_usec;
-    e->host->calls->refresh(e->host, now_usec);
-    engine_follow_host(e);
+    (void) engine_refresh(e, now_usec);
+    e->refreshed = false;
 
     if (e->host->topology) {
         take_snapshot(e);
@@ -194,7 +207,7 @@ void engine_react(Engine *e, uint64_t now_usec) {
 
     /* There may be nobody to call again later, so a stopping engine does not pause between attempts. */
     for (unsigned attempt = 0; attempt < (e->stopping ? STOP_ATTEMPTS : 1); attempt++) {
-        VECTOR_FOREACH(c, e->placements)
+        VECTOR_FOREACH(c, e->active)
             if (e->stopping)
                 (*c)->retry_usec = (*c)->failures < STOP_ATTEMPTS ? 0 : UINT64_MAX;
         engine_apply(e);
@@ -250,7 +263,7 @@ void engine_stop(Engine *e, uint64_t now_usec) {
         announce_release(e, *g, STATE_WATCHING, "huddled is stopping");
         group_restart(*g);
     }
-    VECTOR_FOREACH(c, e->placements)
+    VECTOR_FOREACH(c, e->active)
         (*c)->failures = MIN((*c)->failures, 1);
     e->pruning.failures = MIN(e->pruning.failures, 1);
     engine_react(e, now_usec);
@@ -266,7 +279,7 @@ int engine_stopped(const Engine *e) {
     if (e->pruning.op || is_storing(e))
         return 0;
 
-    VECTOR_FOREACH(item, e->placements) {
+    VECTOR_FOREACH(item, e->active) {
         const Placement *p = *item;
 
         if (placement_is_clean(p))
@@ -281,7 +294,7 @@ int engine_stopped(const Engine *e) {
 ReleaseProgress engine_release_progress(const Engine *e) {
     bool tidying = e->pruning.op;
 
-    VECTOR_FOREACH(item, e->placements) {
+    VECTOR_FOREACH(item, e->active) {
         const Placement *p = *item;
 
         if (p->wanted[RESOURCE_CPUS])
@@ -296,7 +309,7 @@ ReleaseProgress engine_release_progress(const Engine *e) {
 uint64_t engine_next_check_usec(const Engine *e) {
     uint64_t next_usec = UINT64_MAX;
 
-    VECTOR_FOREACH(p, e->placements)
+    VECTOR_FOREACH(p, e->active)
         next_usec = MIN(next_usec, placement_next_check_usec(*p));
     return next_usec == UINT64_MAX ? UINT64_MAX : next_usec - MIN(e->epoch_usec, next_usec);
 }

@@ -5,9 +5,6 @@
 #include "policies/decision.h"
 #include "recording/writer.h"
 
-/* How often to call engine_guard(). */
-#define ENGINE_GUARD_USEC (100 * USEC_PER_MSEC)
-
 typedef struct Engine Engine;
 
 /* Something worth one line in the log. The strings last only as long as the call. */
@@ -35,14 +32,19 @@ void engine_set_limits(Engine *e, const Limits *limits);
  * calls this; one that never does, such as a dry run's, stores nothing and only advises, whatever its Limits say. */
 int engine_take_charge(Engine *e);
 
+/* The first part of engine_step(), which reads the host and does nothing if it has been done already. Returns whether
+ * the members have changed. With thousands of them that took a while, so a driver then lets other events go first. */
+bool engine_refresh(Engine *e, uint64_t now_usec);
+
 /* One interval: sample, decide, and start to apply. */
 void engine_step(Engine *e, uint64_t now_usec);
 
 /* Carries on after Host.wake. */
 void engine_react(Engine *e, uint64_t now_usec);
 
-/* While engine_needs_guard(), this keeps bound groups ahead of an OOM kill. */
+/* While engine_needs_guard(), call engine_guard() at the given period. It unbinds memory before a node runs short. */
 bool engine_needs_guard(const Engine *e);
+uint64_t engine_guard_period_usec(const Engine *e);
 void engine_guard(Engine *e, uint64_t now_usec);
 
 /* Starts to free every group. From then on call only engine_react() and engine_guard(), until engine_stopped(): 0 while

@@ -13,8 +13,15 @@ static int compare_members(const void *a, const void *b) {
     return strcmp((*(Member *const *) a)->name, (*(Member *const *) b)->name);
 }
 
-void group_table_add_placement(Engine *e, Placement *c) {
-    VECTOR_PUSH(e->placements, c);
+void group_table_activate(Engine *e, Placement *p) {
+    if (!p->active)
+        VECTOR_PUSH(e->active, p);
+    p->active = true;
+}
+
+void group_table_add_placement(Engine *e, Placement *p) {
+    group_table_activate(e, p);
+    VECTOR_PUSH(e->placements, p);
     VECTOR_SORT(e->placements, compare_placements);
 }
 
@@ -95,13 +102,20 @@ static void refresh_group(Engine *e, Group *g, size_t n_sorted) {
     VECTOR_SORT(g->members, compare_members);
     VECTOR_FOREACH(m, g->members) {
         members_hash += hash_text((*m)->target.id, (*m)->target.cgroup);
-        VECTOR_FOREACH(leaf, (*m)->leaves)
-            (*VECTOR_PUSH(g->placements, placement_for(e, leaf, n_sorted)))->member = *m;
+        VECTOR_FOREACH(leaf, (*m)->leaves) {
+            Placement *p = *VECTOR_PUSH(g->placements, placement_for(e, leaf, n_sorted));
+
+            p->member = *m;
+            g->directing |= p->active;
+            g->ever_directed |= p->active || p->backoff.reason;
+        }
     }
 
     if (members_hash != g->members_hash) {
         announce_release(e, g, STATE_IDLE,
-                         members_hash == 0 ? "it has stopped, or is no longer opted in" : "its cgroups have changed");
+                         members_hash == 0
+                             ? "Huddle no longer manages it, because its cgroup has gone or its Policy= is now off"
+                             : "it has restarted, or a member has joined or left");
         group_restart(g);
         if (g->settings.together[0] != '\0')
             history_regroup(&g->history, e->now_usec);
@@ -136,10 +150,15 @@ static void update_members(Engine *e) {
     e->present.n = 0;
     VECTOR_FOREACH(g, e->groups)
         refresh_group(e, *g, n_sorted);
-    VECTOR_SORT(e->placements, compare_placements);
+    if (e->placements.n > n_sorted)
+        VECTOR_SORT(e->placements, compare_placements);
+
+    /* Only active placements are ever pruned, so one whose leaf has gone becomes active. */
     VECTOR_FOREACH(p, e->placements)
-        if (!(*p)->leaf)
+        if (!(*p)->leaf) {
             placement_abandon(*p);
+            group_table_activate(e, *p);
+        }
     holds_follow_members(e);
 }
 
@@ -181,18 +200,36 @@ static bool is_worth_keeping(const Engine *e, const Group *g) {
     return (history_has_verdict(h) || h->trial.free_arm.periods > 0) && e->now_usec < g->seen_usec + AWAY_USEC;
 }
 
+static void prune_placements(Engine *e) {
+    size_t kept = 0;
+    bool any_gone = false;
+
+    /* A placement in back-off is kept, so that a restart of its unit does not end the pause. */
+    VECTOR_FOREACH(item, e->active) {
+        Placement *p = *item;
+
+        p->active = !placement_is_idle(p) || (!p->leaf && e->now_usec < p->backoff.until_usec);
+        any_gone |= !p->active && !p->leaf;
+        if (p->active)
+            e->active.items[kept++] = p;
+    }
+    e->active.n = kept;
+    if (!any_gone)
+        return;
+
+    kept = 0;
+    VECTOR_FOREACH(p, e->placements)
+        if ((*p)->leaf || (*p)->active)
+            e->placements.items[kept++] = *p;
+        else
+            placement_free(*p);
+    e->placements.n = kept;
+}
+
 void group_table_prune(Engine *e) {
     size_t kept = 0, oldest = SIZE_MAX;
 
-    /* A placement in back-off stays as well, so that a restart of its unit does not end the pause. */
-    VECTOR_FOREACH(c, e->placements)
-        if ((*c)->leaf || (*c)->enabling || !placement_is_clean(*c) || e->now_usec < (*c)->backoff.until_usec)
-            e->placements.items[kept++] = *c;
-        else
-            placement_free(*c);
-    e->placements.n = kept;
-
-    kept = 0;
+    prune_placements(e);
     VECTOR_FOREACH(p, e->groups) {
         Group *g = *p;
         bool in_use = g->members.n > 0 || g->task.kind != TASK_NONE;

@@ -101,7 +101,7 @@ static const Placement *find_blocked_member(const Group *g, uint64_t now_usec) {
 
 /* What keeps the whole group from being placed, whatever an inspection would find. The caller frees it. */
 static char *find_obstacle(const Group *g, const Host *host, uint64_t now_usec) {
-    const Placement *p = find_blocked_member(g, now_usec);
+    const Placement *p = g->ever_directed ? find_blocked_member(g, now_usec) : NULL;
 
     VECTOR_FOREACH(m, g->members)
         if ((*m)->problem)
@@ -114,6 +114,9 @@ static char *find_obstacle(const Group *g, const Host *host, uint64_t now_usec) 
 }
 
 bool group_in_force(const Group *g) {
+    if (!g->ever_directed)
+        return !g->cpus;
+
     VECTOR_FOREACH(item, g->placements) {
         const Placement *p = *item;
         bool takes_part = is_ready(g, p, g->aimed_usec) && p->backoff.until_usec <= g->aimed_usec;
@@ -158,8 +161,8 @@ static void carry_events(Group *g, Sample *s) {
 }
 
 static bool may_be_confined(const Group *g) {
-    VECTOR_FOREACH(p, g->placements)
-        if (!undo_record_is_empty(&(*p)->record))
+    for (size_t i = 0; g->ever_directed && i < g->placements.n; i++)
+        if (!undo_record_is_empty(&g->placements.items[i]->record))
             return true;
     return decision_has_domain(&g->history.decision);
 }
@@ -262,9 +265,15 @@ void group_aim(Group *g, const Snapshot *snapshot) {
         g->aimed_usec = snapshot->now_usec;
 }
 
-void group_direct(Group *g, uint64_t now_usec) {
-    bool confine = g->cpus && !find_blocked_member(g, now_usec);
+bool group_direct(Group *g, uint64_t now_usec) {
+    bool has_domain = decision_has_domain(&g->history.decision), confine;
 
+    if (!has_domain && !g->directing)
+        return false;
+
+    g->directing = has_domain;
+    g->ever_directed = true;
+    confine = g->cpus && !find_blocked_member(g, now_usec);
     VECTOR_FOREACH(p, g->placements) {
         note_activity(*p, now_usec);
         confine &= !is_whole_member(*p) || (!(*p)->dead && (*p)->leaf->state != LEAF_STOPPING);
@@ -274,7 +283,7 @@ void group_direct(Group *g, uint64_t now_usec) {
         Placement *p = *item;
         bool ready = is_ready(g, p, now_usec) && !placement_obstacle(p, now_usec), wanted = confine && ready;
 
-        p->assigned = ready && decision_has_domain(&g->history.decision);
+        p->assigned = ready && has_domain;
         p->bindable &= wanted;
         p->located &= ready || !g->cpus;
         bitmap_assign(&p->required[RESOURCE_CPUS], wanted ? g->inspection.allowed_cpus : NULL);
@@ -282,4 +291,5 @@ void group_direct(Group *g, uint64_t now_usec) {
         placement_want(p, RESOURCE_CPUS, wanted ? g->cpus : NULL);
         placement_want(p, RESOURCE_MEMS, p->bindable ? g->mems : NULL);
     }
+    return true;
 }

@@ -50,6 +50,8 @@ typedef struct Group {
     bool inspection_asked;           /* by the latest decision, and not begun yet */
 
     hwloc_bitmap_t cpus, mems;   /* what it should be confined to, or NULL */
+    bool ever_directed;          /* until then no leaf has a record or an obstacle, and none need be looked at */
+    bool directing;              /* some leaf may still be assigned or confined */
     uint64_t aimed_usec;         /* when `cpus` last changed */
     bool was_in_force;           /* `cpus` were, at the end of the last step */
     uint64_t unbound_until_usec; /* memory ran short while it was bound, so it stays unbound until then */
@@ -72,8 +74,9 @@ void group_observe(Group *g, Host *host, bool held, bool counted, uint64_t host_
 /* Turns its latest decision into g->cpus and g->mems, which must be NULL. */
 void group_aim(Group *g, const Snapshot *snapshot);
 
-/* Passes those on to each leaf that is ready and has no obstacle, and frees the others. */
-void group_direct(Group *g, uint64_t now_usec);
+/* Passes those on to each leaf that is ready and has no obstacle, and frees the others. Returns false if
+ * the group is free and its leaves already know that. */
+bool group_direct(Group *g, uint64_t now_usec);
 
 /* Whether the leaves have the CPUs that g->cpus gives. Those that became ready later do not count, or a slice in which
  * units keep starting could never be judged. */

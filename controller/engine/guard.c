@@ -8,10 +8,18 @@
 #define UNBOUND_USEC (10 * USEC_PER_MINUTE)
 
 bool engine_needs_guard(const Engine *e) {
-    VECTOR_FOREACH(p, e->placements)
+    VECTOR_FOREACH(p, e->active)
         if (placement_possible_confinement(*p, RESOURCE_MEMS))
             return true;
     return false;
+}
+
+uint64_t engine_guard_period_usec(const Engine *e) {
+    uint64_t period_usec = e->memory.n > 0 ? UINT64_MAX : MEMORY_GUARD_USEC;
+
+    VECTOR_FOREACH(node, e->memory)
+        period_usec = MIN(period_usec, memory_guard_period_usec(node->free_bytes, node->total_bytes));
+    return period_usec;
 }
 
 /* Why a cgroup must be unbound, or NULL. */
@@ -26,7 +34,7 @@ static char *find_danger(const Engine *e, const Placement *p) {
     hwloc_bitmap_andnot(nodes, nodes, e->host->topology->cpuless_mems);
     now = memory_of_nodes(&e->memory, nodes);
     if (!memory_endangered(&now, memory_of_nodes(&e->guarded, nodes).free_bytes,
-                           MAX(e->now_usec - e->guarded_usec, ENGINE_GUARD_USEC)))
+                           MAX(e->now_usec - e->guarded_usec, MEMORY_GUARD_USEC)))
         return NULL;
 
     return xasprintf("its nodes are filling up, with %s of %s free", format_bytes(now.free_bytes).text,
@@ -36,6 +44,12 @@ static char *find_danger(const Engine *e, const Placement *p) {
 bool guard_take_reports(Engine *e) {
     bool any = false;
 
+    VECTOR_FOREACH(p, e->active)
+        any |= (*p)->unbind_reason != NULL;
+    if (!any)
+        return false;
+
+    any = false;
     VECTOR_FOREACH(g, e->present)
         VECTOR_FOREACH(p, (*g)->placements) {
             _cleanup_free_ char *reason = TAKE_PTR((*p)->unbind_reason);
@@ -57,7 +71,7 @@ bool guard_check(Engine *e) {
         e->memory.n = 0;
 
     /* This goes by placement and not by group, since a cgroup stays bound for a moment after its group has let go. */
-    VECTOR_FOREACH(p, e->placements) {
+    VECTOR_FOREACH(p, e->active) {
         char *danger = find_danger(e, *p);
 
         if (!danger)

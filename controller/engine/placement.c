@@ -88,6 +88,7 @@ void placement_abandon(Placement *p) {
     want_nothing(p);
     p->assigned = p->populated = p->located = p->bindable = false;
     p->active_usec = 0;
+    string_replace(&p->unbind_reason, NULL);
 }
 
 void placement_retarget(Placement *p, const Target *target) {
@@ -112,6 +113,10 @@ hwloc_const_bitmap_t placement_confinement(const Placement *p, Resource r) {
 
 bool placement_is_clean(const Placement *p) {
     return undo_record_is_empty(&p->record) && !p->stored && !p->op && !p->call && !p->check && !p->unbind;
+}
+
+bool placement_is_idle(const Placement *p) {
+    return placement_is_clean(p) && !p->wanted[RESOURCE_CPUS] && !p->assigned && !p->enabling && p->failures == 0;
 }
 
 uint64_t placement_next_check_usec(const Placement *p) {

@@ -25,6 +25,7 @@ typedef struct Backoff {
 typedef struct Placement {
     Target target; /* the leaf's, or else the record's */
     Leaf *leaf;    /* NULL once that has gone */
+    bool active;   /* it is on the engine's list of placements that have something to do */
 
     /* Set by its group */
     const Member *member;                 /* the one that the leaf belongs to, or NULL */
@@ -102,6 +103,9 @@ hwloc_const_bitmap_t placement_possible_confinement(const Placement *p, Resource
 
 /* Whether nothing of ours remains in the cgroup, and nothing is in flight. */
 bool placement_is_clean(const Placement *p);
+
+/* Whether it is clean, and nothing is wanted of it either. */
+bool placement_is_idle(const Placement *p);
 
 /* When placement_advance() must be called for the next check of a confined cgroup; UINT64_MAX if none is waiting. */
 uint64_t placement_next_check_usec(const Placement *p);

@@ -28,8 +28,10 @@ struct Engine {
     uint64_t epoch_usec; /* added to the driver's time, so that verdicts and holds keep their dates over a restart */
     uint64_t now_usec;
     uint64_t steps;
+    bool refreshed; /* engine_refresh() has been called for the coming step */
 
     VECTOR(Placement *) placements; /* ordered by the path of their cgroup */
+    VECTOR(Placement *) active;     /* those of them that have anything to do, which are usually few */
     VECTOR(Group *) groups;         /* ordered by name, present or not */
     VECTOR(Group *) present;
     bool table_known;
@@ -57,7 +59,8 @@ void group_table_update(Engine *e);
 void group_table_prune(Engine *e);
 Group *group_table_ensure(Engine *e, const char *name);     /* made if need be */
 Group *group_table_find(const Engine *e, const char *name); /* a present one, by its own name or a member's */
-void group_table_add_placement(Engine *e, Placement *c);
+void group_table_add_placement(Engine *e, Placement *p);
+void group_table_activate(Engine *e, Placement *p); /* puts it on e->active, if it is not there yet */
 
 /* anchors.c: lets go of the cpuset controller where no placement needs it. */
 void anchors_advance(Engine *e);

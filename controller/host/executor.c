@@ -120,6 +120,7 @@ void executor_free(Executor *e) {
 static int queued_run(void *userdata) {
     const QueuedOperation *item = userdata;
     Operation *op = item->op;
+    int r;
 
     /* Both become parts of paths, and may come from a damaged undo record. */
     if (op->target.cgroup && !cgroup_path_is_valid(op->target.cgroup))
@@ -127,7 +128,10 @@ static int queued_run(void *userdata) {
     if (op->target.unit && !unit_section(op->target.unit))
         return error_set(&op->error, -EINVAL, "%s is no name of a unit that can have a cgroup", op->target.unit);
 
-    return kinds[op->kind].perform(&item->executor->threads[lane_of(op)].lane, op);
+    r = kinds[op->kind].perform(&item->executor->threads[lane_of(op)].lane, op);
+
+    /* Placed cgroups are checked in bursts, and nearly all checks find nothing. */
+    return r == 0 && op->kind == OPERATION_CHECK && op->value && !op->obstacle ? JOB_NO_NEWS : r;
 }
 
 static void queued_finish(void *userdata, int result) {

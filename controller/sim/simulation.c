@@ -153,7 +153,7 @@ static void serve_daemon(Simulation *sim) {
             engine_guard(sim->engine, engine_time(sim));
     }
     if (sim->guard_usec == NEVER && !sim->stopping && engine_needs_guard(sim->engine))
-        sim->guard_usec = sim->now_usec + ENGINE_GUARD_USEC;
+        sim->guard_usec = sim->now_usec + engine_guard_period_usec(sim->engine);
 
     if (sim->host->crashed) {
         sim->crashes++;

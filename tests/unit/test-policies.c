@@ -532,6 +532,13 @@ static void test_guard_looks_ahead(_unused_ void **state) {
     assert_true(memory_endangered(&node, 24 * GIB, 100 * USEC_PER_MSEC));
 }
 
+static void test_guard_reads_a_fuller_node_sooner(_unused_ void **state) {
+    assert_int_equal(memory_guard_period_usec(0, 0), 100 * USEC_PER_MSEC);
+    assert_int_equal(memory_guard_period_usec(10 * GIB, 100 * GIB), 100 * USEC_PER_MSEC);
+    assert_int_equal(memory_guard_period_usec(50 * GIB, 100 * GIB), 200 * USEC_PER_MSEC);
+    assert_int_equal(memory_guard_period_usec(200 * GIB, 100 * GIB), 400 * USEC_PER_MSEC);
+}
+
 static void test_rates(_unused_ void **state) {
     const Signal signal = { .counted = { true, true, true, true, true } };
     Sample s = { .events = { 1e6, 1e6, 100, 200, 400 } };
@@ -575,6 +582,7 @@ int main(void) {
         cmocka_unit_test(test_memory_steps),
         cmocka_unit_test(test_binding_needs_more_than_available_memory),
         cmocka_unit_test(test_guard_looks_ahead),
+        cmocka_unit_test(test_guard_reads_a_fuller_node_sooner),
         cmocka_unit_test(test_rates),
         cmocka_unit_test(test_throttling_is_not_demand),
     };

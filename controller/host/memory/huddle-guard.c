@@ -15,8 +15,6 @@
 #include "host/memory/meminfo.h"
 #include "policies/memory-shortage.h"
 
-#define TICK_USEC (100 * USEC_PER_MSEC)
-
 typedef struct Node {
     int fd;                              /* its meminfo, or -1 */
     uint64_t huge_bytes, reserved_bytes; /* as in NodeFile */
@@ -93,7 +91,7 @@ static bool endangered(const Guard *g, const NodeMask *bound, uint64_t now_usec)
             before_bytes += node->ticked_free_bytes > 0 ? node->ticked_free_bytes : node->free_bytes;
         }
 
-    return memory_runs_short(total_bytes, free_bytes, before_bytes, MAX(now_usec - g->ticked_usec, TICK_USEC));
+    return memory_runs_short(total_bytes, free_bytes, before_bytes, MAX(now_usec - g->ticked_usec, MEMORY_GUARD_USEC));
 }
 
 /* huddled writes cpuset.mems some time after our answer, so even an unbound cgroup is checked until huddled removes
@@ -228,17 +226,26 @@ static bool serve_request(Guard *g) {
     return false;
 }
 
+static uint64_t tick_period_usec(const Guard *g) {
+    uint64_t period_usec = USEC_PER_SEC;
+
+    for (const Node *node = g->nodes; node < g->nodes + g->n_nodes; node++)
+        if (node->fd >= 0)
+            period_usec = MIN(period_usec, memory_guard_period_usec(node->free_bytes, node->total_bytes));
+    return period_usec;
+}
+
 static void serve(Guard *g) {
     for (;;) {
         struct pollfd requests = { .fd = STDIN_FILENO, .events = POLLIN };
         uint64_t now_usec = clock_usec(CLOCK_MONOTONIC), wait_usec;
 
-        if (g->cgroups.n > 0 && now_usec >= g->ticked_usec + TICK_USEC)
+        if (g->cgroups.n > 0 && now_usec >= g->ticked_usec + tick_period_usec(g))
             tick(g, now_usec);
         if (!send_replies(g) && errno == EAGAIN)
             requests.events |= POLLOUT;
 
-        wait_usec = less_or_zero(g->ticked_usec + TICK_USEC, now_usec);
+        wait_usec = less_or_zero(g->ticked_usec + tick_period_usec(g), now_usec);
         if (poll(&requests, 1, g->cgroups.n > 0 ? (int) howmany(wait_usec, USEC_PER_MSEC) : -1) > 0 &&
             (requests.revents & ~POLLOUT) && !serve_request(g))
             return;
