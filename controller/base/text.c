@@ -62,6 +62,18 @@ uint64_t hash_text(uint64_t hash, const char *text) {
     return hash;
 }
 
+char *text_encode_path(const char *path) {
+    char *name = xcalloc(strlen(path) + 1, 3), *out = name;
+
+    *out++ = '/';
+    for (const unsigned char *p = (const unsigned char *) path; *p; p++)
+        if (*p >= ' ' && *p <= '~' && *p != '%')
+            *out++ = (char) *p;
+        else
+            out += sprintf(out, "%%%02x", *p);
+    return name;
+}
+
 char *shell_quote(const char *name) {
     char *quoted, *out;
     bool plain = true;

@@ -7,6 +7,10 @@
  * table, a terminal or a log. A backslash stays, so that a printed unit name can be pasted. The caller frees it. */
 char *text_escape(const char *raw);
 
+/* Unlike text_escape(), this gives each path a spelling of its own: "%" and every unprintable byte become %NN, and the
+ * result starts with two slashes, which no real path does. The caller frees it. */
+char *text_encode_path(const char *path);
+
 /* A name as one word for a shell. The caller frees it. */
 char *shell_quote(const char *name);
 

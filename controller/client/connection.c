@@ -65,16 +65,21 @@ int connection_get_status(sd_bus *bus, json_t **ret) {
     return get_document(bus, HUDDLE_METHOD_GET_STATUS, NULL, ret);
 }
 
+char *connection_encode_name(const char *name) {
+    _cleanup_free_ char *printed = text_escape(name);
+
+    return name[0] == '/' && !streq(printed, name) ? text_encode_path(name) : TAKE_PTR(printed);
+}
+
 int connection_describe_group(sd_bus *bus, const char *name, json_t **ret) {
-    /* The bus carries only UTF-8, and the daemon knows a group by its printed name too. */
-    _cleanup_free_ char *printed = text_escape(name), *unit = unit_name_complete(printed);
+    _cleanup_free_ char *encoded = connection_encode_name(name), *unit = unit_name_complete(encoded);
     _cleanup_json_ json_t *document = NULL;
     int r;
 
-    r = get_document(bus, HUDDLE_METHOD_DESCRIBE_GROUP, printed, &document);
+    r = get_document(bus, HUDDLE_METHOD_DESCRIBE_GROUP, encoded, &document);
     if (r < 0)
         return r;
-    if (json_array_size(json_object_get(document, "groups")) == 0 && !streq(unit, printed))
+    if (json_array_size(json_object_get(document, "groups")) == 0 && !streq(unit, encoded))
         return get_document(bus, HUDDLE_METHOD_DESCRIBE_GROUP, unit, ret);
 
     *ret = TAKE_PTR(document);

@@ -24,3 +24,7 @@ int connection_get_status(sd_bus *bus, json_t **ret);
 /* The status document with one group in detail, or with none if the daemon knows no such name. Tries the name as it is,
  * which may be a virtual machine's or a Together= name, and then as a service's. */
 int connection_describe_group(sd_bus *bus, const char *name, json_t **ret);
+
+/* A group's name as the bus can carry it. A path with unprintable bytes is not sent as it is printed, because that may
+ * be the real name of another cgroup. The caller frees it. */
+char *connection_encode_name(const char *name);

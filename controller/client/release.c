@@ -37,7 +37,7 @@ static void print_outcome(const char *name, uint64_t for_usec) {
 /* Tries the name as it is, which may be a virtual machine's or a Together= name, and then as a service's. */
 static int request(const Invocation *call, sd_bus *bus, const char *argument, uint64_t for_usec) {
     _cleanup_(sd_bus_error_free) sd_bus_error error = SD_BUS_ERROR_NULL;
-    _cleanup_free_ char *typed = text_escape(argument), *unit = unit_name_complete(typed);
+    _cleanup_free_ char *typed = connection_encode_name(argument), *unit = unit_name_complete(typed);
     const char *name = typed;
     int r;
 

@@ -52,10 +52,16 @@ static bool is_called(const char *raw, const char *name, bool printed) {
     return streq_ptr(printed ? escaped : raw, name);
 }
 
+static bool has_encoded_path(const Member *m, const char *name) {
+    _cleanup_free_ char *encoded = startswith(name, "//") ? text_encode_path(m->target.cgroup) : NULL;
+
+    return streq_ptr(encoded, name);
+}
+
 static bool answers_to(const Group *g, const char *name, bool printed) {
     VECTOR_FOREACH(m, g->members)
-        if (is_called((*m)->name, name, printed) || is_called((*m)->target.cgroup, name, printed) ||
-            is_called((*m)->target.unit, name, printed))
+        if (has_encoded_path(*m, name) || is_called((*m)->name, name, printed) ||
+            is_called((*m)->target.cgroup, name, printed) || is_called((*m)->target.unit, name, printed))
             return true;
     return is_called(g->name, name, printed);
 }

@@ -82,6 +82,23 @@ test_hold_survives_leaving_a_group() {
     stop_daemon
 }
 
+# The first two are printed alike, and the third cannot go over the bus as it is.
+test_release_takes_the_real_path() {
+    local cgroup other odd=('/odd/a\x1b' $'/odd/a\e' $'/odd/a\xff')
+    for cgroup in /odd "${odd[@]}"; do add_cgroup "$cgroup"; done
+    configure '[Group odd]' 'Match=/odd/*' Policy=always MemoryPlacement=none
+    start_daemon
+    for cgroup in "${odd[@]}"; do
+        eventually is_placed "${odd[@]}"
+        huddlectl release "$cgroup" >"$scratch/last.log"
+        for other in "${odd[@]}"; do
+            if [[ $other == "$cgroup" ]]; then is_free "$other"; else is_placed "$other"; fi
+        done
+        huddlectl resume "$cgroup" >"$scratch/last.log"
+    done
+    stop_daemon
+}
+
 # count_work NAME RATE: updates /run/NAME for ever. Its time stamps make the rate exact.
 count_work() {
     local second

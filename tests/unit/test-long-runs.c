@@ -32,8 +32,8 @@ static void test_benchmark_seeds(_unused_ void **state) {
     }
 
     /* A floor against regressions. The benchmark, over a thousand seeds, gives the figure. */
-    print_message("gains: %.3f, pinned %.3f, best %.3f; ahead of the search in %zu of %zu epochs\n", achieved, pinned, best,
-                  epochs_beyond_search, epochs);
+    print_message("gains: %.3f, pinned %.3f, best %.3f; ahead of the search in %zu of %zu epochs\n", achieved, pinned,
+                  best, epochs_beyond_search, epochs);
     assert_true(achieved > 0.6 * best);
     assert_true(achieved > pinned);
 

@@ -263,20 +263,6 @@ static int compare_name_to_found(const void *name, const void *found) {
     return strcmp(name, ((const Found *) found)->member.name);
 }
 
-/* Writes "%" and every unprintable byte of a path as %NN. The result starts with two slashes, which no real path
- * does. */
-static char *unambiguous_name(const char *path) {
-    char *name = xcalloc(strlen(path) + 1, 3), *out = name;
-
-    *out++ = '/';
-    for (const unsigned char *p = (const unsigned char *) path; *p; p++)
-        if (*p >= ' ' && *p <= '~' && *p != '%')
-            *out++ = (char) *p;
-        else
-            out += sprintf(out, "%%%02x", *p);
-    return name;
-}
-
 /* A member whose name has unprintable bytes. Only a path can have any. */
 typedef struct EscapedName {
     char *printed;
@@ -311,7 +297,7 @@ static void make_printed_names_unique(Findings *f) {
 
     VECTOR_FOREACH(name, names) {
         if (name->collides)
-            string_replace(&name->member->name, unambiguous_name(name->member->target.cgroup));
+            string_replace(&name->member->name, text_encode_path(name->member->target.cgroup));
         free(name->printed);
     }
     free(names.items);
