@@ -108,9 +108,10 @@ static void grow(Room *room, GroupContext *g) {
     w->peak = MAX(w->peak, load);
     larger = choose_anew(room, g, context_domain(g)->capacity);
     assignment_cool_down(g->history, g->snapshot->now_usec);
-    if (larger == NO_DOMAIN)
+    if (larger == NO_DOMAIN) {
+        g->history->assignment.outgrown_domain = g->history->decision.domain;
         assignment_end(room, g, STATE_WATCHING, RULE_OUTGROWN);
-    else
+    } else
         move_to(room, g, larger, RULE_GROWN);
 }
 

@@ -14,6 +14,10 @@ typedef struct Assignment {
     uint64_t outgrown_usec, starved_usec;           /* for how long that has been so */
     uint64_t crowded_since_usec, last_crowded_usec; /* it is the one too many in a full domain */
     bool grown;                                     /* it came from a smaller domain */
+
+    /* The index of the domain that the group has just left under RULE_OUTGROWN. Only the message reads this field, and
+     * that rule lasts for one pass, so recordings leave the field out. */
+    int outgrown_domain;
 } Assignment;
 
 /* All that the policies remember of a group. Plain data, so that a recording can start from it. */

@@ -84,14 +84,14 @@ const char *memory_refusal(const GroupContext *g) {
     NodeMemory target;
 
     if (g->seen->settings->memory_placement == MEMORY_NONE)
-        return "MemoryPlacement=none";
+        return "it has MemoryPlacement=none";
     target = target_memory(g);
     if (target.total_bytes == 0)
-        return "the domain has no memory that it may use";
+        return "its CPUs have no local memory, or none that AllowedMemoryNodes= permits";
     if (memory_away(g) > g->seen->settings->memory_move_max_bytes)
-        return "more than MemoryMoveMax= would have to move";
+        return "more than MemoryMoveMax= would have to move; raise that setting to allow the move";
     if (!has_room_for(&target, memory_away(g)))
-        return "the domain's nodes lack room";
+        return "the NUMA nodes of its CPUs have too little memory available; the pages move once there is enough";
     return NULL;
 }
 

@@ -5,8 +5,21 @@
 #include "policies/reason.h"
 #include "policies/room.h"
 
-#define PARTNER_HINT "remote traffic stays high in one domain, so it shares with something outside the group"
+#define PARTNER_HINT \
+    "even when confined it fetches many cache lines from outside, so it shares memory with another unit"
 
+/* Follows a figure from load_history_demand(), which can exceed the CPU use that other tools show. */
+#define DEMAND_NOTE "(recent peak use plus waiting)"
+
+static const char *const domain_nouns[N_DOMAIN_KINDS] = {
+    [DOMAIN_AUTO] = "socket, NUMA node or L3 cache",
+    [DOMAIN_SOCKET] = "socket",
+    [DOMAIN_NODE] = "NUMA node",
+    [DOMAIN_L3] = "L3 cache",
+    [DOMAIN_SOCKET_PAIR] = "pair of sockets",
+};
+
+/* The time left, rounded up to seconds, or to minutes if it is long. */
 static ShortText time_until(const GroupContext *g, uint64_t then_usec) {
     uint64_t usec = then_usec > g->snapshot->now_usec ? then_usec - g->snapshot->now_usec : 0;
     uint64_t step = usec > 5 * USEC_PER_MINUTE ? USEC_PER_MINUTE : USEC_PER_SEC;
@@ -19,14 +32,40 @@ static char *gain_text(const Verdict *v) {
                      v->of_cpu_time ? "work per CPU second" : "throughput", v->measured ? "measured" : "estimated");
 }
 
-/* What makes it a candidate. */
+/* "the socket with CPUs 0-31" */
+static char *domain_text(const GroupContext *g, int domain) {
+    const Domain *d = &g->snapshot->topology->domains.items[domain];
+    _cleanup_free_ char *cpus = bitmap_format(d->cpus);
+
+    return xasprintf("the %s with CPUs %s", domain_nouns[d->kind], cpus);
+}
+
+/* How many CPUs of a domain the group may use and, with SMT, why their capacity is less than their number. */
+static char *capacity_text(const GroupContext *g, int domain) {
+    _cleanup_bitmap_ hwloc_bitmap_t cpus =
+        inspection_allowed_part(g->seen->inspection, &g->snapshot->topology->domains.items[domain]);
+    double capacity = room_capacity(g, domain);
+    int n = hwloc_bitmap_weight(cpus);
+
+    if (capacity >= n)
+        return xasprintf("it may use %d CPU%s there", n, n == 1 ? "" : "s");
+    return xasprintf("it may use %d CPUs there, which count as %.1f because a core's second thread adds only %g%%", n,
+                     capacity, 100 * SMT_SIBLING_WORTH);
+}
+
+static char *rate_text(const GroupContext *g, double remote_pki, const char *relation) {
+    return xasprintf("it fetches %.2f cache lines from another %s per 1,000 instructions, %s ConsolidateAbove=%g",
+                     remote_pki, domain_nouns[g->snapshot->signal.boundary], relation,
+                     g->seen->settings->consolidate_above);
+}
+
+/* What makes the group a candidate for a move. */
 static char *signal_text(const GroupContext *g, double remote_pki) {
     if (g->seen->settings->policy == POLICY_ALWAYS)
-        return xstrdup("Policy=always");
+        return xstrdup("it has Policy=always");
     if (!signal_sees_remote(&g->snapshot->signal))
-        return xstrdup("it is busy, and no counter here shows sharing");
-    return xasprintf("%.2f remote events per 1,000 instructions, above ConsolidateAbove=%g", remote_pki,
-                     g->seen->settings->consolidate_above);
+        return xstrdup("this host cannot count cache line transfers, so being busy qualifies it for a trial");
+    return rate_text(g, remote_pki, "above");
 }
 
 static char *why_unknown(const GroupContext *g) {
@@ -34,42 +73,64 @@ static char *why_unknown(const GroupContext *g) {
 
     if (g->seen->settings->policy != POLICY_ALWAYS) {
         if (!signal_sees_remote(signal) && !signal->counted[EVENT_INSTRUCTIONS])
-            return xstrdup("this host has no counters, and the group reports no progress through ProgressFile=");
+            return xstrdup("this host has no performance counters that Huddle can use, and the group reports no "
+                           "progress through ProgressFile=");
         if (!signal->counted[EVENT_REMOTE_RFO] && signal->counted[EVENT_REMOTE_READ] && !g->seen->settings->count_reads)
-            return xstrdup("this host can count only reads, and CountReads=no");
+            return xstrdup("this host can count only the cache lines that are fetched for reading, and CountReads=no "
+                           "leaves those out");
     }
-    return xstrdup(g->seen->sample.span_usec == 0 ? "no reading yet" : "its counters gave no trustworthy reading");
+    return xstrdup(g->seen->sample.span_usec == 0 ? "Huddle has not measured it yet"
+                                                  : "its performance counters gave no trustworthy reading");
 }
 
 static char *why_rejected(const GroupContext *g) {
     const Verdict *v = &g->history->verdict;
-    const char *kind = domain_kind_names[v->kind];
+    const char *noun = domain_nouns[v->kind];
     _cleanup_free_ char *gain = gain_text(v);
     double min_gain = g->seen->settings->min_gain;
 
     if (v->outcome == OUTCOME_PRESSURE)
-        return xasprintf("tried on one %s, where it had to wait for CPUs", kind);
+        return xasprintf("a trial on one %s made it wait for CPUs", noun);
     if (v->outcome == OUTCOME_LOSS)
-        return xasprintf("tried on one %s, where it was slower: %s", kind, gain);
-    return xasprintf("tried on one %s: %s, %s MinGain=%g%%%s", kind, gain,
+        return xasprintf("a trial on one %s made it slower: %s", noun, gain);
+    return xasprintf("a trial on one %s showed %s, which is %s MinGain=%g%%%s", noun, gain,
                      v->gain >= min_gain ? "too uncertain to prove" : "short of", 100 * min_gain,
                      v->partner_outside ? "; " PARTNER_HINT : "");
 }
 
-static char *why_no_room(const GroupContext *g) {
-    double demand = load_history_demand(&g->history->recent), largest = room_largest(g);
+static char *why_no_domain(const GroupContext *g) {
+    bool has_fixed_pages = false;
 
-    if (demand > largest)
-        return xasprintf("it needs %.1f CPUs, and the largest domain admits %.1f", demand, largest);
-    return xasprintf("it needs %.1f CPUs, and no domain has that many to spare", demand);
+    VECTOR_FOREACH(share, g->seen->inspection->footprint.nodes)
+        has_fixed_pages |= share->fixed_bytes > 0;
+    return xasprintf("there is nowhere to move it: each %s holds either all or none of the CPUs that it is allowed%s",
+                     domain_nouns[g->seen->settings->domain],
+                     has_fixed_pages ? ", or has none of its huge or pinned pages, which cannot move" : "");
 }
 
-static char *why_no_domain(const GroupContext *g) {
-    DomainKind kind = g->seen->settings->domain;
+static char *why_no_room(const GroupContext *g) {
+    double demand = load_history_demand(&g->history->recent), largest = room_largest(g);
+    int domain = room_largest_domain(g);
 
-    return xasprintf("no %s would narrow the CPUs that it is allowed%s",
-                     kind == DOMAIN_AUTO ? "domain" : domain_kind_names[kind],
-                     g->seen->inspection->footprint.huge_pages ? " and hold its huge pages" : "");
+    /* An inspection that has ended since the decision may have ruled out every domain. */
+    if (domain == NO_DOMAIN)
+        return why_no_domain(g);
+    if (demand <= largest)
+        return xasprintf("it needs %.1f CPUs " DEMAND_NOTE ", and no %s that suits it has that many to spare", demand,
+                         domain_nouns[g->seen->settings->domain]);
+
+    _cleanup_free_ char *name = domain_text(g, domain), *capacity = capacity_text(g, domain);
+    return xasprintf("it needs %.1f CPUs " DEMAND_NOTE ", but the largest domain, %s, admits only %.1f: %s, and "
+                     "MaxCPUFill= allows %g%% of that",
+                     demand, name, largest, capacity, 100 * g->seen->settings->max_cpu_fill);
+}
+
+static char *why_outgrown(const GroupContext *g) {
+    int domain = g->history->assignment.outgrown_domain;
+    _cleanup_free_ char *name = domain_text(g, domain), *capacity = capacity_text(g, domain);
+
+    return xasprintf("%s is too small: the group needs at least %.1f CPUs " DEMAND_NOTE ", and %s", name,
+                     load_history_demand(&g->history->recent), capacity);
 }
 
 static char *why_placed(const GroupContext *g) {
@@ -78,16 +139,16 @@ static char *why_placed(const GroupContext *g) {
     const char *refusal = h->decision.memory == MEMORY_STAY ? memory_refusal(g) : NULL;
 
     if (h->decision.rule == RULE_ALWAYS)
-        why = xstrdup("Policy=always");
+        why = xstrdup("it has Policy=always");
     else
         why = xasprintf("a trial showed %s%s", gain, h->decision.rule == RULE_PARTNER_OUTSIDE ? "; " PARTNER_HINT : "");
-    return refusal ? xasprintf("%s; its memory stays: %s", why, refusal) : TAKE_PTR(why);
+    return refusal ? xasprintf("%s; its memory is not moved because %s", why, refusal) : TAKE_PTR(why);
 }
 
-static char *why_candidate(const GroupContext *g, double remote_pki, const char *sequel) {
+static char *why_candidate(const GroupContext *g, double remote_pki, const char *suffix) {
     _cleanup_free_ char *signal = signal_text(g, remote_pki);
 
-    return xasprintf("%s%s", signal, sequel);
+    return xasprintf("%s%s", signal, suffix);
 }
 
 char *reason_why(const GroupContext *g) {
@@ -97,9 +158,10 @@ char *reason_why(const GroupContext *g) {
 
     switch (h->decision.rule) {
     case RULE_OBSTACLE:
-        return xstrdup(g->seen->obstacle ? g->seen->obstacle : "it was unsafe to move");
+        return xstrdup(g->seen->obstacle ? g->seen->obstacle
+                                         : "the last check found an obstacle to moving it, which has since gone");
     case RULE_HELD:
-        return xstrdup("released by hand");
+        return xstrdup("'huddlectl release' told Huddle to leave it unconfined");
     case RULE_STOPPING:
         return xstrdup("its unit is stopping");
     case RULE_STARTING:
@@ -111,20 +173,19 @@ char *reason_why(const GroupContext *g) {
     case RULE_NO_READING:
         return why_unknown(g);
     case RULE_QUIET:
-        return xasprintf("%.2f remote events per 1,000 instructions, not above ConsolidateAbove=%g",
-                         h->recent.remote_pki, settings->consolidate_above);
+        return rate_text(g, h->recent.remote_pki, "not above");
     case RULE_SUSTAINING:
-        return why_candidate(g, h->recent.remote_pki, ", but not yet for long enough");
+        return why_candidate(g, h->recent.remote_pki, "; Huddle first waits to see whether that lasts");
     case RULE_INSPECTING:
-        return xstrdup("checking that it is safe to move");
+        return xstrdup("Huddle is checking its threads, cpusets and memory before moving it");
     case RULE_NO_DOMAIN:
         return why_no_domain(g);
     case RULE_NO_ROOM:
         return why_no_room(g);
     case RULE_QUEUED:
-        return why_candidate(g, h->recent.remote_pki, "; others are being moved first");
+        return why_candidate(g, h->recent.remote_pki, "; other groups are being moved first");
     case RULE_COOLING:
-        return xstrdup("its last stay was cut short, by a lack of CPUs or a change of members");
+        return xstrdup("its last placement ended early, because it ran short of CPUs or its Together= members changed");
     case RULE_ADVISED:
         return why_candidate(g, h->recent.remote_pki, "");
     case RULE_NO_GAIN:
@@ -132,32 +193,39 @@ char *reason_why(const GroupContext *g) {
     case RULE_PRESSURE:
         return why_rejected(g);
     case RULE_SHARING_ENDED:
-        return xasprintf("sharing fell to %.2f per 1,000 instructions, below ReleaseBelow=%g", g->rates.sharing_pki,
-                         settings->release_below);
+        return xasprintf("its threads now exchange only %.2f cache lines per 1,000 instructions, below ReleaseBelow=%g",
+                         g->rates.sharing_pki, settings->release_below);
     case RULE_OUTGROWN:
-        return xasprintf("a domain of %.1f cores is too small for it, at %.1f CPUs or more", h->assignment.capacity,
-                         load_history_demand(&h->recent));
+        return why_outgrown(g);
     case RULE_STARVED:
-        return xasprintf("it waits for CPUs %.0f%% of the time, against %.0f%% when free", 100 * sample_waiting(s),
-                         100 * h->assignment.free_waiting);
+        return xasprintf("it waited for CPUs %.0f%% of the time while confined, against %.0f%% before",
+                         100 * sample_waiting(s), 100 * h->assignment.free_waiting);
     case RULE_EVICTED:
-        return xstrdup("its domain is full, and others gain more there");
+        return xstrdup("the CPUs that it was confined to are needed for work that gains more there or cannot move");
     case RULE_NOT_SPREAD:
-        return xstrdup("remote traffic did not return when it was freed for comparison");
+        return xstrdup("the kernel kept its threads together even while they were unconfined, so the trial had "
+                       "nothing to compare");
     case RULE_SETTINGS:
-        return xstrdup(context_only_advised(g) ? "it is now only advised" : "its settings changed");
+        return xstrdup(context_only_advised(g)
+                           ? "Mode=advise or Policy=advise now applies, so Huddle only suggests moves"
+                           : "its settings or allowed CPUs changed, and no longer fit its placement");
     case RULE_TRIAL:
-        return why_candidate(g, h->trial.free_pki, h->trial.with_memory ? "; trying with its memory moved" : "");
+        return why_candidate(g, h->trial.free_pki,
+                             h->trial.with_memory ? "; CPUs alone gained nothing, so the trial moves its memory too"
+                                                  : "");
     case RULE_TRIAL_FREE:
-        return xstrdup("free for some seconds, to compare");
+        return xstrdup("it runs unconfined for some seconds, so that the trial can compare its speed");
     case RULE_RECHECK:
-        return xstrdup("checking that the placement still pays");
+        return xstrdup("a new trial checks that the placement still helps");
     case RULE_GROWN:
-        return xasprintf("it grew to %.1f CPUs or more", load_history_demand(&h->recent));
+        return xasprintf("it now needs at least %.1f CPUs " DEMAND_NOTE ", so it gets one %s",
+                         load_history_demand(&h->recent), domain_nouns[context_domain(g)->kind]);
     case RULE_SHRUNK:
-        return xasprintf("at %.1f CPUs it fits a smaller domain", load_history_demand(&h->recent));
+        return xasprintf("it now needs only %.1f CPUs " DEMAND_NOTE ", so it fits one %s",
+                         load_history_demand(&h->recent), domain_nouns[context_domain(g)->kind]);
     case RULE_WRONG_SIZE:
-        return xasprintf("one %s does not suit it, but a domain of another size may", domain_kind_names[h->other.kind]);
+        return xasprintf("a trial on one %s went badly, but it may still gain on a larger or smaller set of CPUs",
+                         domain_nouns[h->other.kind]);
     case RULE_PROVEN:
     case RULE_PARTNER_OUTSIDE:
     case RULE_ALWAYS:
@@ -173,57 +241,62 @@ char *reason_next(const GroupContext *g) {
 
     switch (h->decision.rule) {
     case RULE_OBSTACLE:
-        return xstrdup("it is considered again once that is no longer so");
+        return xstrdup("to have the group placed, remove the obstacle; Huddle notices that by itself");
     case RULE_HELD:
-        return xstrdup("'huddlectl resume' ends the hold");
+        return xstrdup("'huddlectl resume' lets Huddle place it again");
     case RULE_STOPPING:
-        return xstrdup("it is considered again once the unit runs");
+        return xstrdup("Huddle considers it again once the unit runs");
     case RULE_STARTING:
-        return xstrdup("it is considered once its unit has been active that long, so that it starts on all CPUs");
+        return xstrdup(
+            "Huddle considers it after that time; the wait lets a program that counts CPUs at start-up see them all");
     case RULE_EMPTY:
         if (settings->policy == POLICY_ALWAYS)
-            return xstrdup("it is placed once something has been running in it for SustainSec=");
+            return xasprintf("Huddle places it once a process has been running there for SustainSec=%s",
+                             format_duration(settings->sustain_usec).text);
         __attribute__((fallthrough));
     case RULE_IDLE:
-        return xasprintf("it is considered once it uses %g CPUs", settings->min_busy_cpus);
+        return xasprintf("Huddle considers it once its CPU use reaches MinBusyCPUs=%g", settings->min_busy_cpus);
     case RULE_NO_READING:
-        return xstrdup("'huddlectl doctor' checks the counters; ProgressFile= and Policy=always need none");
+        return xstrdup("if this lasts, run 'huddlectl doctor' to check the counters; ProgressFile= and Policy=always "
+                       "work without them");
     case RULE_NO_DOMAIN:
-        return xstrdup("a wider AllowedCPUs= or another Domain= would give it a choice");
+        return xstrdup("to give Huddle a choice of CPUs, widen AllowedCPUs= or set another Domain=");
     case RULE_NO_ROOM:
     case RULE_EVICTED:
-        return xasprintf("it is considered once it fits within MaxCPUFill=%g%% of a domain",
-                         100 * settings->max_cpu_fill);
+        return xasprintf("Huddle considers it once it would fill one %s to no more than MaxCPUFill=%g%%, counting the "
+                         "work that is already confined there",
+                         domain_nouns[settings->domain], 100 * settings->max_cpu_fill);
     case RULE_INSPECTING:
     case RULE_QUEUED:
-        return xstrdup("it is moved as soon as its turn comes");
+        return xstrdup("nothing needs doing: Huddle moves it when its turn comes, unless the checks find an obstacle");
     case RULE_COOLING:
     case RULE_OUTGROWN:
     case RULE_STARVED:
-        return xasprintf("it is considered again in %s", time_until(g, h->cool_until_usec).text);
+        return xasprintf("Huddle considers it again in %s", time_until(g, h->cool_until_usec).text);
     case RULE_ADVISED:
-        return xstrdup(settings->policy == POLICY_ADVISE ? "Policy=auto would try the move"
-                                                         : "a daemon that runs with Mode=place would try the move");
+        return xstrdup(settings->policy == POLICY_ADVISE ? "set Policy=auto to let Huddle try the move"
+                                                         : "run huddled with Mode=place to let it try the move");
     case RULE_NO_GAIN:
     case RULE_LOSS:
     case RULE_PRESSURE:
-        return xasprintf("it is tried again in %s, or sooner if it shares far more%s",
+        return xasprintf("Huddle tries again in %s, or sooner if the group starts to share far more%s",
                          time_until(g, h->verdict.until_usec).text,
-                         h->verdict.partner_outside ? "; Together= joins it with its partner" : "");
+                         h->verdict.partner_outside ? "; to move it with the other unit, give both one Together= name"
+                                                    : "");
     case RULE_TRIAL:
     case RULE_TRIAL_FREE:
     case RULE_RECHECK:
     case RULE_GROWN:
     case RULE_SHRUNK:
-        return xasprintf("the move is kept if it gains MinGain=%g%% or more", 100 * settings->min_gain);
+        return xasprintf("Huddle keeps the move if it gains MinGain=%g%% or more", 100 * settings->min_gain);
     case RULE_PROVEN:
-        return xasprintf("it is freed if sharing falls below ReleaseBelow=%g or it runs short of CPUs, and checked "
-                         "again in %s",
+        return xasprintf("Huddle frees it if its sharing falls below ReleaseBelow=%g or it runs short of CPUs, and "
+                         "checks the gain again in %s",
                          settings->release_below, time_until(g, h->verdict.until_usec).text);
     case RULE_PARTNER_OUTSIDE:
-        return xstrdup("give it and its partner the same Together= name");
+        return xstrdup("give this unit and the one that it shares memory with the same Together= name");
     case RULE_ALWAYS:
-        return xstrdup("it is freed only if it runs short of CPUs");
+        return xstrdup("Huddle frees it only if it runs short of CPUs");
     case RULE_QUIET:
     case RULE_SUSTAINING:
     case RULE_SHARING_ENDED:
@@ -233,6 +306,14 @@ char *reason_next(const GroupContext *g) {
     case N_RULES:
         break;
     }
-    return xasprintf("it is considered once its remote rate stays above ConsolidateAbove=%g for %s",
-                     settings->consolidate_above, format_duration(settings->sustain_usec).text);
+    if (settings->policy == POLICY_ALWAYS)
+        return xstrdup("under Policy=always it is placed as soon as there is room, unless Mode=advise is set");
+    if (!signal_sees_remote(&g->snapshot->signal))
+        return xasprintf("Huddle considers it once it has been busy for SustainSec=%s",
+                         format_duration(settings->sustain_usec).text);
+    return xasprintf(
+        "Huddle considers it once it has fetched more than ConsolidateAbove=%g cache lines from another %s "
+        "per 1,000 instructions for SustainSec=%s",
+        settings->consolidate_above, domain_nouns[g->snapshot->signal.boundary],
+        format_duration(settings->sustain_usec).text);
 }

@@ -151,11 +151,23 @@ double room_shortfall(const Room *room, const GroupContext *g) {
     return load_history_demand(&g->history->recent) - spare;
 }
 
-double room_largest(const GroupContext *g) {
+int room_largest_domain(const GroupContext *g) {
+    int best = NO_DOMAIN;
     double largest = 0;
 
-    for (int i = 0; i < (int) g->snapshot->topology->domains.n; i++)
-        if (domain_at(g->snapshot, i)->capacity > largest && room_suits(g, i))
-            largest = MAX(largest, room_capacity(g, i));
-    return largest * g->seen->settings->max_cpu_fill;
+    for (int i = 0; i < (int) g->snapshot->topology->domains.n; i++) {
+        double capacity = domain_at(g->snapshot, i)->capacity > largest && room_suits(g, i) ? room_capacity(g, i) : 0;
+
+        if (capacity > largest) {
+            best = i;
+            largest = capacity;
+        }
+    }
+    return best;
+}
+
+double room_largest(const GroupContext *g) {
+    int domain = room_largest_domain(g);
+
+    return domain == NO_DOMAIN ? 0 : room_capacity(g, domain) * g->seen->settings->max_cpu_fill;
 }

@@ -37,5 +37,8 @@ bool room_exists(const Room *room, const GroupContext *g);
 /* The least demand that must leave before any domain can take the group. */
 double room_shortfall(const Room *room, const GroupContext *g);
 
-/* The most that any suitable domain of an empty host could admit, in CPUs; 0 if none suits. */
+/* The suitable domain in which the group may use the most capacity, whatever its load; or NO_DOMAIN. */
+int room_largest_domain(const GroupContext *g);
+
+/* The demand that this domain would admit if it were empty, in CPUs; 0 if no domain suits the group. */
 double room_largest(const GroupContext *g);

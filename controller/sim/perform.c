@@ -126,7 +126,9 @@ bool perform_page_move(World *w, Operation *op, double seconds) {
         pages_shares(&w->memory, &p->pages, w->model->jobs[i].memory);
     }
     if (r < 0)
-        op->result = error_set(&op->error, r, r == -EDQUOT ? "MemoryMoveMax= is reached" : "the nodes are full");
+        op->result =
+            error_set(&op->error, r,
+                      r == -EDQUOT ? "the page move has reached MemoryMoveMax=" : "the target NUMA nodes are full");
     p->moving_pages = r > 0;
     return r <= 0;
 }

@@ -40,17 +40,21 @@ static int load_topology(Scenario *s, const char *file, char **ret_error) {
         input = path;
     }
     if (!is_file && synthetic_is_huge(input))
-        return error_set(ret_error, -E2BIG, "Topology= has more than %d CPUs", CPUS_LIMIT);
+        return error_set(ret_error, -E2BIG, "Topology= has more than %d CPUs; describe a smaller machine", CPUS_LIMIT);
 
     r = machine_load_input(input, &whole, ret_error);
     if (r < 0)
         return r;
     if (hwloc_bitmap_last(whole->cpus) >= CPUS_LIMIT || hwloc_bitmap_last(whole->mems) >= CPUS_LIMIT)
-        return error_set(ret_error, -E2BIG, "Topology= has ids of %d or more", CPUS_LIMIT);
+        return error_set(ret_error, -E2BIG,
+                         "Topology= has a CPU or node number of %d or more; use a machine with lower numbers",
+                         CPUS_LIMIT);
 
     s->topology = topology_without(whole, s->isolated_cpus);
     if (hwloc_bitmap_iszero(s->topology->cpus) || hwloc_bitmap_iszero(s->topology->mems))
-        return error_set(ret_error, -EINVAL, "the host needs some memory, and a CPU that is not isolated");
+        return error_set(
+            ret_error, -EINVAL,
+            "the host needs some memory, and a CPU that is not isolated; check Topology= and IsolatedCPUs=");
     return 0;
 }
 
@@ -61,7 +65,7 @@ static int check_set(const char *owner, const char *key, hwloc_const_bitmap_t se
     if (!set || hwloc_bitmap_intersects(set, all))
         return 0;
     text = bitmap_format(all);
-    return error_set(ret_error, -EINVAL, "%s= of %s names nothing that the host has, which is %s", key, owner, text);
+    return error_set(ret_error, -EINVAL, "%s= of %s names nothing that the host has; choose from %s", key, owner, text);
 }
 
 static int check_sets(const Scenario *s, const char *owner, const char *cpus_key, hwloc_const_bitmap_t cpus,
@@ -76,14 +80,19 @@ static int check_workload(const Scenario *s, const Workload *w, char **ret_error
 
     for (size_t i = 1; i < w->phases.n; i++)
         if (w->phases.items[i].at_usec <= w->phases.items[i - 1].at_usec)
-            return error_set(ret_error, -EINVAL, "each [Phase %s] needs an AtSec= later than the one before, here %s",
+            return error_set(ret_error, -EINVAL,
+                             "a [Phase %s] does not start after the phase before it; give it an AtSec= later than %s",
                              w->name, format_duration(w->phases.items[i - 1].at_usec).text);
     if (w->every_usec > 0 && (w->run_usec < TICK_USEC || w->every_usec < w->run_usec + TICK_USEC))
-        return error_set(ret_error, -EINVAL, "with EverySec=, %s needs a RunSec= of 1s or more that is 1s shorter",
-                         w->name);
+        return error_set(
+            ret_error, -EINVAL,
+            "%s has EverySec=, so give it a RunSec= of 1s or more, and at least 1s less than EverySec=", w->name);
     VECTOR_FOREACH(phase, w->phases)
         if (phase->partner_sharing > 0 && !w->partners[0])
-            return error_set(ret_error, -EINVAL, "%s has PartnerSharing= but no Partners=", w->name);
+            return error_set(ret_error, -EINVAL,
+                             "%s has PartnerSharing= but no Partners=; give it and the workloads that it shares with "
+                             "the same Partners= name",
+                             w->name);
 
     r = check_sets(s, w->name, "AllowedCPUs", w->allowed_cpus, "AllowedMemoryNodes", w->allowed_mems, ret_error);
     if (r < 0)
@@ -97,7 +106,7 @@ static int check_incident(const Scenario *s, const Incident *incident, char **re
     bool named = incident->workload != SIZE_MAX, hotplug = action == ACTION_OFFLINE || action == ACTION_ONLINE;
 
     if (action == ACTION_NONE)
-        return error_set(ret_error, -EINVAL, "%s has no Do=", owner);
+        return error_set(ret_error, -EINVAL, "%s has no Do=; say what happens, as in Do=daemon-reload", owner);
     if (incident->every_usec > 0 && incident->every_usec < TICK_USEC)
         return error_set(ret_error, -EINVAL, "EverySec= of %s must be 1s or more", owner);
     if (action <= ACTION_RESTART_UNIT && !named)
@@ -117,10 +126,13 @@ int scenario_check(Scenario *s, const char *file, char **ret_error) {
     int r;
 
     if (s->workloads.n == 0)
-        return error_set(ret_error, -EINVAL, "there is no [Workload NAME] section");
+        return error_set(
+            ret_error, -EINVAL,
+            "there is no [Workload NAME] section; 'huddlectl simulate --example' prints a scenario to start from");
     if ((double) (s->workloads.n + s->incidents.n) * usec_to_sec(s->duration_usec) > SCENARIO_WORK_LIMIT)
         return error_set(ret_error, -E2BIG,
-                         "workloads and events times the seconds of DurationSec= may be %.0f at most",
+                         "the scenario is too large: the number of workloads and events, times DurationSec= in "
+                         "seconds, exceeds %.0f; shorten DurationSec= or remove some",
                          SCENARIO_WORK_LIMIT);
 
     r = load_topology(s, file, ret_error);
@@ -130,7 +142,7 @@ int scenario_check(Scenario *s, const char *file, char **ret_error) {
     if (r < 0)
         return r;
     if (s->partition_cpus && hwloc_bitmap_isincluded(s->topology->cpus, s->partition_cpus))
-        return error_set(ret_error, -EINVAL, "PartitionCPUs= leaves no CPU for the workloads");
+        return error_set(ret_error, -EINVAL, "PartitionCPUs= leaves no CPU for the workloads; list fewer CPUs");
 
     for (size_t i = 0; r >= 0 && i < s->workloads.n; i++)
         r = check_workload(s, &s->workloads.items[i], ret_error);
@@ -141,10 +153,11 @@ int scenario_check(Scenario *s, const char *file, char **ret_error) {
 
     _cleanup_(layout_freep) Layout *layout = layout_new(s);
     if (!layout)
-        return error_set(ret_error, -E2BIG,
-                         "the model takes %d sockets, %d nodes, and %d sets of CPUs that its domains and masks tell "
-                         "apart, at most",
-                         SOCKETS_MAX, NODES_MAX, CELLS_MAX);
+        return error_set(
+            ret_error, -E2BIG,
+            "the machine is too large to simulate: the limits are %d sockets, %d NUMA nodes, and %d parts into which "
+            "caches, nodes and CPU lists divide the CPUs; use a smaller Topology= or fewer different CPU lists",
+            SOCKETS_MAX, NODES_MAX, CELLS_MAX);
     return 0;
 }
 

@@ -60,7 +60,8 @@ static int begin_workload(Parser *p, const char *name, char **ret_error) {
         return error_set(ret_error, -EINVAL, "there is already a [Workload %s]; to change it later, use [Phase %s]",
                          name, name);
     if (p->scenario->workloads.n >= SCENARIO_WORKLOADS_LIMIT)
-        return error_set(ret_error, -E2BIG, "a scenario may have %u workloads at most", SCENARIO_WORKLOADS_LIMIT);
+        return error_set(ret_error, -E2BIG, "a scenario may have %u workloads at most; remove some",
+                         SCENARIO_WORKLOADS_LIMIT);
 
     p->workload = p->scenario->workloads.n;
     w = VECTOR_PUSH(p->scenario->workloads, (Workload){ .name = xstrdup(name), .unit_kind = (UnitKind) kind });
@@ -116,7 +117,9 @@ static int assign_workload(Parser *p, const Entry *entry, char **ret_error) {
 static int find_subject(Parser *p, const char *name, char **ret_error) {
     p->workload = scenario_find(p->scenario, name);
     if (p->workload == SIZE_MAX)
-        return error_set(ret_error, -EINVAL, "no [Workload %s] comes before this section", *name ? name : "NAME");
+        return error_set(ret_error, -EINVAL,
+                         "no [Workload %s] comes before this section; name a workload that is defined above",
+                         *name ? name : "NAME");
     return 0;
 }
 
@@ -166,7 +169,8 @@ static const Section sections[] = {
 
 static int begin_section(Parser *p, const char *title, char **ret_error) {
     if (++p->n_sections > SCENARIO_SECTIONS_LIMIT)
-        return error_set(ret_error, -E2BIG, "a scenario may have %u sections at most", SCENARIO_SECTIONS_LIMIT);
+        return error_set(ret_error, -E2BIG, "a scenario may have %u sections at most; remove some",
+                         SCENARIO_SECTIONS_LIMIT);
 
     ARRAY_FOREACH(section, sections) {
         const char *argument = section_argument(title, section->kind);
@@ -189,7 +193,9 @@ static int on_entry(const Entry *entry, void *userdata, char **ret_error) {
     if (!entry->key)
         return begin_section(p, entry->section, ret_error);
     if (!p->section)
-        return error_set(ret_error, -EINVAL, "%s= comes before any section", entry->key);
+        return error_set(ret_error, -EINVAL,
+                         "%s= comes before any section; put it under one, such as [Host] or [Workload NAME]",
+                         entry->key);
     r = p->section->assign(p, entry, ret_error);
     return MIN(r, 0);
 }

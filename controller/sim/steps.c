@@ -119,7 +119,7 @@ static bool advance(SimHost *h, Pending *p) {
     if (h->crashed)
         return false;
     if (fault != NO_FAULT)
-        op->result = error_set(&op->error, -ETIMEDOUT, "the host did not answer");
+        op->result = error_set(&op->error, -ETIMEDOUT, "the simulated host did not answer");
     op->done = true;
     return true;
 }

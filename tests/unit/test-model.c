@@ -39,7 +39,7 @@ static void test_refusals(_unused_ void **state) {
         { A "Polcy=auto\n", "Policy" },
         { A "Sharing=0,5\n", "test.ini:2: Sharing" },
         { A "AtSec=5\n", "StartSec=" },
-        { A "AllowedCPUs=99\n", "names nothing that the host has, which is 0-31" },
+        { A "AllowedCPUs=99\n", "names nothing that the host has; choose from 0-31" },
         { A "AllowedCPUs=3-\n", "not a list" },
         { A "EverySec=10\n", "RunSec=" },
         { A "PartnerSharing=1\n", "no Partners=" },

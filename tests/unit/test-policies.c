@@ -150,7 +150,7 @@ static void test_sustain(_unused_ void **state) {
     assert_int_equal(p->moves, 0);
     pass(s, 1);
     assert_rule(p, "trial", "trial");
-    assert_reason(s, 0, "1.00 remote events per 1,000 instructions, above ConsolidateAbove=0.25");
+    assert_reason(s, 0, "1.00 cache lines from another socket per 1,000 instructions, above ConsolidateAbove=0.25");
 }
 
 static void test_verdicts(_unused_ void **state) {
@@ -401,6 +401,24 @@ static void test_a_group_grows_before_it_is_freed(_unused_ void **state) {
     assert_rule(p, "watching", "outgrown");
 }
 
+static void test_a_lack_of_cpus_is_explained_in_cpus(_unused_ void **state) {
+    _cleanup_(stage_freep) Stage *s = stage_new("pack:2 [numa] l3:1 core:16 pu:2");
+    Puppet *p = add(s, 4, 1.5);
+
+    VECTOR_PUSH(p->inspection.footprint.nodes, (NodeShare){ 1, .mapped_bytes = GIB });
+    pass(s, 30);
+    p->cpus = 30;
+    pass(s, 3);
+    assert_reason(s, 0, "the socket with CPUs 32-63 is too small: the group needs at least 30.0 CPUs");
+    assert_reason(s, 0, "may use 32 CPUs there, which count as 20.0 because a core's second thread adds only 25%");
+
+    /* The group is allowed one CPU of the first socket, and one thread each of ten cores of the second. */
+    hwloc_bitmap_free(p->inspection.allowed_cpus);
+    p->inspection.allowed_cpus = test_bitmap("0,32,34,36,38,40,42,44,46,48,50");
+    pass(s, 70);
+    assert_reason(s, 0, "the socket with CPUs 32-63, admits only 8.5: it may use 10 CPUs there, and MaxCPUFill=");
+}
+
 static void test_a_grown_group_ends_its_trial_before_it_goes_back(_unused_ void **state) {
     _cleanup_(stage_freep) Stage *s = stage_new("pack:2 [numa] l3:2 core:4 pu:1");
     Puppet *p = add(s, 3, 1.5);
@@ -575,6 +593,7 @@ int main(void) {
         cmocka_unit_test(test_a_group_goes_to_its_memory),
         cmocka_unit_test(test_eviction_needs_a_wide_margin),
         cmocka_unit_test(test_a_group_grows_before_it_is_freed),
+        cmocka_unit_test(test_a_lack_of_cpus_is_explained_in_cpus),
         cmocka_unit_test(test_a_grown_group_ends_its_trial_before_it_goes_back),
         cmocka_unit_test(test_trials_take_turns),
         cmocka_unit_test(test_only_the_next_few_are_inspected),
