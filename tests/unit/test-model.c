@@ -240,6 +240,7 @@ static void test_conservation(_unused_ void **state) {
 /* A damaged file is either refused with its name, or runs. */
 static void test_damage(_unused_ void **state) {
     static const char noise[] = "0159-,.%=[]\n #G";
+    unsigned n_run = 0;
 
     for (uint64_t seed = 1, dice = 1; seed <= 300; seed++) {
         _cleanup_free_ char *text = host_generate(seed, 3), *error = NULL;
@@ -262,7 +263,9 @@ static void test_damage(_unused_ void **state) {
         run_until(w, 3);
         for (size_t i = 0; i < s->workloads.n; i++)
             assert_true(isfinite(w->processes[i].total.work));
+        n_run++;
     }
+    assert_in_range(n_run, 1, 299);
 }
 
 int main(void) {

@@ -225,8 +225,10 @@ static void test_confidential_files_are_not_quoted(_unused_ void **state) {
 
         /* $TMPDIR may itself be closed to others. */
         assert_int_equal(chmod(dir, 0755), 0);
-        if (!mode->confidential && getenv("TMPDIR") && file_is_confidential(dir))
+        if (!mode->confidential && getenv("TMPDIR") && file_is_confidential(dir)) {
+            print_message("Skipping a readable file, since $TMPDIR is closed to others.\n");
             continue;
+        }
 
         scratch_put(dir, "sub/unit", "");
         assert_int_equal(symlinkat("sub/unit", dir_fd, "link"), 0);
