@@ -52,13 +52,14 @@ static bool refuse(GroupContext *g, State state, Rule rule) {
 static bool consider_signal(GroupContext *g) {
     History *h = g->history;
     const Sample *s = &g->seen->sample;
-    const LoadHistory *w = &h->recent;
+    const LoadHistory *recent = &h->recent;
     uint64_t sustain_usec = h->verdict.outcome == OUTCOME_GAIN ? 0 : g->seen->settings->sustain_usec;
-    bool blind = !signal_sees_remote(&g->snapshot->signal);
+    bool no_remote_counter = !signal_sees_remote(&g->snapshot->signal);
 
-    if (verdict_forbids(&h->verdict, g->snapshot->now_usec, w->hot_usec >= sustain_usec ? w->remote_pki : 0))
+    if (verdict_forbids(&h->verdict, g->snapshot->now_usec, recent->hot_usec >= sustain_usec ? recent->remote_pki : 0))
         return refuse(g, STATE_REJECTED, trial_runner_rejection_rule(h->verdict.outcome));
-    if (blind && !g->snapshot->signal.counted[EVENT_INSTRUCTIONS] && !load_history_has_progress(w, g->snapshot))
+    if (no_remote_counter && !g->snapshot->signal.counted[EVENT_INSTRUCTIONS] &&
+        !load_history_has_progress(recent, g->snapshot))
         return refuse(g, STATE_UNKNOWN, RULE_NO_READING);
     if (!s->populated)
         return refuse(g, STATE_IDLE, RULE_EMPTY);
@@ -66,13 +67,13 @@ static bool consider_signal(GroupContext *g) {
         return refuse(g, STATE_UNKNOWN, RULE_NO_READING);
     if (!observation_busy(g->seen))
         return refuse(g, STATE_IDLE, RULE_IDLE);
-    if (!blind && isnan(g->rates.remote_pki))
+    if (!no_remote_counter && isnan(g->rates.remote_pki))
         return refuse(g, STATE_UNKNOWN, RULE_NO_READING);
-    if (w->hot_usec == 0)
+    if (recent->hot_usec == 0)
         return refuse(g, STATE_WATCHING, RULE_QUIET);
 
     /* Timers jitter, and five intervals of a second are meant to make five seconds. */
-    if (w->hot_usec + s->span_usec / 2 < sustain_usec) {
+    if (recent->hot_usec + s->span_usec / 2 < sustain_usec) {
         decide_unconfined(g, STATE_WATCHING, RULE_SUSTAINING);
         h->decision.inspect = g->seen->inspection->at_usec == 0;
         return false;
@@ -231,9 +232,9 @@ void admit_candidates(Room *room, GroupContext **candidates, size_t n, uint64_t 
     qsort(candidates, n, sizeof(*candidates), compare_candidates);
     for (size_t i = 0; i < n; i++) {
         GroupContext *g = candidates[i];
-        bool fits = room_exists(room, g), unready = inspections == 0 && inspection_is_stale(g);
+        bool fits = room_exists(room, g), awaits_inspection = inspections == 0 && inspection_is_stale(g);
 
-        if (fits && must_queue(g, assignment_needs_trial_anywhere(g), trials, unready ? 0 : moves))
+        if (fits && must_queue(g, assignment_needs_trial_anywhere(g), trials, awaits_inspection ? 0 : moves))
             wait_for(g, STATE_WATCHING, RULE_QUEUED, false);
         else if (!fits && !has_turn_to_evict(room, g, n))
             wait_for(g, STATE_WATCHING, g->history->decision.rule, false);

@@ -99,13 +99,13 @@ static void move_to(Room *room, GroupContext *g, int domain, Rule rule) {
 
 /* Moves a group that needs more CPUs to a larger domain, or failing that frees it. */
 static void grow(Room *room, GroupContext *g) {
-    LoadHistory *w = &g->history->recent;
+    LoadHistory *recent = &g->history->recent;
     /* The smoothed figure lags, and this one has held for some seconds. */
     double load = sample_load(&g->seen->sample);
     int larger;
 
-    room_book(room, g->history->decision.domain, MAX(load - load_history_demand(w), 0));
-    w->peak = MAX(w->peak, load);
+    room_book(room, g->history->decision.domain, MAX(load - load_history_demand(recent), 0));
+    recent->peak = MAX(recent->peak, load);
     larger = choose_anew(room, g, context_domain(g)->capacity);
     assignment_cool_down(g->history, g->snapshot->now_usec);
     if (larger == NO_DOMAIN) {
@@ -156,9 +156,9 @@ static bool review_room(Room *room, GroupContext *g) {
 /* Inside one EPYC L3 no event shows sharing, so silence there proves nothing. */
 static bool sharing_has_ended(const GroupContext *g) {
     const Signal *signal = &g->snapshot->signal;
-    const LoadHistory *w = &g->history->recent;
+    const LoadHistory *recent = &g->history->recent;
 
-    return w->quiet_usec > 0 && w->quiet_usec >= g->seen->settings->sustain_usec &&
+    return recent->quiet_usec > 0 && recent->quiet_usec >= g->seen->settings->sustain_usec &&
            (signal->counted[EVENT_LOCAL] ||
             !topology_within(g->snapshot->topology, context_domain(g), signal->boundary));
 }
@@ -187,11 +187,11 @@ static void review_trial(Room *room, GroupContext *g) {
 static void review_placed(Room *room, GroupContext *g) {
     History *h = g->history;
     const Settings *settings = g->seen->settings;
-    bool dwelt = g->snapshot->now_usec - h->assignment.since_usec >= settings->dwell_usec;
+    bool past_dwell = g->snapshot->now_usec - h->assignment.since_usec >= settings->dwell_usec;
 
     if (is_always(g))
         h->decision.rule = RULE_ALWAYS;
-    else if (dwelt && sharing_has_ended(g))
+    else if (past_dwell && sharing_has_ended(g))
         assignment_end(room, g, STATE_WATCHING, RULE_SHARING_ENDED);
     else if (h->recent.idle_usec > 0 && h->recent.idle_usec >= MAX(settings->dwell_usec, settings->sustain_usec))
         assignment_end(room, g, STATE_IDLE, RULE_IDLE);
@@ -205,7 +205,7 @@ static void review_placed(Room *room, GroupContext *g) {
 }
 
 /* Whether the settings, which may just have been reloaded, still call for this stay. */
-static bool is_called_for(const GroupContext *g) {
+static bool settings_allow_assignment(const GroupContext *g) {
     const Decision *d = &g->history->decision;
 
     if (context_only_advised(g) || !room_suits(g, d->domain))
@@ -221,7 +221,7 @@ static bool may_go_back(const GroupContext *g) {
 }
 
 void assignment_review(Room *room, GroupContext *g) {
-    if (!is_called_for(g))
+    if (!settings_allow_assignment(g))
         assignment_end(room, g, STATE_WATCHING, RULE_SETTINGS);
     else if (!g->seen->sample.populated && !is_always(g))
         assignment_end(room, g, STATE_IDLE, RULE_EMPTY);

@@ -45,7 +45,7 @@ void arm_add(Arm *arm, const Tally *p) {
                (p->work_squares - 2 * ratio * p->products + ratio * ratio * p->cpu_squares) / scale);
 }
 
-static double series_spread(const Series *s, const Arm *arm) {
+static double series_squared_deviations(const Series *s, const Arm *arm) {
     return s->squares - s->sum * s->sum / arm->n;
 }
 
@@ -56,9 +56,9 @@ static Estimate series_compare(const Series *a, const Arm *arm_a, const Series *
 
     /* Load that drifts makes periods of one kind differ by more than their own scatter explains. */
     if (periods > 2) {
-        double spread = MAX(series_spread(a, arm_a) + series_spread(b, arm_b), 0);
+        double deviations = MAX(series_squared_deviations(a, arm_a) + series_squared_deviations(b, arm_b), 0);
 
-        scatter = MAX(scatter, sqrt(spread / (periods - 2)) * (1 + 1 / (periods - 2)));
+        scatter = MAX(scatter, sqrt(deviations / (periods - 2)) * (1 + 1 / (periods - 2)));
     }
 
     return (Estimate){

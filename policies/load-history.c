@@ -9,7 +9,7 @@
 #define LOAD_JUMP 1.5
 
 /* A progress file that stands still for longer is taken to be broken. */
-#define PROGRESS_PATIENCE_USEC (30 * USEC_PER_SEC)
+#define PROGRESS_TIMEOUT_USEC (30 * USEC_PER_SEC)
 
 double sample_load(const Sample *s) {
     double load = s->cpus * (1 + sample_waiting(s));
@@ -17,12 +17,12 @@ double sample_load(const Sample *s) {
     return load > s->cpu_limit ? s->cpu_limit : load;
 }
 
-bool load_history_has_progress(const LoadHistory *w, const Snapshot *snapshot) {
-    return w->progress_usec > 0 && snapshot->now_usec - w->progress_usec <= PROGRESS_PATIENCE_USEC;
+bool load_history_has_progress(const LoadHistory *recent, const Snapshot *snapshot) {
+    return recent->progress_usec > 0 && snapshot->now_usec - recent->progress_usec <= PROGRESS_TIMEOUT_USEC;
 }
 
-void load_history_restart_streaks(LoadHistory *w) {
-    w->hot_usec = w->quiet_usec = w->steady_usec = 0;
+void load_history_restart_streaks(LoadHistory *recent) {
+    recent->hot_usec = recent->quiet_usec = recent->steady_usec = 0;
 }
 
 static void smooth(double *average, double value, double weight) {
@@ -30,90 +30,92 @@ static void smooth(double *average, double value, double weight) {
         *average += weight * (value - *average);
 }
 
-static void update_peak(LoadHistory *w, uint64_t span_usec) {
-    w->peak_age_usec += span_usec;
-    if (w->peak_age_usec >= LOAD_PEAK_USEC) {
-        w->previous_peak = w->peak;
-        w->peak = 0;
-        w->peak_age_usec = 0;
+static void update_peak(LoadHistory *recent, uint64_t span_usec) {
+    recent->peak_age_usec += span_usec;
+    if (recent->peak_age_usec >= LOAD_PEAK_USEC) {
+        recent->previous_peak = recent->peak;
+        recent->peak = 0;
+        recent->peak_age_usec = 0;
     }
-    w->peak = MAX(w->peak, w->load);
+    recent->peak = MAX(recent->peak, recent->load);
 }
 
 static void update_streak(uint64_t *usec, bool holds, uint64_t span_usec) {
     *usec = holds ? *usec + span_usec : 0;
 }
 
-static void update_figures(LoadHistory *w, const Snapshot *snapshot, const Observation *seen, const Rates *rates,
+static void update_figures(LoadHistory *recent, const Snapshot *snapshot, const Observation *seen, const Rates *rates,
                            bool busy, double saving) {
     const Sample *s = &seen->sample;
     const Settings *settings = seen->settings;
     double weight = (double) s->span_usec / (double) (s->span_usec + SMOOTHING_USEC);
-    bool waking = w->idle_usec > 0 || w->load == 0;
+    bool waking = recent->idle_usec > 0 || recent->load == 0;
 
     if (!s->populated)
-        w->hot_usec = w->quiet_usec = 0;
+        recent->hot_usec = recent->quiet_usec = 0;
     if (s->span_usec == 0 || isnan(s->cpus))
         return;
     if (s->progress > 0)
-        w->progress_usec = snapshot->now_usec;
+        recent->progress_usec = snapshot->now_usec;
 
     /* A group that has just got busy is not half as busy as it looks. */
-    smooth(&w->load, sample_load(s) / saving, waking && busy ? 1 : weight);
-    smooth(&w->waiting, sample_waiting(s), weight);
-    update_peak(w, s->span_usec);
+    smooth(&recent->load, sample_load(s) / saving, waking && busy ? 1 : weight);
+    smooth(&recent->waiting, sample_waiting(s), weight);
+    update_peak(recent, s->span_usec);
 
-    update_streak(&w->idle_usec, !busy, s->span_usec);
-    if (w->idle_usec > 0) {
+    update_streak(&recent->idle_usec, !busy, s->span_usec);
+    if (recent->idle_usec > 0) {
         /* The gaps between bursts do not interrupt a streak; a long rest does. */
-        if (w->idle_usec > settings->sustain_usec)
-            w->hot_usec = w->quiet_usec = 0;
+        if (recent->idle_usec > settings->sustain_usec)
+            recent->hot_usec = recent->quiet_usec = 0;
         return;
     }
 
     if (s->carried)
         return;
 
-    if (w->hot_usec == 0)
+    if (recent->hot_usec == 0)
         weight = 1;
-    smooth(&w->remote_pki, rates->remote_pki, weight);
-    smooth(&w->cycles_lost, sample_cycles_lost(s, &snapshot->signal, settings->count_reads), weight);
+    smooth(&recent->remote_pki, rates->remote_pki, weight);
+    smooth(&recent->cycles_lost, sample_cycles_lost(s, &snapshot->signal, settings->count_reads), weight);
 
     if (!signal_sees_remote(&snapshot->signal))
-        update_streak(&w->hot_usec,
-                      snapshot->signal.counted[EVENT_INSTRUCTIONS] || load_history_has_progress(w, snapshot),
+        update_streak(&recent->hot_usec,
+                      snapshot->signal.counted[EVENT_INSTRUCTIONS] || load_history_has_progress(recent, snapshot),
                       s->span_usec);
     else if (!isnan(rates->remote_pki))
-        update_streak(&w->hot_usec, rates->remote_pki > settings->consolidate_above, s->span_usec);
+        update_streak(&recent->hot_usec, rates->remote_pki > settings->consolidate_above, s->span_usec);
     if (!isnan(rates->sharing_pki))
-        update_streak(&w->quiet_usec, rates->sharing_pki < settings->release_below, s->span_usec);
+        update_streak(&recent->quiet_usec, rates->sharing_pki < settings->release_below, s->span_usec);
 }
 
 /* The streaks that a decision may be waiting for. Quiet matters only to a group that could be released. */
-static unsigned streaks(const LoadHistory *w, bool placed) {
-    return (w->hot_usec > 0 ? 1U : 0) | (placed && w->quiet_usec > 0 ? 2U : 0);
+static unsigned streaks(const LoadHistory *recent, bool placed) {
+    return (recent->hot_usec > 0 ? 1U : 0) | (placed && recent->quiet_usec > 0 ? 2U : 0);
 }
 
 /* Carried rates prove nothing, but show when a threshold has been moved across them. */
-static bool contradicts(const LoadHistory *w, const Settings *settings, const Rates *rates, bool placed) {
-    if (!isnan(rates->remote_pki) && (rates->remote_pki > settings->consolidate_above) != (w->hot_usec > 0))
+static bool rates_contradict_streaks(const LoadHistory *recent, const Settings *settings, const Rates *rates,
+                                     bool placed) {
+    if (!isnan(rates->remote_pki) && (rates->remote_pki > settings->consolidate_above) != (recent->hot_usec > 0))
         return true;
     return placed && !isnan(rates->sharing_pki) &&
-           (rates->sharing_pki < settings->release_below) != (w->quiet_usec > 0);
+           (rates->sharing_pki < settings->release_below) != (recent->quiet_usec > 0);
 }
 
-void load_history_update(LoadHistory *w, const Snapshot *snapshot, const Observation *seen, const Rates *rates,
+void load_history_update(LoadHistory *recent, const Snapshot *snapshot, const Observation *seen, const Rates *rates,
                          bool placed, double saving) {
     const Sample *s = &seen->sample;
     double load = sample_load(s) / saving;
     bool busy = placed ? observation_still_busy(seen) : observation_busy(seen);
-    bool jumped = load > LOAD_JUMP * w->load || w->load > LOAD_JUMP * load;
-    unsigned before = streaks(w, placed);
+    bool jumped = load > LOAD_JUMP * recent->load || recent->load > LOAD_JUMP * load;
+    unsigned before = streaks(recent, placed);
 
-    update_figures(w, snapshot, seen, rates, busy, saving);
+    update_figures(recent, snapshot, seen, rates, busy, saving);
 
-    if (streaks(w, placed) != before || (busy && (jumped || contradicts(w, seen->settings, rates, placed))))
-        w->steady_usec = 0;
+    if (streaks(recent, placed) != before ||
+        (busy && (jumped || rates_contradict_streaks(recent, seen->settings, rates, placed))))
+        recent->steady_usec = 0;
     else if (!busy || !isnan(s->events[EVENT_INSTRUCTIONS]))
-        w->steady_usec += s->span_usec;
+        recent->steady_usec += s->span_usec;
 }

@@ -25,18 +25,18 @@ typedef struct LoadHistory {
 } LoadHistory;
 
 /* `saving` is the factor by which placing the group is known to cut its CPU use; 1 while it is placed. */
-void load_history_update(LoadHistory *w, const Snapshot *snapshot, const Observation *seen, const Rates *rates,
+void load_history_update(LoadHistory *recent, const Snapshot *snapshot, const Observation *seen, const Rates *rates,
                          bool placed, double saving);
 
 /* After a move, what the counters showed so far no longer holds. */
-void load_history_restart_streaks(LoadHistory *w);
+void load_history_restart_streaks(LoadHistory *recent);
 
 /* CPUs wanted in one sample: those used, raised by pressure and capped by cpu.max. A lower bound, since pressure tells
  * that somebody waits and not how many. */
 double sample_load(const Sample *s);
 
-static inline double load_history_demand(const LoadHistory *w) {
-    return MAX(w->peak, w->previous_peak);
+static inline double load_history_demand(const LoadHistory *recent) {
+    return MAX(recent->peak, recent->previous_peak);
 }
 
 static inline bool observation_busy(const Observation *seen) {
@@ -49,4 +49,4 @@ static inline bool observation_still_busy(const Observation *seen) {
 }
 
 /* Whether the group reports its own work. */
-bool load_history_has_progress(const LoadHistory *w, const Snapshot *snapshot);
+bool load_history_has_progress(const LoadHistory *recent, const Snapshot *snapshot);

@@ -15,14 +15,14 @@ NodeMemory memory_of_nodes(const HostMemory *memory, hwloc_const_bitmap_t nodes)
 }
 
 bool memory_allows(const Inspection *inspection, const Domain *d) {
-    bool anchored = false;
+    bool has_fixed_pages = false;
 
     VECTOR_FOREACH(share, inspection->footprint.nodes) {
         if (share->fixed_bytes > 0 && hwloc_bitmap_isset(d->mems, share->node))
             return true;
-        anchored |= share->fixed_bytes > 0;
+        has_fixed_pages |= share->fixed_bytes > 0;
     }
-    return !anchored;
+    return !has_fixed_pages;
 }
 
 double memory_share(const Inspection *inspection, const Domain *d) {
@@ -47,7 +47,7 @@ hwloc_bitmap_t memory_target(const Inspection *inspection, const Domain *d) {
     return inspection->allowed_mems ? bitmap_intersection(d->mems, inspection->allowed_mems) : bitmap_new();
 }
 
-uint64_t memory_away(const GroupContext *g) {
+uint64_t memory_bytes_to_move(const GroupContext *g) {
     uint64_t bytes = 0;
 
     VECTOR_FOREACH(share, g->seen->inspection->footprint.nodes)
@@ -69,14 +69,14 @@ static NodeMemory target_memory(const GroupContext *g) {
 }
 
 bool memory_has_few_strays(const GroupContext *g) {
-    return memory_away(g) <= MIN(MEMORY_STRAY_LIMIT, g->seen->settings->memory_move_max_bytes);
+    return memory_bytes_to_move(g) <= MIN(MEMORY_STRAY_LIMIT, g->seen->settings->memory_move_max_bytes);
 }
 
 static bool has_room_for(const NodeMemory *m, uint64_t bytes) {
     return (double) m->available_bytes - (double) bytes >= MEMORY_ROOM_TO_MOVE * (double) m->total_bytes;
 }
 
-static bool stays_free(const NodeMemory *m, double share) {
+static bool has_free_share(const NodeMemory *m, double share) {
     return m->total_bytes > 0 && (double) m->free_bytes >= share * (double) m->total_bytes;
 }
 
@@ -88,21 +88,21 @@ const char *memory_refusal(const GroupContext *g) {
     target = target_memory(g);
     if (target.total_bytes == 0)
         return "its CPUs have no local memory, or none that AllowedMemoryNodes= permits";
-    if (memory_away(g) > g->seen->settings->memory_move_max_bytes)
+    if (memory_bytes_to_move(g) > g->seen->settings->memory_move_max_bytes)
         return "more than MemoryMoveMax= would have to move; raise that setting to allow the move";
-    if (!has_room_for(&target, memory_away(g)))
+    if (!has_room_for(&target, memory_bytes_to_move(g)))
         return "the NUMA nodes of its CPUs have too little memory available; the pages move once there is enough";
     return NULL;
 }
 
 /* What other groups are moving to the same nodes. Part of it may have arrived already, which errs on the safe side. */
-static uint64_t booked_bytes(const GroupContext *all, const GroupContext *g) {
+static uint64_t incoming_bytes(const GroupContext *all, const GroupContext *g) {
     uint64_t bytes = 0;
 
     for (const GroupContext *other = all; other < all + g->snapshot->groups.n; other++)
         if (other != g && other->history->decision.memory == MEMORY_MOVE && !other->seen->pages_moved &&
             hwloc_bitmap_intersects(context_domain(other)->mems, context_domain(g)->mems))
-            bytes += memory_away(other);
+            bytes += memory_bytes_to_move(other);
     return bytes;
 }
 
@@ -112,7 +112,7 @@ static bool may_move(const GroupContext *all, const GroupContext *g) {
     if (memory_refusal(g))
         return false;
     target = target_memory(g);
-    return has_room_for(&target, memory_away(g) + booked_bytes(all, g));
+    return has_room_for(&target, memory_bytes_to_move(g) + incoming_bytes(all, g));
 }
 
 static bool binding_is_safe(const GroupContext *g, bool bound) {
@@ -127,13 +127,13 @@ static bool binding_is_safe(const GroupContext *g, bool bound) {
         memory_of_nodes(g->snapshot->memory, t->mems).huge_bytes > target.huge_bytes)
         return false;
     if (bound)
-        return stays_free(&target, MEMORY_ROOM_TO_STAY_BOUND);
+        return has_free_share(&target, MEMORY_ROOM_TO_STAY_BOUND);
 
     VECTOR_FOREACH(n, *g->snapshot->memory)
         narrows |= inspection->allowed_mems && hwloc_bitmap_isset(inspection->allowed_mems, n->node) &&
                    !hwloc_bitmap_isset(context_domain(g)->mems, n->node) &&
                    !hwloc_bitmap_isset(t->cpuless_mems, n->node);
-    return narrows && memory_has_few_strays(g) && stays_free(&target, MEMORY_ROOM_TO_BIND);
+    return narrows && memory_has_few_strays(g) && has_free_share(&target, MEMORY_ROOM_TO_BIND);
 }
 
 MemoryStep memory_decide(const GroupContext *all, const GroupContext *g, bool may_bind) {

@@ -30,7 +30,7 @@ double memory_affinity(const Inspection *inspection, const Domain *d);
 hwloc_bitmap_t memory_target(const Inspection *inspection, const Domain *d);
 
 /* The bytes that would have to move. Those on nodes without CPUs were put there on purpose, and stay. */
-uint64_t memory_away(const GroupContext *g);
+uint64_t memory_bytes_to_move(const GroupContext *g);
 
 /* Whether so few would that binding may move them. */
 bool memory_has_few_strays(const GroupContext *g);

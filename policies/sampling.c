@@ -1,7 +1,7 @@
 #include "policies/sampling.h"
 
 /* On top of SustainSec=, so that every streak that a decision waits for has run its course. */
-#define SETTLE_USEC (20 * USEC_PER_SEC)
+#define STEADY_USEC (20 * USEC_PER_SEC)
 
 bool may_skip_counting(const Settings *settings, const History *h) {
     switch (h->decision.rule) {
@@ -12,7 +12,7 @@ bool may_skip_counting(const Settings *settings, const History *h) {
     case RULE_QUEUED:
         return false;
     default:
-        return h->decision.state != STATE_TRIAL && h->recent.steady_usec >= SETTLE_USEC + settings->sustain_usec;
+        return h->decision.state != STATE_TRIAL && h->recent.steady_usec >= STEADY_USEC + settings->sustain_usec;
     }
 }
 

@@ -7,7 +7,7 @@
 #define WARM_UP_USEC (2 * USEC_PER_SEC)
 
 /* Widening a mask moves nothing. Where no counter shows when the scheduler has spread the group, allow it this long. */
-#define BLIND_SPREAD_USEC (12 * USEC_PER_SEC)
+#define ASSUMED_SPREAD_USEC (12 * USEC_PER_SEC)
 
 /* Where one does: the share of the old remote rate at which a free period starts, and below which a sample is left
  * out because the group has drifted together again. */
@@ -15,7 +15,7 @@
 #define SPREAD_LOST 0.4
 
 /* The longest that a period may wait for samples that count. */
-#define PATIENCE_USEC (25 * USEC_PER_SEC)
+#define PERIOD_TIMEOUT_USEC (25 * USEC_PER_SEC)
 
 #define PERIOD_USEC (5 * USEC_PER_SEC)
 #define PERIOD_SAMPLES 4
@@ -87,7 +87,7 @@ static bool pressure_jumped(Trial *t, const Sample *s) {
 
 static bool is_spread(Trial *t, const Rates *rates, bool spread_shows) {
     if (!spread_shows)
-        return t->age_usec > BLIND_SPREAD_USEC;
+        return t->age_usec > ASSUMED_SPREAD_USEC;
 
     t->spread |= rates->remote_pki >= SPREAD_RETURNED * t->free_pki;
     return t->spread && rates->remote_pki >= SPREAD_LOST * t->free_pki;
@@ -113,7 +113,8 @@ TrialEvent trial_observe(Trial *t, const Observation *seen, const Rates *rates, 
 
     counts = (t->placed || is_spread(t, rates, spread_shows)) && t->age_usec > WARM_UP_USEC;
     if (!counts || !take_sample(t, seen))
-        return t->age_usec - t->counted_usec > MAX(PATIENCE_USEC, 4 * s->span_usec) ? TRIAL_STALLED : TRIAL_GOES_ON;
+        return t->age_usec - t->counted_usec > MAX(PERIOD_TIMEOUT_USEC, 4 * s->span_usec) ? TRIAL_STALLED
+                                                                                          : TRIAL_GOES_ON;
 
     t->counted_usec += s->span_usec;
     if (t->placed && !isnan(rates->remote_pki))

@@ -19,7 +19,7 @@ void pages_shares(const Memory *m, const Pages *pages, double *ret_shares) {
         ret_shares[n] = (pages->bytes[n] + pages->huge_bytes[n]) / total;
 }
 
-static double room(const Memory *m, unsigned n) {
+static double free_bytes(const Memory *m, unsigned n) {
     return MAX(m->total[n] - m->used[n], 0);
 }
 
@@ -36,10 +36,10 @@ double memory_allocate(Memory *m, Pages *pages, double bytes, const double *weig
         total += node_bit(allowed, n) ? weights[n] : 0;
     for (unsigned n = 0; total > 0 && n < m->layout->n_nodes; n++)
         if (node_bit(allowed, n))
-            left -= change(m, pages, n, MIN(bytes * weights[n] / total, room(m, n)));
+            left -= change(m, pages, n, MIN(bytes * weights[n] / total, free_bytes(m, n)));
     for (unsigned n = 0; left >= 1 && n < m->layout->n_nodes; n++)
         if (node_bit(allowed, n))
-            left -= change(m, pages, n, MIN(left, room(m, n)));
+            left -= change(m, pages, n, MIN(left, free_bytes(m, n)));
     return left >= PAGE_BYTES ? left : 0;
 }
 
@@ -81,7 +81,7 @@ int memory_move(Memory *m, Pages *pages, double *bytes, uint64_t targets) {
         return 0;
     for (unsigned n = 0; n < m->layout->n_nodes; n++) {
         weights[n] = 1;
-        available += node_bit(targets, n) ? room(m, n) : 0;
+        available += node_bit(targets, n) ? free_bytes(m, n) : 0;
     }
     if (available < PAGE_BYTES)
         return -ENOMEM;

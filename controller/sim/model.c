@@ -34,7 +34,7 @@ Model *model_new(const Scenario *s) {
     m->scheduler = (Scheduler){ .layout = m->layout, .smt_yield = s->smt_yield };
     m->jobs = xcalloc(s->workloads.n, sizeof(*m->jobs));
     for (size_t i = 0; i < s->workloads.n; i++)
-        m->jobs[i] = (Job){ .appetite = 1, .next_appetite = 1, .blend = xcalloc(1, sizeof(Spread)) };
+        m->jobs[i] = (Job){ .threads_per_load = 1, .next_threads_per_load = 1, .blend = xcalloc(1, sizeof(Spread)) };
     return m;
 }
 
@@ -72,7 +72,7 @@ static double quota(const Job *job) {
 static double wanted_threads(const Workload *w, const Job *job) {
     double threads = job->demand.threads;
 
-    return w->kind == WORKLOAD_FIXED_RATE ? MIN(threads, job->demand.load * job->appetite / job->demand.speed)
+    return w->kind == WORKLOAD_FIXED_RATE ? MIN(threads, job->demand.load * job->threads_per_load / job->demand.speed)
                                           : threads;
 }
 
@@ -233,7 +233,7 @@ static void run_job(const Model *m, const Workload *w, Job *job) {
         double stretch = cost / reference_nsec(m, job->demand.phase);
 
         useful = MIN(available, job->demand.load * stretch);
-        job->next_appetite = stretch * job->demand.speed / served;
+        job->next_threads_per_load = stretch * job->demand.speed / served;
         if (w->kind == WORKLOAD_FIXED_RATE)
             job->rate.cpus = useful;
     } else if (w->kind == WORKLOAD_SPINNING)
@@ -342,5 +342,5 @@ void model_solve(Model *m) {
 
 void model_commit(Model *m) {
     for (size_t i = 0; i < m->scenario->workloads.n; i++)
-        m->jobs[i].appetite = m->jobs[i].next_appetite;
+        m->jobs[i].threads_per_load = m->jobs[i].next_threads_per_load;
 }

@@ -24,10 +24,10 @@ typedef struct Job {
     Usage rate; /* the output */
 
     /* The model's own */
-    double appetite; /* runnable threads for each CPU's worth of a fixed rate, as last committed */
+    double threads_per_load; /* runnable threads for each CPU's worth of a fixed rate, as last committed */
     double runnable, stuck, useful;
     double crossing; /* remote transfers per 1,000 instructions */
-    double core_nsec, memory_nsec, misses, next_appetite;
+    double core_nsec, memory_nsec, misses, next_threads_per_load;
     const Spread *spread;
     Spread *blend;
 } Job;

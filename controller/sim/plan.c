@@ -85,7 +85,7 @@ static void cut_pools(Plan *p, size_t i) {
 }
 
 /* Gives a job the CPUs and memory that the plan has for it. */
-static void bind_job(Plan *p, size_t i) {
+static void apply_slot(Plan *p, size_t i) {
     Slot *slot = &p->slots[i];
     Job *job = &p->model->jobs[i];
     uint64_t nodes = slot->pages_follow && slot->pools[slot->option] ? p->option_nodes[slot->option] : 0;
@@ -105,7 +105,7 @@ static void follow_world(Plan *p) {
     for (size_t i = 0; i < p->n; i++) {
         if (p->slots[i].base != p->world->model->jobs[i].pool)
             cut_pools(p, i);
-        bind_job(p, i);
+        apply_slot(p, i);
     }
 }
 
@@ -135,7 +135,7 @@ static void choose(Plan *p, size_t group, size_t option) {
         if (workload(p, i)->group == group) {
             p->slots[i].option = option;
             p->slots[i].pages_follow = pages_may_follow(p, i, option);
-            bind_job(p, i);
+            apply_slot(p, i);
         }
         if (!workload(p, group)->settings.together[0])
             break;
@@ -143,7 +143,7 @@ static void choose(Plan *p, size_t group, size_t option) {
 }
 
 /* The load at some moments of the coming epoch stands for all of it. */
-static void look_ahead(Plan *p) {
+static void forecast_epoch(Plan *p) {
     for (size_t i = 0; i < p->n; i++)
         for (uint64_t k = 0; k < MOMENTS; k++)
             p->slots[i].moments[k] =
@@ -177,7 +177,7 @@ static size_t emptiest_option(const Plan *p, size_t group, const double *loads) 
 void plan_pin_everything(Plan *p) {
     _cleanup_free_ double *loads = xcalloc(p->options.n, sizeof(double)), *sizes = xcalloc(p->n, sizeof(double));
 
-    look_ahead(p);
+    forecast_epoch(p);
     for (size_t i = 0; i < p->n; i++)
         sizes[i] = workload(p, i)->group == i && is_movable(workload(p, i)) ? nominal_cpus(p, i) : -1;
 
@@ -237,7 +237,7 @@ static void measure_unplaced(Plan *p) {
             p->slots[i].unplaced[k] = yield_of(p, i);
     }
     for (size_t i = 0; i < p->n; i++)
-        bind_job(p, i);
+        apply_slot(p, i);
 }
 
 /* A moment at which a workload runs, another in each epoch; MOMENTS if there is none. */
@@ -254,11 +254,11 @@ static size_t busy_moment(const Plan *p, size_t i) {
 /* True if the group moved. Most options are worse at a glance, and are spared the other moments. */
 static bool improve_group(Plan *p, size_t group, double *score) {
     size_t before = p->slots[group].option, best = before, k = busy_moment(p, group);
-    double glance;
+    double moment_score;
 
     if (k == MOMENTS)
         return false;
-    glance = evaluate_moment(p, k);
+    moment_score = evaluate_moment(p, k);
 
     for (size_t o = 0; o < p->options.n; o++) {
         double candidate;
@@ -266,7 +266,7 @@ static bool improve_group(Plan *p, size_t group, double *score) {
         if (o == before || !p->slots[group].pools[o])
             continue;
         choose(p, group, o);
-        if (evaluate_moment(p, k) <= glance * (1 + WORTHWHILE))
+        if (evaluate_moment(p, k) <= moment_score * (1 + WORTHWHILE))
             continue;
         candidate = evaluate(p);
         if (candidate > *score * (1 + WORTHWHILE)) {
@@ -280,13 +280,13 @@ static bool improve_group(Plan *p, size_t group, double *score) {
 
 static double climb(Plan *p) {
     double score = evaluate(p);
-    size_t settled = 0;
+    size_t n_unimproved = 0;
 
-    for (size_t turn = 0; turn < PASSES_MAX * p->n && settled < p->n; turn++) {
+    for (size_t turn = 0; turn < PASSES_MAX * p->n && n_unimproved < p->n; turn++) {
         size_t i = turn % p->n;
         bool candidate = workload(p, i)->group == i && is_movable(workload(p, i));
 
-        settled = candidate && improve_group(p, i, &score) ? 1 : settled + 1;
+        n_unimproved = candidate && improve_group(p, i, &score) ? 1 : n_unimproved + 1;
     }
     return score;
 }
@@ -294,7 +294,7 @@ static double climb(Plan *p) {
 void plan_search(Plan *p) {
     double score;
 
-    look_ahead(p);
+    forecast_epoch(p);
     measure_unplaced(p);
     score = climb(p);
     if (p->searched)

@@ -48,7 +48,7 @@ Pool *scheduler_pool(Scheduler *s, hwloc_const_bitmap_t cpus) {
 }
 
 /* Adds up to `amount` to a pool's cells, each in proportion to its room below a level. Returns what is left. */
-static double pour(Scheduler *s, Pool *pool, double amount, double per_core, double per_cpu) {
+static double distribute(Scheduler *s, Pool *pool, double amount, double per_core, double per_cpu) {
     double room[CELLS_MAX], total = 0, taken;
 
     for (unsigned i = 0; i < pool->n_cells; i++) {
@@ -74,14 +74,14 @@ static void fill(Scheduler *s, Pool *pool) {
     for (unsigned i = 0; i < pool->n_cells; i++)
         pool->spread.cell[pool->cells[i]] = 0;
 
-    left = pour(s, pool, pool->runnable, 1, 0);
+    left = distribute(s, pool, pool->runnable, 1, 0);
     if (left > 0)
-        left = pour(s, pool, left, 0, 1);
+        left = distribute(s, pool, left, 0, 1);
     if (left <= 0)
         return;
     for (unsigned i = 0; i < pool->n_cells; i++)
         load += s->load[pool->cells[i]];
-    (void) pour(s, pool, left, 0, (load + left) / pool->cpus);
+    (void) distribute(s, pool, left, 0, (load + left) / pool->cpus);
 }
 
 static void rate_cell(Scheduler *s, unsigned c) {

@@ -14,7 +14,7 @@ static FaultKind next_step(SimHost *h) {
     return NO_FAULT;
 }
 
-static bool strikes_before(FaultKind fault) {
+static bool prevents_step(FaultKind fault) {
     return fault == FAULT_FAIL_BEFORE || fault == FAULT_CRASH_BEFORE;
 }
 
@@ -54,7 +54,7 @@ int sim_host_save(Host *host, Store store, const char *name, const char *text) {
         return 0;
 
     fault = next_step(h);
-    r = strikes_before(fault) ? -ENOSPC : put_file(h, store, name, text);
+    r = prevents_step(fault) ? -ENOSPC : put_file(h, store, name, text);
     if (h->crashed)
         return 0;
     return r < 0 || fault == NO_FAULT ? r : -EIO;
@@ -111,9 +111,9 @@ static bool advance(SimHost *h, Pending *p) {
         *p = (Pending){ .op = op, .begun = true, .due_usec = h->now_usec + TICK_USEC };
         if (!over)
             return false;
-    } else if (op->kind == OPERATION_STORE && !strikes_before(fault))
+    } else if (op->kind == OPERATION_STORE && !prevents_step(fault))
         op->result = put_file(h, STORE_PERSISTENT, op->name, op->text);
-    else if (!strikes_before(fault))
+    else if (!prevents_step(fault))
         perform_counting_moves(h, op);
 
     if (h->crashed)

@@ -53,7 +53,7 @@ void sim_units_anchor(SimUnits *units, bool anchored) {
 }
 
 /* Before Linux 7.0, the kernel refuses to empty the mask of a cgroup that has tasks. */
-static int store(const SimUnits *units, SimUnit *u, Resource r, hwloc_const_bitmap_t value) {
+static int store_mask(const SimUnits *units, SimUnit *u, Resource r, hwloc_const_bitmap_t value) {
     if (hwloc_bitmap_iszero(value) && !hwloc_bitmap_iszero(u->cpusets[r].file) && u->populated &&
         !units->scenario->empties_cpusets)
         return -ENOSPC;
@@ -64,7 +64,7 @@ static int store(const SimUnits *units, SimUnit *u, Resource r, hwloc_const_bitm
 
 static void apply_properties(SimUnits *units, SimUnit *u) {
     for (Resource r = 0; r < N_RESOURCES; r++)
-        (void) store(units, u, r, u->cpusets[r].property);
+        (void) store_mask(units, u, r, u->cpusets[r].property);
     compute_effective(units, u);
 }
 
@@ -183,7 +183,7 @@ void sim_unit_set_property(SimUnits *units, SimUnit *u, Resource r, hwloc_const_
 }
 
 int sim_unit_write_file(SimUnits *units, SimUnit *u, Resource r, hwloc_const_bitmap_t value) {
-    int error = store(units, u, r, value);
+    int error = store_mask(units, u, r, value);
 
     compute_effective(units, u);
     return error;

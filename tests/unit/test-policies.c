@@ -13,7 +13,7 @@
 #define MOST_GROUPS 6
 
 /* A group that does exactly what it is told to. */
-typedef struct Puppet {
+typedef struct FakeGroup {
     Settings settings;
     Inspection inspection;
     History history;
@@ -22,135 +22,137 @@ typedef struct Puppet {
     bool unreadable;
     unsigned moves;
     uint64_t free_sec;
-} Puppet;
+} FakeGroup;
 
-typedef struct Stage {
+typedef struct FakeHost {
     Topology *topology;
     HostMemory memory;
     Snapshot snapshot;
-    Puppet groups[MOST_GROUPS];
+    FakeGroup groups[MOST_GROUPS];
     size_t n;
     double noise;
     uint64_t seed;
-} Stage;
+} FakeHost;
 
-static Stage *stage_new(const char *machine) {
-    Stage *s = xcalloc(1, sizeof(*s));
+static FakeHost *fake_host_new(const char *machine) {
+    FakeHost *host = xcalloc(1, sizeof(*host));
     _cleanup_free_ char *error = NULL;
 
-    assert_int_equal(machine_load_input(machine, &s->topology, &error), 0);
-    BITMAP_FOREACH(node, s->topology->mems)
-        VECTOR_PUSH(s->memory, (NodeMemory){ node, 100 * GIB, .free_bytes = 80 * GIB, .available_bytes = 80 * GIB });
-    s->snapshot = (Snapshot){
+    assert_int_equal(machine_load_input(machine, &host->topology, &error), 0);
+    BITMAP_FOREACH(node, host->topology->mems)
+        VECTOR_PUSH(host->memory, (NodeMemory){ node, 100 * GIB, .free_bytes = 80 * GIB, .available_bytes = 80 * GIB });
+    host->snapshot = (Snapshot){
         .limits = limits_default(),
         .signal = { { true, true, true, true, true }, DOMAIN_SOCKET, .event_cycles = 275 },
-        .topology = s->topology,
-        .memory = &s->memory,
+        .topology = host->topology,
+        .memory = &host->memory,
     };
-    return s;
+    return host;
 }
 
-static void stage_free(Stage *s) {
-    for (size_t i = 0; i < s->n; i++)
-        inspection_clear(&s->groups[i].inspection);
-    topology_free(s->topology);
-    free(s->memory.items);
-    free(s->snapshot.groups.items);
-    free(s);
+static void fake_host_free(FakeHost *host) {
+    for (size_t i = 0; i < host->n; i++)
+        inspection_clear(&host->groups[i].inspection);
+    topology_free(host->topology);
+    free(host->memory.items);
+    free(host->snapshot.groups.items);
+    free(host);
 }
-DEFINE_CLEANUP(Stage *, stage_free)
+DEFINE_CLEANUP(FakeHost *, fake_host_free)
 
-static Puppet *add(Stage *s, double cpus, double speed_when_placed) {
-    Puppet *p = &s->groups[s->n++];
+static FakeGroup *add(FakeHost *host, double cpus, double speed_when_placed) {
+    FakeGroup *group = &host->groups[host->n++];
 
-    *p = (Puppet){ settings_default(),
-                   .history = HISTORY_NEW,
-                   .cpus = cpus,
-                   .sharing_pki = 2,
-                   .speed_when_placed = speed_when_placed,
-                   .cpu_when_placed = 1 };
-    p->settings.policy = POLICY_AUTO;
-    p->inspection.allowed_cpus = bitmap_dup(s->topology->cpus);
-    p->inspection.allowed_mems = bitmap_dup(s->topology->mems);
-    return p;
+    *group = (FakeGroup){ settings_default(),
+                          .history = HISTORY_NEW,
+                          .cpus = cpus,
+                          .sharing_pki = 2,
+                          .speed_when_placed = speed_when_placed,
+                          .cpu_when_placed = 1 };
+    group->settings.policy = POLICY_AUTO;
+    group->inspection.allowed_cpus = bitmap_dup(host->topology->cpus);
+    group->inspection.allowed_mems = bitmap_dup(host->topology->mems);
+    return group;
 }
 
-static Sample perform(Stage *s, const Puppet *p) {
-    bool placed = p->history.decision.confine;
-    double jitter = 1 + s->noise * sqrt(3) * ((double) test_random(&s->seed, 2001) / 1000 - 1);
-    double instructions = p->unreadable ? (double) NAN : 1e9 * p->cpus * (placed ? p->speed_when_placed : 1) * jitter;
-    double shared = instructions * p->sharing_pki / 1000;
+static Sample fake_sample(FakeHost *host, const FakeGroup *group) {
+    bool placed = group->history.decision.confine;
+    double jitter = 1 + host->noise * sqrt(3) * ((double) test_random(&host->seed, 2001) / 1000 - 1);
+    double instructions =
+        group->unreadable ? (double) NAN : 1e9 * group->cpus * (placed ? group->speed_when_placed : 1) * jitter;
+    double shared = instructions * group->sharing_pki / 1000;
 
     return (Sample){
         .span_usec = USEC_PER_SEC,
-        .cpus = p->cpus * (placed ? p->cpu_when_placed : 1),
-        .pressure = placed ? p->waiting_when_placed : 0,
+        .cpus = group->cpus * (placed ? group->cpu_when_placed : 1),
+        .pressure = placed ? group->waiting_when_placed : 0,
         .cpu_limit = INFINITY,
-        .events = { instructions, 2.5e9 * p->cpus, placed ? 0 : shared / 2, 0, placed ? shared : shared / 2 },
+        .events = { instructions, 2.5e9 * group->cpus, placed ? 0 : shared / 2, 0, placed ? shared : shared / 2 },
         .progress = NAN,
         .populated = true,
     };
 }
 
-static void pass(Stage *s, unsigned seconds) {
+static void pass(FakeHost *host, unsigned seconds) {
     _cleanup_(workspace_clear) Workspace workspace = { 0 };
     for (; seconds > 0; seconds--) {
         History *histories[MOST_GROUPS] = { 0 };
         bool confined[MOST_GROUPS] = { 0 };
 
-        s->snapshot.now_usec += USEC_PER_SEC;
-        s->snapshot.groups.n = 0;
-        for (size_t i = 0; i < s->n; i++) {
-            Puppet *p = &s->groups[i];
+        host->snapshot.now_usec += USEC_PER_SEC;
+        host->snapshot.groups.n = 0;
+        for (size_t i = 0; i < host->n; i++) {
+            FakeGroup *group = &host->groups[i];
 
-            if (p->history.decision.inspect)
-                p->inspection.at_usec = s->snapshot.now_usec;
-            VECTOR_PUSH(s->snapshot.groups, (Observation){ "group", &p->settings, &p->inspection, perform(s, p),
-                                                           .cpus_applied = true, .pages_moved = true });
-            histories[i] = &p->history;
-            confined[i] = p->history.decision.confine;
+            if (group->history.decision.inspect)
+                group->inspection.at_usec = host->snapshot.now_usec;
+            VECTOR_PUSH(host->snapshot.groups,
+                        (Observation){ "group", &group->settings, &group->inspection, fake_sample(host, group),
+                                       .cpus_applied = true, .pages_moved = true });
+            histories[i] = &group->history;
+            confined[i] = group->history.decision.confine;
         }
 
-        policies_decide(&s->snapshot, histories, &workspace);
-        for (size_t i = 0; i < s->n; i++) {
-            s->groups[i].moves += confined[i] != histories[i]->decision.confine;
-            s->groups[i].free_sec += !confined[i];
+        policies_decide(&host->snapshot, histories, &workspace);
+        for (size_t i = 0; i < host->n; i++) {
+            host->groups[i].moves += confined[i] != histories[i]->decision.confine;
+            host->groups[i].free_sec += !confined[i];
         }
     }
 }
 
-static void assert_rule(const Puppet *p, const char *state, const char *rule) {
-    assert_string_equal(state_names[p->history.decision.state], state);
-    assert_string_equal(rule_names[p->history.decision.rule], rule);
+static void assert_rule(const FakeGroup *group, const char *state, const char *rule) {
+    assert_string_equal(state_names[group->history.decision.state], state);
+    assert_string_equal(rule_names[group->history.decision.rule], rule);
 }
 
-static void assert_cpus(const Stage *s, const Puppet *p, const char *cpus) {
-    assert_true(p->history.decision.confine);
-    assert_bitmap(s->topology->domains.items[p->history.decision.domain].cpus, cpus);
+static void assert_cpus(const FakeHost *host, const FakeGroup *group, const char *cpus) {
+    assert_true(group->history.decision.confine);
+    assert_bitmap(host->topology->domains.items[group->history.decision.domain].cpus, cpus);
 }
 
-static void assert_reason(Stage *s, size_t i, const char *part) {
-    GroupContext g = context_of(&s->snapshot, &s->snapshot.groups.items[i], &s->groups[i].history);
+static void assert_reason(FakeHost *host, size_t i, const char *part) {
+    GroupContext g = context_of(&host->snapshot, &host->snapshot.groups.items[i], &host->groups[i].history);
     _cleanup_free_ char *why = reason_why(&g);
 
     assert_contains(why, part);
 }
 
 static void test_sustain(_unused_ void **state) {
-    _cleanup_(stage_freep) Stage *s = stage_new(TWO_SOCKETS);
-    Puppet *p = add(s, 4, 1.5);
+    _cleanup_(fake_host_freep) FakeHost *host = fake_host_new(TWO_SOCKETS);
+    FakeGroup *group = add(host, 4, 1.5);
 
-    pass(s, 4);
-    assert_rule(p, "watching", "sustaining");
-    p->sharing_pki = 0.4;
-    pass(s, 1);
-    assert_rule(p, "watching", "quiet");
-    p->sharing_pki = 2;
-    pass(s, 4);
-    assert_int_equal(p->moves, 0);
-    pass(s, 1);
-    assert_rule(p, "trial", "trial");
-    assert_reason(s, 0, "1.00 cache lines from another socket per 1,000 instructions, above ConsolidateAbove=0.25");
+    pass(host, 4);
+    assert_rule(group, "watching", "sustaining");
+    group->sharing_pki = 0.4;
+    pass(host, 1);
+    assert_rule(group, "watching", "quiet");
+    group->sharing_pki = 2;
+    pass(host, 4);
+    assert_int_equal(group->moves, 0);
+    pass(host, 1);
+    assert_rule(group, "trial", "trial");
+    assert_reason(host, 0, "1.00 cache lines from another socket per 1,000 instructions, above ConsolidateAbove=0.25");
 }
 
 static void test_verdicts(_unused_ void **state) {
@@ -170,157 +172,157 @@ static void test_verdicts(_unused_ void **state) {
     };
 
     ARRAY_FOREACH(c, cases) {
-        _cleanup_(stage_freep) Stage *s = stage_new(TWO_SOCKETS);
-        Puppet *p = add(s, 4, c->speed);
+        _cleanup_(fake_host_freep) FakeHost *host = fake_host_new(TWO_SOCKETS);
+        FakeGroup *group = add(host, 4, c->speed);
 
-        p->cpu_when_placed = c->cpu;
-        p->waiting_when_placed = c->waiting;
-        pass(s, 60);
-        assert_rule(p, c->state, c->rule);
-        assert_reason(s, 0, c->reason);
+        group->cpu_when_placed = c->cpu;
+        group->waiting_when_placed = c->waiting;
+        pass(host, 60);
+        assert_rule(group, c->state, c->rule);
+        assert_reason(host, 0, c->reason);
     }
 }
 
 static void test_pressure_ends_a_trial_at_once(_unused_ void **state) {
-    _cleanup_(stage_freep) Stage *s = stage_new(TWO_SOCKETS);
-    Puppet *p = add(s, 4, 1);
+    _cleanup_(fake_host_freep) FakeHost *host = fake_host_new(TWO_SOCKETS);
+    FakeGroup *group = add(host, 4, 1);
 
-    p->waiting_when_placed = 0.5;
-    pass(s, 7);
-    assert_rule(p, "rejected", "pressure");
+    group->waiting_when_placed = 0.5;
+    pass(host, 7);
+    assert_rule(group, "rejected", "pressure");
 }
 
 static void test_a_step_in_load_is_no_gain(_unused_ void **state) {
-    _cleanup_(stage_freep) Stage *s = stage_new(TWO_SOCKETS);
-    Puppet *p = add(s, 3, 1);
+    _cleanup_(fake_host_freep) FakeHost *host = fake_host_new(TWO_SOCKETS);
+    FakeGroup *group = add(host, 3, 1);
 
-    pass(s, 5);
-    p->cpus = 4.5;
-    pass(s, 200);
-    assert_rule(p, "rejected", "no-gain");
+    pass(host, 5);
+    group->cpus = 4.5;
+    pass(host, 200);
+    assert_rule(group, "rejected", "no-gain");
 
-    p->history.verdict.gain = 0.15;
-    assert_reason(s, 0, "too uncertain to prove MinGain=3%");
+    group->history.verdict.gain = 0.15;
+    assert_reason(host, 0, "too uncertain to prove MinGain=3%");
 }
 
 static void test_one_fast_period_is_no_gain(_unused_ void **state) {
-    _cleanup_(stage_freep) Stage *s = stage_new(TWO_SOCKETS);
-    Puppet *p = add(s, 4, 1.5);
+    _cleanup_(fake_host_freep) FakeHost *host = fake_host_new(TWO_SOCKETS);
+    FakeGroup *group = add(host, 4, 1.5);
 
-    pass(s, 12);
-    assert_rule(p, "trial", "trial-free");
-    p->speed_when_placed = 1;
-    pass(s, 200);
-    assert_rule(p, "rejected", "no-gain");
+    pass(host, 12);
+    assert_rule(group, "trial", "trial-free");
+    group->speed_when_placed = 1;
+    pass(host, 200);
+    assert_rule(group, "rejected", "no-gain");
 }
 
 static void test_noise_is_rarely_taken_for_gain(_unused_ void **state) {
     unsigned kept[2] = { 0 };
 
     for (unsigned seed = 0; seed < 200; seed++) {
-        _cleanup_(stage_freep) Stage *s = stage_new(TWO_SOCKETS);
-        Puppet *p = add(s, 4, seed % 2 ? 1.15 : 1);
+        _cleanup_(fake_host_freep) FakeHost *host = fake_host_new(TWO_SOCKETS);
+        FakeGroup *group = add(host, 4, seed % 2 ? 1.15 : 1);
 
-        s->seed = seed;
-        s->noise = 0.1;
-        pass(s, 240);
-        assert_int_not_equal(p->history.verdict.outcome, OUTCOME_NONE);
-        kept[seed % 2] += p->history.decision.state == STATE_PLACED;
+        host->seed = seed;
+        host->noise = 0.1;
+        pass(host, 240);
+        assert_int_not_equal(group->history.verdict.outcome, OUTCOME_NONE);
+        kept[seed % 2] += group->history.decision.state == STATE_PLACED;
     }
     assert_in_range(kept[0], 0, 8);
     assert_in_range(kept[1], 97, 100);
 }
 
 static void test_back_off_doubles(_unused_ void **state) {
-    _cleanup_(stage_freep) Stage *s = stage_new(TWO_SOCKETS);
-    Puppet *p = add(s, 4, 0.8);
+    _cleanup_(fake_host_freep) FakeHost *host = fake_host_new(TWO_SOCKETS);
+    FakeGroup *group = add(host, 4, 0.8);
 
-    pass(s, 60);
+    pass(host, 60);
     for (unsigned hours = 1; hours <= 4; hours *= 2) {
-        p->moves = 0;
-        pass(s, hours * 3600 - 120);
-        assert_int_equal(p->moves, 0);
-        pass(s, 120);
-        assert_int_equal(p->moves, 2);
+        group->moves = 0;
+        pass(host, hours * 3600 - 120);
+        assert_int_equal(group->moves, 0);
+        pass(host, 120);
+        assert_int_equal(group->moves, 2);
     }
 }
 
 static void test_checks_cost_under_a_hundredth(_unused_ void **state) {
-    _cleanup_(stage_freep) Stage *s = stage_new(TWO_SOCKETS);
-    Puppet *p = add(s, 4, 1.5);
+    _cleanup_(fake_host_freep) FakeHost *host = fake_host_new(TWO_SOCKETS);
+    FakeGroup *group = add(host, 4, 1.5);
 
-    pass(s, 60);
-    p->moves = 0;
-    p->free_sec = 0;
-    pass(s, 5 * 3600 + 600);
-    assert_int_equal(p->moves, 10);
-    assert_in_range(p->free_sec, 1, 5 * 36);
+    pass(host, 60);
+    group->moves = 0;
+    group->free_sec = 0;
+    pass(host, 5 * 3600 + 600);
+    assert_int_equal(group->moves, 10);
+    assert_in_range(group->free_sec, 1, 5 * 36);
 
-    p->speed_when_placed = 0.9;
-    pass(s, 3600);
-    assert_rule(p, "rejected", "loss");
+    group->speed_when_placed = 0.9;
+    pass(host, 3600);
+    assert_rule(group, "rejected", "loss");
 }
 
-static bool settled(const Puppet *p) {
-    return may_skip_counting(&p->settings, &p->history);
+static bool skips_counting(const FakeGroup *group) {
+    return may_skip_counting(&group->settings, &group->history);
 }
 
-static void test_a_steady_group_settles(_unused_ void **state) {
-    _cleanup_(stage_freep) Stage *s = stage_new(TWO_SOCKETS);
-    Puppet *p = add(s, 2, 1.5);
+static void test_a_steady_group_skips_counting(_unused_ void **state) {
+    _cleanup_(fake_host_freep) FakeHost *host = fake_host_new(TWO_SOCKETS);
+    FakeGroup *group = add(host, 2, 1.5);
 
-    p->sharing_pki = 0;
-    pass(s, 24);
-    assert_false(settled(p));
-    pass(s, 3);
-    assert_true(settled(p));
+    group->sharing_pki = 0;
+    pass(host, 24);
+    assert_false(skips_counting(group));
+    pass(host, 3);
+    assert_true(skips_counting(group));
 
-    p->cpus = 4;
-    pass(s, 1);
-    assert_false(settled(p));
-    pass(s, 30);
-    assert_true(settled(p));
+    group->cpus = 4;
+    pass(host, 1);
+    assert_false(skips_counting(group));
+    pass(host, 30);
+    assert_true(skips_counting(group));
 
     /* It is counted from the first sign of sharing, all through its trial. */
-    p->sharing_pki = 2;
-    for (unsigned i = 0; i < 60 && p->history.decision.state != STATE_PLACED; i++) {
-        pass(s, 1);
-        assert_false(settled(p));
+    group->sharing_pki = 2;
+    for (unsigned i = 0; i < 60 && group->history.decision.state != STATE_PLACED; i++) {
+        pass(host, 1);
+        assert_false(skips_counting(group));
     }
-    pass(s, 30);
-    assert_rule(p, "placed", "proven");
-    assert_true(settled(p));
+    pass(host, 30);
+    assert_rule(group, "placed", "proven");
+    assert_true(skips_counting(group));
 
-    p->sharing_pki = 0;
-    pass(s, 1);
-    assert_false(settled(p));
+    group->sharing_pki = 0;
+    pass(host, 1);
+    assert_false(skips_counting(group));
 }
 
 static void test_dwell(_unused_ void **state) {
-    _cleanup_(stage_freep) Stage *s = stage_new(TWO_SOCKETS);
-    Puppet *p = add(s, 4, 1.5);
+    _cleanup_(fake_host_freep) FakeHost *host = fake_host_new(TWO_SOCKETS);
+    FakeGroup *group = add(host, 4, 1.5);
 
-    pass(s, 30);
-    p->sharing_pki = 0.01;
-    pass(s, 34);
-    assert_rule(p, "placed", "proven");
-    pass(s, 1);
-    assert_rule(p, "watching", "sharing-ended");
+    pass(host, 30);
+    group->sharing_pki = 0.01;
+    pass(host, 34);
+    assert_rule(group, "placed", "proven");
+    pass(host, 1);
+    assert_rule(group, "watching", "sharing-ended");
 
     /* Its verdict stands, so there is no second trial. */
-    p->sharing_pki = 2;
-    pass(s, 2);
-    assert_rule(p, "placed", "proven");
+    group->sharing_pki = 2;
+    pass(host, 2);
+    assert_rule(group, "placed", "proven");
 }
 
 static void test_unknown_is_not_zero(_unused_ void **state) {
-    _cleanup_(stage_freep) Stage *s = stage_new(TWO_SOCKETS);
-    Puppet *placed = add(s, 4, 1.5), *other;
+    _cleanup_(fake_host_freep) FakeHost *host = fake_host_new(TWO_SOCKETS);
+    FakeGroup *placed = add(host, 4, 1.5), *other;
 
-    pass(s, 30);
-    other = add(s, 4, 1.5);
+    pass(host, 30);
+    other = add(host, 4, 1.5);
     placed->unreadable = other->unreadable = true;
-    pass(s, 600);
+    pass(host, 600);
     assert_rule(placed, "placed", "proven");
     assert_rule(other, "unknown", "no-reading");
 }
@@ -344,136 +346,136 @@ static void test_room(_unused_ void **state) {
     };
 
     ARRAY_FOREACH(c, cases) {
-        _cleanup_(stage_freep) Stage *s = stage_new(c->machine);
-        Puppet *p = add(s, c->cpus, 1);
+        _cleanup_(fake_host_freep) FakeHost *host = fake_host_new(c->machine);
+        FakeGroup *group = add(host, c->cpus, 1);
 
-        p->settings.policy = POLICY_ALWAYS;
+        group->settings.policy = POLICY_ALWAYS;
         if (c->allowed) {
-            hwloc_bitmap_free(p->inspection.allowed_cpus);
-            p->inspection.allowed_cpus = test_bitmap(c->allowed);
+            hwloc_bitmap_free(group->inspection.allowed_cpus);
+            group->inspection.allowed_cpus = test_bitmap(c->allowed);
         }
-        pass(s, 3);
-        assert_string_equal(rule_names[p->history.decision.rule], c->rule);
+        pass(host, 3);
+        assert_string_equal(rule_names[group->history.decision.rule], c->rule);
         if (c->placed_on)
-            assert_cpus(s, p, c->placed_on);
+            assert_cpus(host, group, c->placed_on);
     }
 }
 
 static void test_a_group_goes_to_its_memory(_unused_ void **state) {
-    _cleanup_(stage_freep) Stage *s = stage_new(TWO_SOCKETS);
-    Puppet *p = add(s, 2, 1.5), *q = add(s, 2, 1.5);
+    _cleanup_(fake_host_freep) FakeHost *host = fake_host_new(TWO_SOCKETS);
+    FakeGroup *group = add(host, 2, 1.5), *other = add(host, 2, 1.5);
 
-    VECTOR_PUSH(p->inspection.footprint.nodes, (NodeShare){ 1, .mapped_bytes = GIB });
-    pass(s, 20);
-    assert_cpus(s, p, "8-15");
-    assert_cpus(s, q, "0-7");
+    VECTOR_PUSH(group->inspection.footprint.nodes, (NodeShare){ 1, .mapped_bytes = GIB });
+    pass(host, 20);
+    assert_cpus(host, group, "8-15");
+    assert_cpus(host, other, "0-7");
 }
 
 static void test_eviction_needs_a_wide_margin(_unused_ void **state) {
-    _cleanup_(stage_freep) Stage *s = stage_new(TWO_SOCKETS);
-    Puppet *small = add(s, 6, 1.1), *large = add(s, 6, 1.5), *newcomer;
+    _cleanup_(fake_host_freep) FakeHost *host = fake_host_new(TWO_SOCKETS);
+    FakeGroup *small = add(host, 6, 1.1), *large = add(host, 6, 1.5), *newcomer;
 
-    pass(s, 120);
-    newcomer = add(s, 6, 1.5);
-    pass(s, 60);
+    pass(host, 120);
+    newcomer = add(host, 6, 1.5);
+    pass(host, 60);
     assert_rule(newcomer, "watching", "no-room");
 
     newcomer->sharing_pki = 10;
-    pass(s, 60);
+    pass(host, 60);
     assert_rule(newcomer, "placed", "proven");
     assert_rule(large, "placed", "proven");
     assert_rule(small, "watching", "no-room");
 }
 
 static void test_a_group_grows_before_it_is_freed(_unused_ void **state) {
-    _cleanup_(stage_freep) Stage *s = stage_new("pack:2 [numa] l3:2 core:4 pu:1");
-    Puppet *p = add(s, 3, 1.5);
+    _cleanup_(fake_host_freep) FakeHost *host = fake_host_new("pack:2 [numa] l3:2 core:4 pu:1");
+    FakeGroup *group = add(host, 3, 1.5);
 
-    pass(s, 30);
-    assert_cpus(s, p, "0-3");
-    p->cpus = 6;
-    pass(s, 3);
-    assert_cpus(s, p, "0-7");
-    pass(s, 60);
-    assert_rule(p, "placed", "proven");
-    p->cpus = 10;
-    pass(s, 3);
-    assert_rule(p, "watching", "outgrown");
+    pass(host, 30);
+    assert_cpus(host, group, "0-3");
+    group->cpus = 6;
+    pass(host, 3);
+    assert_cpus(host, group, "0-7");
+    pass(host, 60);
+    assert_rule(group, "placed", "proven");
+    group->cpus = 10;
+    pass(host, 3);
+    assert_rule(group, "watching", "outgrown");
 }
 
 static void test_a_lack_of_cpus_is_explained_in_cpus(_unused_ void **state) {
-    _cleanup_(stage_freep) Stage *s = stage_new("pack:2 [numa] l3:1 core:16 pu:2");
-    Puppet *p = add(s, 4, 1.5);
+    _cleanup_(fake_host_freep) FakeHost *host = fake_host_new("pack:2 [numa] l3:1 core:16 pu:2");
+    FakeGroup *group = add(host, 4, 1.5);
 
-    VECTOR_PUSH(p->inspection.footprint.nodes, (NodeShare){ 1, .mapped_bytes = GIB });
-    pass(s, 30);
-    p->cpus = 30;
-    pass(s, 3);
-    assert_reason(s, 0, "the socket with CPUs 32-63 is too small: the group needs at least 30.0 CPUs");
-    assert_reason(s, 0, "may use 32 CPUs there, which count as 20.0 because a core's second thread adds only 25%");
+    VECTOR_PUSH(group->inspection.footprint.nodes, (NodeShare){ 1, .mapped_bytes = GIB });
+    pass(host, 30);
+    group->cpus = 30;
+    pass(host, 3);
+    assert_reason(host, 0, "the socket with CPUs 32-63 is too small: the group needs at least 30.0 CPUs");
+    assert_reason(host, 0, "may use 32 CPUs there, which count as 20.0 because a core's second thread adds only 25%");
 
     /* The group is allowed one CPU of the first socket, and one thread each of ten cores of the second. */
-    hwloc_bitmap_free(p->inspection.allowed_cpus);
-    p->inspection.allowed_cpus = test_bitmap("0,32,34,36,38,40,42,44,46,48,50");
-    pass(s, 70);
-    assert_reason(s, 0, "the socket with CPUs 32-63, admits only 8.5: it may use 10 CPUs there, and MaxCPUFill=");
+    hwloc_bitmap_free(group->inspection.allowed_cpus);
+    group->inspection.allowed_cpus = test_bitmap("0,32,34,36,38,40,42,44,46,48,50");
+    pass(host, 70);
+    assert_reason(host, 0, "the socket with CPUs 32-63, admits only 8.5: it may use 10 CPUs there, and MaxCPUFill=");
 }
 
 static void test_a_grown_group_ends_its_trial_before_it_goes_back(_unused_ void **state) {
-    _cleanup_(stage_freep) Stage *s = stage_new("pack:2 [numa] l3:2 core:4 pu:1");
-    Puppet *p = add(s, 3, 1.5);
+    _cleanup_(fake_host_freep) FakeHost *host = fake_host_new("pack:2 [numa] l3:2 core:4 pu:1");
+    FakeGroup *group = add(host, 3, 1.5);
 
-    pass(s, 30);
-    p->cpus = 6;
-    pass(s, 3);
-    assert_rule(p, "trial", "grown");
+    pass(host, 30);
+    group->cpus = 6;
+    pass(host, 3);
+    assert_rule(group, "trial", "grown");
 
     /* Without readings at times, the trial outlasts the pause after a lack of CPUs. */
-    p->cpus = 3;
+    group->cpus = 3;
     for (unsigned i = 0; i < 90; i++) {
-        p->unreadable = i % 5 != 0;
-        pass(s, 1);
+        group->unreadable = i % 5 != 0;
+        pass(host, 1);
     }
-    assert_string_equal(state_names[p->history.decision.state], "trial");
-    assert_bitmap(s->topology->domains.items[p->history.decision.domain].cpus, "0-7");
+    assert_string_equal(state_names[group->history.decision.state], "trial");
+    assert_bitmap(host->topology->domains.items[group->history.decision.domain].cpus, "0-7");
 }
 
 static void test_trials_take_turns(_unused_ void **state) {
-    _cleanup_(stage_freep) Stage *s = stage_new(TWO_SOCKETS);
-    Puppet *mild = add(s, 2, 1.5), *heavy = add(s, 2, 1.5);
+    _cleanup_(fake_host_freep) FakeHost *host = fake_host_new(TWO_SOCKETS);
+    FakeGroup *mild = add(host, 2, 1.5), *heavy = add(host, 2, 1.5);
 
     heavy->sharing_pki = 4;
-    s->snapshot.limits.max_trials = 1;
-    pass(s, 6);
+    host->snapshot.limits.max_trials = 1;
+    pass(host, 6);
     assert_rule(heavy, "trial", "trial");
     assert_rule(mild, "watching", "queued");
-    pass(s, 50);
+    pass(host, 50);
     assert_rule(mild, "placed", "proven");
 }
 
 static void test_only_the_next_few_are_inspected(_unused_ void **state) {
-    _cleanup_(stage_freep) Stage *s = stage_new(TWO_SOCKETS);
+    _cleanup_(fake_host_freep) FakeHost *host = fake_host_new(TWO_SOCKETS);
 
-    s->snapshot.limits.max_trials = 1;
+    host->snapshot.limits.max_trials = 1;
     for (size_t i = 0; i < 6; i++)
-        add(s, 1, 1)->settings.policy = POLICY_ALWAYS;
-    pass(s, 1);
+        add(host, 1, 1)->settings.policy = POLICY_ALWAYS;
+    pass(host, 1);
     for (size_t i = 0; i < 6; i++)
-        assert_rule(&s->groups[i], "watching", i < 4 ? "inspecting" : "queued");
-    pass(s, 7);
+        assert_rule(&host->groups[i], "watching", i < 4 ? "inspecting" : "queued");
+    pass(host, 7);
     for (size_t i = 0; i < 6; i++)
-        assert_rule(&s->groups[i], "placed", "always");
+        assert_rule(&host->groups[i], "placed", "always");
 }
 
 static void test_advice_frees_and_never_confines(_unused_ void **state) {
-    _cleanup_(stage_freep) Stage *s = stage_new(TWO_SOCKETS);
-    Puppet *p = add(s, 4, 1.5);
+    _cleanup_(fake_host_freep) FakeHost *host = fake_host_new(TWO_SOCKETS);
+    FakeGroup *group = add(host, 4, 1.5);
 
-    pass(s, 30);
-    s->snapshot.limits.mode = MODE_ADVISE;
-    pass(s, 600);
-    assert_rule(p, "advised", "advised");
-    assert_int_equal(p->moves, 4);
+    pass(host, 30);
+    host->snapshot.limits.mode = MODE_ADVISE;
+    pass(host, 600);
+    assert_rule(group, "advised", "advised");
+    assert_int_equal(group->moves, 4);
 }
 
 static void test_memory_steps(_unused_ void **state) {
@@ -494,20 +496,20 @@ static void test_memory_steps(_unused_ void **state) {
     };
 
     ARRAY_FOREACH(c, cases) {
-        _cleanup_(stage_freep) Stage *s = stage_new(TWO_SOCKETS);
-        Puppet *p = add(s, 4, 1.5);
+        _cleanup_(fake_host_freep) FakeHost *host = fake_host_new(TWO_SOCKETS);
+        FakeGroup *group = add(host, 4, 1.5);
 
-        p->settings.memory_placement = c->placement;
-        p->inspection.footprint.huge_pages = c->huge_pages;
-        VECTOR_PUSH(p->inspection.footprint.nodes, (NodeShare){ 0, .mapped_bytes = 40 * GIB });
-        VECTOR_PUSH(p->inspection.footprint.nodes, (NodeShare){ 1, .mapped_bytes = c->away_gib * GIB });
-        s->memory.items[0].free_bytes = s->memory.items[0].available_bytes = c->available_gib * GIB;
+        group->settings.memory_placement = c->placement;
+        group->inspection.footprint.huge_pages = c->huge_pages;
+        VECTOR_PUSH(group->inspection.footprint.nodes, (NodeShare){ 0, .mapped_bytes = 40 * GIB });
+        VECTOR_PUSH(group->inspection.footprint.nodes, (NodeShare){ 1, .mapped_bytes = c->away_gib * GIB });
+        host->memory.items[0].free_bytes = host->memory.items[0].available_bytes = c->available_gib * GIB;
 
-        pass(s, 8);
-        assert_int_equal(p->history.decision.memory, MEMORY_STAY);
-        pass(s, 26);
-        assert_cpus(s, p, "0-7");
-        assert_string_equal(memory_step_names[p->history.decision.memory], c->step);
+        pass(host, 8);
+        assert_int_equal(group->history.decision.memory, MEMORY_STAY);
+        pass(host, 26);
+        assert_cpus(host, group, "0-7");
+        assert_string_equal(memory_step_names[group->history.decision.memory], c->step);
     }
 }
 
@@ -526,22 +528,22 @@ static void test_binding_needs_more_than_available_memory(_unused_ void **state)
     };
 
     ARRAY_FOREACH(c, cases) {
-        _cleanup_(stage_freep) Stage *s = stage_new(TWO_SOCKETS);
-        Puppet *p = add(s, 4, 1.5);
+        _cleanup_(fake_host_freep) FakeHost *host = fake_host_new(TWO_SOCKETS);
+        FakeGroup *group = add(host, 4, 1.5);
 
-        VECTOR_PUSH(p->inspection.footprint.nodes, (NodeShare){ 0, .mapped_bytes = GIB });
-        s->memory.items[0] = c->target;
-        s->memory.items[0].total_bytes = 100 * GIB;
-        s->memory.items[0].available_bytes = 90 * GIB;
-        s->memory.items[1].huge_bytes = c->huge_bytes_elsewhere;
+        VECTOR_PUSH(group->inspection.footprint.nodes, (NodeShare){ 0, .mapped_bytes = GIB });
+        host->memory.items[0] = c->target;
+        host->memory.items[0].total_bytes = 100 * GIB;
+        host->memory.items[0].available_bytes = 90 * GIB;
+        host->memory.items[1].huge_bytes = c->huge_bytes_elsewhere;
 
-        pass(s, 34);
-        if (!streq(memory_step_names[p->history.decision.memory], c->step))
+        pass(host, 34);
+        if (!streq(memory_step_names[group->history.decision.memory], c->step))
             fail_msg("With %s, the memory is not %s.", c->what, c->step);
     }
 }
 
-static void test_guard_looks_ahead(_unused_ void **state) {
+static void test_guard_extrapolates_growth(_unused_ void **state) {
     NodeMemory node = { .total_bytes = 100 * GIB, .free_bytes = 50 * GIB, .available_bytes = 90 * GIB };
 
     assert_false(memory_endangered(&node, 52 * GIB, 100 * USEC_PER_MSEC));
@@ -559,15 +561,15 @@ static void test_guard_reads_a_fuller_node_sooner(_unused_ void **state) {
 
 static void test_rates(_unused_ void **state) {
     const Signal signal = { .counted = { true, true, true, true, true } };
-    Sample s = { .events = { 1e6, 1e6, 100, 200, 400 } };
-    Rates with = sample_rates(&s, &signal, true), without = sample_rates(&s, &signal, false);
+    Sample sample = { .events = { 1e6, 1e6, 100, 200, 400 } };
+    Rates with = sample_rates(&sample, &signal, true), without = sample_rates(&sample, &signal, false);
 
     assert_near(with.rfo_pki, 0.1, 1e-12);
     assert_near(with.remote_pki, 0.3, 1e-12);
     assert_near(with.sharing_pki, 0.7, 1e-12);
     assert_near(without.remote_pki, 0.1, 1e-12);
-    s.events[EVENT_REMOTE_READ] = NAN;
-    assert_true(isnan(sample_rates(&s, &signal, true).remote_pki));
+    sample.events[EVENT_REMOTE_READ] = NAN;
+    assert_true(isnan(sample_rates(&sample, &signal, true).remote_pki));
 }
 
 static void test_throttling_is_not_demand(_unused_ void **state) {
@@ -586,7 +588,7 @@ int main(void) {
         cmocka_unit_test(test_noise_is_rarely_taken_for_gain),
         cmocka_unit_test(test_back_off_doubles),
         cmocka_unit_test(test_checks_cost_under_a_hundredth),
-        cmocka_unit_test(test_a_steady_group_settles),
+        cmocka_unit_test(test_a_steady_group_skips_counting),
         cmocka_unit_test(test_dwell),
         cmocka_unit_test(test_unknown_is_not_zero),
         cmocka_unit_test(test_room),
@@ -600,7 +602,7 @@ int main(void) {
         cmocka_unit_test(test_advice_frees_and_never_confines),
         cmocka_unit_test(test_memory_steps),
         cmocka_unit_test(test_binding_needs_more_than_available_memory),
-        cmocka_unit_test(test_guard_looks_ahead),
+        cmocka_unit_test(test_guard_extrapolates_growth),
         cmocka_unit_test(test_guard_reads_a_fuller_node_sooner),
         cmocka_unit_test(test_rates),
         cmocka_unit_test(test_throttling_is_not_demand),

@@ -146,7 +146,7 @@ static bool is_among(const char *value, const char *choices) {
 static bool check_quantity(const Simulation *sim, size_t i, char *expectation, char **ret_found) {
     char *sign = strpbrk(expectation, "=<>"), *end;
     _cleanup_free_ char *quantity = NULL;
-    double number, bound;
+    double number, limit;
 
     assert_non_null(sign);
     quantity = xasprintf("%.*s", (int) (sign - expectation), expectation);
@@ -160,10 +160,10 @@ static bool check_quantity(const Simulation *sim, size_t i, char *expectation, c
 
     if (*sign == '=')
         return is_among(*ret_found, sign + 1);
-    bound = strtod(sign + 1, &end);
+    limit = strtod(sign + 1, &end);
     assert_true(end > sign + 1 && *end == '\0');
     number = strtod(*ret_found, &end);
-    return end > *ret_found && *end == '\0' && (*sign == '<' ? number < bound : number > bound);
+    return end > *ret_found && *end == '\0' && (*sign == '<' ? number < limit : number > limit);
 }
 
 /* Returns how many of the line's expectations are false. */
