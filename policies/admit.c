@@ -4,26 +4,30 @@
 #include "policies/assignment.h"
 #include "policies/trial-runner.h"
 
-/* How old a group's facts may be. Inspecting walks page tables, so mere advice makes do with older ones. */
+/* The age at which an inspection must be repeated. Inspecting walks page tables, so a group that is only advised is
+ * inspected less often. */
 #define FRESH_INSPECTION_USEC (30 * USEC_PER_SEC)
 #define ADVICE_INSPECTION_USEC (5 * USEC_PER_MINUTE)
 
-/* A transfer within a socket costs about 40% of one across, so a move saves the rest. */
+/* A cache line transfer within a socket costs about 40% of one between sockets, so a move saves the rest. */
 #define SAVED_SHARE 0.6
 
-/* A newcomer displaces a group only if it stands to gain this many times as much. */
+/* A candidate evicts a placed group only if the candidate's benefit is this many times as large. */
 #define EVICTION_FACTOR 2.0
 
-/* Looking for a group to evict is dear. If more candidates than this wait, they take turns at it. */
+/* Searching for a group to evict is expensive. If more candidates than this are waiting, they search in different
+ * passes. */
 #define SEARCHES_PER_PASS 16U
 
-/* A free turn goes to one of the best few candidates, so the rest need no fresh facts yet. */
+/* Each move that may start goes to one of the best few candidates, so only this many are inspected for each. */
 #define INSPECTIONS_PER_TURN 4U
 
-/* Bound load is looked at only every few seconds, and one look may catch a group in the middle of a move. */
+/* How long a domain must be overloaded before a group is evicted. Pinned load is measured only every few seconds, and a
+ * single measurement may include a group that is in the middle of a move. */
 #define CROWDED_USEC (12 * USEC_PER_SEC)
 
-/* What a move gains for each CPU that it takes: known from a trial, or else guessed from the counters. */
+/* The relative speed-up from a move, 0.25 for 25%. The figure comes from a trial if there was one, and is otherwise
+ * estimated from the counters. */
 static double benefit_per_cpu(const GroupContext *g) {
     const History *h = g->history;
 
@@ -32,6 +36,7 @@ static double benefit_per_cpu(const GroupContext *g) {
     return h->verdict.outcome == OUTCOME_GAIN ? h->verdict.gain : 1 / (1 - SAVED_SHARE * h->recent.cycles_lost) - 1;
 }
 
+/* The gain from a move, in CPUs. */
 static double benefit(const GroupContext *g) {
     return benefit_per_cpu(g) * MAX(load_history_demand(&g->history->recent), 0.01);
 }
@@ -43,12 +48,13 @@ static bool inspection_is_stale(const GroupContext *g) {
            g->snapshot->now_usec - at_usec > (context_only_advised(g) ? ADVICE_INSPECTION_USEC : FRESH_INSPECTION_USEC);
 }
 
+/* Leaves the group unconfined, and returns false so that the caller can return "no candidate" in the same statement. */
 static bool refuse(GroupContext *g, State state, Rule rule) {
     decide_unconfined(g, state, rule);
     return false;
 }
 
-/* Whether the measurements call for a move. */
+/* Returns true if the measurements call for a move. Otherwise sets the group's decision. */
 static bool consider_signal(GroupContext *g) {
     History *h = g->history;
     const Sample *s = &g->seen->sample;
@@ -72,7 +78,8 @@ static bool consider_signal(GroupContext *g) {
     if (recent->hot_usec == 0)
         return refuse(g, STATE_WATCHING, RULE_QUIET);
 
-    /* Timers jitter, and five intervals of a second are meant to make five seconds. */
+    /* Half an interval is added because timers jitter, and five intervals of about a second must count as five
+     * seconds. */
     if (recent->hot_usec + s->span_usec / 2 < sustain_usec) {
         decide_unconfined(g, STATE_WATCHING, RULE_SUSTAINING);
         h->decision.inspect = g->seen->inspection->at_usec == 0;
@@ -98,7 +105,7 @@ bool admit_consider(GroupContext *g) {
     }
     if (!always && !consider_signal(g))
         return false;
-    /* Even Policy=always needs room, and so a first look at how busy the group is. */
+    /* A group with Policy=always must fit its domain too, so its CPU use has to be known. */
     if (always && g->seen->sample.populated && (g->seen->sample.span_usec == 0 || isnan(g->seen->sample.cpus)))
         return refuse(g, STATE_UNKNOWN, RULE_NO_READING);
     if (g->snapshot->now_usec < h->cool_until_usec)
@@ -117,7 +124,8 @@ static bool may_be_evicted(const GroupContext *g) {
            g->snapshot->now_usec - h->assignment.since_usec >= g->seen->settings->dwell_usec;
 }
 
-/* The placed group that loses least by making room, if the newcomer gains far more; and the domain that it frees. */
+/* Finds the placed group with the least benefit whose eviction would make room for `g`, and the domain that `g` would
+ * then get. Returns NULL unless `g` would gain far more than that group does. */
 static GroupContext *find_victim(Room *room, const GroupContext *g, int *ret_domain) {
     double most = benefit(g) / EVICTION_FACTOR, shortfall = room_shortfall(room, g);
     GroupContext *victim = NULL;
@@ -154,7 +162,7 @@ static void wait_for(GroupContext *g, State state, Rule rule, bool inspect) {
 static void advise(Room *room, GroupContext *g, int domain) {
     const Decision *before = &g->history->decision;
 
-    /* Advice that changed with every small shift in load would be noise. */
+    /* Keep the earlier advice while that domain still fits, or every small shift in load would change the advice. */
     if (before->state == STATE_ADVISED && room_suits(g, before->domain) && room_fits(room, g, before->domain))
         domain = before->domain;
     room_book(room, domain, load_history_demand(&g->history->recent));
@@ -165,7 +173,7 @@ static bool must_queue(const GroupContext *g, bool needs_trial, uint64_t trials,
     return !context_only_advised(g) && (moves == 0 || (needs_trial && trials == 0));
 }
 
-/* `trials` and `moves` are how many more may start in this pass. */
+/* `trials` and `moves` say how many more of each may start in this pass, and are counted down. */
 static void admit(Room *room, GroupContext *g, uint64_t *trials, uint64_t *moves) {
     History *h = g->history;
     int domain = room_choose(room, g, 0);
@@ -175,7 +183,7 @@ static void admit(Room *room, GroupContext *g, uint64_t *trials, uint64_t *moves
     if (domain == NO_DOMAIN) {
         double largest = room_largest(g);
         const Inspection *inspection = g->seen->inspection;
-        /* Only the facts of a group that they restrict can be worth another look. */
+        /* A new inspection can find more room only if the last one found the group's CPUs restricted. */
         bool restricted =
             inspection->at_usec > 0 && !hwloc_bitmap_isincluded(g->snapshot->topology->cpus, inspection->allowed_cpus);
 
@@ -206,7 +214,7 @@ static void admit(Room *room, GroupContext *g, uint64_t *trials, uint64_t *moves
     }
 }
 
-/* Groups that may really move come before those that are only advised, whose room is make-believe. */
+/* Groups that may be moved come first, so that room which is booked only for advice never keeps them out. */
 static int compare_candidates(const void *a, const void *b) {
     const GroupContext *x = *(GroupContext *const *) a, *y = *(GroupContext *const *) b;
     double benefit_x = benefit_per_cpu(x), benefit_y = benefit_per_cpu(y);
@@ -245,7 +253,7 @@ void admit_candidates(Room *room, GroupContext **candidates, size_t n, uint64_t 
     }
 }
 
-/* The group that gains least in a domain that its groups have together outgrown, or NULL. */
+/* If the groups in a domain together exceed its capacity, returns the busy one that gains least. Otherwise NULL. */
 static GroupContext *find_surplus(const Room *room, unsigned domain) {
     double capacity = room->snapshot->topology->domains.items[domain].capacity;
     double load = room->snapshot->pinned_load ? room->snapshot->pinned_load[domain] : 0;
@@ -254,11 +262,12 @@ static GroupContext *find_surplus(const Room *room, unsigned domain) {
     if (room->load[domain] <= ROOM_OVERFLOW * capacity)
         return NULL;
 
-    /* Peaks that add up to too much need not coincide. Only the present load counts here. */
+    /* The booked load is a sum of peaks, which need not coincide. Only the present load justifies an eviction. */
     for (GroupContext *g = room->groups; g < room->groups + room->snapshot->groups.n; g++) {
         if (!g->history->decision.confine || !hwloc_bitmap_isset(context_domain(g)->enclosing, domain))
             continue;
-        /* A group that is too large by itself grows or goes by its own rule. */
+        /* A group that exceeds the domain by itself is moved or freed by assignment_review(), which relieves the
+         * others. */
         if (g->history->recent.load >= capacity)
             return NULL;
         load += g->history->recent.load;

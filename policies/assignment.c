@@ -4,17 +4,20 @@
 #include "policies/memory.h"
 #include "policies/trial-runner.h"
 
+/* How long a group's load must exceed its domain's capacity before the group is moved or freed. */
 #define OUTGROWN_USEC (3 * USEC_PER_SEC)
 
-/* Waiting for CPUs this much more of the time than before the move, for this long. */
+/* A group is starved once its share of time spent waiting for CPUs has been this much higher than before the move, for
+ * this long. */
 #define STARVED_WAITING 0.15
 #define STARVED_USEC (5 * USEC_PER_SEC)
 
+/* The first cool-down, how often its length may double, and how long an assignment must last to reset the doubling. */
 #define COOL_DOWN_USEC USEC_PER_MINUTE
 #define MOST_DOUBLINGS 6U
 #define WORTHWHILE_ASSIGNMENT_USEC (2 * USEC_PER_MINUTE)
 
-/* A trial whose group rests this long frees it until it is busy again. */
+/* A group that is idle for this long during a trial is freed. The trial resumes when the group is busy again. */
 #define TRIAL_REST_USEC (10 * USEC_PER_SEC)
 
 static bool is_always(const GroupContext *g) {
@@ -73,7 +76,7 @@ void assignment_end_crowded(Room *room, GroupContext *g, Rule rule) {
     assignment_end(room, g, STATE_WATCHING, rule);
 }
 
-/* Where the group would go if it were free and had to have more than `above` cores. */
+/* The domain with a capacity over `above` that the group would get if it had none now; or NO_DOMAIN. */
 static int choose_anew(Room *room, const GroupContext *g, double above) {
     double demand = load_history_demand(&g->history->recent);
     int domain;
@@ -97,10 +100,11 @@ static void move_to(Room *room, GroupContext *g, int domain, Rule rule) {
     h->decision.rule = rule;
 }
 
-/* Moves a group that needs more CPUs to a larger domain, or failing that frees it. */
+/* Moves a group that needs more CPUs to a larger domain, or frees the group if no larger domain has room. */
 static void grow(Room *room, GroupContext *g) {
     LoadHistory *recent = &g->history->recent;
-    /* The smoothed figure lags, and this one has held for some seconds. */
+    /* The smoothed load lags behind. The latest sample can be trusted, since the overload has lasted for some
+     * seconds. */
     double load = sample_load(&g->seen->sample);
     int larger;
 
@@ -115,7 +119,7 @@ static void grow(Room *room, GroupContext *g) {
         move_to(room, g, larger, RULE_GROWN);
 }
 
-/* Moves a group to a smaller domain that it has come to fit. Returns whether there is one. */
+/* Moves a group to a smaller domain if one now fits. Returns whether the group moved. */
 static bool shrink(Room *room, GroupContext *g) {
     int domain = choose_anew(room, g, 0);
 
@@ -125,7 +129,7 @@ static bool shrink(Room *room, GroupContext *g) {
     return true;
 }
 
-/* Returns whether the group lacked CPUs and something was done about it. */
+/* Moves or frees a group that has run short of CPUs, and returns true if so. */
 static bool review_room(Room *room, GroupContext *g) {
     const Sample *s = &g->seen->sample;
     Assignment *assignment = &g->history->assignment;
@@ -140,7 +144,7 @@ static bool review_room(Room *room, GroupContext *g) {
         return true;
     }
 
-    /* A trial has its own eye on pressure. */
+    /* During a trial, trial_observe() checks the CPU pressure instead. */
     if (g->history->decision.state == STATE_PLACED && observation_still_busy(g->seen) &&
         sample_waiting(s) > assignment->free_waiting + STARVED_WAITING)
         assignment->starved_usec += s->span_usec;
@@ -153,7 +157,8 @@ static bool review_room(Room *room, GroupContext *g) {
     return false;
 }
 
-/* Inside one EPYC L3 no event shows sharing, so silence there proves nothing. */
+/* Some CPUs, such as EPYC, count no transfers within Signal.boundary. A group that is confined there shows a rate of
+ * zero whether or not its threads still share memory. */
 static bool sharing_has_ended(const GroupContext *g) {
     const Signal *signal = &g->snapshot->signal;
     const LoadHistory *recent = &g->history->recent;
@@ -180,7 +185,7 @@ static void review_trial(Room *room, GroupContext *g) {
     if (!decision_has_domain(&ending))
         assignment_end(room, g, ending.state, ending.rule);
     else if (ending.state == STATE_PLACED && ending.memory == MEMORY_STAY)
-        /* With less CPU time spent on transfers, it may now fit where it did not. */
+        /* The group now spends less CPU time on transfers, and so may fit a smaller domain. */
         (void) shrink(room, g);
 }
 
@@ -204,7 +209,7 @@ static void review_placed(Room *room, GroupContext *g) {
         h->decision.memory = memory_decide(room->groups, g, true);
 }
 
-/* Whether the settings, which may just have been reloaded, still call for this stay. */
+/* The settings and the allowed CPUs may have changed since the assignment began. */
 static bool settings_allow_assignment(const GroupContext *g) {
     const Decision *d = &g->history->decision;
 
@@ -213,7 +218,8 @@ static bool settings_allow_assignment(const GroupContext *g) {
     return d->state == STATE_TRIAL ? !is_always(g) : !assignment_needs_trial(g, d->domain);
 }
 
-/* A trial in the larger domain is seen through, or it would begin anew whenever the group grew. */
+/* Whether a group that has grown may return to a smaller domain. Its trial in the larger domain must end first, or that
+ * trial would start over each time the group grew. */
 static bool may_go_back(const GroupContext *g) {
     const History *h = g->history;
 

@@ -1,26 +1,29 @@
-/* The life of a group that has a domain: its trial, its verdict, and what ends its stay. */
+/* An assignment lasts from when a group gets a domain until the group is freed. This module begins, reviews and ends
+ * assignments. */
 #pragma once
 
 #include "policies/room.h"
 
-/* Gives a group that is not booked anywhere a domain: on trial, unless it is proven there or Policy=always. */
+/* Gives a domain to a group that has no room booked, and books its demand there. Starts a trial, unless a gain is
+ * already proven for such a domain or the group has Policy=always. */
 void assignment_begin(Room *room, GroupContext *g, int domain);
 
-/* Frees a group and gives its room back. */
+/* Frees a group, gives its booked room back, and suspends its trial if there is one. */
 void assignment_end(Room *room, GroupContext *g, State state, Rule rule);
 
-/* Likewise for lack of CPUs, and keeps it from coming straight back. */
+/* Frees a group that has run short of CPUs, and starts a cool-down so that the group is not placed again at once. */
 void assignment_end_crowded(Room *room, GroupContext *g, Rule rule);
 
-/* Keeps a group from being moved again for a time, which doubles while its stays are cut short. */
+/* Starts a cool-down, during which an unconfined group gets no domain. The length doubles with each assignment in a row
+ * that ends early. */
 void assignment_cool_down(History *h, uint64_t now_usec);
 
-/* Decides about a group that has a stay. */
+/* Sets the decision of a group that has a domain. */
 void assignment_review(Room *room, GroupContext *g);
 
-/* Starts to check a kept placement again, if that is due. Returns whether it did. */
+/* Starts a new trial of a placed group whose verdict is due to be checked. Returns whether a trial started. */
 bool assignment_recheck(GroupContext *g);
 
-/* Whether placing the group there, or in any domain at all, would need a trial. */
+/* Whether the group would need a trial in this domain, and whether it would need one in every domain. */
 bool assignment_needs_trial(const GroupContext *g, int domain);
 bool assignment_needs_trial_anywhere(const GroupContext *g);

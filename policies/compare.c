@@ -2,10 +2,10 @@
 
 #include "policies/compare.h"
 
-/* However steady the samples look, none is trusted to better than this. */
+/* The least relative standard deviation that is assumed of a sample, however steady the samples are. */
 #define NOISE_FLOOR 0.01
 
-/* A period in which nothing got done counts as very slow, not as log(0). */
+/* A period without any work counts as this much, because log(0) is not finite. */
 #define WORK_FLOOR 1e-9
 
 void tally_add(Tally *t, double work, double cpus, double waiting) {
@@ -40,7 +40,7 @@ void arm_add(Arm *arm, const Tally *p) {
     arm->n += p->n;
     arm->waiting += p->waiting;
     series_add(&arm->throughput, p->n, work, (p->work_squares - p->n * work * work) / scale);
-    /* What is left of the scatter once work that rose and fell with CPU time is taken out. */
+    /* The variance of a ratio: work that rose and fell in step with CPU time does not count as scatter. */
     series_add(&arm->efficiency, p->n, ratio,
                (p->work_squares - 2 * ratio * p->products + ratio * ratio * p->cpu_squares) / scale);
 }
@@ -49,12 +49,14 @@ static double series_squared_deviations(const Series *s, const Arm *arm) {
     return s->squares - s->sum * s->sum / arm->n;
 }
 
-/* The factors stand in for Student's t: a scatter from few samples, or from few periods, is itself unsure. */
+/* The factors of the form 1 + k / (degrees of freedom) approximate Student's t distribution, since a deviation that is
+ * estimated from few samples or periods is itself uncertain. */
 static Estimate series_compare(const Series *a, const Arm *arm_a, const Series *b, const Arm *arm_b) {
     double periods = arm_a->periods + arm_b->periods, n = arm_a->n + arm_b->n;
     double scatter = sqrt((a->noise + b->noise) / n) * (1 + 2 / (n - periods));
 
-    /* Load that drifts makes periods of one kind differ by more than their own scatter explains. */
+    /* When the load drifts, the periods of one arm differ by more than the scatter within them explains. The larger
+     * estimate is used. */
     if (periods > 2) {
         double deviations = MAX(series_squared_deviations(a, arm_a) + series_squared_deviations(b, arm_b), 0);
 

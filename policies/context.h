@@ -1,4 +1,4 @@
-/* One group as a policy meets it: what is seen now, and what is remembered. */
+/* What the policies know about one group: the present observation, and the history. */
 #pragma once
 
 #include "policies/decision.h"
@@ -6,14 +6,14 @@
 #include "policies/trial.h"
 #include "policies/verdict.h"
 
-/* A group's hold on a domain, from the start of its trial to its release. */
+/* A group's use of one domain, from the first move there until the group is freed or moved on. */
 typedef struct Assignment {
-    uint64_t since_usec;
-    double capacity;                                /* of the CPUs that it may use there, in cores */
-    double free_waiting;                            /* how much it waited for CPUs before it came */
-    uint64_t outgrown_usec, starved_usec;           /* for how long that has been so */
-    uint64_t crowded_since_usec, last_crowded_usec; /* it is the one too many in a full domain */
-    bool grown;                                     /* it came from a smaller domain */
+    uint64_t since_usec;                            /* when the assignment began */
+    double capacity;                                /* room_capacity() at that time, in CPUs */
+    double free_waiting;                            /* sample_waiting() while unconfined */
+    uint64_t outgrown_usec, starved_usec;           /* for how long load or waiting has been too high */
+    uint64_t crowded_since_usec, last_crowded_usec; /* when first and last due for eviction */
+    bool grown;                                     /* the group came from a smaller domain */
 
     /* The index of the domain that the group has just left under RULE_OUTGROWN. Only the message reads this field, and
      * that rule lasts for one pass, so recordings leave the field out. */
@@ -26,10 +26,12 @@ typedef struct History {
     LoadHistory recent;
     Assignment assignment;
     Trial trial;
-    Verdict verdict;
-    Verdict other; /* for domains of another size: a second one that gains, or those up to a size that do not */
-    uint64_t cool_until_usec;
-    unsigned crowdings; /* stays that were cut short in a row, each of which doubles the cool-down */
+    Verdict verdict; /* of the latest trial that decides about the group */
+    /* A verdict about domains of another size. Either a second gain, or a failure that rules out domains up to that
+     * size. */
+    Verdict other;
+    uint64_t cool_until_usec; /* an unconfined group gets no domain before this time */
+    unsigned crowdings;       /* assignments in a row that ended early; each doubles the cool-down */
 } History;
 
 #define HISTORY_NEW ((History){ .decision = { .state = STATE_UNKNOWN, .rule = RULE_NO_READING, .domain = NO_DOMAIN } })
@@ -38,11 +40,12 @@ static inline bool history_has_verdict(const History *h) {
     return h->verdict.outcome != OUTCOME_NONE || h->other.outcome != OUTCOME_NONE;
 }
 
+/* The argument of most rules. The pointers are borrowed, and valid for one pass. */
 typedef struct GroupContext {
     const Snapshot *snapshot;
     const Observation *seen;
     History *history;
-    Rates rates;
+    Rates rates; /* of seen->sample */
 } GroupContext;
 
 static inline GroupContext context_of(const Snapshot *snapshot, const Observation *seen, History *history) {
@@ -50,18 +53,18 @@ static inline GroupContext context_of(const Snapshot *snapshot, const Observatio
                            sample_rates(&seen->sample, &snapshot->signal, seen->settings->count_reads) };
 }
 
-/* Whether a decision gives the group a domain. In a trial it keeps that through the free periods too. */
+/* Whether a decision gives the group a domain. A group on trial keeps its domain during the free periods too. */
 static inline bool decision_has_domain(const Decision *d) {
     return d->state == STATE_TRIAL || d->state == STATE_PLACED;
 }
 
-/* The domain of its latest decision, which must have one. */
+/* The domain of the group's latest decision, which must have one. */
 static inline const Domain *context_domain(const GroupContext *g) {
     assert(g->history->decision.domain != NO_DOMAIN);
     return &g->snapshot->topology->domains.items[g->history->decision.domain];
 }
 
-/* The CPUs of that domain which the group is allowed, so far as that is known. The caller frees them. */
+/* The CPUs of that domain which the group is allowed, or all of them before an inspection. The caller frees the set. */
 static inline hwloc_bitmap_t context_cpus(const GroupContext *g) {
     return inspection_allowed_part(g->seen->inspection, context_domain(g));
 }
@@ -70,7 +73,8 @@ static inline bool context_only_advised(const GroupContext *g) {
     return g->snapshot->limits.mode == MODE_ADVISE || g->seen->settings->policy == POLICY_ADVISE;
 }
 
-/* Decides that the group is free. */
+/* Decides that the group has no domain. For a group that had one, use assignment_end(), which also gives its room
+ * back. */
 static inline void decide_unconfined(GroupContext *g, State state, Rule rule) {
     g->history->decision = (Decision){ .state = state, .rule = rule, .domain = NO_DOMAIN };
 }

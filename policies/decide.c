@@ -10,7 +10,7 @@ void history_restart(History *h) {
 }
 
 void history_regroup(History *h, uint64_t now_usec) {
-    /* Members that come and go faster than a trial ends would otherwise keep the group on trial for ever. */
+    /* Without a cool-down, members that come and go faster than a trial ends would keep the group on trial for ever. */
     if (h->trial.placed_arm.periods > 0)
         assignment_cool_down(h, now_usec);
     h->trial = (Trial){ 0 };
@@ -64,7 +64,8 @@ void policies_decide(const Snapshot *snapshot, History *const *histories, Worksp
         observe(&groups[i]);
     }
 
-    /* Those that leave go first, to make room. One that has just been freed keeps that reason for this pass. */
+    /* Assignments are reviewed before candidates are admitted, so that freed room can be used in the same pass. A group
+     * that has just been freed is no candidate until the next pass, so its decision still says why. */
     room = room_survey(snapshot, groups, VECTOR_RESERVE(workspace->loads, snapshot->topology->domains.n));
     for (GroupContext *g = groups; g < groups + n; g++)
         if (decision_has_domain(&g->history->decision))

@@ -1,9 +1,10 @@
-/* The policies' one entrance. Pure: the same snapshot and histories give the same decisions. */
+/* The entry point of the policies. They are pure: the same snapshot and histories always give the same decisions. */
 #pragma once
 
 #include "policies/context.h"
 
-/* Memory that one pass leaves to the next, so that it need allocate none. It carries no state. Start it zeroed. */
+/* Buffers that are reused from pass to pass, to avoid allocations. They carry no state. Initialise the struct to
+ * zero. */
 typedef struct Workspace {
     VECTOR(GroupContext) groups;
     VECTOR(GroupContext *) candidates;
@@ -12,11 +13,14 @@ typedef struct Workspace {
 
 void workspace_clear(Workspace *w);
 
-/* histories[i] belongs to host->groups.items[i]. Each comes back advanced by one interval, holding its decision. */
+/* Runs one pass. histories[i] belongs to snapshot->groups.items[i]. Each history is advanced by one interval, and then
+ * holds the group's new decision. */
 void policies_decide(const Snapshot *snapshot, History *const *histories, Workspace *workspace);
 
-/* Forgets what held only for a group's last cgroup, or on the last topology. Its verdict and trial stay. */
+/* Forgets the decision and the streaks, as when the group's cgroup has been replaced. The verdicts and the completed
+ * periods of a trial are kept. */
 void history_restart(History *h);
 
-/* Then, for a Together= group whose members have changed: periods with and without one cannot be compared. */
+/* Call this after history_restart() if the members of a Together= group have changed. Discards the trial, because
+ * periods with different members cannot be compared. */
 void history_regroup(History *h, uint64_t now_usec);

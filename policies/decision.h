@@ -5,6 +5,7 @@
 
 #define NO_DOMAIN (-1)
 
+/* A group's state as users see it. huddlectl(1) describes each. */
 typedef enum State {
     STATE_IDLE,
     STATE_WATCHING,
@@ -18,9 +19,10 @@ typedef enum State {
     N_STATES,
 } State;
 
-/* The rule that had the last word. docs/decisions.md lists them. */
+/* The rule that made a decision. docs/troubleshooting.md describes each. Recordings are checked against the order: only
+ * the rules from RULE_TRIAL on are for groups on trial or placed. */
 typedef enum Rule {
-    /* Why a group is free */
+    /* Why a group is unconfined */
     RULE_OBSTACLE,
     RULE_HELD,
     RULE_STOPPING,
@@ -39,7 +41,7 @@ typedef enum Rule {
     RULE_NO_GAIN,
     RULE_LOSS,
     RULE_PRESSURE,
-    /* Why it has just been freed */
+    /* Why a group has just been freed */
     RULE_SHARING_ENDED,
     RULE_OUTGROWN,
     RULE_STARVED,
@@ -47,7 +49,7 @@ typedef enum Rule {
     RULE_WRONG_SIZE,
     RULE_NOT_SPREAD,
     RULE_SETTINGS,
-    /* Why it is on trial, or placed */
+    /* Why a group is on trial, or placed */
     RULE_TRIAL,
     RULE_TRIAL_FREE,
     RULE_RECHECK,
@@ -61,19 +63,19 @@ typedef enum Rule {
 
 typedef enum MemoryStep {
     MEMORY_STAY,  /* leave the pages where they are */
-    MEMORY_MOVE,  /* move them to the domain's nodes */
-    MEMORY_MOVED, /* that is done, and cpuset.mems stays wide */
-    MEMORY_BOUND, /* that is done, and cpuset.mems is narrowed too */
+    MEMORY_MOVE,  /* move the pages to the domain's nodes */
+    MEMORY_MOVED, /* the pages have moved, and cpuset.mems is unchanged */
+    MEMORY_BOUND, /* the pages have moved, and cpuset.mems is narrowed to those nodes */
     N_MEMORY_STEPS,
 } MemoryStep;
 
 typedef struct Decision {
     State state;
     Rule rule;
-    int domain;   /* index of the domain that it has, or is advised to have; or NO_DOMAIN */
-    bool confine; /* to that domain's CPUs, now */
+    int domain;   /* index of the assigned or advised domain; or NO_DOMAIN */
+    bool confine; /* confine the group to that domain now; false in a trial's free periods */
     MemoryStep memory;
-    bool inspect; /* fresh Inspection are needed */
+    bool inspect; /* the engine is asked for a new Inspection */
 } Decision;
 
 extern const char *const state_names[N_STATES];

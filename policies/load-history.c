@@ -2,13 +2,15 @@
 
 #include "policies/load-history.h"
 
-/* Long enough that one noisy interval is no peak, short enough to follow a burst. */
+/* The time constant of the moving averages: long enough that one noisy interval makes no peak, and short enough to
+ * follow a burst. */
 #define SMOOTHING_USEC (3 * USEC_PER_SEC)
 
-/* A change in load by this factor may well be a change in what the group does. */
+/* A load that changes by this factor suggests that the group does different work, so its events must be counted
+ * again. */
 #define LOAD_JUMP 1.5
 
-/* A progress file that stands still for longer is taken to be broken. */
+/* A progress file whose count does not rise for this long is treated as broken. */
 #define PROGRESS_TIMEOUT_USEC (30 * USEC_PER_SEC)
 
 double sample_load(const Sample *s) {
@@ -58,14 +60,15 @@ static void update_figures(LoadHistory *recent, const Snapshot *snapshot, const 
     if (s->progress > 0)
         recent->progress_usec = snapshot->now_usec;
 
-    /* A group that has just got busy is not half as busy as it looks. */
+    /* When an idle group becomes busy, its load is taken as measured. An average with the idle time would book too
+     * little room. */
     smooth(&recent->load, sample_load(s) / saving, waking && busy ? 1 : weight);
     smooth(&recent->waiting, sample_waiting(s), weight);
     update_peak(recent, s->span_usec);
 
     update_streak(&recent->idle_usec, !busy, s->span_usec);
     if (recent->idle_usec > 0) {
-        /* The gaps between bursts do not interrupt a streak; a long rest does. */
+        /* Short gaps between bursts do not end a streak. Being idle for longer than SustainSec= does. */
         if (recent->idle_usec > settings->sustain_usec)
             recent->hot_usec = recent->quiet_usec = 0;
         return;
@@ -89,12 +92,14 @@ static void update_figures(LoadHistory *recent, const Snapshot *snapshot, const 
         update_streak(&recent->quiet_usec, rates->sharing_pki < settings->release_below, s->span_usec);
 }
 
-/* The streaks that a decision may be waiting for. Quiet matters only to a group that could be released. */
+/* A bit for each running streak that a decision may be waiting for. The quiet streak matters only to a confined
+ * group. */
 static unsigned streaks(const LoadHistory *recent, bool placed) {
     return (recent->hot_usec > 0 ? 1U : 0) | (placed && recent->quiet_usec > 0 ? 2U : 0);
 }
 
-/* Carried rates prove nothing, but show when a threshold has been moved across them. */
+/* Whether the rates are on the other side of a threshold than the streaks say. Carried rates do not change the streaks,
+ * so this happens when a threshold is reconfigured, and counting must then resume. */
 static bool rates_contradict_streaks(const LoadHistory *recent, const Settings *settings, const Rates *rates,
                                      bool placed) {
     if (!isnan(rates->remote_pki) && (rates->remote_pki > settings->consolidate_above) != (recent->hot_usec > 0))

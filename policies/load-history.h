@@ -1,40 +1,43 @@
-/* What the samples add up to: how much CPU a group needs, and for how long each condition has held. */
+/* A summary of a group's recent samples: how many CPUs the group needs, and for how long each condition has held. */
 #pragma once
 
 #include "policies/snapshot.h"
 
-/* Demand is the peak of the last one to two of these. */
+/* The peak load is kept for the current window of this length, and for the window before. */
 #define LOAD_PEAK_USEC (30 * USEC_PER_SEC)
 
 typedef struct LoadHistory {
-    double load;    /* CPUs wanted, smoothed over a few seconds */
-    double waiting; /* share of the time that it waits for a CPU, smoothed likewise */
-    double peak, previous_peak;
-    uint64_t peak_age_usec;
+    double load;                /* sample_load() as expected when placed, smoothed over a few seconds, in CPUs */
+    double waiting;             /* sample_waiting(), smoothed likewise */
+    double peak, previous_peak; /* the highest `load` in each of the two windows */
+    uint64_t peak_age_usec;     /* how much of the current window has passed */
 
-    double remote_pki;  /* smoothed */
-    double cycles_lost; /* smoothed */
+    double remote_pki;  /* Rates.remote_pki, smoothed */
+    double cycles_lost; /* sample_cycles_lost(), smoothed */
 
-    /* For how long it has been so. An interval without a reading neither counts nor interrupts. */
-    uint64_t hot_usec;    /* remote_pki above ConsolidateAbove=; where no counter can tell, merely busy */
+    /* Streaks: for how long each condition has held. An interval without a reading neither extends nor ends a
+     * streak. */
+    uint64_t hot_usec;    /* remote_pki above ConsolidateAbove=; without a counter for that, busy */
     uint64_t quiet_usec;  /* sharing_pki below ReleaseBelow= */
-    uint64_t idle_usec;   /* below MinBusyCPUs= */
-    uint64_t steady_usec; /* none of these has begun or ended, and the load has not jumped */
+    uint64_t idle_usec;   /* CPU use below MinBusyCPUs= */
+    uint64_t steady_usec; /* no hot or quiet streak has begun or ended, and the load has not jumped */
 
-    uint64_t progress_usec; /* when ProgressFile= last moved */
+    uint64_t progress_usec; /* when the count in ProgressFile= last rose; 0 if never */
 } LoadHistory;
 
-/* `saving` is the factor by which placing the group is known to cut its CPU use; 1 while it is placed. */
+/* Adds the sample in `seen`. `placed` says whether the group was confined during the sample. `saving` is the factor by
+ * which placement is known to divide the group's CPU use, and must be 1 for a confined group. */
 void load_history_update(LoadHistory *recent, const Snapshot *snapshot, const Observation *seen, const Rates *rates,
                          bool placed, double saving);
 
-/* After a move, what the counters showed so far no longer holds. */
+/* Call this after a move, since the rates from before say nothing about the new CPUs. */
 void load_history_restart_streaks(LoadHistory *recent);
 
-/* CPUs wanted in one sample: those used, raised by pressure and capped by cpu.max. A lower bound, since pressure tells
- * that somebody waits and not how many. */
+/* The CPUs that a group wanted during one sample: those used, raised by the share of time spent waiting, and capped by
+ * cpu.max. This is a lower bound, because pressure shows that some task waited but not how many did. */
 double sample_load(const Sample *s);
 
+/* The CPUs to book for a group: its peak load of the last 30 to 60 seconds. */
 static inline double load_history_demand(const LoadHistory *recent) {
     return MAX(recent->peak, recent->previous_peak);
 }
@@ -43,10 +46,11 @@ static inline bool observation_busy(const Observation *seen) {
     return seen->sample.cpus >= seen->settings->min_busy_cpus && seen->sample.cpus > 0;
 }
 
-/* A move can save two thirds of a group's CPU time, which must not make it idle. */
+/* The test for a group that is confined or on trial. A move can save two thirds of a group's CPU time, and that saving
+ * must not make the group count as idle. */
 static inline bool observation_still_busy(const Observation *seen) {
     return 3 * seen->sample.cpus >= seen->settings->min_busy_cpus && seen->sample.cpus > 0;
 }
 
-/* Whether the group reports its own work. */
+/* Whether the count in the group's ProgressFile= has risen recently enough to measure work by. */
 bool load_history_has_progress(const LoadHistory *recent, const Snapshot *snapshot);

@@ -1,5 +1,5 @@
-/* When a bound cgroup must be unbound at once. huddled and huddle-guard both go by this rule, and the latter links
- * nothing but the C library. */
+/* When a cgroup whose cpuset.mems is narrowed must be unbound at once. huddled and huddle-guard share this rule, which
+ * is inline because huddle-guard links only the C library. */
 #pragma once
 
 #include "base/macro.h"
@@ -10,8 +10,8 @@
 /* A cgroup is also unbound if growth at the present speed would use up that share within this time. */
 #define MEMORY_LOOKAHEAD_USEC USEC_PER_SEC
 
-/* The figures are sums over the bound nodes, and `before_bytes` were free `span_usec` ago. Nodes that could not be
- * read have a total of 0, and count as full. */
+/* Whether the cgroup must be unbound. The figures are sums over the bound nodes, and `before_bytes` were free
+ * `span_usec` ago. Nodes that could not be read have a total of 0, and count as full. */
 static inline bool memory_runs_short(uint64_t total_bytes, uint64_t free_bytes, uint64_t before_bytes,
                                      uint64_t span_usec) {
     double growth_bytes = before_bytes > free_bytes && span_usec > 0

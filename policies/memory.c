@@ -95,7 +95,8 @@ const char *memory_refusal(const GroupContext *g) {
     return NULL;
 }
 
-/* What other groups are moving to the same nodes. Part of it may have arrived already, which errs on the safe side. */
+/* The bytes that other groups are moving to the same nodes. Pages that have already arrived are counted twice, which
+ * errs on the safe side. */
 static uint64_t incoming_bytes(const GroupContext *all, const GroupContext *g) {
     uint64_t bytes = 0;
 
@@ -121,8 +122,8 @@ static bool binding_is_safe(const GroupContext *g, bool bound) {
     NodeMemory target = target_memory(g);
     bool narrows = false;
 
-    /* A huge page that cannot be had from the bound nodes is a SIGBUS, even if it was reserved. Movable memory cannot
-     * hold what the kernel allocates for a process, such as the buffer of a pipe. */
+    /* A process gets SIGBUS if the bound nodes cannot supply a huge page, even a reserved one. ZONE_MOVABLE cannot hold
+     * what the kernel allocates for a process, such as the buffer of a pipe. */
     if (inspection->footprint.huge_pages || target.movable ||
         memory_of_nodes(g->snapshot->memory, t->mems).huge_bytes > target.huge_bytes)
         return false;
@@ -153,7 +154,8 @@ MemoryStep memory_decide(const GroupContext *all, const GroupContext *g, bool ma
     if (step != MEMORY_MOVED)
         return MEMORY_BOUND;
 
-    /* Pages may have strayed since they were last seen, and binding would move them all at once. */
+    /* The group may have allocated pages on other nodes since the last inspection, and binding would move those all at
+     * once. So another paced move comes first. */
     return may_move(all, g) ? MEMORY_MOVE : MEMORY_MOVED;
 }
 

@@ -51,7 +51,8 @@ bool room_suits(const GroupContext *g, int domain) {
            !hwloc_bitmap_isincluded(allowed_cpus(g), d->cpus) && memory_allows(g->seen->inspection, d);
 }
 
-/* Siblings under a parent that allows only part of a domain all compete for that part. */
+/* The demand of other groups on those CPUs of a domain that `g` is allowed. Siblings under a parent that allows only
+ * part of a domain all compete for that part. */
 static double load_on_same_cpus(const Room *room, const GroupContext *g, int domain) {
     double load = 0;
 
@@ -76,7 +77,8 @@ static double own_fill_with(const Room *room, const GroupContext *g, int domain)
            domain_at(room->snapshot, domain)->capacity;
 }
 
-/* How full the group would make the domain, or the fullest domain around it short of the whole machine. */
+/* The highest ratio of load to capacity, with the group added, in the domain or one that encloses it. A domain that is
+ * the whole machine does not count. */
 static double fill_with(const Room *room, const GroupContext *g, int domain) {
     double fill = 0;
 
@@ -98,7 +100,7 @@ bool room_fits(const Room *room, const GroupContext *g, int domain) {
            load_history_demand(&g->history->recent) + load_on_same_cpus(room, g, domain) <= limit * capacity;
 }
 
-/* What fails in a domain of one size fails in smaller ones too, unless it has been proven there. */
+/* A failed trial rules out domains of the same size and smaller ones, except where a gain has been proven. */
 static bool has_failed(const GroupContext *g, const Domain *d) {
     const History *h = g->history;
 
@@ -131,7 +133,8 @@ int room_choose(const Room *room, const GroupContext *g, double above) {
         if (d->capacity <= above || (rival && domain_is_smaller(rival, d)) || !can_take(room, g, i))
             continue;
 
-        /* Holding a tenth more of its memory makes up for being a tenth fuller. */
+        /* The two terms weigh the same: a domain that holds a tenth more of the group's memory may be a tenth
+         * fuller. */
         score = memory_affinity(g->seen->inspection, d) - fill_with(room, g, i);
         if (!rival || domain_is_smaller(d, rival) || score > best_score) {
             best = i;

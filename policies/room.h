@@ -1,44 +1,48 @@
-/* Who has how much of each domain, and where a group would fit. */
+/* Accounts for the CPU demand in each domain, and finds where a group fits. Demand and capacity are both in CPUs, where
+ * one CPU is a thread that has a core to itself. */
 #pragma once
 
 #include "policies/context.h"
 
-/* A placed group or a domain has run out of CPUs once its load passes its capacity by this factor. */
+/* A placed group or a domain has run out of CPUs once the load exceeds the capacity by this factor. */
 #define ROOM_OVERFLOW 1.05
 
-/* Made afresh for each pass. */
+/* The bookings of one pass. */
 typedef struct Room {
     const Snapshot *snapshot;
-    GroupContext *groups;
-    double *load; /* for each domain: the demand of the groups within it, and the load that is bound to it */
+    GroupContext *groups; /* one for each group of the snapshot */
+    double *load;         /* for each domain: the demand of the groups within it, plus its pinned load */
 } Room;
 
-/* Books every group that has a stay. `loads` has space for each domain, and must outlive the result. */
+/* Books the demand of every group that has a domain. `loads` has an element for each domain, and must outlive the
+ * result. */
 Room room_survey(const Snapshot *snapshot, GroupContext *groups, double *loads);
 
 /* Adds demand to a domain and to all that enclose it. Negative demand gives room back. */
 void room_book(Room *room, int domain, double demand);
 
-/* What the group may use of a domain, in cores. */
+/* The capacity of those CPUs of a domain that the group is allowed. */
 double room_capacity(const GroupContext *g, int domain);
 
-/* Whether the domain is one that the group's settings and facts allow, and confines it at all. */
+/* Whether Domain= and the group's inspection allow the domain, and confining the group there would narrow its CPUs.
+ * Load is not considered. */
 bool room_suits(const GroupContext *g, int domain);
 
-/* Whether a group that is not booked there could be admitted. */
+/* Whether the group's demand, which must not be booked yet, keeps the domain and those around it within MaxCPUFill=. */
 bool room_fits(const Room *room, const GroupContext *g, int domain);
 
-/* The best domain that suits the group, fits it, has not failed it and has more than `above` cores; or NO_DOMAIN. */
+/* Chooses among the domains that suit and fit the group, have a capacity over `above`, and are not ruled out by a
+ * verdict. The smallest kind wins, then the best mix of local memory and low load. NO_DOMAIN if there is none. */
 int room_choose(const Room *room, const GroupContext *g, double above);
 
-/* Whether room_choose() would find any domain, at a fraction of its cost. */
+/* Whether room_choose() would find any domain. This is much cheaper than choosing. */
 bool room_exists(const Room *room, const GroupContext *g);
 
-/* The least demand that must leave before any domain can take the group. */
+/* A lower bound on the demand that must leave before any domain can take the group, in CPUs. */
 double room_shortfall(const Room *room, const GroupContext *g);
 
 /* The suitable domain in which the group may use the most capacity, whatever its load; or NO_DOMAIN. */
 int room_largest_domain(const GroupContext *g);
 
-/* The demand that this domain would admit if it were empty, in CPUs; 0 if no domain suits the group. */
+/* The demand that room_largest_domain() would admit if it were empty, in CPUs; 0 if no domain suits the group. */
 double room_largest(const GroupContext *g);

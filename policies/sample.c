@@ -13,7 +13,7 @@ Sample sample_unknown(void) {
 void sample_add(Sample *total, const Sample *part) {
     double cpus = total->cpus + part->cpus;
 
-    /* A member with nothing running adds nothing, not even doubt. */
+    /* The figures of an empty member are unknown, and must not make the sum NaN. */
     if (!part->populated)
         return;
     if (!total->populated) {
@@ -61,10 +61,10 @@ double sample_waiting(const Sample *s) {
 }
 
 double sample_cycles_lost(const Sample *s, const Signal *signal, bool count_reads) {
-    /* Without a cycle counter, take the usual server clock. */
+    /* Without a cycle counter, assume a typical server clock of 2.5 GHz. */
     double cycles = signal->counted[EVENT_CYCLES] ? s->events[EVENT_CYCLES] : s->cpus * 2.5e9;
     double lost = remote_events(s, signal, count_reads) * signal->event_cycles;
 
-    /* Transfers overlap, so their sum can pass the cycles there were. */
+    /* Transfers overlap in time, so their summed cost can exceed the cycles that were counted. */
     return cycles > 0 ? (lost > cycles ? 1 : lost / cycles) : (double) NAN;
 }

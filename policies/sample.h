@@ -6,44 +6,44 @@
 typedef enum Event {
     EVENT_INSTRUCTIONS,
     EVENT_CYCLES,
-    EVENT_REMOTE_RFO,  /* a write found its line modified beyond Signal.boundary, or this CPU's nearest proxy */
+    EVENT_REMOTE_RFO,  /* a write found its cache line modified beyond Signal.boundary, or a proxy for that */
     EVENT_REMOTE_READ, /* the same for a read */
     EVENT_LOCAL,       /* a read or write found its line modified by another core within the boundary */
     N_EVENTS,
 } Event;
 
-/* What this host's counters can tell. All groups share one event set. */
+/* What this host's counters can measure. All groups share one event set. */
 typedef struct Signal {
-    bool counted[N_EVENTS];
-    DomainKind boundary; /* what the remote events cross: DOMAIN_SOCKET, or DOMAIN_L3 on EPYC */
-    bool follows_memory; /* a transfer goes by the line's home node, so a move may pay only once memory follows */
-    double event_cycles; /* what one remote event costs */
+    bool counted[N_EVENTS]; /* which events have a counter */
+    DomainKind boundary;    /* what the remote events cross: DOMAIN_SOCKET, or DOMAIN_L3 on EPYC */
+    bool follows_memory;    /* transfers pass the line's home node, so a gain may need the pages moved too */
+    double event_cycles;    /* the cost of one remote event, in CPU cycles */
 } Signal;
 
 typedef struct Sample {
-    uint64_t span_usec;      /* 0 when there is no earlier reading to compare with */
+    uint64_t span_usec;      /* the length of the interval; 0 without an earlier reading */
     double cpus;             /* CPU time over wall time */
     double pressure;         /* cpu.pressure's "some", as a share of the span; includes throttling */
     double throttled;        /* cpu.stat's throttled_usec, as a share of the span */
     double cpu_limit;        /* the lowest cpu.max on the way to the root, in CPUs; INFINITY if none */
     double events[N_EVENTS]; /* per second, scaled for multiplexing */
     double progress;         /* ProgressFile=, per second */
-    bool populated;
-    bool frozen;
-    bool carried; /* the events were not counted, but are the last that were, scaled by CPU use */
+    bool populated;          /* the cgroup holds a process */
+    bool frozen;             /* by the cgroup freezer */
+    bool carried;            /* the events are extrapolated by CPU use from the last interval that was counted */
 } Sample;
 
 /* Events per 1,000 instructions. */
 typedef struct Rates {
-    double rfo_pki;     /* remote RFOs alone */
-    double remote_pki;  /* compared with ConsolidateAbove= */
-    double sharing_pki; /* compared with ReleaseBelow= */
+    double rfo_pki;     /* remote reads for ownership (RFOs), that is, writes alone */
+    double remote_pki;  /* writes, and reads under CountReads=; compared with ConsolidateAbove= */
+    double sharing_pki; /* remote_pki plus local transfers; compared with ReleaseBelow= */
 } Rates;
 
 /* A sample in which every figure is unknown. */
 Sample sample_unknown(void);
 
-/* Makes `total` the sample of both groups together, but for `progress`: their counts need not be of the same thing. */
+/* Adds a member's sample to that of its group. `progress` is not summed, because members may count different things. */
 void sample_add(Sample *total, const Sample *part);
 
 Rates sample_rates(const Sample *s, const Signal *signal, bool count_reads);

@@ -1,6 +1,6 @@
 #include "policies/sampling.h"
 
-/* On top of SustainSec=, so that every streak that a decision waits for has run its course. */
+/* How long a group must be steady in addition to SustainSec=, so that no decision is still waiting for a streak. */
 #define STEADY_USEC (20 * USEC_PER_SEC)
 
 bool may_skip_counting(const Settings *settings, const History *h) {
@@ -17,6 +17,6 @@ bool may_skip_counting(const Settings *settings, const History *h) {
 }
 
 bool must_sample_promptly(const History *h) {
-    /* A job that is known to gain is placed as soon as it is busy. */
+    /* An idle group with a proven gain is placed as soon as it is busy, so that moment must not be missed. */
     return h->decision.state == STATE_TRIAL || (h->decision.rule == RULE_IDLE && h->verdict.outcome == OUTCOME_GAIN);
 }

@@ -13,10 +13,10 @@ typedef struct NodeShare {
 
 typedef struct Footprint {
     VECTOR(NodeShare) nodes;
-    bool huge_pages; /* it maps hugetlb memory, touched yet or not */
+    bool huge_pages; /* the group maps hugetlb memory, whether or not it has been touched */
 } Footprint;
 
-/* The entry of a node, which is added if need be. */
+/* Returns the entry for a node, after adding an empty one if there was none. */
 static inline NodeShare *footprint_share(Footprint *f, unsigned node) {
     VECTOR_FOREACH(share, f->nodes)
         if (share->node == node)
@@ -27,49 +27,53 @@ static inline NodeShare *footprint_share(Footprint *f, unsigned node) {
 /* One node of the host. */
 typedef struct NodeMemory {
     unsigned node;
-    uint64_t total_bytes;     /* less its huge page pool */
-    uint64_t free_bytes;      /* in use for nothing, not even page cache; binding goes by this */
-    uint64_t available_bytes; /* free, or page cache that is neither in use nor protected; page moves go by this */
-    uint64_t huge_bytes;      /* its huge page pool */
-    bool movable;             /* some or all of it is ZONE_MOVABLE, which cannot hold pipe buffers and the like */
+    uint64_t total_bytes;     /* without the huge page pool */
+    uint64_t free_bytes;      /* unused, even as page cache; decides about binding */
+    uint64_t available_bytes; /* free, or page cache that is neither in use nor protected; decides about moves */
+    uint64_t huge_bytes;      /* the size of the huge page pool */
+    bool movable;             /* the node has ZONE_MOVABLE, which cannot hold pipe buffers and the like */
 } NodeMemory;
 
 typedef VECTOR(NodeMemory) HostMemory;
 
-/* What a close look at a group found. That is costly, so it is taken only when a decision asks for it. */
+/* Where a group may run, and where its memory is. Finding that out is expensive, so the engine does so only when a
+ * decision asks. */
 typedef struct Inspection {
-    uint64_t at_usec;            /* 0 if there are none, and then the rest is empty */
+    uint64_t at_usec;            /* when the group was inspected; if 0, it never was and the rest is empty */
     hwloc_bitmap_t allowed_cpus; /* what the administrator and the parents allow */
     hwloc_bitmap_t allowed_mems;
     Footprint footprint;
 } Inspection;
 
+/* One group at the time of a snapshot. The pointers are borrowed from the engine or the recording. */
 typedef struct Observation {
     const char *name;
     const Settings *settings;
     const Inspection *inspection;
     Sample sample;
-    const char *obstacle; /* why it must be left alone, or NULL */
-    bool held;            /* released by hand */
-    bool stopping;        /* a unit of its is on the way down */
-    bool starting;        /* none of its units has been active and populated for SustainSec= */
-    bool cpus_applied;    /* the last decision's CPUs, or its freedom, have been in force since the previous snapshot */
-    bool unbound;         /* the guard has had to unbind it lately */
-    bool pages_moved;     /* the page move that the last decision asked for is over, and the facts show its result */
-    bool pages_strayed;   /* a look since then found many pages outside its domain */
+    const char *obstacle; /* why the group must not be moved, as a clause; or NULL */
+    bool held;            /* `huddlectl release` is in force */
+    bool stopping;        /* one of the group's units is stopping */
+    bool starting;        /* none of the group's units has been active and populated for SustainSec= */
+    bool cpus_applied;    /* the CPUs have been as last decided ever since the previous snapshot */
+    bool unbound;         /* the memory guard has recently had to widen cpuset.mems */
+    bool pages_moved;     /* the requested page move is over, and `inspection` shows the result */
+    bool pages_strayed;   /* a later inspection found many pages outside the domain */
 } Observation;
 
 typedef struct Snapshot {
-    uint64_t now_usec;
+    uint64_t now_usec; /* the engine's clock, on which all times in a History are based */
     Limits limits;
     Signal signal;
     const Topology *topology;
     const HostMemory *memory;
-    const double *pinned_load; /* for each domain: CPUs' worth of work that cannot leave it, not counting ours */
+    /* For each domain: the CPUs used by tasks that cannot leave it, other than those that Huddle confines. NULL while
+     * that is not measured. */
+    const double *pinned_load;
     VECTOR(Observation) groups;
 } Snapshot;
 
-/* The CPUs of a domain that a group is allowed; all of them if it has not been inspected. The caller frees them. */
+/* The CPUs of a domain that a group is allowed, or all of them before an inspection. The caller frees the set. */
 static inline hwloc_bitmap_t inspection_allowed_part(const Inspection *inspection, const Domain *d) {
     return bitmap_intersection(d->cpus, inspection->allowed_cpus ? inspection->allowed_cpus : d->cpus);
 }

@@ -5,16 +5,18 @@
 #include "base/vector.h"
 #include "policies/settings.h"
 
-/* A second thread on a busy core adds about this much of a core. */
+/* The capacity that each further SMT thread adds to a core, whose first thread counts as 1. */
 #define SMT_SIBLING_WORTH 0.25
 
+/* A set of CPUs within which cache line transfers are cheap: a socket, a NUMA node, an L3 cache or a pair of
+ * sockets. */
 typedef struct Domain {
     DomainKind kind;
     hwloc_bitmap_t cpus;
-    hwloc_bitmap_t mems;      /* its local nodes that have both memory and CPUs; may be empty */
-    hwloc_bitmap_t enclosing; /* indices of the domains that hold all its CPUs, itself among them */
-    double capacity;          /* in cores */
-    bool whole;               /* it has all CPUs, and so confines nothing */
+    hwloc_bitmap_t mems;      /* the local nodes that have both memory and CPUs; may be empty */
+    hwloc_bitmap_t enclosing; /* indices of the domains that contain these CPUs, including this one */
+    double capacity;          /* topology_capacity() of `cpus` */
+    bool whole;               /* the domain has all CPUs, and so confines nothing */
 } Domain;
 
 typedef struct Topology {
@@ -22,7 +24,7 @@ typedef struct Topology {
     VECTOR(hwloc_bitmap_t) cores; /* the CPUs of each core */
     hwloc_bitmap_t cpus;          /* online and not isolated */
     hwloc_bitmap_t mems;          /* every node with memory */
-    hwloc_bitmap_t cpuless_mems;  /* CXL, GPU and the like */
+    hwloc_bitmap_t cpuless_mems;  /* nodes without CPUs, such as CXL or GPU memory */
 } Topology;
 
 /* To build one: set cpus, mems and cpuless_mems, add every core, then add the domains. */
@@ -30,7 +32,8 @@ Topology *topology_new(void);
 void topology_free(Topology *t);
 DEFINE_CLEANUP(Topology *, topology_free)
 
-/* These copy their sets, cut down to t->cpus, and ignore what is then empty or, for a domain, already there. */
+/* Both functions copy their sets, and keep only the CPUs in t->cpus. A core or domain without any is ignored, and so is
+ * a repeated domain. */
 void topology_add_core(Topology *t, hwloc_const_bitmap_t cpus);
 void topology_add_domain(Topology *t, DomainKind kind, hwloc_const_bitmap_t cpus, hwloc_const_bitmap_t mems);
 
@@ -39,7 +42,7 @@ static inline bool domain_is_smaller(const Domain *a, const Domain *b) {
     return a->kind != b->kind && a->capacity < b->capacity;
 }
 
-/* What a set of CPUs is worth, in cores. */
+/* The load that a set of CPUs can carry, in CPUs: 1 for each core, and SMT_SIBLING_WORTH for each further thread. */
 double topology_capacity(const Topology *t, hwloc_const_bitmap_t cpus);
 
 /* Whether any domain is smaller than the machine. Otherwise there is nothing to choose. */
@@ -48,5 +51,5 @@ bool topology_has_choice(const Topology *t);
 /* Whether a domain lies inside a single one of the given kind. */
 bool topology_within(const Topology *t, const Domain *d, DomainKind kind);
 
-/* Changes whenever the domains do. */
+/* A hash of the kinds, CPUs and nodes of all domains. */
 uint64_t topology_fingerprint(const Topology *t);

@@ -1,7 +1,7 @@
 #include "policies/trial-runner.h"
 #include "policies/memory.h"
 
-/* With less of its memory elsewhere than this, moving the pages would not change the verdict. */
+/* If less than this share of a group's memory is outside its domain, moving the pages would not change the verdict. */
 #define MEMORY_WORTH_TRYING 0.2
 
 bool trial_runner_spread_shows(const GroupContext *g) {
@@ -21,7 +21,8 @@ void trial_runner_begin(GroupContext *g, Rule rule, double free_pki) {
     h->decision.rule = rule;
 }
 
-/* What the last trial showed, if it was of the same group in such a domain. */
+/* The outcome of the last trial, if that trial was in a similar domain and the group's remote rate has not doubled
+ * since. Otherwise OUTCOME_NONE. */
 static Outcome expected_outcome(const GroupContext *g) {
     const History *h = g->history;
 
@@ -39,7 +40,8 @@ void trial_runner_suspend(GroupContext *g) {
         return;
     }
 
-    /* A check that was cut short leaves the verdict standing, but has used up its share of the time. */
+    /* An interrupted recheck leaves the verdict standing. Its free periods still cost the group some gain, so the next
+     * recheck is postponed as after a complete one. */
     if (h->trial.free_usec > 0)
         verdict_schedule(&h->verdict, g->snapshot->now_usec, h->trial.free_usec);
     h->trial = (Trial){ 0 };
@@ -55,7 +57,7 @@ static void start_period(GroupContext *g, bool placed) {
         d->memory = MEMORY_MOVED;
 }
 
-/* Ends the trial. */
+/* Builds the verdict, and resets the trial. */
 static Verdict reach_verdict(GroupContext *g, Outcome outcome) {
     History *h = g->history;
     const Trial *t = &h->trial;
@@ -78,7 +80,7 @@ static Verdict reach_verdict(GroupContext *g, Outcome outcome) {
         verdict_set_gain(&v, &c, settings->min_gain);
         h->assignment.free_waiting = t->free_arm.waiting / t->free_arm.n;
     }
-    /* To gain less here than in a larger domain is to lose. */
+    /* A gain that is smaller than the one proven in a larger domain counts as a loss. */
     if (outcome == OUTCOME_GAIN && h->verdict.outcome == OUTCOME_GAIN && v.capacity < h->verdict.capacity &&
         !verdict_is_about(&h->verdict, context_domain(g)) && v.gain + v.uncertainty < h->verdict.gain)
         v.outcome = OUTCOME_LOSS;
@@ -88,14 +90,15 @@ static Verdict reach_verdict(GroupContext *g, Outcome outcome) {
     return v;
 }
 
-/* On EPYC a line travels by way of its home node, so CPUs alone may gain nothing. */
+/* On EPYC a cache line travels by way of its home node, so moving the CPUs without the pages may gain nothing. */
 static bool memory_may_help(const GroupContext *g) {
     return g->snapshot->signal.follows_memory && !g->history->trial.with_memory &&
            g->history->decision.memory == MEMORY_STAY && !memory_refusal(g) &&
            memory_share(g->seen->inspection, context_domain(g)) < 1 - MEMORY_WORTH_TRYING;
 }
 
-/* A domain smaller than a socket has less cache and bandwidth too, so a loss there does not speak against the next. */
+/* A domain smaller than a socket also has less cache and memory bandwidth, so a loss there does not rule out the next
+ * larger kind. */
 static bool larger_may_help(const Room *room, const GroupContext *g) {
     const Domain *d = context_domain(g);
     int larger = room_choose(room, g, d->capacity);
@@ -108,7 +111,7 @@ static void keep(Room *room, GroupContext *g, const Verdict *v, bool proven_else
     History *h = g->history;
     double saving = verdict_saving(v) / verdict_saving(&h->verdict);
 
-    /* The peaks so far are those of free periods. */
+    /* The recorded peaks come from free periods, in which the group needed more CPU time than it will from now on. */
     if (saving > 1) {
         room_book(room, h->decision.domain, load_history_demand(&h->recent) * (1 / saving - 1));
         h->recent.peak /= saving;
@@ -151,7 +154,8 @@ static Decision conclude(Room *room, GroupContext *g, Outcome outcome) {
     return (Decision){ .state = STATE_REJECTED, .rule = trial_runner_rejection_rule(outcome) };
 }
 
-/* Returns whether the pages are still on their way, which is no time to judge. */
+/* Starts the page move of a trial with memory. Returns true until the pages have arrived, since samples from that time
+ * would distort the result. */
 static bool move_pages_first(const Room *room, GroupContext *g) {
     Decision *d = &g->history->decision;
 
@@ -175,7 +179,8 @@ Decision trial_runner_continue(Room *room, GroupContext *g) {
     case TRIAL_PRESSED:
         return conclude(room, g, OUTCOME_PRESSURE);
     case TRIAL_STALLED:
-        /* While the scheduler keeps the group together of its own accord, being free costs it nothing. */
+        /* No verdict is reached. While the scheduler keeps the threads together by itself, the group loses nothing by
+         * being unconfined. */
         return (Decision){ .state = STATE_WATCHING, .rule = t->placed ? RULE_NO_READING : RULE_NOT_SPREAD };
     case TRIAL_PERIOD_OVER:
         break;

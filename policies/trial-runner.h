@@ -1,19 +1,21 @@
-/* Runs a group's trial and turns it into a verdict. */
+/* Runs a group's trial, and turns the result into a verdict. */
 #pragma once
 
 #include "policies/room.h"
 
-/* Puts a group that has just been given a domain, or has long had one, on trial there. */
+/* Starts or resumes a trial in the domain that the group has. `free_pki` is the group's remote_pki while unconfined. */
 void trial_runner_begin(GroupContext *g, Rule rule, double free_pki);
 
-/* One interval of the trial. Returns the group's decision; if that frees it, the caller ends the stay. */
+/* Advances the trial by one interval, and returns the group's decision. If that decision has no domain, the caller must
+ * end the assignment. */
 Decision trial_runner_continue(Room *room, GroupContext *g);
 
-/* The stay is ending before a verdict. */
+/* Call this when an assignment ends before its trial has reached a verdict. */
 void trial_runner_suspend(GroupContext *g);
 
-/* Whether the remote rate falls to nothing when the group is confined to its domain. */
+/* Whether the remote rate shows if the group's threads are spread beyond its domain. That needs a counter for remote
+ * events, and a domain that lies within Signal.boundary. */
 bool trial_runner_spread_shows(const GroupContext *g);
 
-/* The rule that stands for a verdict against placing. */
+/* The rule that reports an outcome other than a gain. */
 Rule trial_runner_rejection_rule(Outcome outcome);

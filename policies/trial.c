@@ -3,24 +3,29 @@
 #include "policies/load-history.h"
 #include "policies/trial.h"
 
-/* Caches are cold after a change. */
+/* Samples are ignored for this long after a change of CPUs, because the caches are cold. */
 #define WARM_UP_USEC (2 * USEC_PER_SEC)
 
-/* Widening a mask moves nothing. Where no counter shows when the scheduler has spread the group, allow it this long. */
+/* Widening a cpuset moves no thread. Where no counter shows when the scheduler has spread the threads, a free period
+ * waits this long. */
 #define ASSUMED_SPREAD_USEC (12 * USEC_PER_SEC)
 
-/* Where one does: the share of the old remote rate at which a free period starts, and below which a sample is left
- * out because the group has drifted together again. */
+/* Where a counter does show that, these shares of the remote rate from before the move apply. A free period starts to
+ * count at the first. Below the second, a sample is left out because the threads have come together again. */
 #define SPREAD_RETURNED 0.7
 #define SPREAD_LOST 0.4
 
 /* The longest that a period may wait for samples that count. */
 #define PERIOD_TIMEOUT_USEC (25 * USEC_PER_SEC)
 
+/* The least time and number of samples in a period, and the number at which the samples before a trial start to
+ * fade. */
 #define PERIOD_USEC (5 * USEC_PER_SEC)
 #define PERIOD_SAMPLES 4
 #define BASELINE_SAMPLES 10
 
+/* A trial ends at once if the share of time spent waiting for CPUs is this much above that of the free periods, for
+ * this long. */
 #define PRESSURE_JUMP 0.25
 #define PRESSURE_JUMP_USEC (2 * USEC_PER_SEC)
 
@@ -48,7 +53,7 @@ void trial_prepare(Trial *t, const Observation *seen, bool candidate, bool measu
 
     if (t->measured != measured)
         *t = (Trial){ .measured = measured };
-    /* A group may queue for long, and the baseline should be what came just before the move. */
+    /* A group may be queued for a long time, and the first free period should reflect the time just before the move. */
     if (t->tally.n >= BASELINE_SAMPLES)
         tally_fade(&t->tally);
     if (seen->cpus_applied)
@@ -93,7 +98,8 @@ static bool is_spread(Trial *t, const Rates *rates, bool spread_shows) {
     return t->spread && rates->remote_pki >= SPREAD_LOST * t->free_pki;
 }
 
-/* A close call needs more samples, and longer periods get them with fewer moves. */
+/* Periods lengthen as a trial goes on. A small difference needs many samples, and longer periods get those with fewer
+ * moves. */
 static double period_sec(const Trial *t) {
     return usec_to_sec(PERIOD_USEC) * (1 + floor((t->free_arm.periods + t->placed_arm.periods) / 4) / 2);
 }
@@ -119,7 +125,8 @@ TrialEvent trial_observe(Trial *t, const Observation *seen, const Rates *rates, 
     t->counted_usec += s->span_usec;
     if (t->placed && !isnan(rates->remote_pki))
         t->placed_pki = rates->remote_pki;
-    /* Timers jitter, and five intervals of a second are meant to make five seconds. */
+    /* Half an interval is added because timers jitter, and five intervals of about a second must count as five
+     * seconds. */
     if (usec_to_sec(t->counted_usec + s->span_usec / 2) < period_sec(t) || t->tally.n < PERIOD_SAMPLES)
         return TRIAL_GOES_ON;
 

@@ -3,22 +3,26 @@
 #include "base/text.h"
 #include "policies/verdict.h"
 
-/* Standard errors. The evidence is weighed after every period, and so many looks need a stricter test than one. */
+/* Margins in standard errors. The arms are compared after every period, and repeated tests need a stricter margin than
+ * a single test. */
 #define SURE 3.0
 #define LIKELY 2.0
 
-/* Waiting for CPUs this much more of the time is a loss. */
+/* A move is rejected if it raises the share of time spent waiting for CPUs by more than this. */
 #define MORE_WAITING 0.10
 
-/* A neighbour can change a group's speed by half from one period to the next, and back. A gain must show twice. */
+/* Other load can change a group's speed by half from one period to the next, so a gain must show in two pairs of
+ * periods. After the usual and the most periods, less evidence is needed for a verdict. */
 #define FEWEST_PERIODS 4
 #define USUAL_PERIODS 8
 #define MOST_PERIODS 12
 
-/* A check forgoes the gain while the group is free. This much time between checks keeps that under 1%. */
+/* A recheck forgoes the gain during its free periods. Waiting this many times as long between rechecks keeps that cost
+ * under 1%. */
 #define RECHECK_FACTOR 150
 
-/* A rejected group whose rate has grown this much is another case, and is heard again after a shorter wait. */
+/* If a rejected group's remote rate grows by this factor, its work has changed, and the wait for the next trial is
+ * divided by the second figure. */
 #define CHANGED_RATE 2.5
 #define CHANGED_WAIT_SHARE 12
 
@@ -33,6 +37,7 @@ uint64_t verdict_basis(const Settings *s) {
     return hash + (uint64_t) llround(s->min_gain * 1e6);
 }
 
+/* The ends of an estimate's confidence interval. `errors` is a number of standard errors, here and below. */
 static double low(Estimate e, double errors) {
     return e.value - errors * e.error;
 }
@@ -41,17 +46,18 @@ static double high(Estimate e, double errors) {
     return e.value + errors * e.error;
 }
 
+/* `least` is log(1 + MinGain=), here and below. */
 static bool gains(Estimate e, double least, double errors) {
     return e.value >= least && low(e, errors) > 0;
 }
 
-/* Less CPU time is a gain only if the work is the same. */
+/* Using less CPU time is a gain only if the group gets as much work done as before. */
 static bool same_work(const Comparison *c, double least) {
     return c->throughput.value > -least || high(c->throughput, c->periods < USUAL_PERIODS ? 0.5 : LIKELY) > 0;
 }
 
 static bool shows_gain(const Comparison *c, double least, double errors) {
-    /* More work at a higher price is more load, not a better place. */
+    /* More throughput with less work per CPU second means that the load has risen, not that the move has helped. */
     return (gains(c->throughput, least, errors) && c->efficiency.value > 0) ||
            (gains(c->efficiency, least, errors) && same_work(c, least));
 }
@@ -65,7 +71,8 @@ Outcome verdict_judge(const Comparison *c, double min_gain, Outcome expected) {
 
     if (c->waiting > MORE_WAITING)
         return OUTCOME_PRESSURE;
-    /* A drop in load lowers throughput too, but leaves efficiency alone and does not follow the alternation. */
+    /* A drop in load lowers throughput too. So a loss must also show in the work per CPU second, or repeat with the
+     * alternation. */
     if (high(c->throughput, SURE) < 0 && (c->periods > 3 || high(c->efficiency, LIKELY) < 0))
         return OUTCOME_LOSS;
 
@@ -79,7 +86,8 @@ Outcome verdict_judge(const Comparison *c, double min_gain, Outcome expected) {
         return OUTCOME_NONE;
     if (c->periods >= FEWEST_PERIODS && shows_gain(c, least, c->periods < MOST_PERIODS ? SURE : LIKELY))
         return OUTCOME_GAIN;
-    /* Efficiency has surely risen, and whether throughput has held takes longer to tell. */
+    /* Work per CPU second has certainly risen. More periods are allowed, because showing that throughput has held takes
+     * longer. */
     if (c->periods < 2 * MOST_PERIODS && gains(c->efficiency, least, SURE))
         return OUTCOME_NONE;
     if (c->periods >= MOST_PERIODS || shows_no_gain(c, least, c->periods < USUAL_PERIODS ? 1 : 0))
@@ -91,7 +99,8 @@ void verdict_set_gain(Verdict *v, const Comparison *c, double min_gain) {
     double least = log1p(min_gain);
     Estimate e;
 
-    /* When both rose, the gain is more work, unless CPU time accounts for most of it. */
+    /* When both figures rose, the gain is reported as throughput, unless that gain is uncertain or less than half of
+     * the other. */
     v->of_cpu_time = v->outcome == OUTCOME_GAIN && c->efficiency.value >= least &&
                      (!gains(c->throughput, least, 1) || c->throughput.value < c->efficiency.value / 2);
     e = v->of_cpu_time ? c->efficiency : c->throughput;

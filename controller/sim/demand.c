@@ -18,11 +18,12 @@ double demand_noise(const Scenario *s, size_t workload, Stream stream, uint64_t 
     uint64_t bits = draw(s, workload, stream, time_usec / TICK_USEC);
     uint64_t sum = (bits & 0xffff) + (bits >> 16 & 0xffff) + (bits >> 32 & 0xffff) + (bits >> 48);
 
-    /* Four uniform numbers add up to a variance of a third. */
+    /* The sum of four uniform numbers has a mean of 2 and a variance of 1/3, hence the factor of sqrt(3). */
     return ((double) (int64_t) sum * (1.0 / 65535) - 2) * 1.7320508;
 }
 
-/* Wanders between -1 and 1, in straight lines between random points. Each workload turns at its own times. */
+/* A value between -1 and 1 that runs in straight lines between random points. The points of each workload are offset in
+ * time. */
 static inline double wander(const Scenario *s, size_t workload, Stream stream, uint64_t period_usec,
                             uint64_t time_usec) {
     uint64_t shifted = time_usec + workload * 37 * USEC_PER_SEC, knot = shifted / period_usec;

@@ -1,5 +1,5 @@
-/* What a workload asks for at a given time. That depends on the scenario and its seed alone, so every run of one
- * scenario meets the same load and the same noise, wherever it puts the workloads. */
+/* The load that a workload offers at a given time. The load depends only on the scenario and its seed, so every run of
+ * a scenario meets the same load and noise, wherever the workloads are placed. */
 #pragma once
 
 #include "sim/scenario.h"
@@ -18,11 +18,11 @@ typedef enum Stream {
 } Stream;
 
 typedef struct Demand {
-    const Phase *phase;
-    double threads; /* that have work, or for a fixed rate that could take some; 0 if it is not running */
-    double load;    /* CPUs' worth of requests, for a fixed rate */
-    double speed;   /* noise and drift, as a factor */
-    double sharing; /* likewise */
+    const Phase *phase; /* the phase in force */
+    double threads;     /* threads with work, or for a fixed rate those available; 0 if not running */
+    double load;        /* CPUs' worth of requests, for a fixed rate */
+    double speed;       /* noise and drift, as a factor on the workload's speed */
+    double sharing;     /* noise, as a factor on the workload's transfers */
 } Demand;
 
 /* splitmix64's finaliser. */
@@ -32,10 +32,11 @@ static inline uint64_t random_mix(uint64_t x) {
     return x ^ (x >> 31);
 }
 
-/* Close to normal, with mean 0 and deviation 1, and never beyond 3.5. */
+/* A random number that depends only on the arguments and the tick. The distribution is close to normal, with mean 0 and
+ * standard deviation 1, and lies within +/- 3.5. */
 double demand_noise(const Scenario *s, size_t workload, Stream stream, uint64_t time_usec);
 
-/* Which of its runs a workload is in, counting from 1; 0 if it is not running. */
+/* The number of the workload's current run, counting from 1; 0 while the workload is not running. */
 uint64_t demand_run(const Workload *w, uint64_t time_usec);
 
 Demand demand_at(const Scenario *s, size_t workload, uint64_t time_usec);

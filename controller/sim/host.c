@@ -24,7 +24,8 @@ static uint32_t annotated_keys(const Workload *w) {
     return keys;
 }
 
-/* A cgroup that is made again is a new member. */
+/* Updates a workload's member and leaf, and returns whether either was replaced. A cgroup that is created again is a
+ * new member. */
 static bool follow_unit(SimHost *h, size_t i) {
     const Workload *w = &h->world->scenario->workloads.items[i];
     const SimUnit *u = &h->world->units.items[i];
@@ -108,7 +109,8 @@ static void refresh(Host *host, _unused_ uint64_t now_usec) {
     refresh_pinned_load(h);
 }
 
-/* Scaling up a counter that ran for part of the time guesses at the rest. */
+/* The error of a multiplexed counter, as a factor. A counter that ran for only the share `counted` of the time is
+ * scaled up, which adds noise. */
 static double counter_error(const SimHost *h, size_t i, double counted) {
     double factor;
 
@@ -162,7 +164,7 @@ static int read_memory(Host *host, HostMemory *memory) {
 
     memory->n = 0;
     for (unsigned n = 0; n < m->layout->n_nodes; n++) {
-        /* There is no page cache here. */
+        /* The model has no page cache, so available memory equals free memory. */
         uint64_t free_bytes = (uint64_t) CLAMP(m->total[n] - m->used[n], 0, m->total[n]);
 
         VECTOR_PUSH(*memory, (NodeMemory){ .node = m->layout->nodes[n].id,
@@ -235,7 +237,7 @@ void sim_host_detach(SimHost *h) {
 void sim_host_dispatch(SimHost *h) {
     bool wake = h->pending.n > 0 && sim_host_finish_due(h);
 
-    /* A real host hears at once that a unit stops, or that somebody has written a confined cgroup's cpuset. */
+    /* A real host is notified at once when a unit stops, or when another program writes a confined cgroup's cpuset. */
     for (size_t i = 0; h->units_revision != h->world->units.revision && i < h->world->units.n; i++) {
         Probe *probe = &h->probes[i];
 

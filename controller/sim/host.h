@@ -1,22 +1,23 @@
-/* The modelled world behind the engine's Host interface. It shows only what a real host could measure, takes its
- * time over operations, and can be made to fail. */
+/* Implements the engine's Host interface on the modelled world. This host reports only what a real one could measure.
+ * Its operations take time, and tests can make them fail. */
 #pragma once
 
 #include "engine/host.h"
 #include "sim/world.h"
 
-/* The engine's clock when the scenario starts. A real one never reads zero either. */
+/* The engine's clock when the scenario starts. The engine uses a time of zero for "never". */
 #define SIM_BOOT_USEC USEC_PER_HOUR
 
 typedef enum FaultKind {
-    FAULT_FAIL_BEFORE, /* the step has no effect and returns an error */
-    FAULT_FAIL_AFTER,  /* it takes effect and still returns an error, as when a reply is lost */
-    FAULT_CRASH_BEFORE,
-    FAULT_CRASH_AFTER,
+    FAULT_FAIL_BEFORE,  /* the step has no effect and returns an error */
+    FAULT_FAIL_AFTER,   /* the step takes effect and still returns an error, as when a reply is lost */
+    FAULT_CRASH_BEFORE, /* the daemon dies before the step takes effect */
+    FAULT_CRASH_AFTER,  /* the daemon dies just after */
     N_FAULT_KINDS,
 } FaultKind;
 
-/* Strikes the operation or save with this number. They count from 1, across restarts of the daemon. */
+/* A fault to inject into one step. Steps are operations and saves, and are numbered from 1 across restarts of the
+ * daemon. */
 typedef struct Fault {
     uint64_t step;
     FaultKind kind;
@@ -26,54 +27,58 @@ typedef struct StoredFile {
     char *name, *text;
 } StoredFile;
 
+/* An operation that has been submitted and is not done yet. */
 typedef struct Pending {
     Operation *op;
-    uint64_t due_usec;
-    bool begun; /* a page move, which goes on from tick to tick */
+    uint64_t due_usec; /* when the operation is next advanced */
+    bool begun;        /* a page move has started, and continues with each tick */
 } Pending;
 
 /* What the host knows about one workload. */
 typedef struct Probe {
-    Member member; /* first, so that the engine's pointer leads here */
-    Leaf leaf;     /* its only one */
+    Member member; /* must be first: the engine's Member pointer is cast back to a Probe */
+    Leaf leaf;     /* the member's only leaf */
+    /* Whether the workload is in Host.members, whether the last SampleRequest had `confined` and `counted`, and whether
+     * there is an earlier sample to compare with. */
     bool listed, confined, counted, sampled;
-    uint64_t sampled_usec;
-    Usage sampled_total;
-    unsigned moves; /* how often the engine has changed the CPUs of its running tasks */
+    uint64_t sampled_usec; /* the time of that sample */
+    Usage sampled_total;   /* Process.total at that time */
+    unsigned moves;        /* how often the engine has changed the CPUs of running tasks */
 } Probe;
 
 typedef struct SimHost {
-    Host host; /* first, likewise */
+    Host host; /* must be first: the engine's Host pointer is cast back to a SimHost */
     World *world;
-    uint64_t now_usec; /* the scenario's time; its driver keeps it current */
+    uint64_t now_usec; /* the scenario's time, which the Simulation keeps current */
     char kernel[32];
-    Probe *probes;
-    uint64_t units_revision;
+    Probe *probes;           /* one for each workload */
+    uint64_t units_revision; /* SimUnits.revision when the members were last listed */
     Topology *topology;
-    double *pinned_load;
-    uint64_t pinned_load_usec;
+    double *pinned_load;       /* for each domain, in CPUs */
+    uint64_t pinned_load_usec; /* when that was measured */
 
     VECTOR(Pending) pending;
-    uint64_t systemd_free_usec; /* it serves one call at a time */
+    uint64_t systemd_free_usec; /* when systemd, which serves one call at a time, is next idle */
     VECTOR(StoredFile) stores[N_STORES];
 
     VECTOR(Fault) faults;
-    uint64_t steps;
-    uint64_t writes; /* operations that change the host */
-    bool disk_full;
-    bool crashed; /* the daemon is dead: nothing that its engine still does has any effect */
+    uint64_t steps;  /* the number of the latest step */
+    uint64_t writes; /* the number of operations that change the host */
+    bool disk_full;  /* storing a file fails with -ENOSPC */
+    bool crashed;    /* the daemon is dead, so calls from its engine have no effect */
 } SimHost;
 
 SimHost *sim_host_new(World *w);
 void sim_host_free(SimHost *h);
 
-/* Forgets what a daemon that has ended knew and had asked for. The world and the shelves stay. */
+/* Drops the pending operations and the samples of a daemon that has ended. The world and the stored files are kept. */
 void sim_host_detach(SimHost *h);
 
 /* When the next operation ends; UINT64_MAX if there is none. */
 uint64_t sim_host_next_usec(const SimHost *h);
 
-/* Ends the operations that are due and notices units that stop. Calls Host.wake if there were any. */
+/* Ends the operations that are due, and notices changes to units. Calls Host.wake if the engine has something to react
+ * to. */
 void sim_host_dispatch(SimHost *h);
 
 /* For sim/host.c and sim/steps.c, which share the table of calls. */

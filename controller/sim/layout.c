@@ -15,7 +15,7 @@ Topology *topology_without(const Topology *t, hwloc_const_bitmap_t cpus) {
     return copy;
 }
 
-/* Cuts every cell that the set covers in part. False if that makes too many. */
+/* Splits every cell that the set covers in part. Returns false if that would exceed CELLS_MAX. */
 static bool split(Layout *layout, hwloc_const_bitmap_t set) {
     for (unsigned c = 0, n = layout->n_cells; set && c < n; c++) {
         hwloc_bitmap_t cell = layout->cells[c].set;
@@ -52,7 +52,7 @@ static const Domain *domain_of(const Topology *t, DomainKind kind, hwloc_const_b
     return NULL;
 }
 
-/* Numbers domains in the order in which they turn up. */
+/* Returns the index of a domain in `seen`, after appending the domain if it is new. */
 static unsigned number(const Domain **seen, unsigned *n, const Domain *d) {
     for (unsigned i = 0; i < *n; i++)
         if (seen[i] == d)
@@ -102,7 +102,7 @@ Layout *layout_new(const Scenario *s) {
     if (layout->n_sockets > SOCKETS_MAX)
         return NULL;
 
-    /* A socket's nodes divide its memory channels. */
+    /* The nodes of a socket share its memory bandwidth equally. */
     for (Node *node = layout->nodes; node < layout->nodes + layout->n_nodes; node++) {
         unsigned siblings = 0;
 

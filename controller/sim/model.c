@@ -6,7 +6,7 @@
 #define CORE_NSEC 333.0 /* for 1,000 instructions that never miss: 1.2 a cycle */
 #define SPIN_NSEC 300.0 /* for 1,000 instructions of a wait loop */
 
-/* Moving a cache line, from published ping-pong latencies of Cascade Lake and Zen 3. */
+/* The time to move a cache line between cores, from published ping-pong latencies of Cascade Lake and Zen 3. */
 #define INTEL_LOCAL_NSEC 47.0
 #define INTEL_REMOTE_NSEC 134.0
 #define EPYC_L3_NSEC 23.0
@@ -18,10 +18,11 @@
 #define DRAM_REMOTE_NSEC 145.0
 #define LINE_BYTES 64.0
 
-/* Even a confined group meets a few remote lines, in the kernel. Per 1,000 instructions. */
+/* Remote transfers per 1,000 instructions that even a confined group causes, in the kernel. */
 #define BACKGROUND_TRANSFERS 0.005
 
-/* Misses overlap, and a prefetched stream's far more than others. */
+/* How many cache misses are served at once, in general and in a prefetched stream. Then the misses of such a stream per
+ * 1,000 instructions. */
 #define OVERLAP 3.0
 #define STREAM_OVERLAP 16.0
 #define STREAM_MISSES 40.0
@@ -89,7 +90,8 @@ static void schedule(Model *m) {
         job->pool->runnable += job->runnable;
     }
 
-    /* Threads linger only where they have a core to themselves: the balancer is quick to end any waiting. */
+    /* Threads remain in their former pool only while each has a core to itself, because the load balancer quickly moves
+     * a thread that has to wait. */
     for (Job *job = m->jobs; job < end; job++) {
         job->stuck = 0;
         if (!job->former)
@@ -162,7 +164,8 @@ static Transfers count_transfers(const Model *m, size_t i, const double *home) {
     return t;
 }
 
-/* A private page is near its thread as far as the two spreads allow. A shared page is near by chance. */
+/* The share of memory accesses that are local. A private page is local to its thread as far as the distributions of
+ * threads and memory overlap. A shared page is local only by chance. */
 static double locality(const double *threads, const double *memory, unsigned n, double private_share) {
     double matched = 0, chance = 0;
 
@@ -177,7 +180,7 @@ static double stream_misses(const Workload *w) {
     return w->kind == WORKLOAD_BANDWIDTH_BOUND ? STREAM_MISSES : 0;
 }
 
-/* The time for 1,000 instructions, as long as memory bandwidth is ample. */
+/* Computes the time for 1,000 instructions, on the assumption that memory bandwidth is ample. */
 static void cost_job(const Model *m, size_t i) {
     const Workload *w = &m->scenario->workloads.items[i];
     const Layout *layout = m->layout;
@@ -237,19 +240,21 @@ static void run_job(const Model *m, const Workload *w, Job *job) {
         if (w->kind == WORKLOAD_FIXED_RATE)
             job->rate.cpus = useful;
     } else if (w->kind == WORKLOAD_SPINNING)
-        /* A preempted lock holder stops the rest. Three threads on two CPUs did a quarter of the work. */
+        /* A preempted lock holder stops the other threads. The exponent fits a measurement in which three threads on
+         * two CPUs did a quarter of the work. */
         useful *= served * served * sqrt(served);
 
     job->useful = useful;
     job->rate.work = useful * 1e9 / cost;
 }
 
-/* A node's channels, or a socket's paths to memory. */
+/* The memory traffic of a node or a socket, in bytes per second. `stalled_bytes` weights each workload's traffic by the
+ * share of its time that goes to waiting for memory. */
 typedef struct Channel {
     double bytes, stalled_bytes;
 } Channel;
 
-/* How much longer a miss must take for the traffic to fit. */
+/* The factor by which a miss must take longer for the traffic to fit the bandwidth. */
 static double congestion(const Channel *channel, double bandwidth) {
     if (channel->bytes <= bandwidth)
         return 1;

@@ -1,35 +1,38 @@
-/* The performance model: from where each workload may run and where its memory is, to what it gets done. This is
- * the truth, of which the engine sees only what sim/host.c hands on. */
+/* The performance model computes the work that each workload gets done, from its CPUs and the location of its memory.
+ * The engine sees only the part of the result that sim/host.c reports. */
 #pragma once
 
 #include "sim/demand.h"
 #include "sim/scheduler.h"
 
-/* What a workload does in a second, or has done so far. */
+/* A workload's figures, either per second or summed over time. */
 typedef struct Usage {
-    double cpus, pressure, throttled;
-    double work;             /* thousands of useful instructions */
-    double events[N_EVENTS]; /* all that happened, whether or not this processor can count them */
+    double cpus, pressure, throttled; /* seconds of CPU time, of CPU pressure and of throttling */
+    double work;                      /* thousands of useful instructions */
+    double events[N_EVENTS];          /* every event, whether or not this processor can count it */
 } Usage;
 
+/* The model's inputs, output and intermediate results for one workload. */
 typedef struct Job {
     /* Inputs */
     Demand demand;
-    Pool *pool;
-    Pool *former;             /* where it was until it was freed, or NULL */
-    double lingering;         /* the share of its threads that the scheduler has yet to move out of there */
+    Pool *pool;               /* the CPUs that the threads may use */
+    Pool *former;             /* the pool from before the cpuset was widened, or NULL */
+    double lingering;         /* the share of the threads that the scheduler has yet to move out of `former` */
     double overhead;          /* time lost to cold caches or page moves, as a share of the rest */
-    double memory[NODES_MAX]; /* shares that add up to 1 */
+    double memory[NODES_MAX]; /* the share of the memory on each node */
 
-    Usage rate; /* the output */
+    Usage rate; /* the output, per second */
 
-    /* The model's own */
-    double threads_per_load; /* runnable threads for each CPU's worth of a fixed rate, as last committed */
-    double runnable, stuck, useful;
-    double crossing; /* remote transfers per 1,000 instructions */
+    /* Private to the model */
+    double threads_per_load;        /* runnable threads for each CPU's worth of a fixed rate, as last committed */
+    double runnable, stuck, useful; /* runnable threads, those still in `former`, and CPUs doing useful work */
+    double crossing;                /* remote transfers per 1,000 instructions */
+    /* Per 1,000 instructions: the time in the core and in transfers, the time waiting for memory, and the cache misses.
+     * Then the value that model_commit() gives to threads_per_load. */
     double core_nsec, memory_nsec, misses, next_threads_per_load;
-    const Spread *spread;
-    Spread *blend;
+    const Spread *spread; /* where the threads run: the pool's spread, or `blend` */
+    Spread *blend;        /* a mix of the spreads of `pool` and `former` */
 } Job;
 
 typedef struct Model {
@@ -42,11 +45,11 @@ typedef struct Model {
 Model *model_new(const Scenario *s);
 void model_free(Model *m);
 
-/* Fills each job's `rate`. Allocates nothing, and gives the same for the same inputs until model_commit(). */
+/* Fills each job's `rate`, without allocating. The same inputs give the same result until model_commit(). */
 void model_solve(Model *m);
 
-/* A server's CPU use depends on its speed, and its speed on everybody's CPU use. This closes that loop: the next
- * solution starts from the last. */
+/* Makes the next solution start from the last one. A fixed-rate workload's CPU use depends on its speed, which depends
+ * on the CPU use of all workloads, so the model iterates from tick to tick. */
 void model_commit(Model *m);
 
 /* What the scenario's processor can count. */

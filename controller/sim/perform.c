@@ -14,7 +14,8 @@ static bool is_alive(const SimUnit *u, const Target *target) {
     return u && target->id != 0 && (u->id == target->id || u->slice_id == target->id);
 }
 
-/* A slice reads like its service without Huddle, so that AllowedCPUs= on it bounds the group. */
+/* A slice's cpuset is reported as the unit's property, which Huddle never changes, so that AllowedCPUs= on the slice
+ * limits the group. */
 static void read_cpusets(const World *w, const SimUnit *u, Operation *op) {
     bool slice = op->alive && op->target.id == u->slice_id;
 
@@ -58,7 +59,8 @@ static void inspect(const World *w, size_t i, Operation *op) {
         locate_pages(w, i, op);
 }
 
-/* Narrowing cpuset.mems moves no page here. It may not on a real kernel either, and must not be relied on. */
+/* Narrowing cpuset.mems moves no page in the model. A real kernel may also leave pages behind, so the engine must not
+ * rely on such a move. */
 static int write_file(World *w, SimUnit *u, const Operation *op) {
     if (!op->alive || !sim_unit_has_controller(&w->units, u) ||
         !bitmap_equal(u->cpusets[op->resource].file, op->expected))

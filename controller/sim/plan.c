@@ -1,13 +1,13 @@
 #include "sim/plan.h"
 
-#define FREE 0 /* the first option */
-#define MOMENTS 4
+#define FREE 0    /* the index of the option to leave a group unconfined */
+#define MOMENTS 4 /* how many points in time represent an epoch */
 #define PASSES_MAX 4
-#define WORTHWHILE 1e-4 /* of the host's score */
+#define WORTHWHILE 1e-4 /* the least relative rise in the host's score that justifies a move */
 
 /* One workload's part in the plan. */
 typedef struct Slot {
-    size_t option;
+    size_t option; /* index into Plan.options */
     bool pages_follow;
     const Pool *base; /* the world's pool, from which `pools` were cut */
     Pool **pools;     /* for each option; NULL where it would have no CPU */
@@ -84,7 +84,7 @@ static void cut_pools(Plan *p, size_t i) {
     }
 }
 
-/* Gives a job the CPUs and memory that the plan has for it. */
+/* Gives a job the CPUs and memory that its slot has chosen. */
 static void apply_slot(Plan *p, size_t i) {
     Slot *slot = &p->slots[i];
     Job *job = &p->model->jobs[i];
@@ -142,7 +142,7 @@ static void choose(Plan *p, size_t group, size_t option) {
     }
 }
 
-/* The load at some moments of the coming epoch stands for all of it. */
+/* Samples the load at a few moments of the coming epoch, which then represent the whole epoch. */
 static void forecast_epoch(Plan *p) {
     for (size_t i = 0; i < p->n; i++)
         for (uint64_t k = 0; k < MOMENTS; k++)
@@ -240,7 +240,7 @@ static void measure_unplaced(Plan *p) {
         apply_slot(p, i);
 }
 
-/* A moment at which a workload runs, another in each epoch; MOMENTS if there is none. */
+/* A moment at which the workload runs, or MOMENTS if there is none. The choice rotates from epoch to epoch. */
 static size_t busy_moment(const Plan *p, size_t i) {
     for (size_t step = 0; step < MOMENTS; step++) {
         size_t k = (step + p->world->now_usec / EPOCH_USEC) % MOMENTS;
@@ -251,7 +251,8 @@ static size_t busy_moment(const Plan *p, size_t i) {
     return MOMENTS;
 }
 
-/* True if the group moved. Most options are worse at a glance, and are spared the other moments. */
+/* Returns true if the group moved. Most options are already worse at one moment, and are not evaluated at the
+ * others. */
 static bool improve_group(Plan *p, size_t group, double *score) {
     size_t before = p->slots[group].option, best = before, k = busy_moment(p, group);
     double moment_score;
@@ -278,6 +279,7 @@ static bool improve_group(Plan *p, size_t group, double *score) {
     return best != before;
 }
 
+/* Hill climbing: improves one group after another until none moves, and returns the score. */
 static double climb(Plan *p) {
     double score = evaluate(p);
     size_t n_unimproved = 0;
@@ -300,7 +302,8 @@ void plan_search(Plan *p) {
     if (p->searched)
         return;
 
-    /* Later epochs start from the plan before. The first starts from both ends, since either may be a dead end. */
+    /* Later epochs start from the previous plan. The first is searched twice, from nothing pinned and from everything
+     * pinned, because either search may end in a local maximum. */
     _cleanup_free_ size_t *options = xcalloc(p->n, sizeof(size_t));
     p->searched = true;
     for (size_t i = 0; i < p->n; i++)

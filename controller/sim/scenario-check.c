@@ -9,7 +9,8 @@
 
 #define CPUS_LIMIT 8192
 
-/* hwloc builds whatever it is told to, and takes minutes over a million CPUs. This multiplies the arities first. */
+/* hwloc has no limit of its own, and takes minutes to build a million CPUs. So the counts in the description are
+ * multiplied first. */
 static bool synthetic_is_huge(const char *input) {
     double cpus = 1;
     int depth = 0;

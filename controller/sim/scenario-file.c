@@ -6,14 +6,14 @@ typedef struct Parser Parser;
 
 typedef struct Section {
     const char *kind;
-    int (*begin)(Parser *p, const char *argument, char **ret_error); /* NULL if it takes no argument */
+    int (*begin)(Parser *p, const char *argument, char **ret_error); /* NULL if the section takes no argument */
     int (*assign)(Parser *p, const Entry *entry, char **ret_error);
 } Section;
 
 struct Parser {
     Scenario *scenario;
     const Section *section;
-    size_t workload; /* the one that the section is about */
+    size_t workload; /* index of the workload that the section is about */
     size_t n_sections;
 };
 
@@ -89,7 +89,8 @@ static bool table_has(const OptionTable *table, const char *key) {
     return false;
 }
 
-/* [Workload] draws on three tables. A mistyped key goes to the one that can suggest the right spelling. */
+/* [Workload] takes the keys of three tables. An unknown key goes to the table with the closest spelling, whose error
+ * then suggests that key. */
 static const OptionTable *table_for(const char *key) {
     const OptionTable *tables[] = { &workload_table, &phase_table, &settings_table }, *best = tables[0];
 

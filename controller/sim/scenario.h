@@ -1,10 +1,11 @@
-/* A scenario: a machine, what runs on it, and what happens to it. docs/simulator.md describes the file. */
+/* A scenario: a machine, its workloads, and the events that happen to them. docs/simulator.md describes the file and
+ * the meaning of each key, and sim/scenario-keys.c maps the keys to these fields. */
 #pragma once
 
 #include "config/config.h"
 #include "policies/topology.h"
 
-/* The model's step, and the span over which runs are scored and the best placement is sought. */
+/* A tick is the model's step. An epoch is the span over which runs are scored and the best placement is sought. */
 #define TICK_USEC USEC_PER_SEC
 #define EPOCH_USEC USEC_PER_MINUTE
 
@@ -29,23 +30,23 @@ typedef enum WorkloadKind {
 
 typedef enum UnitKind {
     UNIT_SERVICE,
-    UNIT_SLICE, /* holds one service, and keeps its cgroup while that is down */
-    UNIT_SCOPE, /* transient: its settings end with it */
+    UNIT_SLICE, /* holds one service; the slice's cgroup remains while the service is down */
+    UNIT_SCOPE, /* transient, so its properties are lost when it stops */
     UNIT_NONE,  /* a plain cgroup */
 } UnitKind;
 
-/* What a workload does from some time on. Rates are per 1,000 instructions. */
+/* A workload's behaviour from `at_usec` until the next phase. Rates are per 1,000 instructions. */
 typedef struct Phase {
     uint64_t at_usec;
     uint64_t threads;
     double load; /* CPUs' worth of requests, for the kinds that serve a fixed rate */
-    double sharing, partner_sharing, read_share, stall;
-    double misses, crowded_misses, private_share;
-    uint64_t memory_bytes, growth_bytes;
-    double cpu_quota; /* in CPUs; 0 for none */
-    double counted;   /* the share of the time for which its counters run */
+    double sharing, partner_sharing, read_share, stall; /* two rates of transfers, then two shares */
+    double misses, crowded_misses, private_share;       /* two rates of cache misses, then a share */
+    uint64_t memory_bytes, growth_bytes;                /* the size, and the growth towards that per second */
+    double cpu_quota;                                   /* in CPUs; 0 for none */
+    double counted;                                     /* the share of the time for which the counters run */
     bool frozen;
-    double burst;
+    double burst; /* the factor on the load during a burst */
     uint64_t burst_usec, burst_every_usec;
 } Phase;
 
@@ -54,21 +55,23 @@ typedef struct Workload {
     char *cgroup;
     UnitKind unit_kind;
     WorkloadKind kind;
-    VECTOR(Phase) phases; /* by time; the first is at 0 */
-    uint64_t start_usec, run_usec, every_usec;
-    uint64_t turnover_usec;
+    VECTOR(Phase) phases;                      /* by time; the first is at 0 */
+    uint64_t start_usec, run_usec, every_usec; /* a run_usec of 0 is for ever, an every_usec of 0 once */
+    uint64_t turnover_usec;                    /* the time constant with which pages are replaced; 0 for never */
     uint64_t huge_bytes;
     char partners[64];
     char *obstacle;
     hwloc_bitmap_t affinity, allowed_cpus, allowed_mems, starting_nodes; /* NULL if not given */
 
-    Layer layer;       /* Huddle's own keys, as if in its unit's annotation */
-    Settings settings; /* the outcome of those and the configuration */
-    char *problem;
-    size_t group;         /* the first workload with its Together= name, or itself */
+    Layer layer;          /* Huddle's own keys, as if from the unit's [X-Huddle] section */
+    Settings settings;    /* those keys resolved against the configuration */
+    char *problem;        /* why the settings are invalid, or NULL */
+    size_t group;         /* index of the first workload with the same Together=, or of this one */
     size_t first_partner; /* the same for Partners= */
 } Workload;
 
+/* The values of Do=. The checks compare them by order: changes to a workload come first, then those to the host, then
+ * commands. */
 typedef enum Action {
     ACTION_NONE,
     ACTION_SET_RUNTIME,
@@ -92,7 +95,7 @@ typedef enum Action {
 typedef struct Incident {
     uint64_t at_usec, every_usec, for_usec;
     Action action;
-    size_t workload;           /* SIZE_MAX if it names none */
+    size_t workload;           /* an index; SIZE_MAX if the event names no workload */
     hwloc_bitmap_t cpus, mems; /* NULL if not given */
 } Incident;
 
@@ -102,8 +105,8 @@ typedef struct Scenario {
     Processor processor;
     bool counters;
     bool empties_cpusets; /* the kernel lets the cpuset of a cgroup with tasks be emptied, as from Linux 7.0 */
-    uint64_t node_bytes, bandwidth_bytes, page_move_bytes;
-    double smt_yield, noise, drift;
+    uint64_t node_bytes, bandwidth_bytes, page_move_bytes; /* the size of a node, then two rates per second */
+    double smt_yield, noise, drift;                        /* 0.25 for 25% */
     uint64_t spread_usec, warm_up_usec, latency_usec, duration_usec;
     uint64_t seed;
     hwloc_bitmap_t parent_cpus, parent_mems, isolated_cpus, partition_cpus; /* NULL if not given */
@@ -118,14 +121,16 @@ extern const char scenario_example[];
 
 extern const char *const action_names[N_ACTIONS];
 
-/* `file` names the text in messages, and a Topology= file is looked for beside it. */
+/* Both return a negative errno with a message on failure. `file` is the name to use in messages, and a Topology= file
+ * is relative to it. */
 int scenario_parse(const char *file, const char *text, size_t size, Scenario **ret, char **ret_error);
 int scenario_load(const char *path, Scenario **ret, char **ret_error);
 
 void scenario_free(Scenario *s);
 DEFINE_CLEANUP(Scenario *, scenario_free)
 
-/* Takes over a configuration, in place of the scenario's own [Controller] and [Thresholds]. */
+/* Takes ownership of a configuration, even on failure, and uses it in place of the scenario's own [Controller] and
+ * [Thresholds]. */
 int scenario_configure(Scenario *s, Config *config, char **ret_error);
 
 /* The index of a workload, or SIZE_MAX. */

@@ -47,7 +47,8 @@ Pool *scheduler_pool(Scheduler *s, hwloc_const_bitmap_t cpus) {
     return added;
 }
 
-/* Adds up to `amount` to a pool's cells, each in proportion to its room below a level. Returns what is left. */
+/* Adds up to `amount` threads to a pool's cells, in proportion to what each cell lacks of the given load per core and
+ * per CPU. Returns the threads that did not fit. */
 static double distribute(Scheduler *s, Pool *pool, double amount, double per_core, double per_cpu) {
     double room[CELLS_MAX], total = 0, taken;
 
@@ -91,7 +92,7 @@ static void rate_cell(Scheduler *s, unsigned c) {
     s->served[c] = load > cell->cpus ? cell->cpus / load : 1;
     s->speed[c] = busy > cell->cores ? (cell->cores + (busy - cell->cores) * s->smt_yield) / busy : 1;
 
-    /* Waits are rare until nearly every CPU is busy. */
+    /* Waits are rare until nearly every CPU is busy, which the eighth power of the busy share models. */
     for (int i = 0; i < 3; i++)
         crowding *= crowding;
     s->queueing[c] = 0.1 * crowding;
@@ -135,7 +136,7 @@ static void summarise(const Scheduler *s, Spread *spread) {
 void scheduler_balance(Scheduler *s) {
     memset(s->load, 0, s->layout->n_cells * sizeof(double));
 
-    /* Those with the least choice go first, and the free ones make way. */
+    /* The smallest pools are filled first, so unconfined threads take the CPUs that confined ones leave. */
     VECTOR_FOREACH(pool, s->pools)
         if ((*pool)->runnable > 0)
             fill(s, *pool);

@@ -3,7 +3,7 @@
 #include "sim/plan.h"
 #include "sim/score.h"
 
-/* CPU seconds' worth gained in one epoch. */
+/* A workload's gain in one epoch, weighted by the CPU seconds that it uses with no placement. */
 static double gained(const Scenario *s, size_t i, const Yield *yields, const Yield *unplaced) {
     return unplaced[i].cpu_sec * (yield_ratio(&s->workloads.items[i], &yields[i], &unplaced[i]) - 1);
 }

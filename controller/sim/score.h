@@ -3,6 +3,7 @@
 
 #include "sim/world.h"
 
+/* No placement, plan_pin_everything(), Huddle's run, and in each epoch the best of those and plan_search(). */
 typedef enum Strategy {
     STRATEGY_NONE,
     STRATEGY_PIN,
@@ -13,14 +14,14 @@ typedef enum Strategy {
 
 /* Gains are against no placement: 0.25 for 25% better. */
 typedef struct WorkloadScore {
-    double cpus; /* what it used on average with no placement */
+    double cpus; /* the average CPU use with no placement */
     double gain[N_STRATEGIES];
 } WorkloadScore;
 
 typedef struct Score {
     double gain[N_STRATEGIES];
-    WorkloadScore *workloads;
-    size_t epochs_beyond_search; /* in which Huddle did clearly better than the search */
+    WorkloadScore *workloads;    /* one for each; score_clear() frees the array */
+    size_t epochs_beyond_search; /* epochs in which Huddle did clearly better than the search */
 } Score;
 
 /* Runs the scenario without Huddle, and compares. `huddle` is a world that has run to the scenario's end. */

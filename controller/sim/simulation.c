@@ -4,7 +4,7 @@
 
 #define NEVER UINT64_MAX
 #define STOP_TIMEOUT_USEC (90 * USEC_PER_SEC) /* systemd's default */
-#define VERDICT_MOVE_USEC (2 * USEC_PER_SEC)  /* a move this soon after a verdict carries that verdict out */
+#define VERDICT_MOVE_USEC (2 * USEC_PER_SEC)  /* a move this soon after a verdict belongs to the trial */
 
 static uint64_t engine_time(const Simulation *sim) {
     return SIM_BOOT_USEC + sim->now_usec;
@@ -173,7 +173,8 @@ static uint64_t next_usec(const Simulation *sim) {
 static void advance(Simulation *sim, uint64_t now_usec) {
     sim->now_usec = sim->host->now_usec = now_usec;
 
-    /* Work is worked out only when somebody looks, with the masks in force by then. */
+    /* The model is expensive, so it is solved only at a tick or before the engine samples, with the cpusets in force at
+     * that time. */
     if (now_usec == sim->tick_usec || now_usec == sim->step_usec || now_usec == sim->start_usec)
         world_run(sim->world, now_usec);
     else
@@ -192,7 +193,7 @@ void simulation_run(Simulation *sim, uint64_t until_usec) {
         advance(sim, next);
 }
 
-/* A daemon that takes too long is killed. */
+/* A daemon that takes too long to stop is killed, as systemd would do. */
 static void stop_and_wait(Simulation *sim) {
     uint64_t deadline_usec = sim->now_usec + STOP_TIMEOUT_USEC + 64 * sim->scenario->latency_usec * sim->world->units.n;
 

@@ -4,11 +4,11 @@
 #include "engine/engine.h"
 #include "sim/host.h"
 
-/* What Huddle has made of one workload so far. */
+/* Huddle's decisions about one workload so far. */
 typedef struct Track {
     State state;
-    uint64_t verdict_usec;     /* when it was first placed or rejected; UINT64_MAX before that */
-    unsigned moves_to_verdict; /* Probe.moves up to and including that verdict's own */
+    uint64_t verdict_usec;     /* when the workload was first placed or rejected; UINT64_MAX until then */
+    unsigned moves_to_verdict; /* Probe.moves, up to and including the move that carried out that verdict */
 } Track;
 
 typedef struct Simulation {
@@ -20,30 +20,32 @@ typedef struct Simulation {
     uint64_t now_usec;
     unsigned crashes;
 
-    /* Set any of these before the first run. Change.now_usec counts from the scenario's start. A recording ends with
-     * the daemon that began it. */
+    /* Set any of these before the first run. Change.now_usec counts from the scenario's start. A recording covers only
+     * the first run of the daemon. */
     ChangeHandler on_change;
     IncidentHandler on_incident;
     RecordHandler on_record;
     void *userdata;
     uint64_t restart_usec; /* how long the daemon stays down after a crash */
 
-    /* Its own */
+    /* Private. The times say when the next tick, engine step, guard check and daemon start are due, and for how long a
+     * stopping daemon will be down. */
     uint64_t tick_usec, step_usec, guard_usec, start_usec, down_usec;
     unsigned kernel_changes;
     bool started, stopping, awake;
 } Simulation;
 
-/* The scenario must outlast it. */
+/* The scenario must outlast the simulation. */
 Simulation *simulation_new(const Scenario *s);
 void simulation_free(Simulation *sim);
 DEFINE_CLEANUP(Simulation *, simulation_free)
 
-/* Runs up to a time, and through whatever is due just then. */
+/* Runs up to a time, including whatever is due at that time. */
 void simulation_run(Simulation *sim, uint64_t until_usec);
 
-/* Stops the daemon for good and runs `huddlectl restore`. True if that left nothing to undo. */
+/* Stops the daemon for good, and does what `huddlectl restore` does. Returns true if no undo record and no anchor is
+ * left. */
 bool simulation_shut_down(Simulation *sim);
 
-/* Moves since its first verdict; 0 without one. */
+/* How often a workload has been moved since its first verdict; 0 without a verdict. */
 unsigned simulation_later_moves(const Simulation *sim, size_t workload);

@@ -1,4 +1,5 @@
-/* The steps by which the engine changes the modelled host, operations and saves, and the faults that strike them. */
+/* The steps by which the engine changes the modelled host, which are operations and saves, and the injection of faults
+ * into them. */
 #include "sim/host.h"
 #include "sim/perform.h"
 
@@ -86,7 +87,8 @@ static void perform_counting_moves(SimHost *h, Operation *op) {
     perform_operation(h->world, op);
     if (!u)
         return;
-    /* Bound load may be counted before the next sample says so. */
+    /* Pinned load may be measured before the next SampleRequest says that the workload is confined, and must not
+     * include this workload. */
     h->probes[i].confined = true;
     if (u->populated && !bitmap_equal(before, u->cpusets[RESOURCE_CPUS].effective))
         h->probes[i].moves++;
@@ -97,7 +99,7 @@ static bool changes_host(const Operation *op) {
            op->kind == OPERATION_MOVE_PAGES;
 }
 
-/* True once the operation is done. */
+/* Carries out an operation, or one tick of a page move. Returns true once the operation is done. */
 static bool advance(SimHost *h, Pending *p) {
     Operation *op = p->op;
     FaultKind fault = p->begun ? NO_FAULT : next_step(h);

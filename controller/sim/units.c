@@ -5,7 +5,7 @@ static void touch(SimUnits *units, SimUnit *u) {
     units->revision++;
 }
 
-/* A mask that shares nothing with the parent's gives way to the parent's. */
+/* As in the kernel, a mask that has nothing in common with the parent's is replaced by the parent's. */
 static void compute_effective(SimUnits *units, SimUnit *u) {
     for (Resource r = 0; r < N_RESOURCES; r++) {
         SimCpuset *k = &u->cpusets[r];
@@ -21,7 +21,7 @@ static bool has_files(const SimUnit *u) {
     return !hwloc_bitmap_iszero(u->cpusets[RESOURCE_CPUS].file) || !hwloc_bitmap_iszero(u->cpusets[RESOURCE_MEMS].file);
 }
 
-/* systemd keeps the controller on only while some unit asks for it. */
+/* systemd keeps the cpuset controller on only while some unit needs it. */
 static bool controller_is_on(const SimUnits *units) {
     for (const SimUnit *u = units->items; !units->anchored && u < units->items + units->n; u++)
         for (Resource r = 0; r < N_RESOURCES; r++)
@@ -34,7 +34,7 @@ bool sim_unit_has_controller(const SimUnits *units, const SimUnit *u) {
     return u->id != 0 && (u->kind == UNIT_NONE || controller_is_on(units));
 }
 
-/* Switching the controller off takes every file away. */
+/* Switching the controller off removes the cpuset files, and their values are lost. */
 static void prune_controller(SimUnits *units) {
     if (controller_is_on(units))
         return;
@@ -77,7 +77,7 @@ static void load_properties(SimUnit *u) {
                         k->addition);
 }
 
-/* Whether there is anything to set a property on. Transient units and plain cgroups end when they stop. */
+/* Whether systemd has a unit to set a property on. Scopes and plain cgroups cease to exist when they stop. */
 static bool unit_exists(const SimUnit *u) {
     return u->id != 0 || u->kind == UNIT_SERVICE || u->kind == UNIT_SLICE;
 }
@@ -175,7 +175,7 @@ void sim_unit_set_property(SimUnits *units, SimUnit *u, Resource r, hwloc_const_
     if (!unit_exists(u))
         return;
 
-    /* Nothing about a transient unit is kept in /etc. */
+    /* systemd keeps the properties of a transient unit in /run, even without --runtime. */
     bitmap_assign(persistent && u->kind != UNIT_SCOPE ? &u->cpusets[r].persistent : &u->cpusets[r].runtime, value);
     hwloc_bitmap_copy(u->cpusets[r].property, value);
     apply_properties(units, u);

@@ -2,13 +2,13 @@
 
 #include "sim/world.h"
 
-#define SERVED 0.99            /* of the requests that it serves with no placement */
-#define COLD_OVERHEAD 0.5      /* with nothing in the caches */
+#define SERVED 0.99            /* the share of its requests that a workload must still serve */
+#define COLD_OVERHEAD 0.5      /* the extra time with empty caches */
 #define PAGE_MOVE_OVERHEAD 0.1 /* faults and TLB flushes while pages move */
 #define TURNOVER_STEP_USEC (10 * TICK_USEC)
 #define NEGLIGIBLE 0.005
 
-/* What remains after `span_usec` of something that fades with the given time constant. */
+/* Exponential decay of `value` over `span_usec`, with the given time constant. */
 static double fade(double value, uint64_t span_usec, uint64_t constant_usec) {
     if (value <= 0 || constant_usec == 0)
         return 0;
@@ -23,7 +23,7 @@ static double left_behind(const Pool *from, const Pool *to) {
     return 1 - (double) hwloc_bitmap_weight(common) / hwloc_bitmap_weight(from->set);
 }
 
-/* Makes the tasks follow their cpuset. Narrowing it moves threads at once; widening it moves none. */
+/* Makes the tasks follow their cpuset. A narrower cpuset moves threads at once, and a wider one moves none. */
 static void follow_cpuset(World *w, size_t i) {
     const SimUnit *unit = &w->units.items[i];
     hwloc_const_bitmap_t affinity = w->scenario->workloads.items[i].affinity;
@@ -52,7 +52,7 @@ static void follow_cpuset(World *w, size_t i) {
     job->pool = pool;
 }
 
-/* Memory is allocated where its threads run. */
+/* Weights the nodes by where the workload's threads run, since the kernel allocates memory there. */
 static void node_weights(const World *w, size_t i, double *ret) {
     const Layout *layout = w->model->layout;
     const Job *job = &w->model->jobs[i];
@@ -74,7 +74,7 @@ static uint64_t starting_nodes(const World *w, size_t i) {
     return given ? layout_node_bits(w->model->layout, given) : 0;
 }
 
-/* What runs when the scenario begins has its memory already. What starts later has to grow. */
+/* A workload that runs when the scenario begins has all its memory already. One that starts later has to grow. */
 static void start_process(World *w, size_t i, uint64_t run) {
     SimUnit *unit = &w->units.items[i];
     Process *p = &w->processes[i];
@@ -133,7 +133,8 @@ static void grow_process(World *w, size_t i, double seconds) {
     node_weights(w, i, weights);
     missing =
         memory_allocate(&w->memory, &p->pages, MIN(wanted, (double) phase->growth_bytes * seconds), weights, p->mems);
-    /* A host that is full altogether is the scenario's doing: the workload then just stops growing. */
+    /* Only a lack of memory within cpuset.mems counts as an OOM kill. If the whole host is full, the scenario is at
+     * fault, and the workload just stops growing. */
     if (missing > 0 && memory_allocate(&w->memory, &p->pages, missing, weights, UINT64_MAX) < missing) {
         p->oom_kills++;
         stop_process(w, i);
@@ -170,7 +171,7 @@ static void account(World *w, size_t i, uint64_t span_usec) {
     if (job->former) {
         double before = job->lingering;
 
-        /* Threads that leave at last start cold too. */
+        /* The threads that the scheduler moves out of the former pool start with cold caches too. */
         job->lingering = fade(before, span_usec, s->spread_usec);
         if (job->stuck > 0)
             p->cold = MIN(p->cold + (before - job->lingering) * (1 - job->former->cpus / job->pool->cpus), 1);
@@ -280,7 +281,7 @@ static void change_cpuset(World *w, SimUnit *unit, Resource r, Action action, hw
         sim_unit_set_property(&w->units, unit, r, value, action == ACTION_SET_PERSISTENT);
 }
 
-/* With neither set given, it lifts the restriction on CPUs. */
+/* An event with neither CPUs= nor MemoryNodes= lifts the restriction on CPUs. */
 static void change_unit(World *w, const Incident *incident) {
     _cleanup_bitmap_ hwloc_bitmap_t none = bitmap_new();
     SimUnit *unit = &w->units.items[incident->workload];
@@ -336,7 +337,7 @@ World *world_new(const Scenario *s) {
         .offline = bitmap_new(),
         .model = model_new(s),
         .processes = xcalloc(n, sizeof(Process)),
-        .yields = xcalloc((scenario_epochs(s) + 1) * n, sizeof(Yield)), /* the last is for any time after the end */
+        .yields = xcalloc((scenario_epochs(s) + 1) * n, sizeof(Yield)), /* one more epoch for any time after the end */
         .incident_usec = xcalloc(s->incidents.n + 1, sizeof(uint64_t)),
     };
     sim_units_init(&w->units, s);
@@ -376,6 +377,6 @@ double yield_ratio(const Workload *w, const Yield *yield, const Yield *unplaced)
         return 1;
     work = yield->work / unplaced->work;
 
-    /* Saving CPU time is no excuse for dropping requests. */
+    /* Saved CPU time counts only if the workload still serves nearly all of its requests. */
     return workload_has_fixed_rate(w) && work >= SERVED ? work * unplaced->cpu_sec / yield->cpu_sec : work;
 }

@@ -1,5 +1,5 @@
-/* A scenario as it unfolds, with or without Huddle: units start and stop, memory grows, and work gets done. Times
- * count from the scenario's start. */
+/* The state of a running scenario, with or without Huddle: units start and stop, memory grows, and work gets done.
+ * Times count from the scenario's start. */
 #pragma once
 
 #include "sim/memory.h"
@@ -8,25 +8,25 @@
 
 /* What a workload got done in one epoch. */
 typedef struct Yield {
-    double work, cpu_sec;
+    double work, cpu_sec; /* thousands of useful instructions, and CPU time */
 } Yield;
 
 /* The tasks of one workload. */
 typedef struct Process {
-    uint64_t run; /* as demand_run(); 0 while there are none */
-    uint64_t stopped_usec;
-    bool stopping;
+    uint64_t run;          /* as from demand_run(); 0 while there are no tasks */
+    uint64_t stopped_usec; /* when the tasks last ended */
+    bool stopping;         /* the tasks have ended, and the cgroup still exists */
     Pages pages;
-    double bytes;
-    uint64_t mems;          /* where it may allocate */
-    uint64_t unit_revision; /* the one that `mems` and its job's pool follow */
-    double cold;            /* the share of its cache contents that a move has left behind */
+    double bytes;           /* the sum of pages.bytes */
+    uint64_t mems;          /* the nodes on which the tasks may allocate, a bit for each index */
+    uint64_t unit_revision; /* the SimUnit.revision that `mems` and the job's pool reflect */
+    double cold;            /* the share of the cache contents that a move has left behind */
     bool moving_pages;
     double moved_bytes; /* by all of Huddle's page moves together */
-    Usage total;
+    Usage total;        /* summed over all runs */
 
-    unsigned oom_kills;       /* for want of room in cpuset.mems, while other nodes had some */
-    unsigned confined_starts; /* how often it started with other CPUs than its unit gives it */
+    unsigned oom_kills;       /* kills because cpuset.mems was full while other nodes had room */
+    unsigned confined_starts; /* starts with other CPUs than the unit's own properties give */
 } Process;
 
 typedef void (*IncidentHandler)(void *userdata, const Incident *incident);
@@ -34,7 +34,7 @@ typedef void (*IncidentHandler)(void *userdata, const Incident *incident);
 typedef struct World {
     const Scenario *scenario;
     uint64_t now_usec;    /* work is accounted up to here */
-    uint64_t memory_usec; /* and memory has grown up to here */
+    uint64_t memory_usec; /* memory has grown up to here */
     Topology *topology;   /* what is online */
     uint64_t topology_revision;
     hwloc_bitmap_t offline;
@@ -45,8 +45,8 @@ typedef struct World {
     Process *processes;
     Yield *yields; /* epoch after epoch, one for each workload */
 
-    uint64_t *incident_usec;     /* when each is next due */
-    IncidentHandler on_incident; /* told of each after it has happened; may be NULL */
+    uint64_t *incident_usec;     /* when each of the scenario's incidents is next due */
+    IncidentHandler on_incident; /* called after each incident; may be NULL */
     void *userdata;
 } World;
 
@@ -60,11 +60,11 @@ void world_run(World *w, uint64_t until_usec);
 /* Lets memory grow up to a time, which may lie beyond now_usec. */
 void world_grow(World *w, uint64_t until_usec);
 
-/* Starts and stops workloads, and lets the incidents happen that are due. Call it at the start of each tick. */
+/* Starts and stops workloads, and applies the incidents that are due. Call this at the start of each tick. */
 void world_turn(World *w);
 
-/* Lets an incident happen now. It need not be one of the scenario's. */
+/* Applies an incident now. The incident need not be one of the scenario's. */
 void world_act(World *w, const Incident *incident);
 
-/* How well a workload did in an epoch, against no placement: 1 for no difference. */
+/* A workload's performance in an epoch, relative to no placement: 1 for no difference. */
 double yield_ratio(const Workload *w, const Yield *yield, const Yield *unplaced);

@@ -1,4 +1,5 @@
-/* The policies, fed by hand. Time is an argument, so hours pass in an instant. tests/scenarios has them on a model. */
+/* Tests the policies on samples that are made up here. Time is an argument, so hours pass in an instant.
+ * tests/scenarios tests the policies on the simulator. */
 #include <math.h>
 
 #include "config/layer.h"
@@ -12,7 +13,7 @@
 #define TWO_SOCKETS "pack:2 [numa] l3:1 core:8 pu:1"
 #define MOST_GROUPS 6
 
-/* A group that does exactly what it is told to. */
+/* A group whose samples follow directly from these fields and from whether it is confined. */
 typedef struct FakeGroup {
     Settings settings;
     Inspection inspection;
@@ -283,7 +284,7 @@ static void test_a_steady_group_skips_counting(_unused_ void **state) {
     pass(host, 30);
     assert_true(skips_counting(group));
 
-    /* It is counted from the first sign of sharing, all through its trial. */
+    /* The group is counted from the first sign of sharing, and all through its trial. */
     group->sharing_pki = 2;
     for (unsigned i = 0; i < 60 && group->history.decision.state != STATE_PLACED; i++) {
         pass(host, 1);
@@ -309,7 +310,7 @@ static void test_dwell(_unused_ void **state) {
     pass(host, 1);
     assert_rule(group, "watching", "sharing-ended");
 
-    /* Its verdict stands, so there is no second trial. */
+    /* The verdict still stands, so there is no second trial. */
     group->sharing_pki = 2;
     pass(host, 2);
     assert_rule(group, "placed", "proven");
