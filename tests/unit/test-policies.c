@@ -11,6 +11,7 @@
 #include "test.h"
 
 #define TWO_SOCKETS "pack:2 [numa] l3:1 core:8 pu:1"
+#define TWO_L3S_A_SOCKET "pack:2 [numa] l3:2 core:4 pu:1"
 #define MOST_GROUPS 6
 
 /* A group whose samples follow directly from these fields and from whether it is confined. */
@@ -19,7 +20,7 @@ typedef struct FakeGroup {
     Inspection inspection;
     History history;
     double cpus, sharing_pki;
-    double speed_when_placed, cpu_when_placed, waiting_when_placed;
+    double speed_when_placed, cpu_when_placed, waiting_when_placed, waiting_when_free;
     bool unreadable;
     unsigned moves;
     uint64_t free_sec;
@@ -86,7 +87,7 @@ static Sample fake_sample(FakeHost *host, const FakeGroup *group) {
     return (Sample){
         .span_usec = USEC_PER_SEC,
         .cpus = group->cpus * (placed ? group->cpu_when_placed : 1),
-        .pressure = placed ? group->waiting_when_placed : 0,
+        .pressure = placed ? group->waiting_when_placed : group->waiting_when_free,
         .cpu_limit = INFINITY,
         .events = { instructions, 2.5e9 * group->cpus, placed ? 0 : shared / 2, 0, placed ? shared : shared / 2 },
         .progress = NAN,
@@ -234,6 +235,50 @@ static void test_noise_is_rarely_taken_for_gain(_unused_ void **state) {
     assert_in_range(kept[1], 97, 100);
 }
 
+static void test_less_cpu_time_is_no_gain_while_less_may_get_done(_unused_ void **state) {
+    Comparison c = { .throughput = { 0, 0.05 }, .efficiency = { 0.4, 0.02 }, .periods = 4 };
+
+    assert_int_equal(verdict_judge(&c, 0.03, OUTCOME_NONE), OUTCOME_GAIN);
+    /* This drop is too uncertain to count as a loss, so the trial must go on. */
+    c.throughput.value = -0.1;
+    assert_int_equal(verdict_judge(&c, 0.03, OUTCOME_NONE), OUTCOME_NONE);
+}
+
+/* Gives a trial one second with this remote rate, and returns whether the sample counted. */
+static bool sample_counts(Trial *trial, double remote_pki) {
+    Settings settings = settings_default();
+    Observation seen = {
+        .settings = &settings,
+        .sample = { .span_usec = USEC_PER_SEC, .cpus = 4, .events[EVENT_INSTRUCTIONS] = 4e9 },
+        .cpus_applied = true,
+    };
+    double before = trial->tally.n;
+
+    assert_int_equal(trial_observe(trial, &seen, &(Rates){ .remote_pki = remote_pki }, true), TRIAL_GOES_ON);
+    return trial->tally.n > before;
+}
+
+static void test_a_trial_ignores_cold_caches(_unused_ void **state) {
+    Trial trial = { 0 };
+
+    trial_begin(&trial, DOMAIN_SOCKET, 1);
+    assert_false(sample_counts(&trial, 0));
+    assert_false(sample_counts(&trial, 0));
+    assert_true(sample_counts(&trial, 0));
+}
+
+static void test_a_free_period_counts_only_while_threads_are_spread(_unused_ void **state) {
+    Trial trial = { 0 };
+
+    trial_begin(&trial, DOMAIN_SOCKET, 1);
+    trial_switch(&trial, false);
+    for (unsigned i = 0; i < 4; i++)
+        assert_false(sample_counts(&trial, 0.6));
+    assert_true(sample_counts(&trial, 0.8));
+    assert_false(sample_counts(&trial, 0.3));
+    assert_true(sample_counts(&trial, 0.6));
+}
+
 static void test_back_off_doubles(_unused_ void **state) {
     _cleanup_(fake_host_freep) FakeHost *host = fake_host_new(TWO_SOCKETS);
     FakeGroup *group = add(host, 4, 0.8);
@@ -340,8 +385,8 @@ static void test_room(_unused_ void **state) {
         { TWO_SOCKETS, "3,9-13", 4, "8-15", "always" },
         { TWO_SOCKETS, "3,9-13", 4.5, NULL, "no-room" },
         { TWO_SOCKETS, "0-5", 1, NULL, "no-domain" },
-        { "pack:2 [numa] l3:2 core:4 pu:1", NULL, 3, "0-3", "always" },
-        { "pack:2 [numa] l3:2 core:4 pu:1", NULL, 5, "0-7", "always" },
+        { TWO_L3S_A_SOCKET, NULL, 3, "0-3", "always" },
+        { TWO_L3S_A_SOCKET, NULL, 5, "0-7", "always" },
         { "pack:1 [numa] l3:2 core:4 pu:1", NULL, 3, "0-3", "always" },
         { "pack:4 [numa] core:4 pu:1", NULL, 6, "0-7", "always" },
     };
@@ -360,6 +405,34 @@ static void test_room(_unused_ void **state) {
         if (c->placed_on)
             assert_cpus(host, group, c->placed_on);
     }
+}
+
+static void test_siblings_compete_for_the_cpus_that_they_are_allowed(_unused_ void **state) {
+    _cleanup_(fake_host_freep) FakeHost *host = fake_host_new(TWO_SOCKETS);
+
+    /* Both would fit the second socket, but not the five CPUs of it that they may use. */
+    for (size_t i = 0; i < 2; i++) {
+        FakeGroup *group = add(host, 3, 1);
+
+        group->settings.policy = POLICY_ALWAYS;
+        hwloc_bitmap_free(group->inspection.allowed_cpus);
+        group->inspection.allowed_cpus = test_bitmap("3,9-13");
+    }
+    pass(host, 3);
+    assert_cpus(host, &host->groups[0], "8-15");
+    assert_rule(&host->groups[1], "watching", "no-room");
+}
+
+static void test_only_added_waiting_starves_a_group(_unused_ void **state) {
+    _cleanup_(fake_host_freep) FakeHost *host = fake_host_new(TWO_SOCKETS);
+    FakeGroup *group = add(host, 2, 1.5);
+
+    group->waiting_when_free = group->waiting_when_placed = 0.3;
+    pass(host, 60);
+    assert_rule(group, "placed", "proven");
+    group->waiting_when_placed = 0.5;
+    pass(host, 5);
+    assert_rule(group, "watching", "starved");
 }
 
 static void test_a_group_goes_to_its_memory(_unused_ void **state) {
@@ -388,8 +461,66 @@ static void test_eviction_needs_a_wide_margin(_unused_ void **state) {
     assert_rule(small, "watching", "no-room");
 }
 
+static void test_eviction_waits_for_the_dwell_time(_unused_ void **state) {
+    _cleanup_(fake_host_freep) FakeHost *host = fake_host_new(TWO_SOCKETS);
+    FakeGroup *small = add(host, 6, 1.1), *large = add(host, 6, 1.5), *newcomer;
+
+    small->settings.dwell_usec = large->settings.dwell_usec = 10 * USEC_PER_MINUTE;
+    pass(host, 120);
+    newcomer = add(host, 6, 1.5);
+    newcomer->sharing_pki = 10;
+    pass(host, 470);
+    assert_rule(small, "placed", "proven");
+    assert_rule(newcomer, "watching", "no-room");
+    pass(host, 70);
+    assert_rule(small, "watching", "no-room");
+    assert_rule(newcomer, "placed", "proven");
+}
+
+/* Adds a group that gains 50% on a socket, falls idle, and comes back small enough for a trial on one L3 cache. */
+static FakeGroup *add_shrinking_group(FakeHost *host, double later_speed) {
+    FakeGroup *group = add(host, 6, 1.5);
+
+    pass(host, 40);
+    assert_rule(group, "placed", "proven");
+    assert_cpus(host, group, "0-7");
+    group->cpus = 0;
+    pass(host, 120);
+    group->cpus = 3;
+    group->speed_when_placed = later_speed;
+    pass(host, 90);
+    assert_rule(group, "placed", "proven");
+    return group;
+}
+
+static void test_a_smaller_domain_must_gain_as_much(_unused_ void **state) {
+    static const struct {
+        double speed;
+        const char *cpus;
+    } cases[] = { { 1.2, "0-7" }, { 1.8, "0-3" } };
+
+    ARRAY_FOREACH(c, cases) {
+        _cleanup_(fake_host_freep) FakeHost *host = fake_host_new(TWO_L3S_A_SOCKET);
+
+        assert_cpus(host, add_shrinking_group(host, c->speed), c->cpus);
+    }
+}
+
+static void test_new_settings_end_both_verdicts(_unused_ void **state) {
+    _cleanup_(fake_host_freep) FakeHost *host = fake_host_new(TWO_L3S_A_SOCKET);
+    FakeGroup *group = add_shrinking_group(host, 1.2);
+
+    assert_cpus(host, group, "0-7");
+    group->settings.min_gain = 0.05;
+    pass(host, 1);
+    assert_rule(group, "watching", "settings");
+    assert_false(history_has_verdict(&group->history));
+    pass(host, 60);
+    assert_cpus(host, group, "0-3");
+}
+
 static void test_a_group_grows_before_it_is_freed(_unused_ void **state) {
-    _cleanup_(fake_host_freep) FakeHost *host = fake_host_new("pack:2 [numa] l3:2 core:4 pu:1");
+    _cleanup_(fake_host_freep) FakeHost *host = fake_host_new(TWO_L3S_A_SOCKET);
     FakeGroup *group = add(host, 3, 1.5);
 
     pass(host, 30);
@@ -423,7 +554,7 @@ static void test_a_lack_of_cpus_is_explained_in_cpus(_unused_ void **state) {
 }
 
 static void test_a_grown_group_ends_its_trial_before_it_goes_back(_unused_ void **state) {
-    _cleanup_(fake_host_freep) FakeHost *host = fake_host_new("pack:2 [numa] l3:2 core:4 pu:1");
+    _cleanup_(fake_host_freep) FakeHost *host = fake_host_new(TWO_L3S_A_SOCKET);
     FakeGroup *group = add(host, 3, 1.5);
 
     pass(host, 30);
@@ -544,6 +675,23 @@ static void test_binding_needs_more_than_available_memory(_unused_ void **state)
     }
 }
 
+/* Pages are allocated on any node during a free period, and binding again would move them all at once. */
+static void test_a_recheck_unbinds_memory(_unused_ void **state) {
+    _cleanup_(fake_host_freep) FakeHost *host = fake_host_new(TWO_SOCKETS);
+    FakeGroup *group = add(host, 4, 1.5);
+
+    pass(host, 60);
+    assert_int_equal(group->history.decision.memory, MEMORY_BOUND);
+    for (unsigned i = 0; i < 2 * 3600 && group->history.decision.confine; i++)
+        pass(host, 1);
+    assert_rule(group, "trial", "trial-free");
+    assert_int_equal(group->history.decision.memory, MEMORY_MOVED);
+}
+
+static void test_unreadable_nodes_count_as_full(_unused_ void **state) {
+    assert_true(memory_endangered(&(NodeMemory){ 0 }, 0, 100 * USEC_PER_MSEC));
+}
+
 static void test_guard_extrapolates_growth(_unused_ void **state) {
     NodeMemory node = { .total_bytes = 100 * GIB, .free_bytes = 50 * GIB, .available_bytes = 90 * GIB };
 
@@ -587,14 +735,22 @@ int main(void) {
         cmocka_unit_test(test_a_step_in_load_is_no_gain),
         cmocka_unit_test(test_one_fast_period_is_no_gain),
         cmocka_unit_test(test_noise_is_rarely_taken_for_gain),
+        cmocka_unit_test(test_less_cpu_time_is_no_gain_while_less_may_get_done),
+        cmocka_unit_test(test_a_trial_ignores_cold_caches),
+        cmocka_unit_test(test_a_free_period_counts_only_while_threads_are_spread),
         cmocka_unit_test(test_back_off_doubles),
         cmocka_unit_test(test_checks_cost_under_a_hundredth),
         cmocka_unit_test(test_a_steady_group_skips_counting),
         cmocka_unit_test(test_dwell),
         cmocka_unit_test(test_unknown_is_not_zero),
         cmocka_unit_test(test_room),
+        cmocka_unit_test(test_siblings_compete_for_the_cpus_that_they_are_allowed),
+        cmocka_unit_test(test_only_added_waiting_starves_a_group),
         cmocka_unit_test(test_a_group_goes_to_its_memory),
         cmocka_unit_test(test_eviction_needs_a_wide_margin),
+        cmocka_unit_test(test_eviction_waits_for_the_dwell_time),
+        cmocka_unit_test(test_a_smaller_domain_must_gain_as_much),
+        cmocka_unit_test(test_new_settings_end_both_verdicts),
         cmocka_unit_test(test_a_group_grows_before_it_is_freed),
         cmocka_unit_test(test_a_lack_of_cpus_is_explained_in_cpus),
         cmocka_unit_test(test_a_grown_group_ends_its_trial_before_it_goes_back),
@@ -603,6 +759,8 @@ int main(void) {
         cmocka_unit_test(test_advice_frees_and_never_confines),
         cmocka_unit_test(test_memory_steps),
         cmocka_unit_test(test_binding_needs_more_than_available_memory),
+        cmocka_unit_test(test_a_recheck_unbinds_memory),
+        cmocka_unit_test(test_unreadable_nodes_count_as_full),
         cmocka_unit_test(test_guard_extrapolates_growth),
         cmocka_unit_test(test_guard_reads_a_fuller_node_sooner),
         cmocka_unit_test(test_rates),
