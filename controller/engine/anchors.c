@@ -15,7 +15,8 @@ static void finish(Engine *e, const Operation *op) {
     }
 
     if (pruning->failures++ == 0)
-        log_warning("Cannot remove what Huddle left in systemd yet, and will keep trying: %s.", operation_error(op));
+        log_warning("Cannot stop Huddle's anchor slices or remove its old drop-ins yet, and will keep trying: %s.",
+                    operation_error(op));
     pruning->due = true;
     pruning->retry_usec = e->now_usec + RETRY_USEC;
 }

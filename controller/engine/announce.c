@@ -17,7 +17,7 @@ static void emit(Engine *e, Group *g, State state, int level, char *what, const 
     VECTOR_FOREACH(m, g->members)
         if ((*m)->target.unit)
             units[n++] = (*m)->target.unit;
-    /* A group that has just gone has no members left to ask. */
+    /* A group whose unit has just stopped has no members, but the journal must still file the line under that unit. */
     if (g->members.n == 0 && g->unit)
         units[0] = g->unit;
 
@@ -67,40 +67,42 @@ static char *describe_sequel(const GroupContext *context, const Decision *before
     return xstrdup("");
 }
 
-/* A free group may hover between two states all day. Only news is worth more than a debug line. */
-static int level_of_news(Group *g) {
+/* A free group may switch between two states all day. Only advice, an obstacle or a lack of room is logged above debug
+ * level, and only if it differs from what was logged last. */
+static int level_for_free_group(Group *g) {
     const Decision *d = &g->history.decision;
-    uint64_t news;
+    uint64_t reason_hash;
 
     if (d->state != STATE_ADVISED && d->state != STATE_SKIPPED && d->rule != RULE_NO_ROOM)
         return LOG_DEBUG;
 
-    news = hash_text(((uint64_t) d->rule << 32) + (uint64_t) (d->domain + 1), g->seen.obstacle ? g->seen.obstacle : "");
-    if (news == g->announced)
+    reason_hash =
+        hash_text(((uint64_t) d->rule << 32) + (uint64_t) (d->domain + 1), g->seen.obstacle ? g->seen.obstacle : "");
+    if (reason_hash == g->announced)
         return LOG_DEBUG;
-    g->announced = news;
+    g->announced = reason_hash;
     return d->state == STATE_SKIPPED ? LOG_NOTICE : LOG_INFO;
 }
 
 void announce_decision(Engine *e, Group *g, const Decision *before, hwloc_const_bitmap_t old_cpus,
                        hwloc_const_bitmap_t old_mems) {
     const Decision *now = &g->history.decision;
-    bool staying = decision_has_domain(now) || decision_has_domain(before);
+    bool assigned = decision_has_domain(now) || decision_has_domain(before);
     _cleanup_free_ char *why = NULL, *sequel = NULL;
-    int level = staying ? LOG_INFO : level_of_news(g);
+    int level = assigned ? LOG_INFO : level_for_free_group(g);
     GroupContext context;
 
     if (now->state == before->state && bitmap_equal(old_cpus, g->cpus) && bitmap_equal(old_mems, g->mems) &&
-        (staying ? (now->memory != MEMORY_MOVE || before->memory == MEMORY_MOVE) &&
-                       (now->rule != RULE_PARTNER_OUTSIDE || before->rule == now->rule)
-                 : level == LOG_DEBUG))
+        (assigned ? (now->memory != MEMORY_MOVE || before->memory == MEMORY_MOVE) &&
+                        (now->rule != RULE_PARTNER_OUTSIDE || before->rule == now->rule)
+                  : level == LOG_DEBUG))
         return;
 
     if (now->state != before->state)
         g->state_usec = e->now_usec;
     g->moves += !bitmap_equal(old_cpus, g->cpus);
-    if (staying)
-        (void) level_of_news(g);
+    if (assigned)
+        (void) level_for_free_group(g);
 
     context = engine_context(e, g);
     why = reason_why(&context);

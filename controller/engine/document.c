@@ -75,6 +75,7 @@ int document_load(Host *host, Store store, const char *name, int version, Docume
     if (r < 0)
         (void) log_error_errno(r, "The stored file %s is damaged (%s), and cannot be set aside: %m", name, error);
     else
-        log_error("The stored file %s is damaged (%s). Set it aside as %s.", name, error, aside);
+        log_error("The stored file %s is damaged (%s). Huddle has renamed it to %s, and goes on without it.", name,
+                  error, aside);
     return -EBADMSG;
 }

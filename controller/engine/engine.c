@@ -26,8 +26,8 @@ void engine_free(Engine *e) {
     if (!e)
         return;
 
-    VECTOR_FOREACH(c, e->placements)
-        placement_free(*c);
+    VECTOR_FOREACH(p, e->placements)
+        placement_free(*p);
     VECTOR_FOREACH(g, e->groups)
         group_free(*g);
     VECTOR_FOREACH(r, e->writers)
@@ -62,12 +62,13 @@ static int adopt_record(Engine *e, const char *name) {
     if (r < 0)
         return r == -EBADMSG || r == -ENOENT ? 0 : r;
 
-    /* A copy, such as an editor's backup, would be undone at every start. */
+    /* Only the file with the proper name is ever removed. A copy, such as an editor's backup, would be undone at every
+     * start. */
     proper = undo_record_name(&record.target);
     if (!streq(name, proper) || undo_record_is_empty(&record))
         return 0;
 
-    log_notice("%s: undoing what an earlier run left.", target_name(&record.target));
+    log_notice("%s: an earlier run of huddled left it confined. Freeing it.", target_name(&record.target));
     group_table_add_placement(e, placement_from_record(&record));
     return 0;
 }
@@ -205,11 +206,11 @@ void engine_react(Engine *e, uint64_t now_usec) {
     e->now_usec = e->epoch_usec + now_usec;
     engine_follow_host(e);
 
-    /* There may be nobody to call again later, so a stopping engine does not pause between attempts. */
+    /* The driver's timers have ended, so a stopping engine makes all its attempts without a pause. */
     for (unsigned attempt = 0; attempt < (e->stopping ? STOP_ATTEMPTS : 1); attempt++) {
-        VECTOR_FOREACH(c, e->active)
+        VECTOR_FOREACH(p, e->active)
             if (e->stopping)
-                (*c)->retry_usec = (*c)->failures < STOP_ATTEMPTS ? 0 : UINT64_MAX;
+                (*p)->retry_usec = (*p)->failures < STOP_ATTEMPTS ? 0 : UINT64_MAX;
         engine_apply(e);
     }
 }
@@ -263,8 +264,8 @@ void engine_stop(Engine *e, uint64_t now_usec) {
         announce_release(e, *g, STATE_WATCHING, "huddled is stopping");
         group_restart(*g);
     }
-    VECTOR_FOREACH(c, e->active)
-        (*c)->failures = MIN((*c)->failures, 1);
+    VECTOR_FOREACH(p, e->active)
+        (*p)->failures = MIN((*p)->failures, 1);
     e->pruning.failures = MIN(e->pruning.failures, 1);
     engine_react(e, now_usec);
 }

@@ -1,4 +1,5 @@
-/* The control loop, without the loop: whoever drives it supplies the time and calls it. */
+/* The steps of the control loop. The engine has no timers: its driver, the daemon or the simulator, calls it with the
+ * time in microseconds on a monotonic clock. */
 #pragma once
 
 #include "engine/host.h"
@@ -77,7 +78,7 @@ uint64_t engine_next_check_usec(const Engine *e);
 /* Whether a step would have nothing to do, so long as the host has no members. */
 bool engine_is_vacant(const Engine *e);
 
-/* The gist of engine_status(), at a fraction of its cost. */
+/* How many groups are in each state. This costs far less than engine_status(). */
 typedef struct StateCounts {
     size_t groups[N_STATES];
     const char *problem;

@@ -1,7 +1,8 @@
 #include "base/text.h"
 #include "engine/state.h"
 
-/* A group that is away is remembered for its verdict: long enough for a weekly job, and only so many of them. */
+/* A group without members is kept for its verdict, long enough for a weekly job to come back. Their number is limited.
+ */
 #define AWAY_USEC (8 * USEC_PER_DAY)
 #define MOST_AWAY 1024U
 
@@ -88,7 +89,7 @@ static Placement *placement_for(Engine *e, Leaf *leaf, size_t n_sorted) {
     return p;
 }
 
-/* The first member's settings speak for the group, but nobody is moved further than its own allow. */
+/* The group takes its first member's settings. For the policy and for memory, the most cautious member decides. */
 static void merge_settings(Group *g) {
     g->settings = g->members.items[0]->settings;
     VECTOR_FOREACH(m, g->members) {
@@ -188,7 +189,7 @@ static void update_topology(Engine *e) {
 void group_table_update(Engine *e) {
     const Host *host = e->host;
 
-    /* Members first: the groups must not be looked at while they point at members that have gone. */
+    /* The members come first, because the groups may point at members that the host has freed. */
     if (!e->table_known || host->members_revision != e->members_revision) {
         e->table_known = true;
         e->members_revision = host->members_revision;

@@ -2,11 +2,12 @@
 #include "base/log.h"
 #include "policies/memory.h"
 
-/* Pages stray while a group is not bound. Looking for them is put off further each time a move cannot bring them in. */
+/* Pages stray while a group is not bound. The period for locating them doubles after each move that leaves many behind.
+ */
 #define LOCATE_PERIOD_USEC (5 * USEC_PER_MINUTE)
 #define LOCATE_MOST_DOUBLINGS 4U
 
-/* Units that join a slice in quick succession are looked at together. */
+/* The pages of units that join a slice in quick succession are located together. */
 #define LOCATE_PAUSE_USEC (2 * USEC_PER_SEC)
 
 static Operation *add(Group *g, OperationKind kind, const Target *target) {

@@ -145,7 +145,8 @@ const char *group_why_left_out(const Group *g, const Placement *p, uint64_t now_
     return p->backoff.reason;
 }
 
-/* Between its turns at the counters, a settled group is taken to do the same for each CPU second. */
+/* A settled group is not counted in most intervals. Its events are then estimated from its CPU time, at the latest
+ * rate. */
 static void carry_events(Group *g, Sample *s) {
     if (!isnan(s->events[EVENT_INSTRUCTIONS])) {
         g->unread = false;
@@ -223,7 +224,7 @@ void group_observe(Group *g, Host *host, bool held, bool counted, uint64_t host_
 
     g->seen.sample = sample_members(g, host, counted, host_usec);
 
-    /* Whatever got in the way may have changed what the group is allowed. */
+    /* The obstacle may be a changed cpuset, so the allowed CPUs must be read again once it has gone. */
     g->blocked = blocker;
     if (blocker)
         forget_inspection(g);

@@ -1,4 +1,5 @@
-/* A group: the cgroups that are measured and placed as one, under a stable name. It outlives them, for its verdict. */
+/* A group: the cgroups that are measured and placed as one, under a stable name. A group outlives its cgroups, so
+ * that its verdict still applies when a unit restarts. */
 #pragma once
 
 #include "engine/placement.h"
@@ -30,7 +31,7 @@ typedef struct Group {
     uint64_t seen_usec;             /* when it last had any */
     unsigned generation;            /* grows when its history is changed other than by the policies */
 
-    Settings settings;
+    Settings settings; /* its first member's, limited by those of the others */
     History history;
     Decision previous; /* the one before history.decision */
     Observation seen;  /* as in the latest snapshot */
@@ -38,33 +39,33 @@ typedef struct Group {
     char *obstacle;       /* found by that inspection, or NULL */
     char *shown_obstacle; /* what seen.obstacle points at */
 
-    bool counted;                    /* its events were asked for, for the interval under way */
-    bool unread;                     /* they were last time, and did not come */
-    double events_per_cpu[N_EVENTS]; /* when they last came */
+    bool counted;                    /* its events are being counted in the interval under way */
+    bool unread;                     /* the latest attempt to count them gave no reading */
+    double events_per_cpu[N_EVENTS]; /* events for each CPU second, at the latest reading */
 
     GroupTask task;
     bool pages_moved, pages_strayed; /* as in Observation */
     uint64_t located_usec;           /* when the footprint was last measured */
     unsigned incomplete_moves;       /* page moves in a row that left many pages behind */
-    bool blocked;                    /* by something that no inspection would show */
-    bool inspection_asked;           /* by the latest decision, and not begun yet */
+    bool blocked;                    /* the host, a member's problem or a back-off forbids placing it */
+    bool inspection_asked;           /* the latest decision wants an inspection, which has not begun */
 
     hwloc_bitmap_t cpus, mems;   /* what it should be confined to, or NULL */
     bool ever_directed;          /* until then no leaf has a record or an obstacle, and none need be looked at */
     bool directing;              /* some leaf may still be assigned or confined */
     uint64_t aimed_usec;         /* when `cpus` last changed */
-    bool was_in_force;           /* `cpus` were, at the end of the last step */
+    bool was_in_force;           /* group_in_force(), at the end of the last step */
     uint64_t unbound_until_usec; /* memory ran short while it was bound, so it stays unbound until then */
 
     uint64_t state_usec; /* when its state last changed */
     uint64_t moves;      /* changes of its CPUs */
-    uint64_t announced;  /* a hash of the last thing logged of it while it was free */
+    uint64_t announced;  /* a hash of the last reason that was logged while it was free */
 } Group;
 
 Group *group_new(const char *name);
 void group_free(Group *g);
 
-/* Its members have changed, or the topology has: whatever it had, it starts out free. */
+/* Frees the group and forgets its inspection, because its members or the topology have changed. The verdict stays. */
 void group_restart(Group *g);
 
 /* Samples the members and fills g->seen. `host_usec` is the same moment on the host's own clock. `counted` has the
@@ -74,7 +75,7 @@ void group_observe(Group *g, Host *host, bool held, bool counted, uint64_t host_
 /* Turns its latest decision into g->cpus and g->mems, which must be NULL. */
 void group_aim(Group *g, const Snapshot *snapshot);
 
-/* Passes those on to each leaf that is ready and has no obstacle, and frees the others. Returns false if
+/* Passes g->cpus and g->mems on to each leaf that is ready and has no obstacle, and frees the others. Returns false if
  * the group is free and its leaves already know that. */
 bool group_direct(Group *g, uint64_t now_usec);
 

@@ -8,7 +8,7 @@
 /* The keys of e->holds are names as json_bytes() spells them; the values are times, or null for no end. A hold is
  * kept under the name of each member as well as the group's, so that it outlasts a change of Together=. */
 
-static bool stands(const Engine *e, const json_t *until) {
+static bool is_current(const Engine *e, const json_t *until) {
     return json_is_null(until) || (until && (uint64_t) json_integer_value(until) > e->now_usec);
 }
 
@@ -21,16 +21,16 @@ static json_t *member_hold(const Engine *e, const Member *m) {
 bool holds_cover(const Engine *e, const Group *g) {
     if (json_object_size(e->holds) == 0)
         return false;
-    if (stands(e, json_object_get(e->holds, ALL_GROUPS)))
+    if (is_current(e, json_object_get(e->holds, ALL_GROUPS)))
         return true;
     if (!g)
         return false;
 
     if (g->settings.together[0] != '\0')
         VECTOR_FOREACH(m, g->members)
-            if (stands(e, member_hold(e, *m)))
+            if (is_current(e, member_hold(e, *m)))
                 return true;
-    return stands(e, json_object_get(e->holds, json_string_value(g->key)));
+    return is_current(e, json_object_get(e->holds, json_string_value(g->key)));
 }
 
 /* With NULL, ends the hold. Returns whether there was one. */
@@ -57,7 +57,7 @@ void holds_save(Engine *e) {
     void *next;
 
     json_object_foreach_safe(e->holds, next, name, until) {
-        if (!stands(e, until))
+        if (!is_current(e, until))
             json_object_del(e->holds, name);
     }
 
@@ -74,7 +74,7 @@ void holds_follow_members(Engine *e) {
         json_t *until = json_object_get(e->holds, json_string_value((*g)->key));
 
         VECTOR_FOREACH(m, (*g)->members)
-            if (stands(e, until) && !stands(e, member_hold(e, *m))) {
+            if (is_current(e, until) && !is_current(e, member_hold(e, *m))) {
                 (void) set_hold(e, (*m)->name, until);
                 changed = true;
             }
@@ -103,7 +103,7 @@ void holds_load(Engine *e) {
     if (r >= 0 || r == -ENOENT)
         return;
 
-    /* An off switch must not fail into "on". */
+    /* The lost file may have held any group, and placing one against the operator's order is the greater harm. */
     log_warning("Holding every group free until 'huddlectl resume', since it is unknown which were held.");
     json_object_set_new(e->holds, ALL_GROUPS, json_null());
     if (r == -EBADMSG)

@@ -33,10 +33,9 @@ typedef struct Member {
 
 /* How closely the engine wants a member watched. */
 typedef struct SampleRequest {
-    bool confined; /* Huddle has changed its cpuset, so Leaf.revision must follow that, and its threads are no bound
-                      load */
+    bool confined; /* Huddle has changed its cpuset: keep Leaf.revision current, and count no pinned load for it */
     bool counted;  /* its events are wanted for the coming interval */
-    bool close;    /* no look at it may be put off to save time */
+    bool close;    /* it must be read in this very interval, even if other members have to take turns */
 } SampleRequest;
 
 /* The engine keeps two kinds of files. */
@@ -87,8 +86,8 @@ struct Host {
     uint64_t members_revision; /* grows when one comes or goes, or its name, settings or problem change */
 
     /* Busy CPUs' worth of threads that are confined, by affinity or cpuset, to each domain of the topology, leaving
-     * out claimed members. May be some seconds old, and NULL if unknown. Finding it is costly, so the host need do so
-     * only while the engine sets `pinned_load_wanted`. */
+     * out those that Huddle has confined. May be some seconds old, and NULL if unknown. Finding it is costly, so the
+     * host need do so only while the engine sets `pinned_load_wanted`. */
     const double *pinned_load;
     bool pinned_load_wanted;
 

@@ -17,9 +17,9 @@ typedef struct ResourceProgress {
 
 /* After a conflict or a failure the cgroup is freed, and left alone for a time that grows with each. */
 typedef struct Backoff {
-    char *reason; /* the latest, as a clause; NULL once the cgroup has been placed since */
-    uint64_t until_usec;
-    unsigned n_conflicts;
+    char *reason;         /* the latest, as a clause; NULL once the cgroup has been placed since */
+    uint64_t until_usec;  /* the end of the pause */
+    unsigned n_conflicts; /* in a row; the next pause grows with it */
 } Backoff;
 
 typedef struct Placement {
@@ -52,7 +52,7 @@ typedef struct Placement {
     Operation *check;  /* OPERATION_CHECK */
     Operation *unbind; /* OPERATION_UNBIND */
 
-    bool must_read;
+    bool must_read;    /* the cpuset files may have changed since the latest reading */
     uint64_t revision; /* the leaf's, at the latest reading */
     bool dead;         /* its cgroup has gone, though the host has not said so yet */
     bool enabling;     /* OPERATION_ENABLE has been submitted, so OPERATION_PRUNE must spare the cgroup */
@@ -65,10 +65,10 @@ typedef struct Placement {
     uint64_t thorough_usec; /* the earliest time for another thorough check */
 
     Backoff backoff;
-    unsigned steps;    /* operations since it was last at rest */
-    unsigned failures; /* failed attempts in a row to free it */
-    uint64_t retry_usec;
-    bool unbind_failed; /* which has been logged */
+    unsigned steps;      /* operations since it was last at rest */
+    unsigned failures;   /* failed attempts in a row to free it */
+    uint64_t retry_usec; /* the earliest time for the next attempt */
+    bool unbind_failed;  /* the latest OPERATION_UNBIND failed, and that has been logged */
 } Placement;
 
 Placement *placement_new(const Target *target);

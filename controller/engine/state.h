@@ -11,11 +11,11 @@
 
 /* The state of OPERATION_PRUNE. */
 typedef struct Pruning {
-    Operation *op; /* in flight, or NULL */
-    bool due;
-    bool upgraded;     /* one has succeeded in this run */
-    unsigned failures; /* in a row */
-    uint64_t retry_usec;
+    Operation *op;       /* in flight, or NULL */
+    bool due;            /* some anchor may no longer be needed */
+    bool upgraded;       /* one has succeeded in this run */
+    unsigned failures;   /* in a row */
+    uint64_t retry_usec; /* the earliest time for the next attempt */
 } Pruning;
 
 struct Engine {
@@ -23,33 +23,35 @@ struct Engine {
     Limits limits;
     ChangeHandler on_change;
     void *userdata;
-    bool in_charge, stopping;
+    bool in_charge; /* engine_take_charge() has been called, so it may change the host */
+    bool stopping;  /* engine_stop() has been called */
 
     uint64_t epoch_usec; /* added to the driver's time, so that verdicts and holds keep their dates over a restart */
-    uint64_t now_usec;
-    uint64_t steps;
-    bool refreshed; /* engine_refresh() has been called for the coming step */
+    uint64_t now_usec;   /* includes epoch_usec, like every time that the engine keeps */
+    uint64_t steps;      /* calls of engine_step() */
+    bool refreshed;      /* engine_refresh() has been called for the coming step */
 
     VECTOR(Placement *) placements; /* ordered by the path of their cgroup */
     VECTOR(Placement *) active;     /* those of them that have anything to do, which are usually few */
     VECTOR(Group *) groups;         /* ordered by name, present or not */
-    VECTOR(Group *) present;
-    bool table_known;
-    uint64_t members_revision;
+    VECTOR(Group *) present;        /* those of them that have members */
+    bool table_known;               /* the lists above have been made from the host's members */
+    uint64_t members_revision;      /* the host's, at that time */
     Pruning pruning;
 
-    bool topology_known;
-    uint64_t topology_revision, fingerprint;
+    bool topology_known;        /* the host has had a topology */
+    uint64_t topology_revision; /* the host's, when the engine last read the topology */
+    uint64_t fingerprint;       /* of that topology; verdicts lapse when it changes */
 
-    Snapshot snapshot; /* the latest; its groups match `present` only during a step */
-    VECTOR(History *) histories;
+    Snapshot snapshot;           /* the latest; its groups match `present` only during a step */
+    VECTOR(History *) histories; /* one for each group of the snapshot */
     Workspace workspace;
-    HostMemory memory;
-    HostMemory guarded; /* at the guard's previous look */
-    uint64_t guarded_usec;
+    HostMemory memory;     /* the latest reading; empty if that failed or was not needed */
+    HostMemory guarded;    /* the guard's previous reading, from which it finds the speed of growth */
+    uint64_t guarded_usec; /* when that was */
 
-    json_t *holds; /* from a name, or "" for all, to the end of its hold */
-    uint64_t verdicts_digest;
+    json_t *holds;            /* from a name, or "" for all, to the end of its hold */
+    uint64_t verdicts_digest; /* of the verdicts that were last stored */
     DocumentWriter holds_file, verdicts_file;
     VECTOR(RecordingWriter) writers;
 };
@@ -75,7 +77,7 @@ bool guard_check(Engine *e);
 void verdicts_load(Engine *e);
 void verdicts_save(Engine *e); /* if any has changed */
 
-/* holds.c: the off switch. */
+/* holds.c: the holds that `huddlectl release` sets. */
 void holds_load(Engine *e);
 void holds_save(Engine *e);
 void holds_start(Engine *e, const Group *g, uint64_t for_usec); /* with NULL: for all groups */
@@ -87,7 +89,7 @@ bool holds_cover(const Engine *e, const Group *g); /* with NULL: whether all gro
 /* announce.c: the log. Both are called after the change; `before` is the decision from before it. */
 void announce_decision(Engine *e, Group *g, const Decision *before, hwloc_const_bitmap_t old_cpus,
                        hwloc_const_bitmap_t old_mems);
-void announce_release(Engine *e, Group *g, State state, const char *why); /* also drops its aim */
+void announce_release(Engine *e, Group *g, State state, const char *why); /* also clears g->cpus and g->mems */
 void announce_unbinding(Engine *e, Group *g, const char *why);
 
 /* recordings.c: a frame holds the snapshot as the policies got it, and then their decisions. */

@@ -37,7 +37,8 @@ static int read_verdicts(const json_t *document, void *userdata, char **ret_erro
 
     if (!json_equal(json_object_get(document, "kernel"), running) ||
         (uint64_t) json_integer_value(json_object_get(document, "topology")) != e->fingerprint) {
-        log_info("The kernel or the topology has changed, so earlier verdicts have lapsed.");
+        log_info("The kernel or the topology has changed, so the results of earlier trials no longer count. Groups "
+                 "will be tried again.");
         return 0;
     }
 
