@@ -1,7 +1,7 @@
 # Every docs/NAME.SECTION.scd is a man page, and every docs/NAME.md a page of the manual.
 man_sources = $(wildcard $(srcdir)/docs/*.scd)
 man_pages = $(man_sources:$(srcdir)/%.scd=%)
-manual_pages = $(wildcard $(srcdir)/README.md $(srcdir)/docs/*.md $(srcdir)/docs/*.svg)
+manual_pages = $(wildcard $(srcdir)/README.md $(srcdir)/CHANGELOG.md $(srcdir)/docs/*.md $(srcdir)/docs/*.svg)
 
 dist_doc_DATA += $(manual_pages)
 EXTRA_DIST += $(man_sources)
