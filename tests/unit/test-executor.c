@@ -153,6 +153,25 @@ static void test_anchor_refused(_unused_ void **state) {
     assert_string_equal(op->error, "systemd refused: Access denied");
 }
 
+static void test_anchor_that_will_not_stop_holds_up_no_other(_unused_ void **state) {
+    static const char *const denied[] = { "app-huddled_cpuset.slice Denied b yes",
+                                          "other-huddled_cpuset.slice Denied b yes" };
+
+    ARRAY_FOREACH(line, denied) {
+        _cleanup_(rig_freep) ExecutorRig *rig = rig_new();
+        _cleanup_operation_ Operation *op = operation_new(OPERATION_PRUNE, NULL);
+
+        rig_put(rig, "sys/fs/cgroup/other.slice/job.scope/x=");
+        enable(rig, WEB);
+        enable(rig, "/other.slice/job.scope");
+        strings_clear(&rig->systemd->history);
+        mock_systemd_add(rig->systemd, *line);
+
+        assert_int_equal(rig_run(rig, op), -EACCES);
+        assert_int_equal(rig->systemd->history.n, 2);
+    }
+}
+
 /* Stopping an anchor would have systemd write the slice's limits again. */
 static void test_anchor_spares_a_limit_written_by_hand(_unused_ void **state) {
     _cleanup_(rig_freep) ExecutorRig *rig = rig_new();
@@ -322,6 +341,7 @@ int main(void) {
         cmocka_unit_test(test_long_lists_stay_exact),
         cmocka_unit_test(test_anchors),
         cmocka_unit_test(test_anchor_refused),
+        cmocka_unit_test(test_anchor_that_will_not_stop_holds_up_no_other),
         cmocka_unit_test(test_anchor_spares_a_limit_written_by_hand),
         cmocka_unit_test(test_enable_without_systemd),
         cmocka_unit_test(test_bad_targets),

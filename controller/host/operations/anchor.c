@@ -140,11 +140,18 @@ int anchors_stop(const Lane *lane, const Strings *in_use, char **ret_error) {
         return 0;
 
     affinities_save_host(lane->bystanders, lane->root_fd);
-    for (size_t i = 0; r >= 0 && i < slices.n; i++) {
-        r = holds_any(slices.items[i], &kept) ? false : stop_one(lane, slices.items[i], ret_error);
-        if (r == 0)
-            VECTOR_PUSH(kept, xstrdup(slices.items[i]));
+    VECTOR_FOREACH(slice, slices) {
+        _cleanup_free_ char *error = NULL;
+        int stopped = holds_any(*slice, &kept) ? false : stop_one(lane, *slice, &error);
+
+        if (stopped <= 0)
+            VECTOR_PUSH(kept, xstrdup(*slice));
+        if (stopped < 0 && r >= 0)
+            r = error_set(ret_error, stopped, "%s", error);
+        /* Each further call to a systemd that does not answer would take as long. */
+        if (stopped == -ETIMEDOUT || stopped == -ECANCELED)
+            break;
     }
     affinities_restore(lane->bystanders, lane->root_fd);
-    return MIN(r, 0);
+    return r;
 }

@@ -202,12 +202,31 @@ static int move_process(Move *m, pid_t pid) {
     return hidden && !m->op->cancelled ? move_rest(m, pid) : 0;
 }
 
+static bool is_listed(const Tasks *processes, pid_t pid) {
+    VECTOR_FOREACH(listed, *processes)
+        if (*listed == pid)
+            return true;
+    return false;
+}
+
 static int move_cgroup(Move *m, const char *cgroup) {
-    _cleanup_(tasks_clear) Tasks processes = { 0 };
+    _cleanup_(tasks_clear) Tasks processes = { 0 }, current = { 0 };
+    uint64_t listed_usec = 0;
 
     cpuset_tasks(m->lane->root_fd, cgroup, "cgroup.procs", &processes);
     VECTOR_FOREACH(pid, processes) {
-        int r = m->op->cancelled ? -ECANCELED : move_process(m, *pid);
+        int r;
+
+        /* A move can take minutes. By then a process may have left the cgroup, or its id may be another's. */
+        if (clock_usec(CLOCK_MONOTONIC) >= listed_usec + USEC_PER_SEC) {
+            listed_usec = clock_usec(CLOCK_MONOTONIC);
+            current.n = 0;
+            cpuset_tasks(m->lane->root_fd, cgroup, "cgroup.procs", &current);
+        }
+        if (!is_listed(&current, *pid))
+            continue;
+
+        r = m->op->cancelled ? -ECANCELED : move_process(m, *pid);
 
         /* move_room_choose() has ended the move, and has said why. */
         if (r < 0 && m->op->error)
