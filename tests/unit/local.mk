@@ -8,6 +8,7 @@ unit_tests += tests/unit/test-config
 unit_tests += tests/unit/test-counters
 unit_tests += tests/unit/test-daemon
 unit_tests += tests/unit/test-doctor
+unit_tests += tests/unit/test-engine
 unit_tests += tests/unit/test-events
 unit_tests += tests/unit/test-executor
 unit_tests += tests/unit/test-faults
