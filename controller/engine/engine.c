@@ -236,7 +236,7 @@ int engine_hold(Engine *e, const char *name, uint64_t for_usec, uint64_t now_use
     holds_start(e, named, for_usec);
     VECTOR_FOREACH(g, e->present)
         if (holds_cover(e, *g)) {
-            announce_release(e, *g, STATE_HELD, "released by hand");
+            announce_release(e, *g, STATE_HELD, "'huddlectl release' told Huddle to leave it unconfined");
             group_restart(*g);
             (*g)->history.decision = (Decision){ .state = STATE_HELD, .rule = RULE_HELD, .domain = NO_DOMAIN };
             (*g)->state_usec = e->now_usec;

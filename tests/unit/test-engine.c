@@ -97,17 +97,19 @@ static void test_new_obstacle_frees_within_ten_seconds(_unused_ void **state) {
     assert_false(is_confined(RESOURCE_MEMS));
 }
 
-/* The unit's next run has been given the very CPUs that the record names. They are not Huddle's to take away. */
+/* The unit restarts while the daemon is dead, and its next run is given the very CPUs that the record names. They are
+ * not Huddle's to take away. */
 static void test_record_spares_a_later_cgroup(_unused_ void **state) {
     _cleanup_bitmap_ hwloc_bitmap_t cpus = test_bitmap("0-3");
     SimUnits *units = &f.sim->world->units;
 
+    f.sim->host->crashed = true;
     sim_unit_stop(units, unit());
     sim_unit_start(units, unit());
     assert_int_equal(sim_unit_write_file(units, unit(), RESOURCE_CPUS, cpus), 0);
     f.submitted[OPERATION_WRITE] = 0;
 
-    run_for(2 * USEC_PER_SEC);
+    run_for(4 * USEC_PER_SEC);
     assert_int_equal(f.sim->host->stores[STORE_RUNTIME].n, 0);
     assert_int_equal(f.submitted[OPERATION_WRITE], 0);
 }
