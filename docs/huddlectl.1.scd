@@ -183,7 +183,7 @@ and what to do about them.
 	A trial showed no gain. Huddle tries again later.
 
 *held*
-	It was released by hand.
+	*huddlectl release* told Huddle to leave it free.
 
 *skipped*
 	Moving it is unsafe or impossible.
@@ -208,6 +208,9 @@ and what to do about them.
 	The pager and its arguments. The first variable that is set counts, and an
 	empty value or "cat" turns paging off. The default is *less*(1), or else
 	*more*(1).
+
+*SYSTEMD_LOG_LEVEL*
+	Set it to "debug" to see the errors that a command goes on after.
 
 *SYSTEMD_LESS*
 	The options for *less*, FRSXMK by default.

@@ -58,7 +58,8 @@ it only over the bus.
 # LOGGING
 
 The daemon logs one line for each change of a group. *journalctl -u app* shows
-the lines that concern that unit. They have these fields:
+the lines that concern that unit. A line ends with the group's remote and
+sharing rates, as in *huddlectl status*, and its CPU use. It has these fields:
 
 *MESSAGE_ID=*50425b8222844f90803b1dfaab7fdf9d
 	Marks a change of a group.
