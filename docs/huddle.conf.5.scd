@@ -107,12 +107,13 @@ defaults of their own for the two rates, which *huddlectl config* shows.
 	good ratio. Default: 0.05.
 
 *DwellSec=*_TIME_
-	How long a group stays placed at least, unless it lacks CPUs or becomes
-	unsafe, up to 365d. Default: 60s.
+	How long a group stays placed although it has stopped sharing, is idle, or
+	would make room for another, up to 365d. Default: 60s.
 
 *MinBusyCPUs=*_NUMBER_
-	Huddle does not move a group that uses fewer CPUs than this. A move saves CPU
-	time, so a placed group is idle only below a third of it. Default: 0.5.
+	Huddle does not move a group that uses fewer CPUs than this, except under
+	*Policy=always*. A move saves CPU time, so a placed group is idle only below a
+	third of it. Default: 0.5.
 
 *MaxCPUFill=*_PERCENT_
 	How full a domain may be once a group has moved in, from 1% to 100%.

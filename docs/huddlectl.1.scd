@@ -135,6 +135,10 @@ Only *record* needs the daemon and root.
 	*[Controller]* and *[Thresholds]*, and *--seed* changes its noise. *--record*
 	writes a recording, and overwrites nothing but an earlier one.
 
+	The final table gives each workload's mean CPU use, and its gain under
+	Huddle, with every workload pinned, and with the best placement in
+	hindsight. See simulator.md.
+
 *report* _FILE_
 	Print one HTML page that charts each group's rates, throughput and placement.
 	_FILE_ is a recording, - for standard input, or a scenario to simulate. With

@@ -161,7 +161,7 @@ static void render(const Output *out, const json_t *document) {
 
     fputc('\n', out->file);
     if (isnan(share))
-        output_paragraph(out, 0, "No placement would have gained anything here.");
+        output_paragraph(out, 0, "Nothing could have been gained here.");
     else
         output_paragraph(out, 0, "Huddle achieved %.0f%% of what the best placement in hindsight gains.", 100 * share);
     output_paragraph(out, 0, "These figures come from a model, not from hardware.");
