@@ -382,8 +382,8 @@ static int manager_add_sources(Manager *m) {
             return r;
     }
     (void) sd_event_source_set_priority(m->guard_timer, SD_EVENT_PRIORITY_IMPORTANT);
-    /* With this much slack, most checks start at a step and need no wake-up of their own. */
-    (void) sd_event_source_set_time_accuracy(m->check_timer, USEC_PER_SEC);
+    /* With some slack, checks that are due at nearly the same time share a wake-up. */
+    (void) sd_event_source_set_time_accuracy(m->check_timer, 250 * USEC_PER_MSEC);
 
     r = sd_event_add_defer(m->event, &m->wake_source, on_wake, m);
     if (r < 0)

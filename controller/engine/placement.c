@@ -14,8 +14,10 @@
 
 #define RETRY_LONGEST_USEC (30 * USEC_PER_SEC)
 
-/* This leaves time to free a cgroup within ten seconds of a new obstacle. */
-#define CHECK_PERIOD_USEC (7500 * USEC_PER_MSEC)
+/* A short-lived helper may run under taskset or numactl, and some libraries pin a thread for a moment to probe the
+ * CPUs. So a confined cgroup is freed only if a second check confirms the obstacle. Both fit into ten seconds. */
+#define CHECK_PERIOD_USEC (6 * USEC_PER_SEC)
+#define CONFIRM_USEC (3 * USEC_PER_SEC)
 
 /* Thorough checks together use at most one part in this many of a CPU. */
 #define THOROUGH_COST_DIVISOR 100
@@ -76,6 +78,7 @@ void placement_want(Placement *p, Resource r, hwloc_const_bitmap_t set) {
     p->progress[r].undoing = p->record.entries[r].original;
     p->must_read |= set || p->progress[r].undoing;
     p->checked = false;
+    p->unconfirmed &= r != RESOURCE_CPUS;
     p->steps = 0;
 }
 
@@ -444,9 +447,17 @@ static void finish_call(const Step *s, Operation *op) {
 
 static void finish_check(const Step *s, const Operation *op, size_t n_confined) {
     Placement *p = s->p;
-    bool clear = take_permission(s, op);
-    bool binding = placement_confinement(p, RESOURCE_CPUS);
+    bool binding = placement_confinement(p, RESOURCE_CPUS), clear;
 
+    p->unconfirmed = binding && op->obstacle && !p->unconfirmed;
+    if (p->unconfirmed) {
+        p->check_usec -= CHECK_PERIOD_USEC - CONFIRM_USEC;
+        if (op->thorough)
+            p->thorough_usec = 0;
+        return;
+    }
+
+    clear = take_permission(s, op);
     if (op->thorough)
         p->thorough_usec = s->now_usec + op->cost_usec * THOROUGH_COST_DIVISOR * MAX(n_confined, 1);
     /* A periodic check leaves nothing to do, and needs no reading. */

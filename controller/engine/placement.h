@@ -61,6 +61,7 @@ typedef struct Placement {
 
     uint64_t confined_usec; /* when its CPUs were last confined */
     bool checked;           /* a check has just found no obstacle, and nothing has been written since */
+    bool unconfirmed;       /* the latest check of the confined cgroup was the first to find an obstacle */
     uint64_t check_usec;    /* when to check the confined cgroup again */
     uint64_t thorough_usec; /* the earliest time for another thorough check */
 

@@ -91,10 +91,32 @@ static void test_release_frees_threads_that_copied_their_mask(_unused_ void **st
 }
 
 static void test_new_obstacle_frees_within_ten_seconds(_unused_ void **state) {
+    unsigned checks = f.submitted[OPERATION_CHECK];
+
+    /* The worst moment is just after a check. */
+    for (int i = 0; i < 100 && f.submitted[OPERATION_CHECK] == checks; i++)
+        run_for(USEC_PER_SEC / 10);
     f.scenario->workloads.items[0].obstacle = xstrdup("thread 7 is pinned");
     run_for(10 * USEC_PER_SEC);
     assert_false(is_confined(RESOURCE_CPUS));
     assert_false(is_confined(RESOURCE_MEMS));
+}
+
+static void test_passing_obstacle_frees_nothing(_unused_ void **state) {
+    char **obstacle = &f.scenario->workloads.items[0].obstacle;
+    unsigned moves = f.sim->host->probes[0].moves;
+
+    for (int round = 0; round < 3; round++) {
+        unsigned checks = f.submitted[OPERATION_CHECK];
+
+        *obstacle = xstrdup("thread 7 is pinned");
+        for (int i = 0; i < 10 && f.submitted[OPERATION_CHECK] == checks; i++)
+            run_for(USEC_PER_SEC);
+        assert_int_equal(f.submitted[OPERATION_CHECK], checks + 1);
+        string_replace(obstacle, NULL);
+        run_for(5 * USEC_PER_SEC);
+    }
+    assert_int_equal(f.sim->host->probes[0].moves, moves);
 }
 
 /* The unit restarts while the daemon is dead, and its next run is given the very CPUs that the record names. They are
@@ -153,6 +175,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(test_release_frees_threads_that_copied_their_mask, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_new_obstacle_frees_within_ten_seconds, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(test_passing_obstacle_frees_nothing, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_record_spares_a_later_cgroup, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_guard_unbinds_at_a_quarter, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_guard_unbinds_ahead_of_growth, set_up, tear_down),
