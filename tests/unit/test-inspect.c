@@ -164,6 +164,18 @@ static void test_checks_while_placed(_unused_ void **state) {
     }
 }
 
+static void test_last_of_many_threads_is_checked(_unused_ void **state) {
+    _cleanup_(rig_freep) ExecutorRig *rig = rig_new();
+    _cleanup_(operation_freep) Operation *op = rig_operation(rig, OPERATION_INSPECT, WEB);
+    _cleanup_free_ char *threads = xstrdup("");
+
+    for (int tid = 10000; tid < 11000; tid++)
+        string_replace(&threads, xasprintf("%s%d\n", threads, tid));
+    scratch_put(rig->root, S "cgroup.threads", threads);
+    rig_put(rig, THREAD(10999, "3"));
+    assert_obstacle(rig, op, "1,000 threads", "thread 10999 (web) is pinned");
+}
+
 #define NUMA_STAT S "memory.numa_stat=anon N0=8192 N252=4096\nfile N0=99999\nfile_mapped N0=4096 N252=0\nanon_thp N0=7"
 #define MAPS "proc/40/numa_maps=1000 default file=/N0\\0759 mapmax=2 N0=2 N252=4 kernelpagesize_kB=4\n"
 
@@ -236,6 +248,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_obstacles),
         cmocka_unit_test(test_checks_while_placed),
+        cmocka_unit_test(test_last_of_many_threads_is_checked),
         cmocka_unit_test(test_footprint),
         cmocka_unit_test(test_vfio_pins_what_it_locks),
         cmocka_unit_test(test_move_pages_stops_when_told),

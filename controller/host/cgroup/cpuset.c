@@ -151,9 +151,17 @@ int cpuset_subtree(int root_fd, const char *cgroup, Strings *cgroups) {
 }
 
 void cpuset_tasks(int root_fd, const char *cgroup, const char *file, Tasks *tasks) {
-    _cleanup_free_ char *text = cpuset_attribute(root_fd, cgroup, file);
+    _cleanup_free_ char *path = cpuset_path(cgroup, file), *long_list = NULL;
+    Attribute start;
+    int size = read_short_at(root_fd, path, &start);
 
-    for (char *p = text, *end; p; p = end) {
+    /* Placed cgroups are listed every few seconds. One read returns up to a page, so a list far shorter is whole. */
+    if (read_failed(size, path))
+        return;
+    if (size > (int) (2 * KIB))
+        long_list = cpuset_attribute(root_fd, cgroup, file);
+
+    for (char *p = size > (int) (2 * KIB) ? long_list : start.text, *end; p; p = end) {
         long id = strtol(p, &end, 10);
 
         if (end == p)
