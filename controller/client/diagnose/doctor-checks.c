@@ -171,7 +171,7 @@ static Finding check_rivals(const DoctorChecks *c) {
     if (rival)
         return warning("Let only one program place each service. Until then, Huddle skips the groups that the other "
                        "program places.",
-                       "Another program sets CPUs on this host: %s.", rival);
+                       "%s.", rival);
     return fine("No other program that is known to set CPUs is running.");
 }
 

@@ -102,10 +102,12 @@ kernel_is() { [[ $(</proc/sys/kernel/osrelease) == "$1".* ]]; }
 # is_true EXPRESSION: arithmetic with fractions, by awk.
 is_true() { awk "BEGIN { exit !($1) }"; }
 
-# prints PATTERN COMMAND...: it succeeds, and its output or its diagnostics match the extended regular expression.
+# prints PATTERN COMMAND...: its output or its diagnostics match the extended regular expression. A command that fails
+# without saying so is a broken probe.
 prints() {
-    seen=$("${@:2}" 2>&1) || return 2
-    [[ $seen =~ $1 ]]
+    local status=0
+    seen=$("${@:2}" 2>&1) || status=$?
+    [[ $seen =~ $1 ]] || return $((status == 0 ? 1 : 2))
 }
 
 # exits_with STATUS COMMAND...
