@@ -10,7 +10,7 @@
 shopt -s globstar nullglob
 began=$EPOCHREALTIME
 work=/run/work
-top=/sys/fs/cgroup
+cgroup_root=/sys/fs/cgroup
 model=/sys/module/emupmu/parameters
 always=(Policy=always SustainSec=500ms)
 read -r all_cpus </sys/devices/system/cpu/online
@@ -207,7 +207,7 @@ run_in() {
 
 # sleep_in GROUP [WRAPPER...]: adds a sleeping process, and leaves its PID in $sleeper. A path is made if need be.
 sleep_in() {
-    [[ $1 != /* ]] || mkdir -p "$top$1"
+    [[ $1 != /* ]] || mkdir -p "$cgroup_root$1"
     find_cgroup "$1"
     (echo $BASHPID >"$cgroup/cgroup.procs" && exec "${@:2}" sleep infinity) &
     sleeper=$!
@@ -242,8 +242,8 @@ signal() {
 
 # find_cgroup GROUP: sets $cgroup to its directory.
 find_cgroup() {
-    [[ $1 == /* ]] && cgroup=$top$1 && [[ -d $cgroup ]] && return
-    for cgroup in "$top"/{,*/,*/*/,*/*/*/}"$1"; do [[ -d $cgroup ]] && return; done
+    [[ $1 == /* ]] && cgroup=$cgroup_root$1 && [[ -d $cgroup ]] && return
+    for cgroup in "$cgroup_root"/{,*/,*/*/,*/*/*/}"$1"; do [[ -d $cgroup ]] && return; done
     fail "there is no cgroup for $1"
 }
 
@@ -351,7 +351,7 @@ has_grown() {
 
 ## What Huddle leaves on the host
 
-no_anchors() { are_none {"$top"/**,/run/systemd/transient}/*huddled_cpuset.slice; }
+no_anchors() { are_none {"$cgroup_root"/**,/run/systemd/transient}/*huddled_cpuset.slice; }
 
 no_records() { are_none /run/huddle/undo-*; }
 
@@ -434,7 +434,7 @@ throughput() {
 # perf_counts GROUP EVENT COMMAND...: prints the instructions and the events that perf counts meanwhile.
 perf_counts() {
     find_cgroup "$1"
-    local name=${cgroup#"$top"/}
+    local name=${cgroup#"$cgroup_root"/}
     perf stat --all-cpus --field-separator=';' --event="{instructions,$2}" --cgroup="$name,$name" "${@:3}" 2>&1 |
         awk -F';' '$1 ~ /^[0-9]+$/ { count[n++] = $1 } END { if (n != 2) exit 1; print count[0], count[1] }'
 }

@@ -77,7 +77,7 @@ test_rival_writer_is_left_alone() {
     start_huddled
     wait_for 90 is_bound app.service
 
-    while echo 2-5 >"${top:?}/app.slice/app.service/cpuset.cpus"; do nap 2; done &
+    while echo 2-5 >"${cgroup_root:?}/app.slice/app.service/cpuset.cpus"; do nap 2; done &
     wait_for 240 stays_with_rival
     wait_for 90 is_skipped app.service 'another program'
 }

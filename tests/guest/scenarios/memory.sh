@@ -71,10 +71,10 @@ test_page_cache_is_kept() {
     wait_for 90 is_bound db.slice
 
     run_in db.service dd if=$table of=/dev/null bs=1M status=none
-    stat_of "${top:?}/db.slice/memory.stat" workingset_refault_file
+    stat_of "${cgroup_root:?}/db.slice/memory.stat" workingset_refault_file
     before=${value:?}
     run_in db.service dd if=$table of=/dev/null bs=1M status=none
-    stat_of "$top/db.slice/memory.stat" workingset_refault_file
+    stat_of "$cgroup_root/db.slice/memory.stat" workingset_refault_file
     check test $(((value - before) / 256)) -lt 50 # MB read again
     check is_cached 1150
     check is_placed_unbound db.slice

@@ -22,8 +22,8 @@ test_delegated_cgroups_with_odd_names() {
     start_service plain system.slice sleep infinity
     sleep_in /system.slice/plain.service/sub
     sleep_in $owner/vm
-    mkdir "${top:?}$owner/vm/vcpu"
-    echo threaded >"$top$owner/vm/vcpu/cgroup.type"
+    mkdir "${cgroup_root:?}$owner/vm/vcpu"
+    echo threaded >"$cgroup_root$owner/vm/vcpu/cgroup.type"
 
     place_always "$owner/x/y/*" $owner/vm/vcpu /system.slice/plain.service/sub
     start_huddled

@@ -38,7 +38,7 @@ test_unsafe_groups_are_skipped() {
 
 scenario limits_and_device_rules_survive host=nopmu kernels=6.12
 test_limits_and_device_rules_survive() {
-    local units=(t-{plain,guest}.service) guest=${top:?}/guests.slice/t-guest.service
+    local units=(t-{plain,guest}.service) guest=${cgroup_root:?}/guests.slice/t-guest.service
     define_service t-plain.service Slice=app.slice
     define_service t-guest.service Slice=guests.slice Delegate=yes DevicePolicy=closed
     systemctl start "${units[@]}"
@@ -73,18 +73,18 @@ test_bystanders_keep_affinities() {
     configure '[Controller]' Mode=advise '[Group deep]' 'Match=/**/deep.service' "${always[@]:?}"
     start_huddled
     wait_for 90 has_state deep.service advised
-    check not grep -q cpuset "$top/cgroup.subtree_control"
+    check not grep -q cpuset "$cgroup_root/cgroup.subtree_control"
 
     place_always '/**/deep.service'
     systemctl reload huddled.service
     wait_for 90 is_bound deep.service
     check bystanders_are_untouched
-    check test -d "$top/a.slice/a-b.slice/a-b-huddled_cpuset.slice"
+    check test -d "$cgroup_root/a.slice/a-b.slice/a-b-huddled_cpuset.slice"
 
     systemctl stop huddled.service
     check is_free deep.service
     check no_leftovers
-    check not grep -q cpuset "$top/cgroup.subtree_control"
+    check not grep -q cpuset "$cgroup_root/cgroup.subtree_control"
     check bystanders_are_untouched
 }
 
@@ -92,7 +92,7 @@ off_the_partition() { has_cpus app.slice 0-3 || has_cpus app.slice 4-5; }
 
 # start_partition TYPE: gives CPUs 6-7 to realtime.slice alone, and starts app.slice on the others.
 start_partition() {
-    partition=$top/realtime.slice/cpuset.cpus.partition
+    partition=$cgroup_root/realtime.slice/cpuset.cpus.partition
     drop_in realtime.slice cpus '[Slice]' AllowedCPUs=6-7
     start_service realtime realtime.slice sleep infinity
     start_service app app.slice sleep infinity

@@ -17,7 +17,7 @@ test_new_settings_free_the_unit() {
     systemctl start {pins,policy,owner,plain}.service
     vacate owner.service
     sleep_in $owner/child
-    echo +cpuset >"${top:?}$owner/cgroup.subtree_control"
+    echo +cpuset >"${cgroup_root:?}$owner/cgroup.subtree_control"
     sleep_in pins.service && pinned=${sleeper:?}
     sleep_in pins.service && unchanged=$sleeper
     sleep_in pins.service && straddling=$sleeper
@@ -30,7 +30,7 @@ test_new_settings_free_the_unit() {
     pin "$unchanged" "${cpus:?}" # as a runtime does that saves its mask and restores it
     pin "$pinned" $own
     pin "$straddling" 1,5
-    echo $own >"$top$owner/child/cpuset.cpus"
+    echo $own >"$cgroup_root$owner/child/cpuset.cpus"
     sleep_in policy.service numactl --membind="$socket"
     wait_for $freed_within is_free "$unpinned" "$unchanged" policy.service $owner/main
     check has_cpus "$pinned" $own
@@ -60,13 +60,13 @@ test_release_is_whole() {
 
     say "a thread that sets the mask it has is not pinned, and gets all CPUs afterwards"
     pin "$unchanged" "$cpus"
-    echo 77 >"$top/app.slice/app.service/pids.max"
-    echo 268435456 >"$top/app.slice/app.service/memory.max"
+    echo 77 >"$cgroup_root/app.slice/app.service/pids.max"
+    echo 268435456 >"$cgroup_root/app.slice/app.service/memory.max"
     holds_for 11 is_placed_unbound app.service
     sleep_in app.service numactl --interleave=all
     huddlectl release app.service
     check is_free app.service
     check has_policy "$sleeper" interleave:0-1
-    check is_file "$top/app.slice/app.service/pids.max" 77
-    check is_file "$top/app.slice/app.service/memory.max" 268435456
+    check is_file "$cgroup_root/app.slice/app.service/pids.max" 77
+    check is_file "$cgroup_root/app.slice/app.service/memory.max" 268435456
 }

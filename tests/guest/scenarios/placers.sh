@@ -33,10 +33,10 @@ test_slurm_job_stays_inside_its_cpus() {
     start_service stepd system.slice --property=Delegate=yes sleep infinity
     vacate stepd.service
     sleep_in $job/step_0/user/task_0
-    for path in $owner $job{,/step_0{,/user}}; do echo +cpuset >"${top:?}$path/cgroup.subtree_control"; done
+    for path in $owner $job{,/step_0{,/user}}; do echo +cpuset >"${cgroup_root:?}$path/cgroup.subtree_control"; done
     for path in $job{,/step_0/user}; do
-        echo 2-7 >"$top$path/cpuset.cpus"
-        echo 0-1 >"$top$path/cpuset.mems"
+        echo 2-7 >"$cgroup_root$path/cpuset.cpus"
+        echo 0-1 >"$cgroup_root$path/cpuset.mems"
     done
 
     place_always $job

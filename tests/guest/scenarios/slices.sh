@@ -64,7 +64,7 @@ scenario scope_in_a_user_slice host=nopmu kernels=6.1
 test_scope_in_a_user_slice() {
     local scope=/user.slice/user-1000.slice/job.scope
     systemd-run --quiet --scope --unit=job --slice=user-1000.slice sleep infinity &
-    wait_for 30 test -d "${top:?}$scope"
+    wait_for 30 test -d "${cgroup_root:?}$scope"
     check prints '^yes$' systemctl show --value --property=StopWhenUnneeded user-1000.slice
     place_always $scope
     start_huddled
@@ -72,11 +72,11 @@ test_scope_in_a_user_slice() {
     holds_for 2 is_bound $scope
     systemctl daemon-reload
     wait_for 10 is_bound $scope
-    check test -d "$top/user.slice/user-huddled_cpuset.slice"
-    check test -d "$top/user.slice/user-1000.slice/user-1000-huddled_cpuset.slice"
+    check test -d "$cgroup_root/user.slice/user-huddled_cpuset.slice"
+    check test -d "$cgroup_root/user.slice/user-1000.slice/user-1000-huddled_cpuset.slice"
 
     say "the anchor does not keep the slice alive after the scope"
     systemctl stop job.scope
     wait_for 30 no_leftovers
-    wait_for 30 test ! -d "$top/user.slice/user-1000.slice"
+    wait_for 30 test ! -d "$cgroup_root/user.slice/user-1000.slice"
 }

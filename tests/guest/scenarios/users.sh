@@ -12,7 +12,7 @@ start_users_service() {
 
 scenario user_changes_nothing host=nopmu kernels=6.1 long
 test_user_changes_nothing() {
-    local call directory=${top:?}/system.slice/app.service
+    local call directory=${cgroup_root:?}/system.slice/app.service
     local bus=(busctl call org.huddle.Huddle1 /org/huddle/Huddle1 org.huddle.Huddle1)
     install -d -o nobody "${work:?}/home"
     cd / # which the user may enter
@@ -40,7 +40,7 @@ test_user_changes_nothing() {
     check is_free "$(main_pid app.service)"
 }
 
-has_cgroup() { not are_none "$top"/**/"$1"/; }
+has_cgroup() { not are_none "$cgroup_root"/**/"$1"/; }
 
 scenario users_own_units_are_ignored host=nopmu kernels=6.1 long
 test_users_own_units_are_ignored() {
