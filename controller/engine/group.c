@@ -83,11 +83,12 @@ static const Placement *find_blocked_member(const Group *g, uint64_t now_usec) {
 
     for (size_t i = 0; i < g->placements.n; i++) {
         const Placement *p = g->placements.items[i];
+        bool running = p->leaf->state == LEAF_ACTIVE;
 
         if (placement_obstacle(p, now_usec))
             first = first ? first : p;
         else
-            any_clear |= p->leaf->state == LEAF_ACTIVE;
+            any_clear |= running;
 
         if (i + 1 < g->placements.n && g->placements.items[i + 1]->member == p->member)
             continue;

@@ -66,32 +66,32 @@ int bpf_counters_open(unsigned n_cpus, BpfCounters **ret, _unused_ char **ret_er
     return 0;
 }
 
-void bpf_counters_free(BpfCounters *l) {
-    if (!l)
+void bpf_counters_free(BpfCounters *c) {
+    if (!c)
         return;
 
-    (void) close(l->fd);
-    free(l->maps);
-    free(l);
+    (void) close(c->fd);
+    free(c->maps);
+    free(c);
 }
 
-int bpf_counters_set_counter(BpfCounters *l, _unused_ unsigned cpu, _unused_ unsigned column, _unused_ int fd) {
-    return poke(l->fd);
+int bpf_counters_set_counter(BpfCounters *c, _unused_ unsigned cpu, _unused_ unsigned column, _unused_ int fd) {
+    return poke(c->fd);
 }
 
-int bpf_counters_attach(BpfCounters *l, _unused_ BpfTrigger trigger, _unused_ int fd) {
-    return poke(l->fd);
+int bpf_counters_attach(BpfCounters *c, _unused_ BpfTrigger trigger, _unused_ int fd) {
+    return poke(c->fd);
 }
 
-int bpf_counters_assign(BpfCounters *l, _unused_ uint64_t cgroup_id, _unused_ uint32_t row) {
-    return poke(l->fd);
+int bpf_counters_assign(BpfCounters *c, _unused_ uint64_t cgroup_id, _unused_ uint32_t row) {
+    return poke(c->fd);
 }
 
-int bpf_counters_restart(BpfCounters *l) {
-    return poke(l->fd);
+int bpf_counters_restart(BpfCounters *c) {
+    return poke(c->fd);
 }
 
-BpfRow bpf_counters_read(_unused_ const BpfCounters *l, _unused_ uint32_t row) {
+BpfRow bpf_counters_read(_unused_ const BpfCounters *c, _unused_ uint32_t row) {
     uint64_t usec = clock_usec(CLOCK_MONOTONIC), nsec = usec * 1000;
 
     return (BpfRow){

@@ -31,35 +31,35 @@ int bpf_counters_open(_unused_ unsigned n_cpus, BpfCounters **ret, char **ret_er
     return 0;
 }
 
-void bpf_counters_free(_unused_ BpfCounters *l) {
+void bpf_counters_free(_unused_ BpfCounters *c) {
 }
 
-int bpf_counters_set_counter(_unused_ BpfCounters *l, unsigned cpu, unsigned column, int fd) {
+int bpf_counters_set_counter(_unused_ BpfCounters *c, unsigned cpu, unsigned column, int fd) {
     assert_int_equal(fake_perf.events[fd].cpu, cpu);
     assert_int_equal(fake_perf.events[fd].attr.type == PERF_TYPE_SOFTWARE, column == BPF_COUNTERS_CLOCK);
     return 0;
 }
 
-int bpf_counters_attach(_unused_ BpfCounters *l, _unused_ BpfTrigger trigger, int fd) {
+int bpf_counters_attach(_unused_ BpfCounters *c, _unused_ BpfTrigger trigger, int fd) {
     assert_true(fake_perf.events[fd].attr.sample_period > 0);
     return 0;
 }
 
-int bpf_counters_assign(BpfCounters *l, uint64_t cgroup_id, uint32_t row) {
-    ARRAY_FOREACH(id, l->cgroups)
+int bpf_counters_assign(BpfCounters *c, uint64_t cgroup_id, uint32_t row) {
+    ARRAY_FOREACH(id, c->cgroups)
         if (*id == cgroup_id)
             *id = 0;
-    l->cgroups[row] = row > 0 ? cgroup_id : 0;
+    c->cgroups[row] = row > 0 ? cgroup_id : 0;
     return 0;
 }
 
-int bpf_counters_restart(BpfCounters *l) {
-    l->n_restarts++;
+int bpf_counters_restart(BpfCounters *c) {
+    c->n_restarts++;
     return 0;
 }
 
-BpfRow bpf_counters_read(const BpfCounters *l, uint32_t row) {
-    return l->rows[row];
+BpfRow bpf_counters_read(const BpfCounters *c, uint32_t row) {
+    return c->rows[row];
 }
 
 typedef struct Rig {

@@ -37,7 +37,8 @@ place_the_old_way() {
     find_cgroup "$1"
     mkdir -p /run/huddle
     printf '{"version": 1, "cgroup": "%s", "unit": "%s", "id": %d, "cpus": %s, "mems": %s}\n' \
-        "${cgroup#"${cgroup_root:?}"}" "$1" "$(stat --format=%i "$cgroup")" "$(old_entry "$3" "${prefix}CPUs.conf" "$4")" \
+        "${cgroup#"${cgroup_root:?}"}" "$1" "$(stat --format=%i "$cgroup")" \
+        "$(old_entry "$3" "${prefix}CPUs.conf" "$4")" \
         "$(old_entry '' "${prefix}MemoryNodes.conf" 1)" >"/run/huddle/$(old_record_name "$1")"
     systemctl set-property --runtime "$1" "AllowedCPUs=$4" AllowedMemoryNodes=1
     stamp "${prefix}CPUs.conf" "$2" AllowedCPUs "$4"
