@@ -53,6 +53,7 @@ static LaneKind lane_of(const Operation *op) {
 typedef struct LaneThread {
     Worker *worker;
     Lane lane;
+    RivalCache rivals;
 } LaneThread;
 
 typedef struct QueuedOperation {
@@ -87,7 +88,8 @@ int executor_new(sd_event *event, const char *root, OperationHandler on_done, vo
 
         if (r < 0)
             return r;
-        e->threads[kind].lane = (Lane){ e->root, e->root_fd, e->guard, systemd_new(), affinities_new() };
+        e->threads[kind].lane =
+            (Lane){ e->root, e->root_fd, e->guard, systemd_new(), affinities_new(), &e->threads[kind].rivals };
     }
 
     *ret = TAKE_PTR(e);

@@ -77,7 +77,7 @@ static void test_cases(_unused_ void **state) {
 
         put_files(root, c->files);
         root_fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
-        expect(rival_find(root_fd, c->cgroup), c->words);
+        expect(rival_find(root_fd, c->cgroup, &(RivalCache){ 0 }), c->words);
     }
 }
 
@@ -90,17 +90,17 @@ static void test_scan_serves_until_kubelet_ends(_unused_ void **state) {
 
     /* Only a new scan could notice the other directory. */
     put_files(root, KUBELET " --root-dir=/b");
-    expect(rival_find(root_fd, POD), NULL);
+    expect(rival_find(root_fd, POD, &(RivalCache){ 0 }), NULL);
 
     put_files(root, "proc/9/comm\tbash\n|proc/10/comm\tkubelet\n|proc/10/cmdline\tkubelet --root-dir=/b");
-    expect(rival_find(root_fd, POD), "/b/cpu_manager_state");
+    expect(rival_find(root_fd, POD, &(RivalCache){ 0 }), "/b/cpu_manager_state");
 
     /* The pods keep their CPUs while kubelet restarts. */
     put_files(root, "proc/10/comm\tbash\n");
-    expect(rival_find(root_fd, POD), "/b/cpu_manager_state");
+    expect(rival_find(root_fd, POD, &(RivalCache){ 0 }), "/b/cpu_manager_state");
 
     put_files(root, "b/cpu_manager_state\t{\"policyName\":\"none\"}");
-    expect(rival_find(root_fd, POD), NULL);
+    expect(rival_find(root_fd, POD, &(RivalCache){ 0 }), NULL);
 }
 
 int main(void) {

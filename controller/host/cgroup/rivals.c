@@ -15,6 +15,8 @@
 #define SCAN_USEC (5 * USEC_PER_SEC)
 #define SCAN_WITH_KUBELET_USEC USEC_PER_MINUTE
 
+#define BURST_USEC (100 * USEC_PER_MSEC)
+
 #define NUMAD_CLAUSE "numad is running, and places processes too; stop numad.service"
 
 typedef enum ProgramKind {
@@ -283,9 +285,14 @@ static char *find_among_processes(int root_fd, bool force_scan) {
     return clause;
 }
 
-char *rival_find(int root_fd, const char *cgroup) {
-    if (numad_runs(root_fd))
-        return xstrdup(NUMAD_CLAUSE);
+char *rival_find(int root_fd, const char *cgroup, RivalCache *cache) {
+    uint64_t now_usec = clock_usec(CLOCK_MONOTONIC);
+
+    if (now_usec >= cache->no_numad_until_usec) {
+        if (numad_runs(root_fd))
+            return xstrdup(NUMAD_CLAUSE);
+        cache->no_numad_until_usec = now_usec + BURST_USEC;
+    }
 
     /* With --cgroup-root=, the systemd driver makes a name such as kubelet-kubepods.slice. */
     return strstr(cgroup, "/kubepods") || strstr(cgroup, "-kubepods") ? find_among_processes(root_fd, false) : NULL;

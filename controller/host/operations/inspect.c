@@ -114,9 +114,10 @@ static char *find_mapping_policy(int root_fd, const Tasks *processes) {
 
 /* The obstacles that both an inspection and a check look for, except memory policies. Appends the subtree's threads to
  * `threads`. */
-static char *find_conflict(int root_fd, const Strings *cgroups, hwloc_bitmap_t const required[static N_RESOURCES],
+static char *find_conflict(const Lane *lane, const Strings *cgroups, hwloc_bitmap_t const required[static N_RESOURCES],
                            hwloc_const_bitmap_t expected, Tasks *threads) {
-    char *found = rival_find(root_fd, cgroups->items[0]);
+    int root_fd = lane->root_fd;
+    char *found = rival_find(root_fd, cgroups->items[0], lane->rivals);
 
     if (!found)
         found = find_narrow_child(root_fd, cgroups, required);
@@ -157,7 +158,7 @@ int perform_inspect(const Lane *lane, Operation *op) {
     if (!op->obstacle)
         op->obstacle = find_partition(lane->root_fd, &cgroups);
     if (!op->obstacle)
-        op->obstacle = find_conflict(lane->root_fd, &cgroups, effective, effective[RESOURCE_CPUS], &threads);
+        op->obstacle = find_conflict(lane, &cgroups, effective, effective[RESOURCE_CPUS], &threads);
     if (!op->obstacle)
         op->obstacle = find_task_policy(lane->root_fd, &threads);
     if (op->obstacle)
@@ -178,8 +179,8 @@ int perform_check(const Lane *lane, Operation *op) {
     /* A unit that joins a placed slice has not been inspected, so its first check also looks for partitions. */
     op->obstacle = op->value ? NULL : find_partition(lane->root_fd, &cgroups);
     if (!op->obstacle)
-        op->obstacle = find_conflict(lane->root_fd, &cgroups, op->required,
-                                     op->value ? op->value : op->required[RESOURCE_CPUS], &threads);
+        op->obstacle =
+            find_conflict(lane, &cgroups, op->required, op->value ? op->value : op->required[RESOURCE_CPUS], &threads);
     if (op->obstacle || threads.n == 0)
         return 0;
 

@@ -4,6 +4,7 @@
 
 #include "engine/operation.h"
 #include "host/cgroup/affinity.h"
+#include "host/cgroup/rivals.h"
 #include "host/memory/guard-process.h"
 #include "host/systemd/systemd.h"
 
@@ -14,6 +15,7 @@ typedef struct Lane {
     GuardProcess *guard;    /* shared by all lanes */
     Systemd *systemd;       /* the lane's own connection */
     Affinities *bystanders; /* recorded before the cpuset controller is switched on or off */
+    RivalCache *rivals;
 } Lane;
 
 /* writer.c */
