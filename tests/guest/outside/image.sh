@@ -9,7 +9,7 @@ host_suite=bookworm
 guest_packages=(
     systemd systemd-sysv dbus procps util-linux kmod
     linux-perf numactl numad hwloc-nox sysbench jq strace
-    libhwloc15 libpfm4 libinih1 libjansson4 libbpf1
+    libhwloc15 libpfm4 libinih1 libjansson4 libbpf1 libcurl4 libprotobuf-c1
 )
 race_packages=(memcached libmemcached-tools)
 declare -A kernel_packages=([6.1]=linux-image-amd64 [6.12]=linux-image-6.12-amd64)
@@ -117,11 +117,11 @@ add_module() {
     echo "$name" >>modules/order
 }
 
-# Leaves of a kernel's unpacked packages the plain kernel, and the modules that reach the root and the job.
+# Leaves of a kernel's unpacked packages the plain kernel, and the modules for the root, the job and containers.
 extract_kernel() {
     local file sectors offset length unpack=xz
     mkdir modules
-    for file in virtio_pci virtio_blk crc32c_generic ext4 9pnet_virtio 9p; do add_module "$file"; done
+    for file in virtio_pci virtio_blk crc32c_generic ext4 9pnet_virtio 9p overlay; do add_module "$file"; done
 
     # Unpacking itself takes an emulated kernel seconds. The x86 boot protocol says where the plain one lies.
     file=$(find . -type f -name 'vmlinuz*' -print -quit)
