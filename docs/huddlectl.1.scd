@@ -60,12 +60,16 @@ These commands need the daemon, and any user may run them.
 	needs no daemon and changes nothing. Without root or counters, it ranks by
 	CPU use.
 
-*manage* [*--runtime*] _UNIT_... [_KEY_=_VALUE_...]
-	Opt units in with *Policy=auto* at once, by writing a drop-in of
-	*huddle.conf*(5). A _UNIT_ is a service, scope or slice, or a cgroup's path,
-	which may be a glob. The _KEY_ arguments are settings of a group, and replace
-	those of an earlier *manage*. With *--runtime* the change lasts until the
-	next boot. A unit's own *[X-Huddle]* section still wins. This needs root.
+*manage* [*--runtime*] [*--reset*] _UNIT_... [_KEY_=_VALUE_...]
+	Opt units in at once, by writing a drop-in of *huddle.conf*(5). A _UNIT_ is a
+	service, scope or slice, or a cgroup's path, which may be a glob. The _KEY_
+	arguments are settings of a group, and the default is *Policy=auto*. With
+	*--runtime* the change lasts until the next boot. A unit's own *[X-Huddle]*
+	section still wins. This needs root.
+
+	A later *manage* changes only the settings that it names, and _KEY_= removes
+	one. *--reset* drops all earlier ones. The command says whether anything has
+	changed, and with *--json* gives that as "changed".
 
 *unmanage* [*--runtime*] _UNIT_...
 	Undo *manage*, and free the units. If a *[Group]* or a parent slice still

@@ -19,9 +19,9 @@ typedef struct Item {
 } Item;
 
 typedef struct Job {
-    bool manage, runtime; /* the verb is manage, not unmanage; --runtime was given */
-    Layer layer;          /* what the drop-ins say */
-    Systemd *systemd;     /* NULL on a host without systemd */
+    bool manage;      /* the verb is manage, not unmanage */
+    Amendment wanted; /* for unmanage, its layer holds Policy=off */
+    Systemd *systemd; /* NULL on a host without systemd */
     VECTOR(Item) items;
 } Job;
 
@@ -34,7 +34,7 @@ static void job_clear(Job *job) {
     }
     free(job->items.items);
     systemd_free(job->systemd);
-    layer_clear(&job->layer);
+    layer_clear(&job->wanted.layer);
 }
 
 static bool is_assignment(const char *argument) {
@@ -44,22 +44,30 @@ static bool is_assignment(const char *argument) {
 static int add_assignment(Job *job, const char *argument, char **ret_error) {
     _cleanup_free_ char *copy = xstrdup(argument);
     char *value = copy, *key = strsep(&value, "=");
+    Layer *layer = &job->wanted.layer;
     int index;
 
-    index = option_assign(&settings_table, NULL, blank_trim(key), blank_trim(value), &job->layer.settings, ret_error);
+    value = blank_trim(value);
+    index = option_assign(&settings_table, NULL, blank_trim(key), value, &layer->settings, ret_error);
     if (index < 0)
         return index;
 
-    string_replace(&job->layer.origins[index], xstrdup(COMMAND_LINE));
+    job->wanted.unset[index] = *value == '\0';
+    string_replace(&layer->origins[index], job->wanted.unset[index] ? NULL : xstrdup(COMMAND_LINE));
     return 0;
 }
 
 static int read_settings(Job *job, const Invocation *call) {
     _cleanup_free_ char *error = NULL;
+    Layer *layer = &job->wanted.layer;
     size_t n_assignments = 0;
 
-    job->layer.settings.policy = job->manage ? POLICY_AUTO : POLICY_OFF;
-    job->layer.origins[SETTING_POLICY] = xstrdup(COMMAND_LINE);
+    job->wanted.runtime = invocation_option(call, "runtime");
+    job->wanted.reset = job->manage && invocation_option(call, "reset");
+    if (!job->manage) {
+        layer->settings.policy = POLICY_OFF;
+        layer->origins[SETTING_POLICY] = xstrdup(COMMAND_LINE);
+    }
 
     VECTOR_FOREACH(argument, call->args) {
         if (strpbrk(*argument, "\r\n"))
@@ -76,7 +84,7 @@ static int read_settings(Job *job, const Invocation *call) {
 
     if (n_assignments == call->args.n)
         return usage_error(call, "Name a unit to manage.");
-    if (job->manage && job->layer.settings.policy == POLICY_OFF)
+    if (job->manage && layer->origins[SETTING_POLICY] && layer->settings.policy == POLICY_OFF)
         return usage_error(call, "To opt a unit out, use 'huddlectl unmanage'.");
     return 0;
 }
@@ -138,16 +146,10 @@ static bool is_opted_in(const Item *item) {
     return item->outcome.layer.settings.policy != POLICY_OFF;
 }
 
-/* Without `all`, writes drop-ins only for the items that are still opted in. */
-static int write_dropins(Job *job, bool all, char **ret_error) {
+static int opt_in(Job *job, char **ret_error) {
     VECTOR_FOREACH(item, job->items) {
-        _cleanup_free_ char *text = NULL;
-        int r;
+        int r = opt_in_amend(&item->files, &item->candidate, &job->wanted, ret_error);
 
-        if (!all && !is_opted_in(item))
-            continue;
-        text = opt_in_text(&item->candidate, &job->layer);
-        r = opt_in_write(&item->files, job->runtime, text, ret_error);
         if (r < 0)
             return r;
     }
@@ -160,13 +162,23 @@ static int opt_out(Job *job, char **ret_error) {
     int r;
 
     VECTOR_FOREACH(item, job->items) {
-        r = opt_in_write(&item->files, job->runtime, NULL, ret_error);
+        r = opt_in_write(&item->files, job->wanted.runtime, NULL, ret_error);
         if (r < 0)
             return r;
     }
 
     r = find_outcomes(job, ret_error);
-    return r < 0 ? r : write_dropins(job, false, ret_error);
+    if (r < 0)
+        return r;
+
+    VECTOR_FOREACH(item, job->items) {
+        _cleanup_free_ char *text = is_opted_in(item) ? opt_in_text(&item->candidate, &job->wanted.layer) : NULL;
+
+        r = opt_in_write(&item->files, job->wanted.runtime, text, ret_error);
+        if (r < 0)
+            return r;
+    }
+    return find_outcomes(job, ret_error);
 }
 
 /* Returns 1 once the daemon has the new configuration, and 0 if no daemon can be reached. */
@@ -202,15 +214,23 @@ static void warn(json_t *warnings, char *text) {
     free(text);
 }
 
+static bool is_ours(const Item *item, const char *origin) {
+    return origin && (startswith(origin, item->files.paths[false]) || startswith(origin, item->files.paths[true]));
+}
+
 static void warn_of_overrides(const Job *job, const Item *item, json_t *warnings) {
-    const Layer *effective = &item->outcome.layer;
+    const Layer *effective = &item->outcome.layer, *given = &job->wanted.layer;
 
     for (size_t i = 0; i < N_SETTINGS; i++) {
         const Option *option = &settings_table.options[i];
-        _cleanup_free_ char *wanted = option_format(option, &job->layer.settings);
+        _cleanup_free_ char *wanted = option_format(option, &given->settings);
         _cleanup_free_ char *found = option_format(option, &effective->settings);
 
-        if (job->layer.origins[i] && effective->origins[i] && !streq(wanted, found))
+        bool overridden = given->origins[i] ? !streq(wanted, found)
+                                            : i == SETTING_POLICY && !is_ours(item, effective->origins[i]) &&
+                                                  effective->settings.policy != POLICY_AUTO;
+
+        if (overridden && effective->origins[i])
             warn(warnings, xasprintf("%s has %s=%s from %s, which overrides this command. Change it there.",
                                      item->candidate.name, option->key, found, effective->origins[i]));
     }
@@ -219,7 +239,7 @@ static void warn_of_overrides(const Job *job, const Item *item, json_t *warnings
 static json_t *item_document(const Job *job, const Item *item) {
     const Candidate *c = &item->candidate;
     const Resolution *r = &item->outcome;
-    const char *file = item->files.paths[job->runtime];
+    const char *file = item->files.paths[job->wanted.runtime];
     json_t *warnings = json_array();
 
     /* A glob is not a cgroup, so resolving it says nothing about the cgroups that it matches. */
@@ -234,27 +254,33 @@ static json_t *item_document(const Job *job, const Item *item) {
         warn(warnings, xasprintf("%s is part of the group %s, and still moves with it. To free it, opt that group out.",
                                  c->name, r->outer));
 
-    return json_pack("{so so sb so so}", "name", json_text(c->name), "cgroup", json_text(c->cgroup), "managed", managed,
-                     "file", json_text(access(file, F_OK) >= 0 ? file : NULL), "warnings", warnings);
+    return json_pack("{so so sb ss? sb so so}", "name", json_text(c->name), "cgroup", json_text(c->cgroup), "managed",
+                     managed, "policy", managed && is_opted_in(item) ? policy_names[r->layer.settings.policy] : NULL,
+                     "changed", opt_in_changed(&item->files), "file", json_text(access(file, F_OK) >= 0 ? file : NULL),
+                     "warnings", warnings);
 }
 
 static void print_result(const Job *job, const json_t *unit) {
     const char *name = field_text(unit, "name"), *file = field_text(unit, "file");
     bool managed = json_is_true(json_object_get(unit, "managed"));
+    bool changed = json_is_true(json_object_get(unit, "changed"));
 
-    if (*file != '\0')
+    if (changed && *file != '\0')
         printf("Wrote %s.\n", file);
-    printf("%s is %s%s.\n", name,
+    printf("%s is %s%s.", name,
            managed == job->manage ? (managed ? "managed" : "not managed")
                                   : (managed ? "still managed" : "still not managed"),
-           managed == job->manage && job->runtime && *file != '\0' ? " until the next boot" : "");
+           managed == job->manage && job->wanted.runtime && *file != '\0' ? " until the next boot" : "");
+    if (*field_text(unit, "policy") != '\0')
+        printf(" It has Policy=%s.", field_text(unit, "policy"));
+    puts(changed ? "" : " Nothing has changed.");
 }
 
 static int run(const Invocation *call) {
-    _cleanup_(job_clear)
-        Job job = { .manage = call->verb == &verb_manage, .runtime = invocation_option(call, "runtime") != NULL };
+    _cleanup_(job_clear) Job job = { .manage = call->verb == &verb_manage };
     _cleanup_json_ json_t *units = json_array(), *document = NULL;
     _cleanup_free_ char *error = NULL;
+    bool changed = false;
     int r;
 
     r = read_settings(&job, call);
@@ -265,7 +291,7 @@ static int run(const Invocation *call) {
     if (r < 0)
         return log_error_errno(r, "%s", error);
 
-    r = job.manage ? write_dropins(&job, true, &error) : opt_out(&job, &error);
+    r = job.manage ? opt_in(&job, &error) : opt_out(&job, &error);
     if (r < 0) {
         VECTOR_FOREACH(item, job.items)
             opt_in_revert(&item->files);
@@ -277,11 +303,12 @@ static int run(const Invocation *call) {
 
         if (!call->json)
             print_result(&job, unit);
+        changed |= json_is_true(json_object_get(unit, "changed"));
         (void) json_array_append_new(units, unit);
     }
 
     r = reload_daemon();
-    document = json_pack("{sO sb}", "units", units, "applied", r > 0);
+    document = json_pack("{sO sb sb}", "units", units, "changed", changed, "applied", r > 0);
     if (call->json)
         output_json(stdout, document);
     return MIN(r, 0);
@@ -293,12 +320,14 @@ const Verb verb_manage = {
     .min_args = 1,
     .max_args = SIZE_MAX,
     .summary = "Opt units in",
-    .description = "Opt units in with Policy=auto. This writes a drop-in of huddle.conf, and takes effect at once. A UNIT is a service, "
+    .description = "Opt units in, by default with Policy=auto. This writes a drop-in of huddle.conf, and takes effect at once. A UNIT is a service, "
                    "scope or slice, transient or not, or the path of a cgroup, which may be a glob. KEY=VALUE is any "
-                   "setting of a group. Settings from an earlier 'manage' of the same unit are dropped.\n\n"
+                   "setting of a group. A later 'manage' of the same unit changes only the settings that it names, and "
+                   "KEY= removes one. The command says whether anything has changed.\n\n"
                    "Warns if the unit holds no processes, or if its [X-Huddle] section overrides the change.",
     .options = {
         { "runtime", NULL, "Make the change last only until the next boot" },
+        { "reset", NULL, "Drop the settings of earlier commands" },
     },
     .examples = {
         { "manage mariadb", "Measure mariadb.service, and place it if that makes it faster" },

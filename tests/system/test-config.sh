@@ -60,3 +60,33 @@ count_dropins 0
 expect 0 '/jobs is managed' manage /jobs GroupBy=children
 expect 0 'Wrote.*/jobs/b is not managed' unmanage /jobs/b
 expect 0 'Match=/jobs/b.Policy=off' config
+
+# A second command amends the first, and says whether it has changed anything.
+settings_of_db() {
+    local found
+    found=$(find "$root" -name "zz-$1-_db-*" -exec grep -hv -e '^[#[]' -e ^Match= {} + | paste -sd " ")
+    [[ $found == "$2" ]] || fail "the $1 drop-in has '$found', not '$2'"
+}
+expect 0 'Wrote.*It has Policy=advise\.' manage /db Policy=advise
+expect 0 'Wrote.*It has Policy=advise\.' manage /db MemoryPlacement=migrate
+settings_of_db manage 'Policy=advise MemoryPlacement=migrate'
+expect 0 'Policy=advise\. Nothing has changed' manage /db
+expect 0 '"changed": false,[[:space:]]*"applied"' manage --json /db memoryplacement=migrate
+expect 0 '"changed": true,[[:space:]]*"applied"' manage --json /db MemoryPlacement= DwellSec=5
+settings_of_db manage 'Policy=advise DwellSec=5s'
+expect 0 'It has Policy=advise' manage --runtime /db MinGain=5% DwellSec=6
+expect 0 Wrote manage /db DwellSec=7
+settings_of_db runtime MinGain=5%
+expect 0 'It has Policy=auto' manage --reset /db
+settings_of_db manage Policy=auto
+settings_of_db runtime ''
+expect 0 'not managed\.' unmanage /db
+expect 0 'not managed\. Nothing has changed' unmanage /db
+expect 0 'Nothing has changed' unmanage /jobs/b
+
+# Advice that was meant to last until the next boot does not turn into moves either.
+expect 0 Wrote manage --runtime /db Policy=advise
+expect 0 'It has Policy=advise' manage /db DwellSec=5
+echo Polcy=auto >>"$(find "$root" -name 'zz-manage-_db-*')"
+expect 1 'Did you mean Policy=.*--reset.*Nothing was changed' manage /db
+expect 0 Wrote manage --reset /db

@@ -73,7 +73,7 @@ test_hold_survives_leaving_a_group() {
     start_daemon
     eventually is_placed /app /web
     huddlectl release /app
-    huddlectl manage /app Policy=always >"$scratch/last.log"
+    huddlectl manage /app Together= >"$scratch/last.log"
     stays_free 2
     is_free /web || fail '/web has lost its hold'
 

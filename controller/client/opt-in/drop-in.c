@@ -64,7 +64,7 @@ static void append_key(char **text, const char *key, const char *value) {
 }
 
 char *opt_in_text(const Candidate *c, const Layer *layer) {
-    char *text = xstrdup("# Written by huddlectl manage or unmanage, which replace this file.\n[Group]\n");
+    char *text = xstrdup("# Written by huddlectl manage or unmanage, which rewrite this file.\n[Group]\n");
     size_t offset, digits = libvirt_guest_number(c->cgroup, &offset);
     _cleanup_free_ char *number = xstrdup("");
 
@@ -106,8 +106,16 @@ static int write_or_remove(const char *path, const char *text) {
     return r;
 }
 
+/* With NULL: whether there is no such file. */
+static bool file_holds(const char *path, const char *text) {
+    _cleanup_free_ char *now = NULL;
+
+    (void) read_file_at(AT_FDCWD, path, READER_FILE_LIMIT, &now, NULL);
+    return streq_ptr(now, text);
+}
+
 static int change_file(const char *path, const char *text, char **ret_error) {
-    int r = write_or_remove(path, text);
+    int r = file_holds(path, text) ? 0 : write_or_remove(path, text);
 
     if (r < 0)
         return error_set(ret_error, r, "Cannot %s %s: %m.%s", text ? "write" : "remove", path,
@@ -121,12 +129,84 @@ int opt_in_write(const OptIn *o, bool runtime, const char *text, char **ret_erro
     return r < 0 || runtime ? r : change_file(o->paths[true], NULL, ret_error);
 }
 
+static int on_entry(const Entry *entry, void *userdata, char **ret_error) {
+    return entry->key && !strcaseeq(entry->key, "Match") ? layer_assign(userdata, NULL, entry, ret_error) : 0;
+}
+
+static void unset(Layer *layer, Setting row) {
+    string_replace(&layer->origins[row], NULL);
+}
+
+/* The settings of one drop-in, less the Policy=off of an `unmanage`. */
+static int read_earlier(const OptIn *o, bool runtime, Layer *layer, char **ret_error) {
+    const char *text = o->before[runtime];
+    int r = text ? reader_parse(o->paths[runtime], text, strlen(text), on_entry, layer, ret_error) : 0;
+
+    if (r < 0)
+        return error_set(ret_error, r, "%s Correct that file, or start afresh with --reset.", *ret_error);
+    if (layer->settings.policy == POLICY_OFF)
+        unset(layer, SETTING_POLICY);
+    return 0;
+}
+
+static bool same_setting(const Layer *a, const Layer *b, Setting row) {
+    _cleanup_free_ char *x = option_format(&settings_table.options[row], &a->settings);
+    _cleanup_free_ char *y = option_format(&settings_table.options[row], &b->settings);
+
+    return a->origins[row] && b->origins[row] && streq(x, y);
+}
+
+static int write_layer(const char *path, const Candidate *c, const Layer *layer, char **ret_error) {
+    _cleanup_free_ char *text = NULL;
+
+    for (Setting row = 0; row < N_SETTINGS && !text; row++)
+        if (layer->origins[row])
+            text = opt_in_text(c, layer);
+    return change_file(path, text, ret_error);
+}
+
+int opt_in_amend(const OptIn *o, const Candidate *c, const Amendment *a, char **ret_error) {
+    _cleanup_(layer_clear) Layer persistent = { 0 }, runtime = { 0 };
+    Layer *target = a->runtime ? &runtime : &persistent, *other = a->runtime ? &persistent : &runtime;
+    int r = 0;
+
+    if (a->runtime || !a->reset)
+        r = read_earlier(o, false, &persistent, ret_error);
+    if (r >= 0 && !a->reset)
+        r = read_earlier(o, true, &runtime, ret_error);
+    if (r < 0)
+        return r;
+
+    for (Setting row = 0; row < N_SETTINGS; row++)
+        if (a->layer.origins[row] || a->unset[row]) {
+            unset(target, row);
+            unset(&runtime, row);
+        }
+    layer_apply(target, &a->layer);
+
+    if (!target->origins[SETTING_POLICY] && !(a->runtime && persistent.origins[SETTING_POLICY])) {
+        target->settings.policy = other->origins[SETTING_POLICY] ? other->settings.policy : POLICY_AUTO;
+        target->origins[SETTING_POLICY] = xstrdup("default");
+    }
+
+    if (!a->runtime) {
+        for (Setting row = 0; row < N_SETTINGS; row++)
+            if (same_setting(&persistent, &runtime, row))
+                unset(&runtime, row);
+        r = write_layer(o->paths[false], c, &persistent, ret_error);
+    }
+    return r < 0 ? r : write_layer(o->paths[true], c, &runtime, ret_error);
+}
+
+bool opt_in_changed(const OptIn *o) {
+    return !file_holds(o->paths[false], o->before[false]) || !file_holds(o->paths[true], o->before[true]);
+}
+
 void opt_in_revert(const OptIn *o) {
     for (size_t i = 0; i < ELEMENTSOF(o->paths); i++) {
-        _cleanup_free_ char *now = NULL, *error = NULL;
+        _cleanup_free_ char *error = NULL;
 
-        (void) read_file_at(AT_FDCWD, o->paths[i], READER_FILE_LIMIT, &now, NULL);
-        if (!streq_ptr(now, o->before[i]) && change_file(o->paths[i], o->before[i], &error) < 0)
+        if (change_file(o->paths[i], o->before[i], &error) < 0)
             log_error("%s", error);
     }
 }

@@ -21,5 +21,20 @@ char *opt_in_text(const Candidate *c, const Layer *layer);
  */
 int opt_in_write(const OptIn *o, bool runtime, const char *text, char **ret_error);
 
+/* What `manage` asks for. */
+typedef struct Amendment {
+    Layer layer;            /* the settings that were given */
+    bool unset[N_SETTINGS]; /* those that were given as "KEY=", and are to be removed */
+    bool runtime;           /* it lasts until the next boot */
+    bool reset;             /* the settings of earlier commands are dropped */
+} Amendment;
+
+/* Opts the candidate in, and changes only the settings that `a` names. Policy=auto is added if neither `a` nor an
+ * earlier command gives a policy. A persistent change also takes those settings out of the runtime drop-in. */
+int opt_in_amend(const OptIn *o, const Candidate *c, const Amendment *a, char **ret_error);
+
+/* Whether either drop-in differs from what it held at opt_in_open(). */
+bool opt_in_changed(const OptIn *o);
+
 /* Gives both drop-ins the text that they had at opt_in_open(). Logs a failure. */
 void opt_in_revert(const OptIn *o);
