@@ -33,7 +33,8 @@ These commands need the daemon, and any user may run them.
 *status*
 	Show each group's state, the CPUs that it is confined to, how many CPUs it
 	keeps busy, its rates, and the gain of its last trial. CPUs in brackets are
-	only advice. This is the default command.
+	only advice. SAVED is the CPU time that its placements have saved so far.
+	This is the default command.
 
 	REMOTE counts the cache lines that the group fetches from another domain, and
 	SHARING those that it fetches from any other core. Both are per 1,000
@@ -93,6 +94,14 @@ These commands need root.
 *resume* [*--all* | _GROUP_...]
 	End the holds on the named groups, or by default every hold. A
 	*release --all* can only be ended as a whole.
+
+*retry* *--all* | _GROUP_...
+	End the wait after a trial that showed no gain, or have a placed group's gain
+	checked again. The trial starts once the group is busy enough.
+
+*forget* *--all* | _GROUP_...
+	Drop the verdicts of groups, which need not be running. A placed group is
+	freed, and must prove its gain from the start.
 
 *restore*
 	Undo what a crashed daemon left. The command refuses while a daemon runs.

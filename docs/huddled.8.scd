@@ -30,6 +30,10 @@ On a host without cgroup v2, or with nowhere to move a group, the daemon reports
 that and stays up. It needs neither systemd nor D-Bus, but *huddlectl* can reach
 it only over the bus.
 
+If the service starts with a configuration that has an error, it stays up and
+manages no group. *systemctl status huddled* and the metrics say why. It takes
+the configuration by itself within a minute of its correction.
+
 # OPTIONS
 
 *--config* _FILE_
@@ -106,7 +110,7 @@ each setting.
 	The lock and the undo records. Do not remove them while a group is placed.
 
 /var/lib/huddle/
-	The verdicts of trials, and the holds of *huddlectl release*.
+	The verdicts of trials, the holds of *huddlectl release*, and the savings.
 
 # EXIT STATUS
 
@@ -120,7 +124,7 @@ each setting.
 	The command line is wrong.
 
 *78*
-	The configuration has an error.
+	The configuration has an error, and the daemon was not started as a service.
 
 # SEE ALSO
 

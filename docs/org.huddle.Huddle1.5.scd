@@ -24,6 +24,8 @@ interface org.huddle.Huddle1 {
     Reload();
     Release(in s name, in t usec);
     Resume(in s name);
+    Retry(in s name, out u groups);
+    Forget(in s name, out u groups);
     Record(in h fd);
   signals:
     GroupChanged(s name, s state, s cpus, s mems, s message);
@@ -64,6 +66,10 @@ byte that is not printable ASCII is spelled \\xNN. *Version* is Huddle's version
 *Resume()*
 	Ends the hold on a group, or with an empty name every hold.
 
+*Retry()*, *Forget()*
+	Make a group's next trial due now, or drop its verdicts. An empty name means
+	all groups. They return how many groups had a verdict.
+
 *Record()*
 	Writes a recording to a pipe or socket, which the daemon makes non-blocking.
 	The daemon closes the descriptor when it stops, when the reader leaves, or
@@ -81,7 +87,7 @@ byte that is not printable ASCII is spelled \\xNN. *Version* is Huddle's version
 	*Reload()* found an error. The old configuration stays in force.
 
 *org.huddle.Huddle1.NoSuchGroup*
-	*Release()* does not know the name.
+	*Release()*, *Retry()* or *Forget()* does not know the name.
 
 *org.huddle.Huddle1.StillPlaced*
 	*Release()* has set the hold, but some group is not free after a minute.

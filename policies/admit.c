@@ -2,15 +2,13 @@
 
 #include "policies/admit.h"
 #include "policies/assignment.h"
+#include "policies/saving.h"
 #include "policies/trial-runner.h"
 
 /* The age at which an inspection must be repeated. Inspecting walks page tables, so a group that is only advised is
  * inspected less often. */
 #define FRESH_INSPECTION_USEC (30 * USEC_PER_SEC)
 #define ADVICE_INSPECTION_USEC (5 * USEC_PER_MINUTE)
-
-/* A cache line transfer within a socket costs about 40% of one between sockets, so a move saves the rest. */
-#define SAVED_SHARE 0.6
 
 /* A candidate evicts a placed group only if the candidate's benefit is this many times as large. */
 #define EVICTION_FACTOR 2.0
@@ -33,7 +31,7 @@ static double benefit_per_cpu(const GroupContext *g) {
 
     if (g->seen->settings->policy == POLICY_ALWAYS)
         return INFINITY;
-    return h->verdict.outcome == OUTCOME_GAIN ? h->verdict.gain : 1 / (1 - SAVED_SHARE * h->recent.cycles_lost) - 1;
+    return h->verdict.outcome == OUTCOME_GAIN ? h->verdict.gain : saving_expected_gain(h->recent.cycles_lost);
 }
 
 /* The gain from a move, in CPUs. */

@@ -10,6 +10,7 @@ libhuddle_a_SOURCES += policies/reason.c policies/reason.h
 libhuddle_a_SOURCES += policies/room.c policies/room.h
 libhuddle_a_SOURCES += policies/sample.c policies/sample.h
 libhuddle_a_SOURCES += policies/sampling.c policies/sampling.h
+libhuddle_a_SOURCES += policies/saving.c policies/saving.h
 libhuddle_a_SOURCES += policies/settings.c policies/settings.h
 libhuddle_a_SOURCES += policies/snapshot.h
 libhuddle_a_SOURCES += policies/topology.c policies/topology.h

@@ -15,4 +15,4 @@ exampledatabasedir = $(examplesdir)/postgresql@.service.d
 dist_exampleapp_DATA = units/examples/app.slice.d/huddle.conf
 dist_examplemachine_DATA = units/examples/machine.slice.d/huddle.conf
 dist_exampledatabase_DATA = units/examples/postgresql@.service.d/huddle.conf
-dist_examples_DATA = units/examples/huddle.rules.yml
+dist_examples_DATA = units/examples/huddle.rules.yml units/examples/huddle.dashboard.json

@@ -90,3 +90,9 @@ char *shell_quote(const char *name) {
     *out = '\'';
     return quoted;
 }
+
+uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size) {
+    for (size_t i = 0; i < size; i++)
+        hash = (hash ^ ((const unsigned char *) bytes)[i]) * UINT64_C(1099511628211);
+    return hash;
+}

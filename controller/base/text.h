@@ -31,3 +31,4 @@ int name_lookup(const char *const *names, size_t n, const char *name);
 /* The FNV-1a hash. Pass HASH_SEED for the first string, and the previous result for each further one. */
 #define HASH_SEED UINT64_C(14695981039346656037)
 uint64_t hash_text(uint64_t hash, const char *text);
+uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size);

@@ -14,6 +14,7 @@ libhuddle_a_SOURCES += controller/client/release.c
 libhuddle_a_SOURCES += controller/client/replay.c
 libhuddle_a_SOURCES += controller/client/report.c
 libhuddle_a_SOURCES += controller/client/restore.c
+libhuddle_a_SOURCES += controller/client/retry.c
 libhuddle_a_SOURCES += controller/client/simulate.c
 libhuddle_a_SOURCES += controller/client/status.c
 libhuddle_a_SOURCES += controller/client/survey.c controller/client/survey.h

@@ -32,6 +32,7 @@ typedef struct Config {
     VECTOR(GroupSection) groups; /* in the order read; a later one overrides an earlier one */
     GlobIndex matches, excludes; /* of all groups; a glob's owner is its group's index */
     bool ignore_annotations;     /* set by config_survey() */
+    bool is_fallback;            /* made by config_load_fallback() */
 
     Strings files; /* those that were read, in order */
 
@@ -52,6 +53,13 @@ DEFINE_CLEANUP(Config *, config_free)
 /* Reads huddle.conf and huddle.conf.d/ below `root`, which is NULL except in tests; none of them need exist. With
  * `file`, reads that, which must exist, and FILE.d/ instead. Follow it with config_set_cpu(). */
 int config_load(const char *root, const char *file, Config **ret, char **ret_error);
+
+/* What a daemon runs with whose files are refused. It opts nothing in, and takes from the files only MetricsFile=, so
+ * that the refusal can be reported. */
+Config *config_load_fallback(const char *root, const char *file);
+
+/* A hash that changes when any file that config_load() would read does. It reads none of them. */
+uint64_t config_fingerprint(const char *root, const char *file, size_t *ret_n_files);
 
 /* As config_load(), but for a single text. `file` only names the text in messages. */
 int config_parse(const char *file, const char *text, size_t size, Config **ret, char **ret_error);

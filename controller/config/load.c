@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/fileio.h"
+#include "base/text.h"
 #include "config/config.h"
 #include "config/glob.h"
 #include "config/value.h"
@@ -248,20 +249,86 @@ static int finish(Config *config, Config **ret, char **ret_error) {
     return 0;
 }
 
-int config_load(const char *root, const char *file, Config **ret, char **ret_error) {
-    _cleanup_(config_freep) Config *config = config_new();
+/* Every file to read, in order. After a failure, `paths` holds those that were found. */
+static int list_files(const char *root, const char *file, Strings *paths, char **ret_error) {
     _cleanup_(strings_clear) Strings dropins = { 0 };
-    _cleanup_free_ char *main_file = xstrdup(file);
-    _cleanup_(loader_clear) Loader loader = { .config = config };
+    char *main_file = xstrdup(file);
     int r;
 
     r = file ? list_dropins(file, &dropins, ret_error)
              : list_installed(root ? root : "", &main_file, &dropins, ret_error);
-    if (r >= 0 && main_file)
-        r = load_file(&loader, main_file, ret_error);
-    for (size_t i = 0; r >= 0 && i < dropins.n; i++)
-        r = load_file(&loader, dropins.items[i], ret_error);
+    if (main_file)
+        VECTOR_PUSH(*paths, main_file);
+    VECTOR_FOREACH(path, dropins)
+        VECTOR_PUSH(*paths, TAKE_PTR(*path));
+    return r;
+}
+
+int config_load(const char *root, const char *file, Config **ret, char **ret_error) {
+    _cleanup_(config_freep) Config *config = config_new();
+    _cleanup_(strings_clear) Strings paths = { 0 };
+    _cleanup_(loader_clear) Loader loader = { .config = config };
+    int r;
+
+    r = list_files(root, file, &paths, ret_error);
+    for (size_t i = 0; r >= 0 && i < paths.n; i++)
+        r = load_file(&loader, paths.items[i], ret_error);
     return r < 0 ? r : finish(config, ret, ret_error);
+}
+
+static int on_fallback_entry(const Entry *entry, void *userdata, char **ret_error) {
+    if (!entry->key || !strcaseeq(entry->key, "MetricsFile"))
+        return 0;
+    return option_parse(&host_table.options[HOST_OPTION_METRICS_FILE], entry->value, userdata, ret_error);
+}
+
+/* Each line is parsed by itself, since the reader stops at the first error. */
+static void salvage_file(Config *config, const char *path) {
+    _cleanup_free_ char *text = NULL, *error = NULL;
+    size_t size;
+
+    if (reader_load(path, &text, &size, &error) < 0)
+        return;
+
+    for (char *rest = text; rest;) {
+        const char *line = strsep(&rest, "\r\n");
+        _cleanup_free_ char *section = strcasestr(line, "MetricsFile") ? xasprintf("[Controller]\n%s", line) : NULL;
+
+        if (section)
+            (void) reader_parse(path, section, strlen(section), on_fallback_entry, config, &error);
+        string_replace(&error, NULL);
+    }
+}
+
+Config *config_load_fallback(const char *root, const char *file) {
+    _cleanup_(strings_clear) Strings paths = { 0 };
+    _cleanup_free_ char *error = NULL;
+    Config *config = config_new();
+
+    (void) list_files(root, file, &paths, &error);
+    VECTOR_FOREACH(path, paths)
+        salvage_file(config, *path);
+    config->is_fallback = true;
+    config_index_globs(config);
+    return config;
+}
+
+uint64_t config_fingerprint(const char *root, const char *file, size_t *ret_n_files) {
+    _cleanup_(strings_clear) Strings paths = { 0 };
+    _cleanup_free_ char *error = NULL;
+    uint64_t hash = HASH_SEED;
+
+    if (list_files(root, file, &paths, &error) < 0)
+        hash = hash_text(hash, error);
+    VECTOR_FOREACH(path, paths) {
+        struct stat st = { 0 };
+
+        (void) stat(*path, &st);
+        const int64_t identity[] = { (int64_t) st.st_ino, st.st_size, st.st_ctim.tv_sec, st.st_ctim.tv_nsec };
+        hash = hash_bytes(hash_text(hash, *path), identity, sizeof(identity));
+    }
+    *ret_n_files = paths.n;
+    return hash;
 }
 
 int config_parse(const char *file, const char *text, size_t size, Config **ret, char **ret_error) {

@@ -80,7 +80,7 @@ Resolution resolve_cgroup(const Config *config, const char *path, const Annotati
     _cleanup_(glob_owners_clear) GlobOwners excluding = glob_index_match(&config->excludes, path);
     Resolution r = { .layer = config_base(config), .outer = parent ? xstrdup(parent->outer) : NULL };
 
-    if (config->ignore_annotations)
+    if (config->ignore_annotations || config->is_fallback)
         annotation = NULL;
 
     if (parent && parent->role == ROLE_PARENT)

@@ -16,6 +16,8 @@
 #define HUDDLE_METHOD_RELOAD "Reload"   /* () */
 #define HUDDLE_METHOD_RELEASE "Release" /* (s name, t usec); UINT64_MAX holds until Resume() */
 #define HUDDLE_METHOD_RESUME "Resume"   /* (s name) */
+#define HUDDLE_METHOD_RETRY "Retry"     /* (s name) -> (u groups that had a verdict) */
+#define HUDDLE_METHOD_FORGET "Forget"   /* the same */
 #define HUDDLE_METHOD_RECORD "Record"   /* (h fd), a pipe or socket, which the daemon closes after the recording */
 
 /* Each comes with a sentence for the user. */

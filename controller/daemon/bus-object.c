@@ -1,5 +1,6 @@
 /* org.huddle.Huddle1. sd-bus refuses a method to all but root unless it is marked unprivileged. */
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "daemon/bus-api.h"
@@ -145,6 +146,30 @@ static int method_record(sd_bus_message *call, void *userdata, sd_bus_error *err
     return sd_bus_reply_method_return(call, NULL);
 }
 
+static int method_revise(sd_bus_message *call, void *userdata, sd_bus_error *error) {
+    bool retry = sd_bus_message_is_method_call(call, NULL, HUDDLE_METHOD_RETRY) > 0;
+    const Bus *bus = userdata;
+    const char *name;
+    int r;
+
+    if (bus->manager->stopping)
+        return bus_refuse_while_stopping(error);
+
+    r = sd_bus_message_read(call, "s", &name);
+    if (r < 0)
+        return r;
+
+    r = engine_revise(bus->manager->engine, *name ? name : NULL, retry ? REVISION_RETRY : REVISION_FORGET,
+                      clock_usec(CLOCK_MONOTONIC));
+    manager_wake(bus->manager);
+    if (r < 0)
+        return sd_bus_error_setf(error, HUDDLE_ERROR_NO_SUCH_GROUP, "Huddle manages no group named %s.", name);
+    if (r > 0)
+        log_info("%s %s, on request.", retry ? "Bringing forward the next trial of" : "Forgetting the verdicts of",
+                 *name ? name : "all groups");
+    return sd_bus_reply_method_return(call, "u", (uint32_t) r);
+}
+
 static int get_version(_unused_ sd_bus *bus, _unused_ const char *path, _unused_ const char *interface,
                        _unused_ const char *property, sd_bus_message *reply, _unused_ void *userdata,
                        _unused_ sd_bus_error *error) {
@@ -164,6 +189,8 @@ static const sd_bus_vtable vtable[] = {
     SD_BUS_METHOD_WITH_ARGS(HUDDLE_METHOD_RELEASE, SD_BUS_ARGS("s", name, "t", usec), SD_BUS_NO_RESULT,
                             bus_method_release, 0),
     SD_BUS_METHOD_WITH_ARGS(HUDDLE_METHOD_RESUME, SD_BUS_ARGS("s", name), SD_BUS_NO_RESULT, bus_method_resume, 0),
+    SD_BUS_METHOD_WITH_ARGS(HUDDLE_METHOD_RETRY, SD_BUS_ARGS("s", name), SD_BUS_RESULT("u", groups), method_revise, 0),
+    SD_BUS_METHOD_WITH_ARGS(HUDDLE_METHOD_FORGET, SD_BUS_ARGS("s", name), SD_BUS_RESULT("u", groups), method_revise, 0),
     SD_BUS_METHOD_WITH_ARGS(HUDDLE_METHOD_RECORD, SD_BUS_ARGS("h", fd), SD_BUS_NO_RESULT, method_record, 0),
     SD_BUS_SIGNAL_WITH_ARGS(HUDDLE_SIGNAL_GROUP_CHANGED,
                             SD_BUS_ARGS("s", name, "s", state, "s", cpus, "s", mems, "s", message), 0),

@@ -61,8 +61,6 @@ static int parse_arguments(int argc, char **argv, ManagerOptions *options) {
 int main(int argc, char **argv) {
     ManagerOptions options = { .root = getenv("HUDDLE_ROOT") ?: "/" };
     _cleanup_(manager_freep) Manager *m = NULL;
-    _cleanup_free_ char *error = NULL;
-    Config *config;
     int status, r;
 
     log_open();
@@ -73,12 +71,10 @@ int main(int argc, char **argv) {
     manager_block_signals();
     log_start_queue();
 
-    if (manager_load_config(&options, &config, &error) < 0) {
-        log_error("%s", error);
-        return EX_CONFIG;
-    }
+    /* A service that has failed cannot say why in its metrics. Someone who runs us by hand sees the exit status. */
+    options.stay_up = getenv("NOTIFY_SOCKET") && !options.dry_run;
 
-    r = manager_new(&options, config, &m);
+    r = manager_new(&options, &m);
     if (r < 0)
         return r == -EINVAL ? EX_CONFIG : EXIT_FAILURE;
 

@@ -63,10 +63,22 @@ static void timer_arm(sd_event_source *timer, uint64_t at_usec) {
     (void) sd_event_source_set_enabled(timer, SD_EVENT_ONESHOT);
 }
 
+/* Why a daemon without a configuration places nothing, or NULL. The caller frees it. */
+static char *manager_config_problem(const Manager *m) {
+    if (!m->config->is_fallback)
+        return NULL;
+    return xasprintf("The configuration is refused, so no group is managed until it is corrected. %s",
+                     reloader_refusal(m->reloader) ?: "");
+}
+
 json_t *manager_status(Manager *m, const char *name) {
     uint64_t cpu_usec = clock_usec(CLOCK_PROCESS_CPUTIME_ID);
+    _cleanup_free_ char *problem = manager_config_problem(m);
     json_t *status = engine_status(m->engine, name);
 
+    if (problem)
+        (void) json_object_set_new(status, "problem", json_text(problem));
+    (void) json_object_set_new(status, "config_error", json_text(reloader_refusal(m->reloader)));
     (void) json_object_update_new(status, json_pack("{sf so sf sb sf}", "cpu_sec", usec_to_sec(cpu_usec), "cpu_share",
                                                     json_figure(pace_share(&m->pace, cpu_usec, now())), "cpu_budget",
                                                     m->config->cpu_budget, "slowed", m->pace.slowed,
@@ -81,8 +93,12 @@ static uint64_t manager_publish_interval(const Manager *m) {
 static void manager_publish(Manager *m) {
     uint64_t start_usec = clock_usec(CLOCK_THREAD_CPUTIME_ID);
     StateCounts counts = engine_count_states(m->engine);
-    _cleanup_free_ char *summary = announce_summary(&counts);
+    _cleanup_free_ char *problem = manager_config_problem(m);
+    _cleanup_free_ char *summary = problem ? text_escape(problem) : announce_summary(&counts);
     _cleanup_json_ json_t *status = NULL;
+
+    if (!problem && reloader_refusal(m->reloader))
+        string_replace(&summary, xasprintf("%s The configuration on disk is refused.", summary));
 
     if (!streq_ptr(summary, m->summary)) {
         (void) sd_notifyf(false, "STATUS=%s", summary);
@@ -208,6 +224,7 @@ static void manager_step(Manager *m, uint64_t due_usec) {
     m->wake_at_usec = asleep ? next_usec : 0;
     timer_arm(m->step_timer, next_usec + (asleep ? SLEEP_USEC : 0));
 
+    reloader_check(m->reloader, m->config, now());
     manager_report_problem(m);
     manager_follow_up(m);
 }
@@ -240,7 +257,10 @@ static int on_check(_unused_ sd_event_source *source, _unused_ uint64_t due_usec
 }
 
 static int on_publish(_unused_ sd_event_source *source, _unused_ uint64_t due_usec, void *userdata) {
-    manager_publish(userdata);
+    Manager *m = userdata;
+
+    reloader_check(m->reloader, m->config, now());
+    manager_publish(m);
     return 0;
 }
 
@@ -312,10 +332,6 @@ static const char *config_root(const ManagerOptions *options) {
     return streq(options->root, "/") ? NULL : options->root;
 }
 
-int manager_load_config(const ManagerOptions *options, Config **ret, char **ret_error) {
-    return config_load(config_root(options), options->config_file, ret, ret_error);
-}
-
 static void on_reloaded(void *userdata, uint64_t serial, Config *config, const char *error) {
     Manager *m = userdata;
 
@@ -329,12 +345,23 @@ static void on_reloaded(void *userdata, uint64_t serial, Config *config, const c
         log_info("Reloaded the configuration.");
 
         manager_step_afresh(m);
-        manager_publish_soon(m);
     } else
-        log_error("Keeping the old configuration. %s", error);
+        log_error("%s %s",
+                  m->config->is_fallback ? "The configuration is still refused." : "Keeping the old configuration.",
+                  error);
 
+    manager_publish_soon(m);
     if (m->bus)
         bus_reload_ended(m->bus, serial, error);
+}
+
+static void on_refusal_changed(void *userdata) {
+    Manager *m = userdata;
+
+    /* A daemon that has no configuration to keep takes the first good one. */
+    if (m->config->is_fallback && !reloader_refusal(m->reloader) && !m->stopping)
+        (void) reloader_request(m->reloader);
+    manager_publish_soon(m);
 }
 
 static void on_recording_end(void *userdata, RecordingPipe *recording) {
@@ -397,12 +424,32 @@ static int manager_add_sources(Manager *m) {
     return 0;
 }
 
-int manager_new(const ManagerOptions *options, Config *config, Manager **ret) {
-    _cleanup_(manager_freep) Manager *m = xcalloc(1, sizeof(*m));
+/* Loads the configuration and opens the host with it. With `stay_up`, a refusal is returned and is no failure. */
+static int manager_open_host(Manager *m, char **ret_refusal) {
+    const ManagerOptions *options = &m->options;
     _cleanup_free_ char *error = NULL;
+    int r = -EINVAL;
+
+    if (config_load(config_root(options), options->config_file, &m->config, &error) >= 0)
+        r = linux_host_new(m->event, options->root, m->config, &m->host, &error);
+    if (r == -EINVAL && options->stay_up) {
+        log_error("The configuration is refused, so no group is managed until it is corrected. %s", error);
+        *ret_refusal = TAKE_PTR(error);
+        config_free(m->config);
+        m->config = config_load_fallback(config_root(options), options->config_file);
+        r = linux_host_new(m->event, options->root, m->config, &m->host, &error);
+    }
+    if (r >= 0 && !options->dry_run)
+        r = linux_host_lock(m->host, &error);
+    return r < 0 ? log_error_errno(r, "Cannot start: %s", error) : 0;
+}
+
+int manager_new(const ManagerOptions *options, Manager **ret) {
+    _cleanup_(manager_freep) Manager *m = xcalloc(1, sizeof(*m));
+    _cleanup_free_ char *refusal = NULL;
     int r;
 
-    *m = (Manager){ .options = *options, .config = config, .ready_by_usec = now() + READY_TIMEOUT_USEC };
+    *m = (Manager){ .options = *options, .ready_by_usec = now() + READY_TIMEOUT_USEC };
 
     r = sd_event_new(&m->event);
     if (r >= 0)
@@ -410,19 +457,18 @@ int manager_new(const ManagerOptions *options, Config *config, Manager **ret) {
     if (r < 0)
         return log_error_errno(r, "Cannot set up the event loop: %m");
 
-    r = linux_host_new(m->event, options->root, config, &m->host, &error);
-    if (r >= 0 && !options->dry_run)
-        r = linux_host_lock(m->host, &error);
+    r = manager_open_host(m, &refusal);
     if (r < 0)
-        return log_error_errno(r, "Cannot start: %s", error);
+        return r;
 
-    r = reloader_new(m->event, m->host, config_root(options), options->config_file, on_reloaded, m, &m->reloader);
+    r = reloader_new(m->event, m->host, config_root(options), options->config_file, refusal, on_reloaded,
+                     on_refusal_changed, m, &m->reloader);
     if (r < 0)
         return log_error_errno(r, "Cannot start the thread that reloads the configuration: %m");
 
     m->host->wake = wake;
     m->host->userdata = m;
-    m->engine = engine_new(m->host, &config->limits, on_change, m);
+    m->engine = engine_new(m->host, &m->config->limits, on_change, m);
 
     *ret = TAKE_PTR(m);
     return 0;

@@ -16,6 +16,7 @@ typedef struct ManagerOptions {
     const char *root;        /* the root directory, which is "/" except in tests */
     const char *config_file; /* the argument of --config, or NULL for the usual files */
     bool dry_run;
+    bool stay_up; /* a configuration that is refused does not fail the start */
 } ManagerOptions;
 
 /* All times are CLOCK_MONOTONIC. */
@@ -45,11 +46,9 @@ typedef struct Manager {
 /* Call this first, before there is any thread. */
 void manager_block_signals(void);
 
-int manager_load_config(const ManagerOptions *options, Config **ret, char **ret_error);
-
-/* Takes `config` over, even on failure, and logs any error. Fails while another daemon runs, except for a dry run.
- * -EINVAL if the configuration does not suit this CPU. */
-int manager_new(const ManagerOptions *options, Config *config, Manager **ret);
+/* Loads the configuration, and logs any error. Fails while another daemon runs, except for a dry run. -EINVAL if the
+ * configuration is refused. */
+int manager_new(const ManagerOptions *options, Manager **ret);
 void manager_free(Manager *m);
 DEFINE_CLEANUP(Manager *, manager_free)
 

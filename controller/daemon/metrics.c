@@ -12,7 +12,7 @@
 
 typedef struct Metric {
     const char *name;      /* a counter if it ends in _total, else a gauge */
-    const char *key;       /* of the value; NULL for the constant 1 */
+    const char *key;       /* of the value, or "saved.KEY"; NULL for the constant 1 */
     const char *labels[3]; /* keys, which are also the labels' names */
     const char *help;
 } Metric;
@@ -22,10 +22,14 @@ static const Metric host_metrics[] = {
     { "huddle_held", "held", { NULL }, "Whether all groups are held free by hand." },
     { "huddle_cpu_seconds_total", "cpu_sec", { NULL }, "CPU time that the daemon has used." },
     { "huddle_slowed", "slowed", { NULL }, "Whether sampling has slowed down to stay within CPUBudget=." },
+    { "huddle_saved_cpu_seconds_total", "saved.cpu_sec", { NULL }, "CPU time that placements have saved." },
+    { "huddle_saved_uncertainty_cpu_seconds_total", "saved.uncertainty_sec", { NULL }, "The margin of that figure." },
 };
 
-static const Metric problem_metric = {
-    "huddle_problem", NULL, { NULL }, "Whether nothing can be placed on this host."
+/* These are 1 while their key holds a sentence. */
+static const Metric fault_metrics[] = {
+    { "huddle_problem", "problem", { NULL }, "Whether nothing can be placed on this host." },
+    { "huddle_config_rejected", "config_error", { NULL }, "Whether the configuration on disk is refused." },
 };
 
 static const Metric domain_metrics[] = {
@@ -35,7 +39,7 @@ static const Metric domain_metrics[] = {
 
 static const Metric group_metrics[] = {
     { "huddle_group_info", NULL, { "name", "policy" }, "A managed group and its policy." },
-    { "huddle_group_state", NULL, { "name", "state" }, "The state that a group is in." },
+    { "huddle_group_state", NULL, { "name", "state", "cause" }, "The state that a group is in." },
     { "huddle_group_remote_pki", "remote_pki", { "name" }, "Events across domains per 1,000 instructions." },
     { "huddle_group_sharing_pki", "sharing_pki", { "name" }, "Sharing at any distance per 1,000 instructions." },
     { "huddle_group_rfo_pki", "rfo_pki", { "name" }, "RFOs across domains per 1,000 instructions." },
@@ -49,6 +53,12 @@ static const Metric group_metrics[] = {
     { "huddle_group_pressure_ratio", "pressure", { "name" }, "Share of time in which a task waited for a CPU." },
     { "huddle_group_fits", "fits", { "name" }, "Whether the group would fit a domain of an empty host." },
     { "huddle_group_moves_total", "moves", { "name" }, "Changes of the group's CPUs since the daemon started." },
+    { "huddle_group_saved_cpu_seconds_total", "saved.cpu_sec", { "name" }, "CPU time that its placements have saved." },
+    { "huddle_group_saved_uncertainty_cpu_seconds_total",
+      "saved.uncertainty_sec",
+      { "name" },
+      "The margin of that figure." },
+    { "huddle_group_potential_cpus", "potential_cpus", { "name" }, "Estimated CPUs that placing it would save." },
 };
 
 static const Metric gain_metric = {
@@ -75,11 +85,13 @@ static void print_sample(FILE *f, const Metric *metric, const json_t *object, do
 
     fputs(metric->name, f);
     for (size_t i = 0; i < ELEMENTSOF(metric->labels) && metric->labels[i]; i++) {
+        if (i > 0 && !json_is_string(json_object_get(object, metric->labels[i])))
+            continue;
         fprintf(f, "%c%s=\"", i == 0 ? '{' : ',', metric->labels[i]);
         print_label_value(f, json_string_value(json_object_get(object, metric->labels[i])));
         fputc('"', f);
     }
-    fprintf(f, "%s %.9g\n", metric->labels[0] ? "}" : "", value);
+    fprintf(f, "%s %.12g\n", metric->labels[0] ? "}" : "", value);
 }
 
 static double metric_value(const Metric *metric, const json_t *object) {
@@ -87,7 +99,10 @@ static double metric_value(const Metric *metric, const json_t *object) {
 
     if (!metric->key)
         return 1;
-    value = json_object_get(object, metric->key);
+    if (startswith(metric->key, "saved."))
+        value = json_object_get(json_object_get(object, "saved"), metric->key + strlen("saved."));
+    else
+        value = json_object_get(object, metric->key);
     return json_is_boolean(value) ? json_is_true(value) : json_to_figure(value);
 }
 
@@ -138,8 +153,10 @@ char *metrics_format(const json_t *status) {
         print_header(f, metric);
         print_sample(f, metric, status, metric_value(metric, status));
     }
-    print_header(f, &problem_metric);
-    print_sample(f, &problem_metric, status, json_is_string(json_object_get(status, "problem")));
+    ARRAY_FOREACH(metric, fault_metrics) {
+        print_header(f, metric);
+        print_sample(f, metric, status, json_is_string(json_object_get(status, metric->key)));
+    }
     ARRAY_FOREACH(metric, domain_metrics)
         print_family(f, metric, json_object_get(status, "domains"));
     ARRAY_FOREACH(metric, group_metrics)

@@ -18,6 +18,7 @@ Engine *engine_new(Host *host, const Limits *limits, ChangeHandler on_change, vo
         .holds = allocated(json_object()),
         .holds_file.name = "holds.json",
         .verdicts_file.name = "verdicts.json",
+        .savings_file.name = "savings.json",
     };
     return e;
 }
@@ -46,6 +47,7 @@ void engine_free(Engine *e) {
     operation_free(e->pruning.op);
     document_writer_clear(&e->holds_file);
     document_writer_clear(&e->verdicts_file);
+    document_writer_clear(&e->savings_file);
     free(e);
 }
 
@@ -97,8 +99,10 @@ void engine_follow_host(Engine *e) {
 
     group_table_update(e);
     /* Stored verdicts hold only for one topology, so they cannot be loaded before that is known. */
-    if (e->topology_known && !topology_was_known && e->in_charge)
+    if (e->topology_known && !topology_was_known && e->in_charge) {
         verdicts_load(e);
+        savings_load(e);
+    }
 }
 
 static void advance_placements(Engine *e) {
@@ -123,6 +127,7 @@ static void engine_apply(Engine *e) {
         group_task_advance(*g, e->host, &e->snapshot, e->now_usec);
     document_writer_advance(&e->holds_file, e->host);
     document_writer_advance(&e->verdicts_file, e->host);
+    document_writer_advance(&e->savings_file, e->host);
 }
 
 static void take_snapshot(Engine *e) {
@@ -142,6 +147,7 @@ static void take_snapshot(Engine *e) {
         Group *g = *p;
 
         group_observe(g, host, holds_cover(e, g), count_all, e->now_usec - e->epoch_usec, e->now_usec);
+        savings_count(e, g);
         g->seen_usec = e->now_usec;
         g->previous = g->history.decision;
         VECTOR_PUSH(s->groups, g->seen);
@@ -200,6 +206,7 @@ void engine_step(Engine *e, uint64_t now_usec) {
     engine_apply(e);
     group_table_prune(e);
     verdicts_save(e);
+    savings_save(e);
 }
 
 void engine_react(Engine *e, uint64_t now_usec) {
@@ -267,11 +274,12 @@ void engine_stop(Engine *e, uint64_t now_usec) {
     VECTOR_FOREACH(p, e->active)
         (*p)->failures = MIN((*p)->failures, 1);
     e->pruning.failures = MIN(e->pruning.failures, 1);
+    savings_save(e);
     engine_react(e, now_usec);
 }
 
 static bool is_storing(const Engine *e) {
-    return e->holds_file.op || e->verdicts_file.op;
+    return e->holds_file.op || e->verdicts_file.op || e->savings_file.op;
 }
 
 int engine_stopped(const Engine *e) {

@@ -59,6 +59,16 @@ int engine_stopped(const Engine *e);
 int engine_hold(Engine *e, const char *name, uint64_t for_usec, uint64_t now_usec);
 int engine_resume(Engine *e, const char *name);
 
+/* What an operator can do about a verdict. */
+typedef enum Revision {
+    REVISION_RETRY,  /* its next trial is due now */
+    REVISION_FORGET, /* it is dropped, and the group is freed and tried as a new one */
+} Revision;
+
+/* Revises the verdicts of a group, which need not be running, or with NULL of all groups. Returns how many groups had
+ * any, or -ENOENT if there is no such group. */
+int engine_revise(Engine *e, const char *name, Revision revision, uint64_t now_usec);
+
 /* 1 if the holds are stored, 0 while that is under way, or the error with which it failed. */
 int engine_holds_stored(const Engine *e);
 

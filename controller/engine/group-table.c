@@ -204,7 +204,8 @@ void group_table_update(Engine *e) {
 static bool is_worth_keeping(const Engine *e, const Group *g) {
     const History *h = &g->history;
 
-    return (history_has_verdict(h) || h->trial.free_arm.periods > 0) && e->now_usec < g->seen_usec + AWAY_USEC;
+    return (history_has_verdict(h) || h->trial.free_arm.periods > 0 || g->saved.cpu_sec + g->unstored.cpu_sec > 0) &&
+           e->now_usec < g->seen_usec + AWAY_USEC;
 }
 
 static void prune_placements(Engine *e) {

@@ -4,6 +4,7 @@
 
 #include "engine/placement.h"
 #include "policies/context.h"
+#include "policies/saving.h"
 
 typedef enum TaskKind {
     TASK_NONE,
@@ -56,6 +57,8 @@ typedef struct Group {
     uint64_t aimed_usec;         /* when `cpus` last changed */
     bool was_in_force;           /* group_in_force(), at the end of the last step */
     uint64_t unbound_until_usec; /* memory ran short while it was bound, so it stays unbound until then */
+
+    Saving saved, unstored; /* what its placements have saved: as last stored, and since then */
 
     uint64_t state_usec; /* when its state last changed */
     uint64_t moves;      /* changes of its CPUs */

@@ -1,5 +1,6 @@
 libhuddle_a_SOURCES += controller/engine/anchors.c
 libhuddle_a_SOURCES += controller/engine/announce.c
+libhuddle_a_SOURCES += controller/engine/cause.c controller/engine/cause.h
 libhuddle_a_SOURCES += controller/engine/document.c controller/engine/document.h
 libhuddle_a_SOURCES += controller/engine/engine.c controller/engine/engine.h
 libhuddle_a_SOURCES += controller/engine/group.c controller/engine/group.h
@@ -11,6 +12,7 @@ libhuddle_a_SOURCES += controller/engine/host.h
 libhuddle_a_SOURCES += controller/engine/operation.c controller/engine/operation.h
 libhuddle_a_SOURCES += controller/engine/placement.c controller/engine/placement.h
 libhuddle_a_SOURCES += controller/engine/recordings.c
+libhuddle_a_SOURCES += controller/engine/savings.c
 libhuddle_a_SOURCES += controller/engine/state.h
 libhuddle_a_SOURCES += controller/engine/status.c
 libhuddle_a_SOURCES += controller/engine/undo.c controller/engine/undo.h

@@ -52,7 +52,12 @@ struct Engine {
 
     json_t *holds;            /* from a name, or "" for all, to the end of its hold */
     uint64_t verdicts_digest; /* of the verdicts that were last stored */
-    DocumentWriter holds_file, verdicts_file;
+    DocumentWriter holds_file, verdicts_file, savings_file;
+
+    Saving saved;          /* on this host, as last stored; includes groups that have been forgotten */
+    uint64_t savings_usec; /* when that was */
+    bool savings_due;      /* more has been saved since */
+
     VECTOR(RecordingWriter) writers;
 };
 
@@ -76,6 +81,12 @@ bool guard_check(Engine *e);
 /* verdicts.c: verdicts across restarts. */
 void verdicts_load(Engine *e);
 void verdicts_save(Engine *e); /* if any has changed */
+
+/* savings.c: the CPU time that placements have saved. */
+void savings_load(Engine *e);
+void savings_count(Engine *e, Group *g); /* after its sample, and before the next decision */
+void savings_save(Engine *e);            /* if that is due */
+json_t *saving_to_json(const Saving *s);
 
 /* holds.c: the holds that `huddlectl release` sets. */
 void holds_load(Engine *e);

@@ -1,3 +1,4 @@
+#include "engine/cause.h"
 #include "engine/state.h"
 #include "policies/reason.h"
 #include "policies/room.h"
@@ -58,13 +59,26 @@ static void add_decision(json_t *json, const Engine *e, const Group *g, const Gr
     json_object_set_new(json, "state", json_string(state_names[d->state]));
     put_figure(json, "state_sec", usec_to_sec(e->now_usec - g->state_usec));
     json_object_set_new(json, "rule", json_string(rule_names[d->rule]));
+    json_object_set_new(json, "cause", json_text(cause_of_skipping(g, e->host)));
     put_text(json, "reason", reason_why(context));
     put_text(json, "next", reason_next(context));
     put_text(json, "cpus", bitmap_format(group_confinement(g, RESOURCE_CPUS)));
     put_text(json, "mems", bitmap_format(group_confinement(g, RESOURCE_MEMS)));
     json_object_set_new(json, "domain", d->domain == NO_DOMAIN ? json_null() : chosen_domain_to_json(context));
     json_object_set_new(json, "gain", codec_encode_gain(&g->history.verdict));
+    json_object_set_new(json, "saved", saving_to_json(&g->saved));
     json_object_set_new(json, "moves", json_integer((json_int_t) g->moves));
+}
+
+/* The CPUs that a move would save for a group that Huddle wants to place, but may not or cannot. */
+static double potential_cpus(const Group *g, bool fits) {
+    const History *h = &g->history;
+
+    if (decision_has_domain(&h->decision) || h->decision.state == STATE_REJECTED || h->recent.hot_usec == 0 || !fits)
+        return 0;
+    return saving_expected_cpus(g->seen.sample.cpus, h->verdict.outcome == OUTCOME_GAIN
+                                                         ? h->verdict.gain
+                                                         : saving_expected_gain(h->recent.cycles_lost));
 }
 
 static void add_figures(json_t *json, const Group *g, const GroupContext *context) {
@@ -81,6 +95,7 @@ static void add_figures(json_t *json, const Group *g, const GroupContext *contex
     put_figure(json, "demand_cpus", demand);
     put_figure(json, "pressure", s->pressure);
     json_object_set_new(json, "fits", json_boolean(context->snapshot->topology && room_largest(context) > demand));
+    put_figure(json, "potential_cpus", potential_cpus(g, json_is_true(json_object_get(json, "fits"))));
     json_object_set_new(json, "settled", json_boolean(may_skip_counting(&g->settings, &g->history)));
     json_object_set_new(json, "populated", json_boolean(s->populated));
 }
@@ -136,6 +151,7 @@ json_t *engine_status(const Engine *engine, const char *name) {
                      usec_to_sec(e->limits.interval_usec), "problem", json_text(e->host->problem), "held",
                      holds_cover(e, NULL));
     add_description(json, e->host, NULL, name);
+    json_object_set_new(json, "saved", saving_to_json(&e->saved));
     json_object_set_new(json, "domains", domains_to_json(e));
     json_object_set_new(json, "groups", groups);
     return json;

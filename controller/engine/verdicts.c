@@ -86,3 +86,41 @@ void verdicts_save(Engine *e) {
                         json_pack("{si so sI so}", "version", VERDICTS_VERSION, "kernel", json_text(kernel(e)),
                                   "topology", (json_int_t) e->fingerprint, "verdicts", list));
 }
+
+static void retry(Engine *e, Group *g) {
+    History *h = &g->history;
+
+    h->verdict.until_usec = MIN(h->verdict.until_usec, e->now_usec);
+    h->other.until_usec = MIN(h->other.until_usec, e->now_usec);
+    h->verdict.failures = h->other.failures = 0;
+    g->generation++;
+}
+
+static void forget(Engine *e, Group *g) {
+    announce_release(e, g, STATE_WATCHING, "'huddlectl forget' has dropped its verdict");
+    g->history = HISTORY_NEW;
+    group_restart(g);
+    g->state_usec = e->now_usec;
+}
+
+int engine_revise(Engine *e, const char *name, Revision revision, uint64_t now_usec) {
+    const Group *named;
+    int n = 0;
+
+    e->now_usec = e->epoch_usec + now_usec;
+    engine_follow_host(e);
+    named = name ? group_table_find(e, name) : NULL;
+    VECTOR_FOREACH(g, e->groups)
+        if (name && !named && streq((*g)->name, name))
+            named = *g;
+    if (name && !named)
+        return -ENOENT;
+
+    VECTOR_FOREACH(g, e->groups)
+        if ((!named || *g == named) && history_has_verdict(&(*g)->history)) {
+            (revision == REVISION_RETRY ? retry : forget)(e, *g);
+            n++;
+        }
+    verdicts_save(e);
+    return n;
+}

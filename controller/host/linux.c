@@ -289,8 +289,9 @@ static json_t *describe(Host *host, const Member *member, bool detailed) {
         problem = walker_problem(h->walker);
     if (member)
         return member_describe(member, detailed);
-    return json_pack("{s:o, s:o, s:o}", "counters", h->pmu ? pmu_json(h->pmu) : json_null(), "counting",
-                     metering_json(&h->sampling.metering), "discovery_problem", json_text(problem));
+    return json_pack("{s:o, s:o, s:o, s:o}", "host", json_text(h->system.nodename), "counters",
+                     h->pmu ? pmu_json(h->pmu) : json_null(), "counting", metering_json(&h->sampling.metering),
+                     "discovery_problem", json_text(problem));
 }
 
 static const HostCalls calls = {

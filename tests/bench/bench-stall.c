@@ -74,13 +74,11 @@ static void reload(const Manager *m, const char *label) {
 int main(void) {
     ManagerOptions options = { .root = getenv("HUDDLE_ROOT"), .dry_run = true };
     _cleanup_(manager_freep) Manager *m = NULL;
-    _cleanup_free_ char *error = NULL;
     static HostCalls timed_calls;
-    Config *config = NULL;
 
     manager_block_signals();
-    if (!options.root || manager_load_config(&options, &config, &error) < 0 || manager_new(&options, config, &m) < 0) {
-        log_error("Cannot start on the tree of tests/bench/stall. %s", error ?: "");
+    if (!options.root || manager_new(&options, &m) < 0) {
+        log_error("Cannot start on the tree of tests/bench/stall.");
         return EXIT_FAILURE;
     }
 

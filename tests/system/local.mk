@@ -2,6 +2,7 @@
 system_tests =
 system_tests += tests/system/test-huddled.sh
 system_tests += tests/system/test-config.sh
+system_tests += tests/system/test-fleet.sh
 system_tests += tests/system/test-includes.sh
 system_tests += tests/system/test-guard.sh
 system_tests += tests/system/test-manual.sh

@@ -30,6 +30,7 @@ unit_tests += tests/unit/test-report
 unit_tests += tests/unit/test-resolve
 unit_tests += tests/unit/test-rivals
 unit_tests += tests/unit/test-sampler
+unit_tests += tests/unit/test-savings
 unit_tests += tests/unit/test-scenarios
 unit_tests += tests/unit/test-survey
 unit_tests += tests/unit/test-topology

@@ -73,12 +73,9 @@ static void write_config(const Rig *r, unsigned max_trials) {
 
 static void start(Rig *r) {
     ManagerOptions options = { .root = r->root, .dry_run = true };
-    Config *config = NULL;
-    char *error = NULL;
 
     write_config(r, 1);
-    assert_int_equal(manager_load_config(&options, &config, &error), 0);
-    assert_int_equal(manager_new(&options, config, &r->manager), 0);
+    assert_int_equal(manager_new(&options, &r->manager), 0);
 }
 
 static int setup(void **state) {

@@ -10,6 +10,28 @@ groups:
             and huddle_group_fits == 1
           )
 
+      # A daemon that stops removes its file. The first part needs no more than that file's past, and the second
+      # node_exporter's systemd collector. Silence the alert for a week on a host from which you remove Huddle.
+      - alert: HuddleDown
+        expr: |
+          (
+            group by (job, instance) (last_over_time(huddle_held[7d]))
+            or group by (job, instance) (node_systemd_unit_state{name="huddled.service",state="failed"} == 1)
+          )
+          and on (job, instance) up == 1
+          unless on (job, instance) huddle_held
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "huddled is not running on {{ $labels.instance }}. See systemctl status huddled."
+
+      - alert: HuddleConfigRejected
+        expr: huddle_config_rejected == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "Huddle refuses its configuration on {{ $labels.instance }}. See huddlectl config."
+
       - alert: HuddleStalled
         expr: time() - node_textfile_mtime_seconds{file=~"(.*/)?huddle\\.prom"} > 300
         labels: { severity: warning }
@@ -17,7 +39,7 @@ groups:
           summary: "huddled on {{ $labels.instance }} has stopped writing its metrics."
 
       - alert: HuddleCannotPlace
-        expr: huddle_problem == 1
+        expr: huddle_problem == 1 unless huddle_config_rejected == 1
         for: 15m
         labels: { severity: warning }
         annotations:
@@ -28,7 +50,7 @@ groups:
         for: 1h
         labels: { severity: info }
         annotations:
-          summary: "{{ $labels.name }} on {{ $labels.instance }} is {{ $labels.state }}. See huddlectl explain."
+          summary: "{{ $labels.name }} on {{ $labels.instance }} is {{ $labels.state }}{{ with $labels.cause }} ({{ . }}){{ end }}. See huddlectl explain."
 
       - alert: HuddleGroupFlapping
         expr: increase(huddle_group_moves_total[1h]) > 20

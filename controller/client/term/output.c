@@ -137,6 +137,24 @@ ShortText format_gain(double share) {
     return out;
 }
 
+ShortText format_cpu_time(double sec, double uncertainty_sec) {
+    static const struct {
+        double sec;
+        const char *name;
+    } units[] = { { 1, "seconds" }, { 60, "minutes" }, { 3600, "hours" }, { 86400, "days" } };
+    size_t i = 0;
+    ShortText out;
+
+    while (i + 1 < ELEMENTSOF(units) && sec >= 2 * units[i + 1].sec)
+        i++;
+    if (uncertainty_sec > 0)
+        snprintf(out.text, sizeof(out.text), "%.1f +/- %.1f CPU %s", sec / units[i].sec,
+                 ceil(10 * uncertainty_sec / units[i].sec) / 10, units[i].name);
+    else
+        snprintf(out.text, sizeof(out.text), "%.1f CPU %s", sec / units[i].sec, units[i].name);
+    return out;
+}
+
 char *format_sentence(const char *clause) {
     return xasprintf("%s%s", clause, clause[0] == '\0' || endswith(clause, ".") ? "" : ".");
 }

@@ -56,6 +56,9 @@ ShortText format_figure(double value);  /* "0.004", "0.25", "12.3", "250" */
 ShortText format_percent(double share); /* "0.4%", "25%" */
 ShortText format_gain(double share);    /* "+25%", "-1.2%" */
 
+/* "42.0 CPU seconds", or with an uncertainty above 0 "3.5 +/- 0.4 CPU hours". */
+ShortText format_cpu_time(double sec, double uncertainty_sec);
+
 /* Adds a full stop if there is none. The caller frees it. */
 char *format_sentence(const char *clause);
 

@@ -190,6 +190,7 @@ static void render_group(const Output *out, const json_t *status, const json_t *
 
     if (json_is_object(json_object_get(group, "gain")))
         render_verdict(out, json_object_get(group, "gain"));
+    status_render_saving(out, INDENT, "Its placements have", group);
 
     if (field_text(group, "next")[0] != '\0') {
         output_heading(out, "What would change this");

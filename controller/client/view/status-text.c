@@ -46,7 +46,13 @@ bool status_render_notices(const Output *out, const json_t *status) {
     _cleanup_free_ char *missing = format_sentence(field_text(status, "discovery_problem"));
     bool advising = streq(field_text(status, "mode"), "advise"), held = json_is_true(json_object_get(status, "held"));
     bool slowed = json_is_true(json_object_get(status, "slowed"));
+    const char *refusal = field_text(status, "config_error");
 
+    if (refusal[0] != '\0' && !strstr(problem, refusal))
+        output_paragraph(
+            out, 0,
+            "The configuration on disk is refused, and the earlier one stays in force until huddled restarts. %s",
+            refusal);
     if (problem[0] != '\0')
         output_paragraph(out, 0, "Nothing can be placed on this host: %s", problem);
     if (missing[0] != '\0')
@@ -61,7 +67,7 @@ bool status_render_notices(const Output *out, const json_t *status) {
         output_paragraph(out, 0, "Huddle uses %s of a CPU, and samples only every %.1f s to stay within CPUBudget=.",
                          format_percent(field_figure(status, "cpu_share")).text,
                          field_figure(status, "actual_interval_sec"));
-    return problem[0] != '\0' || missing[0] != '\0' || advising || held || slowed;
+    return refusal[0] != '\0' || problem[0] != '\0' || missing[0] != '\0' || advising || held || slowed;
 }
 
 static void add_rate(Table *t, double rate, double threshold, Color color) {
@@ -118,13 +124,30 @@ void status_add_load(Table *t, double cpus) {
         table_add(t, COLOR_NONE, "%.1f", cpus);
 }
 
-static void render_groups(const Output *out, const json_t *groups) {
+static void add_saving(Table *t, double cpu_sec) {
+    if (!(cpu_sec > 0))
+        table_add(t, COLOR_NONE, "-");
+    else if (cpu_sec < 360)
+        table_add(t, COLOR_NONE, "%.0fs", cpu_sec);
+    else
+        table_add(t, COLOR_NONE, "%.*fh", cpu_sec < 360000, cpu_sec / 3600);
+}
+
+void status_render_saving(const Output *out, unsigned indent, const char *subject, const json_t *owner) {
+    const json_t *saved = json_object_get(owner, "saved");
+
+    if (field_figure(saved, "cpu_sec") > 0)
+        output_paragraph(out, indent, "%s saved %s so far.", subject,
+                         format_cpu_time(field_figure(saved, "cpu_sec"), field_figure(saved, "uncertainty_sec")).text);
+}
+
+static void render_groups(const Output *out, const json_t *groups, bool any_saved) {
     static const Column columns[] = {
-        { "GROUP", FIT_NAME, false },   { "STATE", FIT_KEEP, false }, { "CPUS", FIT_NAME, false },
-        { "BUSY", FIT_OPTIONAL, true }, { "REMOTE", FIT_KEEP, true }, { "SHARING", FIT_OPTIONAL, true },
-        { "GAIN", FIT_KEEP, true },
+        { "GROUP", FIT_NAME, false },   { "STATE", FIT_KEEP, false },    { "CPUS", FIT_NAME, false },
+        { "BUSY", FIT_OPTIONAL, true }, { "REMOTE", FIT_KEEP, true },    { "SHARING", FIT_OPTIONAL, true },
+        { "GAIN", FIT_KEEP, true },     { "SAVED", FIT_OPTIONAL, true },
     };
-    _cleanup_(table_freep) Table *t = table_new(columns, ELEMENTSOF(columns));
+    _cleanup_(table_freep) Table *t = table_new(columns, ELEMENTSOF(columns) - !any_saved);
     const json_t *group;
     size_t i;
 
@@ -135,6 +158,8 @@ static void render_groups(const Output *out, const json_t *groups) {
         status_add_load(t, field_figure(group, "busy_cpus"));
         status_add_rates(t, group, true);
         status_add_gain(t, group);
+        if (any_saved)
+            add_saving(t, field_figure(json_object_get(group, "saved"), "cpu_sec"));
     }
     table_print(t, out);
 }
@@ -182,15 +207,18 @@ void status_render(const Output *out, const json_t *status) {
     if (status_render_notices(out, status))
         fputc('\n', out->file);
     if (json_array_size(groups) == 0) {
+        if (*field_text(status, "config_error") != '\0' && *field_text(status, "problem") != '\0')
+            return;
         output_paragraph(out, 0,
                          "No group is opted in and running.\n'huddlectl survey' finds the services that would gain.\n"
                          "'huddlectl manage UNIT' opts one in.");
         return;
     }
 
-    render_groups(out, groups);
+    render_groups(out, groups, field_figure(json_object_get(status, "saved"), "cpu_sec") > 0);
     render_obstacles(out, groups);
     fputc('\n', out->file);
+    status_render_saving(out, 0, "Placements on this host have", status);
     output_paragraph(out, 0,
                      "%s.\nRates are per 1,000 instructions, each beside its threshold. ~ marks an estimate.\n"
                      "'huddlectl explain GROUP' tells why a group is where it is.",

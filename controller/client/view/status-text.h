@@ -27,3 +27,6 @@ void status_add_place(Table *t, const json_t *group);
 
 /* Adds one cell: a number of busy CPUs. */
 void status_add_load(Table *t, double cpus);
+
+/* A sentence on the "saved" of a host or a group, if that is more than nothing. `subject` ends in "has" or "have". */
+void status_render_saving(const Output *out, unsigned indent, const char *subject, const json_t *owner);

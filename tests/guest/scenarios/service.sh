@@ -38,8 +38,8 @@ test_fits_into_systemd() {
     # Restoring must not depend on the configuration, and a bad one is no reason to start over and over.
     systemctl kill --signal=KILL huddled.service
     wait_for 60 is_free app.slice
-    wait_for 120 systemctl --quiet is-failed huddled.service
-    check prints 'NRestarts=1.*ExecMainStatus=78' systemctl show huddled.service
+    wait_for 120 prints 'The configuration is refused.*scenario.conf:2' systemctl show -p StatusText huddled.service
+    check prints 'NRestarts=1.*ActiveState=active' systemctl show huddled.service
     check no_leftovers
     rm -r /var/lib/prometheus
 }
