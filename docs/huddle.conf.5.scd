@@ -189,6 +189,12 @@ use it to amend the section, which keeps its place in the order.
 	group to the domain's nodes, while they have plenty of free memory. none
 	leaves memory alone. Default: auto.
 
+*Spill=*_BOOL_
+	Whether a placed group gets the CPUs around its domain for as long as it is
+	short of CPUs. With no, the group stays inside its domain, needs room there
+	for its recent peak, and is moved or freed if it runs short for some
+	seconds. Default: yes.
+
 *ProgressFile=*_PATH_
 	A regular file of at most 64 bytes that holds the service's count of work
 	done, as a whole number. Trials then go by that count instead of instructions.

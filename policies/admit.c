@@ -260,13 +260,13 @@ static GroupContext *find_surplus(const Room *room, unsigned domain) {
     if (room->load[domain] <= ROOM_OVERFLOW * capacity)
         return NULL;
 
-    /* The booked load is a sum of peaks, which need not coincide. Only the present load justifies an eviction. */
+    /* The booked load may be a sum of peaks, which need not coincide. Only the present load justifies an eviction. */
     for (GroupContext *g = room->groups; g < room->groups + room->snapshot->groups.n; g++) {
         if (!g->history->decision.confine || !hwloc_bitmap_isset(context_domain(g)->enclosing, domain))
             continue;
-        /* A group that exceeds the domain by itself is moved or freed by assignment_review(), which relieves the
-         * others. */
-        if (g->history->recent.load >= capacity)
+        /* A group that exceeds the domain by itself spills, or is moved or freed by assignment_review(). That
+         * relieves the others. */
+        if (g->history->recent.load >= capacity || g->seen->spilled > 0)
             return NULL;
         load += g->history->recent.load;
         if (observation_busy(g->seen) && (!least || benefit_per_cpu(g) < benefit_per_cpu(least)))

@@ -7,6 +7,14 @@
 /* How long a group's load must exceed its domain's capacity before the group is moved or freed. */
 #define OUTGROWN_USEC (3 * USEC_PER_SEC)
 
+/* A group has outgrown its domain too once it has spent this much longer spilling than at home. A trial gives up
+ * sooner, since it would compare little but two ways of being free. */
+#define SPILLED_USEC (2 * USEC_PER_MINUTE)
+#define TRIAL_SPILLED_USEC (5 * USEC_PER_SEC)
+
+/* Choosing a domain is expensive, so a placed group looks for a smaller one only in one pass of this many. */
+#define SHRINK_PASSES 16U
+
 /* A group is starved once its share of time spent waiting for CPUs has been this much higher than before the move, for
  * this long. */
 #define STARVED_WAITING 0.15
@@ -65,7 +73,8 @@ void assignment_end(Room *room, GroupContext *g, State state, Rule rule) {
 }
 
 void assignment_cool_down(History *h, uint64_t now_usec) {
-    if (h->decision.state == STATE_PLACED && now_usec - h->assignment.since_usec > WORTHWHILE_ASSIGNMENT_USEC)
+    if (h->decision.state == STATE_PLACED &&
+        now_usec - h->assignment.since_usec > WORTHWHILE_ASSIGNMENT_USEC + 2 * h->assignment.spilled_usec)
         h->crowdings = 0;
     h->cool_until_usec = now_usec + (COOL_DOWN_USEC << MIN(h->crowdings, MOST_DOUBLINGS));
     h->crowdings++;
@@ -103,13 +112,15 @@ static void move_to(Room *room, GroupContext *g, int domain, Rule rule) {
 /* Moves a group that needs more CPUs to a larger domain, or frees the group if no larger domain has room. */
 static void grow(Room *room, GroupContext *g) {
     LoadHistory *recent = &g->history->recent;
-    /* The smoothed load lags behind. The latest sample can be trusted, since the overload has lasted for some
-     * seconds. */
-    double load = sample_load(&g->seen->sample);
+    /* The smoothed load lags behind a group that has had no way to spill. Its latest sample can be trusted, since the
+     * overload has lasted for some seconds. */
+    double load = g->seen->spilled > 0 ? recent->load : sample_load(&g->seen->sample);
     int larger;
 
     room_book(room, g->history->decision.domain, MAX(load - load_history_demand(recent), 0));
-    recent->peak = MAX(recent->peak, load);
+    load_history_raise(recent, load);
+    g->history->has_outgrown = true;
+    g->history->hopes_to_save = false;
     larger = choose_anew(room, g, context_domain(g)->capacity);
     assignment_cool_down(g->history, g->snapshot->now_usec);
     if (larger == NO_DOMAIN) {
@@ -129,24 +140,37 @@ static bool shrink(Room *room, GroupContext *g) {
     return true;
 }
 
+/* Returns whether the group has spilled for too long. */
+static bool count_spilling(GroupContext *g) {
+    Assignment *assignment = &g->history->assignment;
+    double added_usec = (2 * g->seen->spilled - 1) * (double) g->seen->sample.span_usec;
+
+    if (g->history->decision.confine)
+        assignment->spilled_usec = (uint64_t) CLAMP((double) assignment->spilled_usec + added_usec, 0, SPILLED_USEC);
+    return assignment->spilled_usec >= (g->history->decision.state == STATE_TRIAL ? TRIAL_SPILLED_USEC : SPILLED_USEC);
+}
+
 /* Moves or frees a group that has run short of CPUs, and returns true if so. */
 static bool review_room(Room *room, GroupContext *g) {
     const Sample *s = &g->seen->sample;
     Assignment *assignment = &g->history->assignment;
+    bool at_home = g->seen->spilled == 0 && (g->history->decision.confine || !g->seen->settings->spill);
 
     if (isnan(s->cpus))
         return false;
 
+    /* The two shorter limits are for a group that is short of CPUs and does not spill, whatever the reason. */
     assignment->outgrown_usec =
-        sample_load(s) > ROOM_OVERFLOW * assignment->capacity ? assignment->outgrown_usec + s->span_usec : 0;
-    if (assignment->outgrown_usec + s->span_usec / 2 >= OUTGROWN_USEC && assignment->outgrown_usec > 0) {
+        at_home && sample_load(s) > ROOM_OVERFLOW * assignment->capacity ? assignment->outgrown_usec + s->span_usec : 0;
+    if (count_spilling(g) ||
+        (assignment->outgrown_usec + s->span_usec / 2 >= OUTGROWN_USEC && assignment->outgrown_usec > 0)) {
         grow(room, g);
         return true;
     }
 
     /* During a trial, trial_observe() checks the CPU pressure instead. */
-    if (g->history->decision.state == STATE_PLACED && observation_still_busy(g->seen) &&
-        sample_waiting(s) > assignment->free_waiting + STARVED_WAITING)
+    if (g->history->decision.state == STATE_PLACED && at_home && observation_still_busy(g->seen) &&
+        sample_waiting(s) > fmax(assignment->free_waiting, 0) + STARVED_WAITING)
         assignment->starved_usec += s->span_usec;
     else
         assignment->starved_usec = 0;
@@ -189,6 +213,17 @@ static void review_trial(Room *room, GroupContext *g) {
         (void) shrink(room, g);
 }
 
+/* No page move starts while the group spills, since the pages that it uses outside would be taken away from it. */
+static void review_memory(const Room *room, GroupContext *g) {
+    Decision *d = &g->history->decision;
+    MemoryStep step = memory_decide(room->groups, g, true);
+
+    if (step != MEMORY_MOVE || g->seen->spilled == 0)
+        d->memory = step;
+    else if (d->memory == MEMORY_BOUND)
+        d->memory = MEMORY_MOVED;
+}
+
 static void review_placed(Room *room, GroupContext *g) {
     History *h = g->history;
     const Settings *settings = g->seen->settings;
@@ -206,7 +241,7 @@ static void review_placed(Room *room, GroupContext *g) {
         h->decision.rule = RULE_PROVEN;
 
     if (h->decision.state == STATE_PLACED)
-        h->decision.memory = memory_decide(room->groups, g, true);
+        review_memory(room, g);
 }
 
 /* The settings and the allowed CPUs may have changed since the assignment began. */
@@ -218,12 +253,32 @@ static bool settings_allow_assignment(const GroupContext *g) {
     return d->state == STATE_TRIAL ? !is_always(g) : !assignment_needs_trial(g, d->domain);
 }
 
-/* Whether a group that has grown may return to a smaller domain. Its trial in the larger domain must end first, or that
- * trial would start over each time the group grew. */
+/* Whether a group with Spill=no that has grown may return to a smaller domain. Its trial in the larger domain must end
+ * first, or that trial would start over each time the group grew. */
 static bool may_go_back(const GroupContext *g) {
     const History *h = g->history;
 
-    return h->assignment.grown && h->decision.state == STATE_PLACED && g->snapshot->now_usec >= h->cool_until_usec;
+    return h->assignment.grown && !h->recent.may_spill && h->decision.state == STATE_PLACED &&
+           g->snapshot->now_usec >= h->cool_until_usec;
+}
+
+/* The smaller domain has to hold the recent peak too, or a load near its size would move to and fro. */
+bool assignment_shrink(Room *room, GroupContext *g) {
+    History *h = g->history;
+    uint64_t now_usec = g->snapshot->now_usec, pass = now_usec / MAX(g->snapshot->limits.interval_usec, 1U);
+    double usual = h->recent.usual, extra = MAX(load_history_peak(&h->recent) - usual, 0);
+
+    if (h->decision.state != STATE_PLACED || !h->recent.may_spill || h->decision.memory == MEMORY_MOVE ||
+        h->recent.idle_usec > 0 || (pass + (uint64_t) (g - room->groups)) % SHRINK_PASSES != 0 ||
+        now_usec < h->cool_until_usec || now_usec - h->assignment.since_usec < g->seen->settings->dwell_usec)
+        return false;
+
+    room_book(room, h->decision.domain, extra);
+    h->recent.usual += extra;
+    bool moved = shrink(room, g);
+    h->recent.usual = usual;
+    room_book(room, h->decision.domain, -extra);
+    return moved;
 }
 
 void assignment_review(Room *room, GroupContext *g) {
@@ -243,7 +298,7 @@ bool assignment_recheck(GroupContext *g) {
     History *h = g->history;
 
     if (h->decision.state != STATE_PLACED || is_always(g) || g->snapshot->now_usec < h->verdict.until_usec ||
-        !observation_still_busy(g->seen) || h->decision.memory == MEMORY_MOVE)
+        !observation_still_busy(g->seen) || h->decision.memory == MEMORY_MOVE || h->assignment.spilled_usec > 0)
         return false;
 
     h->trial = (Trial){ .measured = load_history_has_progress(&h->recent, g->snapshot) };

@@ -24,6 +24,10 @@ void assignment_review(Room *room, GroupContext *g);
 /* Starts a new trial of a placed group whose verdict is due to be checked. Returns whether a trial started. */
 bool assignment_recheck(GroupContext *g);
 
+/* Moves a placed group that can spill to a smaller domain, if its own was chosen during a peak that has passed. Returns
+ * whether the group moved, which may have started a trial. */
+bool assignment_shrink(Room *room, GroupContext *g);
+
 /* Whether the group would need a trial in this domain, and whether it would need one in every domain. */
 bool assignment_needs_trial(const GroupContext *g, int domain);
 bool assignment_needs_trial_anywhere(const GroupContext *g);

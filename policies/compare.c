@@ -8,14 +8,21 @@
 /* A period without any work counts as this much, because log(0) is not finite. */
 #define WORK_FLOOR 1e-9
 
+/* Adds two sums of `n` and `m` samples. Samples whose figure is unknown count as the mean of the others. */
+static double add_known(double sum, double n, double part, double m) {
+    if (n == 0 || isnan(sum))
+        return part * (n + m) / m;
+    return isnan(part) ? sum * (n + m) / n : sum + part;
+}
+
 void tally_add(Tally *t, double work, double cpus, double waiting) {
+    t->waiting = add_known(t->waiting, t->n, waiting, 1);
     t->n++;
     t->work += work;
     t->work_squares += work * work;
     t->cpus += cpus;
     t->cpu_squares += cpus * cpus;
     t->products += work * cpus;
-    t->waiting += waiting;
 }
 
 void tally_fade(Tally *t) {
@@ -37,8 +44,8 @@ void arm_add(Arm *arm, const Tally *p) {
     double scale = (p->n - 1) * work * work;
 
     arm->periods++;
+    arm->waiting = add_known(arm->waiting, arm->n, p->waiting, p->n);
     arm->n += p->n;
-    arm->waiting += p->waiting;
     series_add(&arm->throughput, p->n, work, (p->work_squares - p->n * work * work) / scale);
     /* The variance of a ratio: work that rose and fell in step with CPU time does not count as scatter. */
     series_add(&arm->efficiency, p->n, ratio,

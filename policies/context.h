@@ -8,10 +8,11 @@
 
 /* A group's use of one domain, from the first move there until the group is freed or moved on. */
 typedef struct Assignment {
-    uint64_t since_usec;                            /* when the assignment began */
-    double capacity;                                /* room_capacity() at that time, in CPUs */
-    double free_waiting;                            /* sample_waiting() while unconfined */
-    uint64_t outgrown_usec, starved_usec;           /* for how long load or waiting has been too high */
+    uint64_t since_usec;                  /* when the assignment began */
+    double capacity;                      /* room_capacity() at that time, in CPUs */
+    double free_waiting;                  /* sample_waiting() while unconfined */
+    uint64_t outgrown_usec, starved_usec; /* for how long load or waiting has been too high */
+    uint64_t spilled_usec;                /* by how much the recent time spent spilling exceeds that at home */
     uint64_t crowded_since_usec, last_crowded_usec; /* when first and last due for eviction */
     bool grown;                                     /* the group came from a smaller domain */
 
@@ -32,6 +33,8 @@ typedef struct History {
     Verdict other;
     uint64_t cool_until_usec; /* an unconfined group gets no domain before this time */
     unsigned crowdings;       /* assignments in a row that ended early; each doubles the cool-down */
+    bool hopes_to_save;       /* it found no room, so its demand leaves out the CPU time that a move may save */
+    bool has_outgrown;        /* a domain, so no saving is assumed of it again */
 } History;
 
 #define HISTORY_NEW ((History){ .decision = { .state = STATE_UNKNOWN, .rule = RULE_NO_READING, .domain = NO_DOMAIN } })

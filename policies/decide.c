@@ -1,6 +1,7 @@
 #include "policies/decide.h"
 #include "policies/admit.h"
 #include "policies/assignment.h"
+#include "policies/saving.h"
 
 void history_restart(History *h) {
     trial_suspend(&h->trial);
@@ -16,6 +17,29 @@ void history_regroup(History *h, uint64_t now_usec) {
     h->trial = (Trial){ 0 };
 }
 
+double history_saving(const History *h) {
+    return h->hopes_to_save ? 1 + saving_expected_gain(h->recent.cycles_lost) : verdict_saving(&h->verdict);
+}
+
+/* A server at a fixed rate needs less CPU time once it waits less for cache lines, but other work just gets faster.
+ * Only a trial can tell the two apart. Since a group that can spill risks little, it gets one on that hope. */
+static void observe_load(GroupContext *g) {
+    History *h = g->history;
+    bool confined = h->decision.confine;
+    LoadBasis basis = {
+        .confined = confined,
+        .placed = h->decision.state == STATE_PLACED,
+        .saving = confined && g->seen->spilled == 0 ? 1 : verdict_saving(&h->verdict),
+        .hoped_saving = 1,
+    };
+
+    h->hopes_to_save = (h->hopes_to_save || h->decision.rule == RULE_NO_ROOM) && g->seen->settings->spill &&
+                       g->seen->settings->policy != POLICY_ALWAYS && !h->has_outgrown && !history_has_verdict(h);
+    if (h->hopes_to_save && !confined)
+        basis.hoped_saving = history_saving(h);
+    load_history_update(&h->recent, g->snapshot, g->seen, &g->rates, &basis);
+}
+
 static void observe(GroupContext *g) {
     History *h = g->history;
     uint64_t basis = verdict_basis(g->seen->settings);
@@ -24,8 +48,7 @@ static void observe(GroupContext *g) {
         h->verdict = (Verdict){ .basis = basis };
     if (h->other.basis != basis)
         h->other = (Verdict){ .basis = basis };
-    load_history_update(&h->recent, g->snapshot, g->seen, &g->rates, h->decision.confine,
-                        h->decision.confine ? 1 : verdict_saving(&h->verdict));
+    observe_load(g);
 }
 
 static void review(Room *room, GroupContext *g) {
@@ -77,6 +100,6 @@ void policies_decide(const Snapshot *snapshot, History *const *histories, Worksp
     for (GroupContext *g = groups; g < groups + n && trials > 0; g++)
         trials -= g->history->decision.state == STATE_TRIAL;
     for (GroupContext *g = groups; g < groups + n && trials > 0; g++)
-        trials -= assignment_recheck(g);
+        trials -= assignment_recheck(g) || assignment_shrink(&room, g);
     admit_candidates(&room, candidates, n_candidates, trials);
 }

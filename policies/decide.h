@@ -17,6 +17,9 @@ void workspace_clear(Workspace *w);
  * holds the group's new decision. */
 void policies_decide(const Snapshot *snapshot, History *const *histories, Workspace *workspace);
 
+/* The factor by which being at home divides a group's CPU use, as far as that is known or hoped. */
+double history_saving(const History *h);
+
 /* Forgets the decision and the streaks, as when the group's cgroup has been replaced. The verdicts and the completed
  * periods of a trial are kept. */
 void history_restart(History *h);

@@ -6,6 +6,9 @@
  * follow a burst. */
 #define SMOOTHING_USEC (3 * USEC_PER_SEC)
 
+/* The time constant of a placed group's usual load. */
+#define USUAL_USEC (30 * USEC_PER_SEC)
+
 /* A load that changes by this factor suggests that the group does different work, so its events must be counted
  * again. */
 #define LOAD_JUMP 1.5
@@ -14,7 +17,7 @@
 #define PROGRESS_TIMEOUT_USEC (30 * USEC_PER_SEC)
 
 double sample_load(const Sample *s) {
-    double load = s->cpus * (1 + sample_waiting(s));
+    double load = s->cpus * (1 + fmax(sample_waiting(s), 0));
 
     return load > s->cpu_limit ? s->cpu_limit : load;
 }
@@ -42,12 +45,45 @@ static void update_peak(LoadHistory *recent, uint64_t span_usec) {
     recent->peak = MAX(recent->peak, recent->load);
 }
 
+void load_history_raise(LoadHistory *recent, double load) {
+    recent->peak = MAX(recent->peak, load);
+    recent->usual = MAX(recent->usual, load);
+}
+
+static double median(const double values[static LOAD_SAMPLES]) {
+    double sorted[LOAD_SAMPLES];
+
+    for (size_t n = 0; n < LOAD_SAMPLES; n++) {
+        size_t i = n;
+
+        for (; i > 0 && sorted[i - 1] > values[n]; i--)
+            sorted[i] = sorted[i - 1];
+        sorted[i] = values[n];
+    }
+    return sorted[LOAD_SAMPLES / 2];
+}
+
+/* A burst for which the group spills needs no room at home. assignment_review() deals with one that does not end. */
+static void update_usual(LoadHistory *recent, const Observation *seen, const LoadBasis *basis, bool afresh) {
+    uint64_t span_usec = seen->sample.span_usec;
+    double load = sample_load(&seen->sample) / basis->saving;
+
+    if (seen->spilled > 0)
+        return;
+
+    for (size_t i = LOAD_SAMPLES - 1; i > 0; i--)
+        recent->latest[i] = afresh ? load : recent->latest[i - 1];
+    recent->latest[0] = load;
+    smooth(&recent->usual, median(recent->latest) / basis->hoped_saving,
+           basis->placed && !afresh ? (double) span_usec / (double) (span_usec + USUAL_USEC) : 1);
+}
+
 static void update_streak(uint64_t *usec, bool holds, uint64_t span_usec) {
     *usec = holds ? *usec + span_usec : 0;
 }
 
 static void update_figures(LoadHistory *recent, const Snapshot *snapshot, const Observation *seen, const Rates *rates,
-                           bool busy, double saving) {
+                           bool busy, const LoadBasis *basis) {
     const Sample *s = &seen->sample;
     const Settings *settings = seen->settings;
     double weight = (double) s->span_usec / (double) (s->span_usec + SMOOTHING_USEC);
@@ -62,9 +98,10 @@ static void update_figures(LoadHistory *recent, const Snapshot *snapshot, const 
 
     /* When an idle group becomes busy, its load is taken as measured. An average with the idle time would book too
      * little room. */
-    smooth(&recent->load, sample_load(s) / saving, waking && busy ? 1 : weight);
+    smooth(&recent->load, sample_load(s) / basis->saving, waking && busy ? 1 : weight);
     smooth(&recent->waiting, sample_waiting(s), weight);
     update_peak(recent, s->span_usec);
+    update_usual(recent, seen, basis, waking && busy);
 
     update_streak(&recent->idle_usec, !busy, s->span_usec);
     if (recent->idle_usec > 0) {
@@ -82,7 +119,10 @@ static void update_figures(LoadHistory *recent, const Snapshot *snapshot, const 
     smooth(&recent->remote_pki, rates->remote_pki, weight);
     smooth(&recent->cycles_lost, sample_cycles_lost(s, &snapshot->signal, settings->count_reads), weight);
 
-    if (!signal_sees_remote(&snapshot->signal))
+    /* A group that spills causes remote transfers by itself, which say nothing about a partner outside. */
+    if (seen->spilled > 0)
+        recent->hot_usec = 0;
+    else if (!signal_sees_remote(&snapshot->signal))
         update_streak(&recent->hot_usec,
                       snapshot->signal.counted[EVENT_INSTRUCTIONS] || load_history_has_progress(recent, snapshot),
                       s->span_usec);
@@ -109,14 +149,16 @@ static bool rates_contradict_streaks(const LoadHistory *recent, const Settings *
 }
 
 void load_history_update(LoadHistory *recent, const Snapshot *snapshot, const Observation *seen, const Rates *rates,
-                         bool placed, double saving) {
+                         const LoadBasis *basis) {
     const Sample *s = &seen->sample;
-    double load = sample_load(s) / saving;
+    bool placed = basis->confined;
+    double load = sample_load(s) / basis->saving;
     bool busy = placed ? observation_still_busy(seen) : observation_busy(seen);
     bool jumped = load > LOAD_JUMP * recent->load || recent->load > LOAD_JUMP * load;
     unsigned before = streaks(recent, placed);
 
-    update_figures(recent, snapshot, seen, rates, busy, saving);
+    recent->may_spill = seen->settings->spill;
+    update_figures(recent, snapshot, seen, rates, busy, basis);
 
     if (streaks(recent, placed) != before ||
         (busy && (jumped || rates_contradict_streaks(recent, seen->settings, rates, placed))))

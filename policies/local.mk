@@ -13,6 +13,7 @@ libhuddle_a_SOURCES += policies/sampling.c policies/sampling.h
 libhuddle_a_SOURCES += policies/saving.c policies/saving.h
 libhuddle_a_SOURCES += policies/settings.c policies/settings.h
 libhuddle_a_SOURCES += policies/snapshot.h
+libhuddle_a_SOURCES += policies/spill.c policies/spill.h
 libhuddle_a_SOURCES += policies/topology.c policies/topology.h
 libhuddle_a_SOURCES += policies/trial.c policies/trial.h
 libhuddle_a_SOURCES += policies/trial-runner.c policies/trial-runner.h

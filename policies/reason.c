@@ -8,9 +8,6 @@
 #define PARTNER_HINT \
     "even when confined it fetches many cache lines from outside, so it shares memory with another unit"
 
-/* Follows a figure from load_history_demand(), which can exceed the CPU use that other tools show. */
-#define DEMAND_NOTE "(recent peak use plus waiting)"
-
 static const char *const domain_nouns[N_DOMAIN_KINDS] = {
     [DOMAIN_AUTO] = "socket, NUMA node or L3 cache",
     [DOMAIN_SOCKET] = "socket",
@@ -25,6 +22,15 @@ static ShortText time_until(const GroupContext *g, uint64_t then_usec) {
     uint64_t step = usec > 5 * USEC_PER_MINUTE ? USEC_PER_MINUTE : USEC_PER_SEC;
 
     return format_duration(roundup(usec, step));
+}
+
+/* "6.1 CPUs (usual use plus waiting)", since the figure can differ from the CPU use that other tools show. */
+static char *demand_text(const GroupContext *g) {
+    const LoadHistory *recent = &g->history->recent;
+
+    return xasprintf("%.1f CPUs (%s use plus waiting%s)", load_history_demand(recent),
+                     recent->may_spill ? "usual" : "recent peak",
+                     g->history->hopes_to_save ? ", less what a move may save" : "");
 }
 
 static char *gain_text(const Verdict *v) {
@@ -111,26 +117,36 @@ static char *why_no_domain(const GroupContext *g) {
 static char *why_no_room(const GroupContext *g) {
     double demand = load_history_demand(&g->history->recent), largest = room_largest(g);
     int domain = room_largest_domain(g);
+    _cleanup_free_ char *need = demand_text(g);
 
     /* An inspection that has ended since the decision may have ruled out every domain. */
     if (domain == NO_DOMAIN)
         return why_no_domain(g);
     if (demand <= largest)
-        return xasprintf("it needs %.1f CPUs " DEMAND_NOTE ", and no %s that suits it has that many to spare", demand,
+        return xasprintf("it needs %s, and no %s that suits it has that many to spare", need,
                          domain_nouns[g->seen->settings->domain]);
 
     _cleanup_free_ char *name = domain_text(g, domain), *capacity = capacity_text(g, domain);
-    return xasprintf("it needs %.1f CPUs " DEMAND_NOTE ", but the largest domain, %s, admits only %.1f: %s, and "
+    return xasprintf("it needs %s, but the largest domain, %s, admits only %.1f: %s, and "
                      "MaxCPUFill= allows %g%% of that",
-                     demand, name, largest, capacity, 100 * g->seen->settings->max_cpu_fill);
+                     need, name, largest, capacity, 100 * g->seen->settings->max_cpu_fill);
 }
 
 static char *why_outgrown(const GroupContext *g) {
     int domain = g->history->assignment.outgrown_domain;
-    _cleanup_free_ char *name = domain_text(g, domain), *capacity = capacity_text(g, domain);
+    _cleanup_free_ char *name = domain_text(g, domain), *capacity = capacity_text(g, domain), *need = demand_text(g);
 
-    return xasprintf("%s is too small: the group needs at least %.1f CPUs " DEMAND_NOTE ", and %s", name,
-                     load_history_demand(&g->history->recent), capacity);
+    if (g->history->assignment.spilled_usec > 0)
+        return xasprintf("%s is too small or too busy: the group spilled most of the time; it needs %s, and %s", name,
+                         need, capacity);
+    return xasprintf("%s is too small: the group needs at least %s, and %s", name, need, capacity);
+}
+
+static char *why_resized(const GroupContext *g, bool grown) {
+    _cleanup_free_ char *need = demand_text(g);
+
+    return xasprintf("it now needs %s %s, so it %s one %s", grown ? "at least" : "only", need, grown ? "gets" : "fits",
+                     domain_nouns[context_domain(g)->kind]);
 }
 
 static char *why_placed(const GroupContext *g) {
@@ -199,7 +215,7 @@ char *reason_why(const GroupContext *g) {
         return why_outgrown(g);
     case RULE_STARVED:
         return xasprintf("it waited for CPUs %.0f%% of the time while confined, against %.0f%% before",
-                         100 * sample_waiting(s), 100 * h->assignment.free_waiting);
+                         100 * sample_waiting(s), 100 * fmax(h->assignment.free_waiting, 0));
     case RULE_EVICTED:
         return xstrdup("the CPUs that it was confined to are needed for work that gains more there or cannot move");
     case RULE_NOT_SPREAD:
@@ -218,11 +234,8 @@ char *reason_why(const GroupContext *g) {
     case RULE_RECHECK:
         return xstrdup("a new trial checks that the placement still helps");
     case RULE_GROWN:
-        return xasprintf("it now needs at least %.1f CPUs " DEMAND_NOTE ", so it gets one %s",
-                         load_history_demand(&h->recent), domain_nouns[context_domain(g)->kind]);
     case RULE_SHRUNK:
-        return xasprintf("it now needs only %.1f CPUs " DEMAND_NOTE ", so it fits one %s",
-                         load_history_demand(&h->recent), domain_nouns[context_domain(g)->kind]);
+        return why_resized(g, h->decision.rule == RULE_GROWN);
     case RULE_WRONG_SIZE:
         return xasprintf("a trial on one %s went badly, but it may still gain on a larger or smaller set of CPUs",
                          domain_nouns[h->other.kind]);
@@ -233,6 +246,10 @@ char *reason_why(const GroupContext *g) {
         break;
     }
     return why_placed(g);
+}
+
+static const char *shortage_text(const Settings *settings) {
+    return settings->spill ? "has to spill onto other CPUs most of the time" : "runs short of CPUs";
 }
 
 char *reason_next(const GroupContext *g) {
@@ -290,13 +307,13 @@ char *reason_next(const GroupContext *g) {
     case RULE_SHRUNK:
         return xasprintf("Huddle keeps the move if it gains MinGain=%g%% or more", 100 * settings->min_gain);
     case RULE_PROVEN:
-        return xasprintf("Huddle frees it if its sharing falls below ReleaseBelow=%g or it runs short of CPUs, and "
+        return xasprintf("Huddle frees it if its sharing falls below ReleaseBelow=%g or it %s, and "
                          "checks the gain again in %s",
-                         settings->release_below, time_until(g, h->verdict.until_usec).text);
+                         settings->release_below, shortage_text(settings), time_until(g, h->verdict.until_usec).text);
     case RULE_PARTNER_OUTSIDE:
         return xstrdup("give this unit and the one that it shares memory with the same Together= name");
     case RULE_ALWAYS:
-        return xstrdup("Huddle frees it only if it runs short of CPUs");
+        return xasprintf("Huddle frees it only if it %s", shortage_text(settings));
     case RULE_QUIET:
     case RULE_SUSTAINING:
     case RULE_SHARING_ENDED:

@@ -10,6 +10,15 @@ Sample sample_unknown(void) {
     return s;
 }
 
+/* A figure that is unknown for a member that hardly runs does not make the group's unknown. */
+static double weighted_mean(double a, double a_cpus, double b, double b_cpus) {
+    if (!(a_cpus + b_cpus > 0) || (isnan(b) && b_cpus < a_cpus / 10))
+        return a;
+    if (isnan(a) && a_cpus < b_cpus / 10)
+        return b;
+    return (a * a_cpus + b * b_cpus) / (a_cpus + b_cpus);
+}
+
 void sample_add(Sample *total, const Sample *part) {
     double cpus = total->cpus + part->cpus;
 
@@ -21,10 +30,8 @@ void sample_add(Sample *total, const Sample *part) {
         return;
     }
 
-    if (cpus > 0) {
-        total->pressure = (total->pressure * total->cpus + part->pressure * part->cpus) / cpus;
-        total->throttled = (total->throttled * total->cpus + part->throttled * part->cpus) / cpus;
-    }
+    total->pressure = weighted_mean(total->pressure, total->cpus, part->pressure, part->cpus);
+    total->throttled = weighted_mean(total->throttled, total->cpus, part->throttled, part->cpus);
     total->span_usec = MIN(total->span_usec, part->span_usec);
     total->cpus = cpus;
     total->cpu_limit += part->cpu_limit;
@@ -55,9 +62,9 @@ Rates sample_rates(const Sample *s, const Signal *signal, bool count_reads) {
 }
 
 double sample_waiting(const Sample *s) {
-    double waiting = s->pressure - (s->throttled > 0 ? s->throttled : 0);
+    double waiting = s->pressure - s->throttled;
 
-    return waiting > 0 ? waiting : 0;
+    return waiting < 0 ? 0 : waiting;
 }
 
 double sample_cycles_lost(const Sample *s, const Signal *signal, bool count_reads) {

@@ -23,8 +23,8 @@ typedef struct Signal {
 typedef struct Sample {
     uint64_t span_usec;      /* the length of the interval; 0 without an earlier reading */
     double cpus;             /* CPU time over wall time */
-    double pressure;         /* cpu.pressure's "some", as a share of the span; includes throttling */
-    double throttled;        /* cpu.stat's throttled_usec, as a share of the span */
+    double pressure;         /* the share of the span in which a task waited for a CPU; includes throttling */
+    double throttled;        /* the part of `pressure` that a cpu.max explains */
     double cpu_limit;        /* the lowest cpu.max on the way to the root, in CPUs; INFINITY if none */
     double events[N_EVENTS]; /* per second, scaled for multiplexing */
     double progress;         /* ProgressFile=, per second */
@@ -48,7 +48,7 @@ void sample_add(Sample *total, const Sample *part);
 
 Rates sample_rates(const Sample *s, const Signal *signal, bool count_reads);
 
-/* The share of the span in which a task waited for a CPU for a reason other than cpu.max. 0 if unknown. */
+/* The share of the span in which a task waited for a CPU for a reason other than cpu.max. NaN if unknown. */
 double sample_waiting(const Sample *s);
 
 /* An estimate of the share of the group's cycles that go to remote transfers. */

@@ -16,6 +16,12 @@ bool may_skip_counting(const Settings *settings, const History *h) {
     }
 }
 
+bool must_know_waiting(const Settings *settings, const History *h) {
+    if (decision_has_domain(&h->decision))
+        return h->decision.state == STATE_TRIAL;
+    return (h->recent.hot_usec > 0 || settings->policy == POLICY_ALWAYS) && !may_skip_counting(settings, h);
+}
+
 bool must_sample_promptly(const History *h) {
     /* An idle group with a proven gain is placed as soon as it is busy, so that moment must not be missed. */
     return h->decision.state == STATE_TRIAL || (h->decision.rule == RULE_IDLE && h->verdict.outcome == OUTCOME_GAIN);

@@ -12,3 +12,7 @@ bool may_skip_counting(const Settings *settings, const History *h);
 
 /* Whether the group's CPU use must be read in every interval, however many groups there are. */
 bool must_sample_promptly(const History *h);
+
+/* Whether a trial is running or may be near, so that the time which the group waits for CPUs is worth measuring even
+ * without PSI. */
+bool must_know_waiting(const Settings *settings, const History *h);

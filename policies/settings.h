@@ -47,6 +47,7 @@ typedef struct Settings {
     GroupBy group_by;
     DomainKind domain;
     MemoryPlacement memory_placement;
+    bool spill;
     char together[64];
     char progress_file[256];
 

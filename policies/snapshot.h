@@ -51,6 +51,8 @@ typedef struct Observation {
     const Settings *settings;
     const Inspection *inspection;
     Sample sample;
+    double spilled;       /* the share of the interval in which it had CPUs beyond its domain */
+    unsigned spill_cpus;  /* the most that it had beyond its domain in that time */
     const char *obstacle; /* why the group must not be moved, as a clause; or NULL */
     bool held;            /* `huddlectl release` is in force */
     bool stopping;        /* one of the group's units is stopping */

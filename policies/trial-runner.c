@@ -113,9 +113,10 @@ static void keep(Room *room, GroupContext *g, const Verdict *v, bool proven_else
 
     /* The recorded peaks come from free periods, in which the group needed more CPU time than it will from now on. */
     if (saving > 1) {
-        room_book(room, h->decision.domain, load_history_demand(&h->recent) * (1 / saving - 1));
+        room_book(room, h->decision.domain, -load_history_demand(&h->recent));
         h->recent.peak /= saving;
         h->recent.previous_peak /= saving;
+        room_book(room, h->decision.domain, load_history_demand(&h->recent));
     }
     if (proven_elsewhere)
         h->other = h->verdict;

@@ -123,7 +123,7 @@ TrialEvent trial_observe(Trial *t, const Observation *seen, const Rates *rates, 
                                                                                           : TRIAL_GOES_ON;
 
     t->counted_usec += s->span_usec;
-    if (t->placed && !isnan(rates->remote_pki))
+    if (t->placed && seen->spilled == 0 && !isnan(rates->remote_pki))
         t->placed_pki = rates->remote_pki;
     /* Half an interval is added because timers jitter, and five intervals of about a second must count as five
      * seconds. */

@@ -81,6 +81,10 @@ static json_t *make_document(const Run *run) {
                                                (json_int_t) sim->host->probes[i].moves, "oom_kills",
                                                (json_int_t) sim->world->processes[i].oom_kills, "busy_cpus",
                                                score.workloads[i].cpus, "gain", gains_json(score.workloads[i].gain)));
+        (void) json_object_update_new(json_array_get(workloads, i),
+                                      json_pack("{sI sf sf}", "spills", (json_int_t) sim->host->probes[i].spills,
+                                                "wait_sec", score.workloads[i].wait_sec, "unplaced_wait_sec",
+                                                score.workloads[i].unplaced_wait_sec));
     }
     return json_pack("{so ss sf sO so so so}", "topology", json_text(s->topology_input), "seed", seed, "duration_sec",
                      usec_to_sec(s->duration_usec), "timeline", run->timeline, "workloads", workloads, "gain",
@@ -148,6 +152,36 @@ static void render_comparison(const Output *out, const json_t *document) {
         output_paragraph(out, 0, "OOM kills because the nodes that a group was bound to were full: %.0f.", oom_kills);
 }
 
+/* Lists only the workloads that spilled, or that waited noticeably more or less than with no placement. */
+static void render_waiting(const Output *out, const json_t *workloads) {
+    static const Column columns[] = {
+        { "WORKLOAD", FIT_NAME, false },
+        { "SPILLS", FIT_KEEP, true },
+        { "NO PLACEMENT", FIT_KEEP, true },
+        { "HUDDLE", FIT_KEEP, true },
+    };
+    _cleanup_(table_freep) Table *t = table_new(columns, ELEMENTSOF(columns));
+    bool any = false;
+    const json_t *w;
+    size_t i;
+
+    json_array_foreach(workloads, i, w) {
+        double unplaced = field_figure(w, "unplaced_wait_sec"), placed = field_figure(w, "wait_sec");
+
+        if (field_figure(w, "spills") == 0 && fabs(placed - unplaced) < 1)
+            continue;
+        any = true;
+        table_add(t, COLOR_NONE, "%s", field_text(w, "name"));
+        table_add(t, COLOR_NONE, "%.0f", field_figure(w, "spills"));
+        table_add(t, COLOR_NONE, "%.1f s", unplaced);
+        table_add(t, COLOR_NONE, "%.1f s", placed);
+    }
+    if (any) {
+        output_heading(out, "Time spent waiting for a CPU");
+        table_print(t, out);
+    }
+}
+
 static void render(const Output *out, const json_t *document) {
     double share = field_figure(document, "share_of_hindsight");
 
@@ -158,6 +192,7 @@ static void render(const Output *out, const json_t *document) {
     render_timeline(out, json_object_get(document, "timeline"));
     output_heading(out, "Gain over no placement");
     render_comparison(out, document);
+    render_waiting(out, json_object_get(document, "workloads"));
 
     fputc('\n', out->file);
     if (isnan(share))

@@ -30,6 +30,9 @@
 /* Below systemd's default TimeoutStopSec=, so that we can say what went wrong. */
 #define STOP_TIMEOUT_USEC (60 * USEC_PER_SEC)
 
+/* A look that takes longer than this may have been preempted, so the time of the next is measured exactly. */
+#define COSTLY_LOOK_USEC USEC_PER_MSEC
+
 #define MAX_RECORDINGS 8
 #define MAX_RECORDING_BACKLOG (16 * MIB)
 
@@ -149,6 +152,16 @@ static void manager_notify_ready(Manager *m) {
     (void) sd_notify(false, "READY=1");
 }
 
+/* While CPUBudget= slows the steps, it slows the looks by the same factor. */
+static void manager_schedule_look(Manager *m) {
+    double period_usec = (double) engine_look_period_usec(m->engine);
+
+    if (m->pace.slowed)
+        period_usec *= (double) m->pace.interval_usec / (double) m->config->limits.interval_usec;
+    if (period_usec > 0 && sd_event_source_get_enabled(m->look_timer, NULL) <= 0)
+        timer_arm(m->look_timer, now() + (uint64_t) period_usec);
+}
+
 /* Call this after every call into the engine. It answers waiting callers, arms the timers that the engine needs, and
  * ends the loop once a stop is complete. */
 static void manager_follow_up(Manager *m) {
@@ -160,6 +173,7 @@ static void manager_follow_up(Manager *m) {
     if (engine_needs_guard(m->engine))
         timer_arm(m->guard_timer, now() + engine_guard_period_usec(m->engine));
     if (!m->stopping) {
+        manager_schedule_look(m);
         /* Placed cgroups are checked on time, however long IntervalSec= is. */
         timer_arm(m->check_timer, engine_next_check_usec(m->engine));
         manager_notify_ready(m);
@@ -244,6 +258,23 @@ static int on_guard(_unused_ sd_event_source *source, _unused_ uint64_t due_usec
     Manager *m = userdata;
 
     engine_guard(m->engine, now());
+    manager_follow_up(m);
+    return 0;
+}
+
+static int on_look(_unused_ sd_event_source *source, _unused_ uint64_t due_usec, void *userdata) {
+    Manager *m = userdata;
+    /* Reading this clock takes a system call, which would add a third to the cost of a look that finds nothing. */
+    bool costly = m->look_was_costly;
+    uint64_t start_usec = costly ? clock_usec(CLOCK_THREAD_CPUTIME_ID) : 0, began_usec = now();
+
+    if (m->stopping)
+        return 0;
+
+    (void) engine_look(m->engine, began_usec);
+    m->look_was_costly = now() - began_usec > COSTLY_LOOK_USEC;
+    pace_spend(&m->pace,
+               costly ? clock_usec(CLOCK_THREAD_CPUTIME_ID) - start_usec : MIN(now() - began_usec, COSTLY_LOOK_USEC));
     manager_follow_up(m);
     return 0;
 }
@@ -399,7 +430,7 @@ static int manager_add_sources(Manager *m) {
         sd_event_time_handler_t handler;
     } timers[] = {
         { &m->guard_timer, on_guard },     { &m->step_timer, on_step },         { &m->check_timer, on_check },
-        { &m->publish_timer, on_publish }, { &m->stop_timer, on_stop_timeout },
+        { &m->publish_timer, on_publish }, { &m->stop_timer, on_stop_timeout }, { &m->look_timer, on_look },
     };
     int r;
 
@@ -490,6 +521,7 @@ void manager_free(Manager *m) {
 
     sd_event_source_unref(m->step_timer);
     sd_event_source_unref(m->guard_timer);
+    sd_event_source_unref(m->look_timer);
     sd_event_source_unref(m->check_timer);
     sd_event_source_unref(m->publish_timer);
     sd_event_source_unref(m->stop_timer);

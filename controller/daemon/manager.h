@@ -29,7 +29,7 @@ typedef struct Manager {
     Reloader *reloader;
     Bus *bus; /* NULL in a dry run */
 
-    sd_event_source *step_timer, *guard_timer, *check_timer, *publish_timer, *stop_timer, *wake_source;
+    sd_event_source *step_timer, *guard_timer, *look_timer, *check_timer, *publish_timer, *stop_timer, *wake_source;
     VECTOR(RecordingPipe *) pipes; /* the recordings under way */
     MetricsFile metrics;
     Pace pace;
@@ -40,6 +40,7 @@ typedef struct Manager {
     uint64_t discover_until_usec; /* how long to wait for annotations after a start or a reload, or 0 */
     uint64_t ready_by_usec;       /* how long READY=1 waits for the bus */
     bool ready, stopping;         /* READY=1 has been sent; SIGTERM or SIGINT has come */
+    bool look_was_costly;         /* the last engine_look() took a noticeable time */
     bool members_changed;         /* the members have changed, and no step has sampled them yet */
 } Manager;
 

@@ -59,6 +59,9 @@ static const Metric group_metrics[] = {
       { "name" },
       "The margin of that figure." },
     { "huddle_group_potential_cpus", "potential_cpus", { "name" }, "Estimated CPUs that placing it would save." },
+    { "huddle_group_spilling", "spilling", { "name" }, "Whether the group has CPUs beyond its domain." },
+    { "huddle_group_spills_total", "spills", { "name" }, "Times that the group has spilled out of its domain." },
+    { "huddle_group_spilled_seconds_total", "spilled_sec", { "name" }, "Time that the group has spent spilling." },
 };
 
 static const Metric gain_metric = {

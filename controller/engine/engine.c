@@ -43,6 +43,7 @@ void engine_free(Engine *e) {
     workspace_clear(&e->workspace);
     free(e->memory.items);
     free(e->guarded.items);
+    free(e->idle.items);
     json_decref(e->holds);
     operation_free(e->pruning.op);
     document_writer_clear(&e->holds_file);
@@ -166,6 +167,7 @@ static void follow_decision(Engine *e, Group *g) {
 
     if (!same)
         group_aim(g, &e->snapshot);
+    spilling_follow(e, g);
     announce_decision(e, g, &g->previous, same ? g->cpus : cpus, same ? g->mems : mems);
 
     g->inspection_asked = d->inspect && !g->blocked && g->task.kind != TASK_INSPECT;
@@ -229,6 +231,19 @@ void engine_guard(Engine *e, uint64_t now_usec) {
         (void) guard_take_reports(e);
         engine_apply(e);
     }
+}
+
+uint64_t engine_look_period_usec(const Engine *e) {
+    return e->stopping ? 0 : e->look_period_usec;
+}
+
+bool engine_look(Engine *e, uint64_t now_usec) {
+    e->now_usec = e->epoch_usec + now_usec;
+    engine_follow_host(e);
+    if (!spilling_look(e))
+        return false;
+    advance_placements(e);
+    return true;
 }
 
 int engine_hold(Engine *e, const char *name, uint64_t for_usec, uint64_t now_usec) {

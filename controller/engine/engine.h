@@ -48,6 +48,11 @@ bool engine_needs_guard(const Engine *e);
 uint64_t engine_guard_period_usec(const Engine *e);
 void engine_guard(Engine *e, uint64_t now_usec);
 
+/* While engine_look_period_usec() is not 0, call engine_look() at that period. It lets confined groups spill and brings
+ * them home, and returns whether it has started to change a cpuset. */
+uint64_t engine_look_period_usec(const Engine *e);
+bool engine_look(Engine *e, uint64_t now_usec);
+
 /* Starts to free every group. From then on call only engine_react() and engine_guard(), until engine_stopped(): 0 while
  * that goes on, 1 when all is undone, and negative if some records remain for the next run. Needs no earlier step. */
 void engine_stop(Engine *e, uint64_t now_usec);

@@ -89,7 +89,8 @@ static Placement *placement_for(Engine *e, Leaf *leaf, size_t n_sorted) {
     return p;
 }
 
-/* The group takes its first member's settings. For the policy and for memory, the most cautious member decides. */
+/* The group takes its first member's settings. For the policy, memory and spilling, the most cautious member decides.
+ */
 static void merge_settings(Group *g) {
     g->settings = g->members.items[0]->settings;
     VECTOR_FOREACH(m, g->members) {
@@ -99,6 +100,7 @@ static void merge_settings(Group *g) {
             g->settings.policy = own->policy;
         if (own->memory_placement == MEMORY_NONE || g->settings.memory_placement == MEMORY_AUTO)
             g->settings.memory_placement = own->memory_placement;
+        g->settings.spill &= own->spill;
         g->settings.memory_move_max_bytes = MIN(g->settings.memory_move_max_bytes, own->memory_move_max_bytes);
     }
 }

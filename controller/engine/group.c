@@ -4,9 +4,13 @@
 #include "policies/decide.h"
 #include "policies/sampling.h"
 
+/* Without PSI, a placed group's waiting is measured only for this long after its CPUs were full. */
+#define RECENTLY_FULL_USEC (3 * USEC_PER_SEC)
+
 static void drop_aim(Group *g) {
     bitmap_assign(&g->cpus, NULL);
     bitmap_assign(&g->mems, NULL);
+    spill_clear(&g->spill);
 }
 
 Group *group_new(const char *name) {
@@ -136,6 +140,32 @@ hwloc_const_bitmap_t group_confinement(const Group *g, Resource r) {
     return NULL;
 }
 
+hwloc_const_bitmap_t group_spill_cpus(const Group *g) {
+    for (size_t i = 0; g->cpus && i < g->placements.n; i++)
+        if (placement_spill_cpus(g->placements.items[i]))
+            return placement_spill_cpus(g->placements.items[i]);
+    return NULL;
+}
+
+void group_count_spilling(Group *g, uint64_t now_usec) {
+    hwloc_const_bitmap_t cpus = group_spill_cpus(g);
+
+    if (cpus) {
+        g->spilled_usec += now_usec - g->spill_counted_usec;
+        g->interval.spill_cpus =
+            MAX(g->interval.spill_cpus, (unsigned) (hwloc_bitmap_weight(cpus) - hwloc_bitmap_weight(g->cpus)));
+    }
+    g->spill_counted_usec = now_usec;
+}
+
+static void observe_spilling(Group *g, uint64_t now_usec) {
+    group_count_spilling(g, now_usec);
+    g->seen.spilled =
+        (double) (g->spilled_usec - g->interval.spilled_usec) / (double) MAX(now_usec - g->interval.at_usec, 1U);
+    g->seen.spill_cpus = g->interval.spill_cpus;
+    g->interval = (typeof(g->interval)){ .at_usec = now_usec, .spilled_usec = g->spilled_usec };
+}
+
 const char *group_why_left_out(const Group *g, const Placement *p, uint64_t now_usec) {
     if (!g->cpus || placement_confinement(p, RESOURCE_CPUS))
         return NULL;
@@ -169,11 +199,13 @@ static bool may_be_confined(const Group *g) {
     return decision_has_domain(&g->history.decision);
 }
 
-static Sample sample_members(Group *g, Host *host, bool counted, uint64_t host_usec) {
+static Sample sample_members(Group *g, Host *host, bool counted, uint64_t host_usec, uint64_t now_usec) {
     SampleRequest request = {
         .confined = may_be_confined(g),
         .counted = counted || g->unread || !may_skip_counting(&g->settings, &g->history),
         .close = must_sample_promptly(&g->history),
+        .waiting =
+            must_know_waiting(&g->settings, &g->history) || (g->cpus && now_usec < g->full_usec + RECENTLY_FULL_USEC),
     };
     Sample total = sample_unknown();
     const Member *reporter = NULL;
@@ -223,7 +255,8 @@ void group_observe(Group *g, Host *host, bool held, bool counted, uint64_t host_
     _cleanup_free_ char *blocker = find_obstacle(g, host, now_usec);
     const char *obstacle = blocker;
 
-    g->seen.sample = sample_members(g, host, counted, host_usec);
+    g->seen.sample = sample_members(g, host, counted, host_usec, now_usec);
+    observe_spilling(g, now_usec);
 
     /* The obstacle may be a changed cpuset, so the allowed CPUs must be read again once it has gone. */
     g->blocked = blocker;
@@ -291,6 +324,7 @@ bool group_direct(Group *g, uint64_t now_usec) {
         bitmap_assign(&p->required[RESOURCE_CPUS], wanted ? g->inspection.allowed_cpus : NULL);
         bitmap_assign(&p->required[RESOURCE_MEMS], wanted ? g->inspection.allowed_mems : NULL);
         placement_want(p, RESOURCE_CPUS, wanted ? g->cpus : NULL);
+        placement_spill(p, wanted && g->spill.level > 0 ? g->spill.levels[g->spill.level].cpus : NULL);
         placement_want(p, RESOURCE_MEMS, p->bindable ? g->mems : NULL);
     }
     return true;

@@ -5,6 +5,7 @@
 #include "engine/placement.h"
 #include "policies/context.h"
 #include "policies/saving.h"
+#include "policies/spill.h"
 
 typedef enum TaskKind {
     TASK_NONE,
@@ -60,6 +61,16 @@ typedef struct Group {
 
     Saving saved, unstored; /* what its placements have saved: as last stored, and since then */
 
+    Spill spill;
+    uint64_t full_usec;          /* when a look last found its CPUs full */
+    uint64_t spills;             /* how often it has left its home */
+    uint64_t spilled_usec;       /* for how long in all */
+    uint64_t spill_counted_usec; /* up to when that has been counted */
+    struct {
+        uint64_t at_usec, spilled_usec; /* the time and the total at its start */
+        unsigned spill_cpus;            /* as in Observation */
+    } interval;
+
     uint64_t state_usec; /* when its state last changed */
     uint64_t moves;      /* changes of its CPUs */
     uint64_t announced;  /* a hash of the last reason that was logged while it was free */
@@ -86,8 +97,14 @@ bool group_direct(Group *g, uint64_t now_usec);
  * units keep starting could never be judged. */
 bool group_in_force(const Group *g);
 
-/* What Huddle has confined the group to, or NULL. */
+/* What Huddle has confined the group to, or NULL. For CPUs this is the home, even while the group spills. */
 hwloc_const_bitmap_t group_confinement(const Group *g, Resource r);
+
+/* The CPUs that the group has while it spills; otherwise NULL. */
+hwloc_const_bitmap_t group_spill_cpus(const Group *g);
+
+/* Adds the time since the last call to g->spilled_usec, if the group spills. */
+void group_count_spilling(Group *g, uint64_t now_usec);
 
 /* Why one leaf of a group that is confined runs free, as a clause; NULL if it is confined too, or is about to be. */
 const char *group_why_left_out(const Group *g, const Placement *p, uint64_t now_usec);

@@ -36,6 +36,7 @@ typedef struct SampleRequest {
     bool confined; /* Huddle has changed its cpuset: keep Leaf.revision current, and count no pinned load for it */
     bool counted;  /* its events are wanted for the coming interval */
     bool close;    /* it must be read in this very interval, even if other members have to take turns */
+    bool waiting;  /* its `pressure` is wanted even where that is costly to find, as without PSI */
 } SampleRequest;
 
 /* The engine keeps two kinds of files. */
@@ -53,6 +54,15 @@ typedef struct HostCalls {
 
     /* What a member did since the last call for it. Called once an interval for each that has no problem. */
     Sample (*sample)(Host *host, Member *member, SampleRequest request, uint64_t now_usec);
+
+    /* Between steps, while a group is confined. read_idle() ends a span and starts the next. idle_cpus() says how many
+     * of some CPUs were idle in that span, or NaN. */
+    void (*read_idle)(Host *host, uint64_t now_usec);
+    double (*idle_cpus)(Host *host, hwloc_const_bitmap_t cpus);
+
+    /* What a member did in that span, without events or progress, and with `pressure` only if `waiting` is set. The
+     * figures may be unknown unless the same call was made after the read_idle() before. Leaves sample() unaffected. */
+    Sample (*sample_briefly)(Host *host, Member *member, bool waiting, uint64_t now_usec);
 
     /* Refills `memory`. Called up to ten times a second while a group's memory is bound. */
     int (*read_memory)(Host *host, HostMemory *memory);

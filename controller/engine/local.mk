@@ -13,6 +13,7 @@ libhuddle_a_SOURCES += controller/engine/operation.c controller/engine/operation
 libhuddle_a_SOURCES += controller/engine/placement.c controller/engine/placement.h
 libhuddle_a_SOURCES += controller/engine/recordings.c
 libhuddle_a_SOURCES += controller/engine/savings.c
+libhuddle_a_SOURCES += controller/engine/spilling.c
 libhuddle_a_SOURCES += controller/engine/state.h
 libhuddle_a_SOURCES += controller/engine/status.c
 libhuddle_a_SOURCES += controller/engine/undo.c controller/engine/undo.h

@@ -79,6 +79,7 @@ typedef struct Operation {
     hwloc_bitmap_t value, expected, wide;
     hwloc_bitmap_t required[N_RESOURCES];
     bool thorough, upgrade;
+    bool resize;        /* the OPERATION_WRITE is for spilling, and so no move */
     uint64_t max_bytes; /* OPERATION_MOVE_PAGES moves no more than this */
     Strings in_use;     /* paths of cgroups */
     char *name, *text;

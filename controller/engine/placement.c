@@ -58,6 +58,7 @@ void placement_free(Placement *p) {
         hwloc_bitmap_free(p->properties[r]);
         hwloc_bitmap_free(p->progress[r].property);
     }
+    hwloc_bitmap_free(p->spill);
     hwloc_bitmap_free(p->wide_mems);
     operation_free(p->op);
     operation_free(p->call);
@@ -80,6 +81,23 @@ void placement_want(Placement *p, Resource r, hwloc_const_bitmap_t set) {
     p->checked = false;
     p->unconfirmed &= r != RESOURCE_CPUS;
     p->steps = 0;
+    if (r == RESOURCE_CPUS)
+        bitmap_assign(&p->spill, NULL);
+}
+
+void placement_spill(Placement *p, hwloc_const_bitmap_t cpus) {
+    if (bitmap_equal(p->spill, cpus))
+        return;
+
+    bitmap_assign(&p->spill, cpus);
+    p->must_read = true;
+    p->may_narrow = false;
+    p->steps = 0;
+}
+
+/* What the file should hold. */
+static hwloc_const_bitmap_t wanted_value(const Placement *p, Resource r) {
+    return r == RESOURCE_CPUS && p->spill ? p->spill : p->wanted[r];
 }
 
 static void want_nothing(Placement *p) {
@@ -114,6 +132,12 @@ hwloc_const_bitmap_t placement_confinement(const Placement *p, Resource r) {
     return placement_in_force(p, r) ? p->wanted[r] : NULL;
 }
 
+hwloc_const_bitmap_t placement_spill_cpus(const Placement *p) {
+    hwloc_const_bitmap_t value = p->record.entries[RESOURCE_CPUS].value;
+
+    return placement_confinement(p, RESOURCE_CPUS) && !bitmap_equal(value, p->wanted[RESOURCE_CPUS]) ? value : NULL;
+}
+
 bool placement_is_clean(const Placement *p) {
     return undo_record_is_empty(&p->record) && !p->stored && !p->op && !p->call && !p->check && !p->unbind;
 }
@@ -123,7 +147,10 @@ bool placement_is_idle(const Placement *p) {
 }
 
 uint64_t placement_next_check_usec(const Placement *p) {
-    return placement_confinement(p, RESOURCE_CPUS) && !p->check && !p->op ? p->check_usec : UINT64_MAX;
+    /* Until a change of CPUs is complete, a thread that copied the former ones would pass for pinned. */
+    if (!placement_confinement(p, RESOURCE_CPUS) || p->check || p->op || p->record.entries[RESOURCE_CPUS].pending)
+        return UINT64_MAX;
+    return p->check_usec;
 }
 
 const char *placement_obstacle(const Placement *p, uint64_t now_usec) {
@@ -212,6 +239,7 @@ static void write_file(const Step *s, Resource r, hwloc_const_bitmap_t value, hw
 
     op->expected = bitmap_dup(s->reading->cpusets[r].file);
     op->wide = bitmap_dup(wide);
+    op->resize = s->p->record.entries[r].pending && placement_confinement(s->p, r);
     submit(s, &s->p->op, op);
 }
 
@@ -226,6 +254,15 @@ static void start_check(const Step *s, bool thorough) {
     submit(s, &p->check, op);
 }
 
+static void back_off_restricted(const Step *s, Resource r, hwloc_const_bitmap_t allowed) {
+    _cleanup_free_ char *list = bitmap_format(allowed);
+
+    back_off(s, LONGEST_OBSTACLE_PAUSE_USEC,
+             xasprintf("%s= or a cpuset of its own or of a parent allows it only %s %s; widen that, or opt it in by "
+                       "itself",
+                       resource_properties[r], resource_nouns[r], list));
+}
+
 /* Compares a reading with what is wanted of one resource, and backs off if somebody else has changed things. */
 static void reconcile_resource(const Step *s, Resource r) {
     Placement *p = s->p;
@@ -238,7 +275,7 @@ static void reconcile_resource(const Step *s, Resource r) {
     _cleanup_free_ char *list = NULL;
 
     p->was_reset |= r == RESOURCE_CPUS && standing && p->progress[r].in_force && writer != WRITER_HUDDLE;
-    p->progress[r].in_force = standing && writer == WRITER_HUDDLE && bitmap_equal(c->effective, entry->value);
+    p->progress[r].in_force = standing && writer == WRITER_HUDDLE && bitmap_equal(c->effective, c->file);
     if (!p->wanted[RESOURCE_CPUS])
         return;
 
@@ -250,13 +287,9 @@ static void reconcile_resource(const Step *s, Resource r) {
                  xasprintf("the administrator or another program has set its cpuset.%s to \"%s\"; if a program keeps "
                            "doing so, let only one of the two place it",
                            resource_names[r], list));
-    } else if (!hwloc_bitmap_isincluded(p->required[r], allowed)) {
-        list = bitmap_format(allowed);
-        back_off(s, LONGEST_OBSTACLE_PAUSE_USEC,
-                 xasprintf("%s= or a cpuset of its own or of a parent allows it only %s %s; widen that, or opt it in "
-                           "by itself",
-                           resource_properties[r], resource_nouns[r], list));
-    } else if (standing && writer == WRITER_HUDDLE && !p->progress[r].in_force) {
+    } else if (!hwloc_bitmap_isincluded(p->required[r], allowed))
+        back_off_restricted(s, r, allowed);
+    else if (standing && writer == WRITER_HUDDLE && !p->progress[r].in_force) {
         list = bitmap_format(c->effective);
         back_off(s, LONGEST_CONFLICT_PAUSE_USEC,
                  xasprintf("the kernel gives it %s %s, not those that Huddle wrote", resource_nouns[r], list));
@@ -288,18 +321,23 @@ static void reconcile(const Step *s) {
     }
 }
 
-/* The next three return whether they did something. Each goes by a fresh reading. */
+/* The steps from here on return whether they did something. Each goes by a fresh reading. */
 
 /* Takes our value out of the file. This is all that gives the workload its CPUs or nodes back. */
 static bool write_back(const Step *s, Resource r) {
     const ResourceProgress *progress = &s->p->progress[r];
     const CpusetState *c = &s->reading->cpusets[r];
+    const UndoEntry *entry = &s->p->record.entries[r];
     hwloc_const_bitmap_t next;
 
     if (!progress->undoing || !s->reading->alive)
         return false;
 
-    next = undo_entry_next(&s->p->record.entries[r], c, progress->property);
+    next = undo_entry_next(entry, c, progress->property);
+    /* A cgroup that spills onto all CPUs looks as if it were back already, but its file may have been empty. */
+    if (!next && !progress->refused_empty && !progress->property && hwloc_bitmap_iszero(entry->original) &&
+        !hwloc_bitmap_iszero(c->file) && undo_entry_writer(entry, c, NULL) == WRITER_HUDDLE)
+        next = entry->original;
     if (next && hwloc_bitmap_iszero(next) && progress->refused_empty)
         next = c->widest;
     if (next)
@@ -314,7 +352,9 @@ static bool finish_undo(const Step *s, Resource r) {
     if (!progress->undoing)
         return false;
 
-    if (!progress->cleaned_up)
+    if (p->record.entries[r].pending && !progress->pending_cleaned_up)
+        submit(s, &p->op, prepare(p, OPERATION_CLEAN_UP, r, p->record.entries[r].pending));
+    else if (!progress->cleaned_up)
         submit(s, &p->op, prepare(p, OPERATION_CLEAN_UP, r, p->record.entries[r].value));
     else if (s->reading->alive && p->record.target.unit && !progress->asked) {
         if (p->call)
@@ -328,20 +368,24 @@ static bool finish_undo(const Step *s, Resource r) {
     return true;
 }
 
+static void back_off_unrecorded(const Step *s, int error) {
+    back_off(s, LONGEST_CONFLICT_PAUSE_USEC,
+             xasprintf("its undo record cannot be written to /run/huddle: %s", strerror(-error)));
+}
+
 static bool begin_entry(const Step *s, Resource r) {
     Placement *p = s->p;
     UndoEntry *entry = &p->record.entries[r];
     int error;
 
     target_copy(&p->record.target, &p->target);
-    *entry = (UndoEntry){ bitmap_dup(s->reading->cpusets[r].file), .value = bitmap_dup(p->wanted[r]) };
+    *entry = (UndoEntry){ bitmap_dup(s->reading->cpusets[r].file), .value = bitmap_dup(wanted_value(p, r)) };
     error = store_record(s);
     if (error >= 0)
         return true;
 
     end_entry(p, r);
-    back_off(s, LONGEST_CONFLICT_PAUSE_USEC,
-             xasprintf("its undo record cannot be written to /run/huddle: %s", strerror(-error)));
+    back_off_unrecorded(s, error);
     return false;
 }
 
@@ -381,9 +425,78 @@ static bool confine(const Step *s, Resource r) {
     return true;
 }
 
+/* Threads that copied the former CPUs into their own affinity would not follow this change, or a later release. */
+static bool finish_resize(const Step *s) {
+    Placement *p = s->p;
+    UndoEntry *entry = &p->record.entries[RESOURCE_CPUS];
+
+    if (!entry->pending || !placement_confinement(p, RESOURCE_CPUS))
+        return false;
+
+    if (!bitmap_equal(s->reading->cpusets[RESOURCE_CPUS].file, entry->value))
+        write_file(s, RESOURCE_CPUS, entry->value, NULL);
+    else if (!p->progress[RESOURCE_CPUS].pending_cleaned_up)
+        submit(s, &p->op, prepare(p, OPERATION_CLEAN_UP, RESOURCE_CPUS, entry->pending));
+    else {
+        bitmap_assign(&entry->pending, NULL);
+        p->progress[RESOURCE_CPUS].pending_cleaned_up = false;
+        /* The stored record is still right with a value too many. */
+        (void) store_record(s);
+    }
+    return true;
+}
+
+/* Widens or narrows the CPUs of a confined cgroup. The record names both values until that is complete. */
+static bool begin_resize(const Step *s) {
+    Placement *p = s->p;
+    UndoEntry *entry = &p->record.entries[RESOURCE_CPUS];
+    hwloc_const_bitmap_t value = wanted_value(p, RESOURCE_CPUS);
+    int error;
+
+    if (!placement_confinement(p, RESOURCE_CPUS) || bitmap_equal(value, entry->value))
+        return false;
+
+    if (hwloc_bitmap_isincluded(entry->value, value)) {
+        if (p->property_due || p->asking_property)
+            return false;
+    } else if (!p->may_narrow) {
+        /* A thread may have been pinned to one of the CPUs that would go. */
+        if (!p->check && !p->unconfirmed)
+            start_check(s, false);
+        return false;
+    }
+
+    entry->pending = entry->value;
+    entry->value = bitmap_dup(value);
+    error = store_record(s);
+    if (error < 0) {
+        hwloc_bitmap_free(entry->value);
+        entry->value = TAKE_PTR(entry->pending);
+        back_off_unrecorded(s, error);
+    }
+    return true;
+}
+
+/* The file does not show it if the administrator sets AllowedCPUs= to the very CPUs that Huddle has written. So systemd
+ * is asked after every write to the file, and the answer is usually there long before the cgroup needs to spill. */
+static bool ask_property(const Step *s) {
+    Placement *p = s->p;
+
+    p->property_due &= p->target.unit != NULL;
+    if (!p->property_due || p->call || p->record.entries[RESOURCE_CPUS].pending ||
+        !placement_confinement(p, RESOURCE_CPUS))
+        return false;
+
+    p->property_due = false;
+    p->asking_property = true;
+    submit(s, &p->call, prepare(p, OPERATION_READ_UNIT, RESOURCE_CPUS, NULL));
+    return true;
+}
+
 static bool take_step(const Step *s) {
     return write_back(s, RESOURCE_CPUS) || write_back(s, RESOURCE_MEMS) || finish_undo(s, RESOURCE_CPUS) ||
-           finish_undo(s, RESOURCE_MEMS) || confine(s, RESOURCE_CPUS) || confine(s, RESOURCE_MEMS);
+           finish_undo(s, RESOURCE_MEMS) || confine(s, RESOURCE_CPUS) || finish_resize(s) || ask_property(s) ||
+           begin_resize(s) || confine(s, RESOURCE_MEMS);
 }
 
 static void finish_file_operation(Step *s, const Operation *op) {
@@ -400,7 +513,10 @@ static void finish_file_operation(Step *s, const Operation *op) {
     }
 
     p->must_read = true;
-    if (op->result >= 0)
+    if (op->result >= 0 && op->kind == OPERATION_CLEAN_UP && !progress->pending_cleaned_up &&
+        bitmap_equal(op->value, p->record.entries[op->resource].pending))
+        progress->pending_cleaned_up = true;
+    else if (op->result >= 0)
         progress->cleaned_up |= op->kind == OPERATION_CLEAN_UP;
     else if (op->result == -ENOSPC && op->value && hwloc_bitmap_iszero(op->value))
         progress->refused_empty = true;
@@ -438,6 +554,16 @@ static void finish_call(const Step *s, Operation *op) {
         return;
     }
 
+    if (p->asking_property) {
+        hwloc_const_bitmap_t property = op->result >= 0 ? op->properties[RESOURCE_CPUS] : NULL;
+
+        p->asking_property = false;
+        if (property && p->wanted[RESOURCE_CPUS] && op->target.id == p->target.id && !hwloc_bitmap_iszero(property) &&
+            !hwloc_bitmap_isincluded(p->required[RESOURCE_CPUS], property))
+            back_off_restricted(s, RESOURCE_CPUS, property);
+        return;
+    }
+
     progress->asked = true;
     if (op->result >= 0)
         progress->property = TAKE_PTR(op->properties[op->resource]);
@@ -460,6 +586,8 @@ static void finish_check(const Step *s, const Operation *op, size_t n_confined) 
     clear = take_permission(s, op);
     if (op->thorough)
         p->thorough_usec = s->now_usec + op->cost_usec * THOROUGH_COST_DIVISOR * MAX(n_confined, 1);
+    if (clear && binding && !bitmap_equal(wanted_value(p, RESOURCE_CPUS), p->record.entries[RESOURCE_CPUS].value))
+        p->may_narrow = p->must_read = true;
     /* A periodic check leaves nothing to do, and needs no reading. */
     if (placement_in_force(p, RESOURCE_CPUS) && placement_in_force(p, RESOURCE_MEMS))
         return;
@@ -525,6 +653,7 @@ static bool start_operation(const Step *s) {
     }
     if (p->must_read && (recorded || p->wanted[RESOURCE_CPUS])) {
         p->must_read = false;
+        p->property_due |= recorded && p->leaf && p->leaf->revision != p->revision;
         p->revision = p->leaf ? p->leaf->revision : 0;
         submit(s, &p->op, prepare(p, OPERATION_READ, 0, NULL));
         return true;

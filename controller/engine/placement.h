@@ -11,6 +11,7 @@ typedef struct ResourceProgress {
     bool undoing;            /* the entry is on its way back, whatever is wanted by now */
     bool refused_empty;      /* the kernel would not empty the file */
     bool cleaned_up;         /* the file no longer holds our value, and OPERATION_CLEAN_UP is done */
+    bool pending_cleaned_up; /* the same for the entry's pending value */
     bool asked;              /* systemd has been asked for `property` since, with or without success */
     hwloc_bitmap_t property; /* the unit's AllowedCPUs= or AllowedMemoryNodes=; or NULL */
 } ResourceProgress;
@@ -30,6 +31,7 @@ typedef struct Placement {
     /* Set by its group */
     const Member *member;                 /* the one that the leaf belongs to, or NULL */
     hwloc_bitmap_t wanted[N_RESOURCES];   /* NULL for free */
+    hwloc_bitmap_t spill;                 /* more CPUs to have for now than the wanted ones; or NULL */
     hwloc_bitmap_t required[N_RESOURCES]; /* what the decision took it to be allowed; NULL unless CPUs are wanted */
     bool assigned;                        /* its group has a domain, even if a trial has freed it for a moment */
     bool populated;                       /* its member has processes */
@@ -58,9 +60,12 @@ typedef struct Placement {
     bool enabling;     /* OPERATION_ENABLE has been submitted, so OPERATION_PRUNE must spare the cgroup */
     bool enabled;      /* and has succeeded */
     hwloc_bitmap_t properties[N_RESOURCES]; /* of its unit at that time, which a reset brings back; or NULL */
+    bool property_due;                      /* its unit's AllowedCPUs= may have changed since systemd was last asked */
+    bool asking_property;                   /* `call` asks for that */
 
     uint64_t confined_usec; /* when its CPUs were last confined */
     bool checked;           /* a check has just found no obstacle, and nothing has been written since */
+    bool may_narrow;        /* one has found no obstacle since fewer CPUs were wanted */
     bool unconfirmed;       /* the latest check of the confined cgroup was the first to find an obstacle */
     uint64_t check_usec;    /* when to check the confined cgroup again */
     uint64_t thorough_usec; /* the earliest time for another thorough check */
@@ -86,6 +91,13 @@ void placement_retarget(Placement *p, const Target *target);
 
 /* `set` is copied; NULL frees the resource. */
 void placement_want(Placement *p, Resource r, hwloc_const_bitmap_t set);
+
+/* Gives a cgroup whose CPUs are wanted a superset of them for now, or with NULL only them again. Its cpuset stays in
+ * force meanwhile, and its memory stays bound. */
+void placement_spill(Placement *p, hwloc_const_bitmap_t cpus);
+
+/* The CPUs that it has while they are more than the wanted ones; otherwise NULL. */
+hwloc_const_bitmap_t placement_spill_cpus(const Placement *p);
 
 /* Takes in finished operations and starts the next. `n_confined` cgroups share the time for thorough checks. */
 void placement_advance(Placement *p, Host *host, size_t n_confined, uint64_t now_usec);

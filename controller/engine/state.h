@@ -50,6 +50,9 @@ struct Engine {
     HostMemory guarded;    /* the guard's previous reading, from which it finds the speed of growth */
     uint64_t guarded_usec; /* when that was */
 
+    uint64_t look_period_usec; /* between calls of engine_look(); 0 while no group is confined */
+    VECTOR(double) idle;       /* during a look: the idle CPUs of each domain and then of all, or -1 until needed */
+
     json_t *holds;            /* from a name, or "" for all, to the end of its hold */
     uint64_t verdicts_digest; /* of the verdicts that were last stored */
     DocumentWriter holds_file, verdicts_file, savings_file;
@@ -77,6 +80,10 @@ bool guard_take_reports(Engine *e);
 
 /* Reads the nodes' memory, and starts to unbind each cgroup whose nodes are running out. Returns whether it did. */
 bool guard_check(Engine *e);
+
+/* spilling.c: takes one look at the confined groups, and returns whether any should have other CPUs now. */
+bool spilling_look(Engine *e);
+void spilling_follow(Engine *e, Group *g); /* after each decision about the group */
 
 /* verdicts.c: verdicts across restarts. */
 void verdicts_load(Engine *e);

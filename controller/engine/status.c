@@ -54,6 +54,7 @@ static void put_figure(json_t *object, const char *key, double value) {
 
 static void add_decision(json_t *json, const Engine *e, const Group *g, const GroupContext *context) {
     const Decision *d = &g->history.decision;
+    hwloc_const_bitmap_t spill_cpus = group_spill_cpus(g);
 
     json_object_set_new(json, "policy", json_string(policy_names[g->settings.policy]));
     json_object_set_new(json, "state", json_string(state_names[d->state]));
@@ -62,12 +63,15 @@ static void add_decision(json_t *json, const Engine *e, const Group *g, const Gr
     json_object_set_new(json, "cause", json_text(cause_of_skipping(g, e->host)));
     put_text(json, "reason", reason_why(context));
     put_text(json, "next", reason_next(context));
-    put_text(json, "cpus", bitmap_format(group_confinement(g, RESOURCE_CPUS)));
+    put_text(json, "cpus", bitmap_format(spill_cpus ? spill_cpus : group_confinement(g, RESOURCE_CPUS)));
     put_text(json, "mems", bitmap_format(group_confinement(g, RESOURCE_MEMS)));
     json_object_set_new(json, "domain", d->domain == NO_DOMAIN ? json_null() : chosen_domain_to_json(context));
     json_object_set_new(json, "gain", codec_encode_gain(&g->history.verdict));
     json_object_set_new(json, "saved", saving_to_json(&g->saved));
     json_object_set_new(json, "moves", json_integer((json_int_t) g->moves));
+    json_object_set_new(json, "spilling", json_boolean(spill_cpus));
+    json_object_set_new(json, "spills", json_integer((json_int_t) g->spills));
+    put_figure(json, "spilled_sec", usec_to_sec(g->spilled_usec));
 }
 
 /* The CPUs that a move would save for a group that Huddle wants to place, but may not or cannot. */
@@ -93,6 +97,7 @@ static void add_figures(json_t *json, const Group *g, const GroupContext *contex
     put_figure(json, "cycles_lost", sample_cycles_lost(s, &context->snapshot->signal, g->settings.count_reads));
     put_figure(json, "busy_cpus", s->cpus);
     put_figure(json, "demand_cpus", demand);
+    put_figure(json, "peak_cpus", load_history_peak(&g->history.recent));
     put_figure(json, "pressure", s->pressure);
     json_object_set_new(json, "fits", json_boolean(context->snapshot->topology && room_largest(context) > demand));
     put_figure(json, "potential_cpus", potential_cpus(g, json_is_true(json_object_get(json, "fits"))));

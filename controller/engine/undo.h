@@ -8,11 +8,11 @@
 #define UNDO_VERSION 2
 #define UNDO_PREFIX "undo-"
 
-/* One file. The value never changes: to confine a cgroup differently, the entry is undone and begun again. */
+/* One file. The value changes only for spilling. To move a cgroup elsewhere, the entry is undone and begun again. */
 typedef struct UndoEntry {
     hwloc_bitmap_t original; /* what the file held; NULL if we have not touched it, and then so is the rest */
     hwloc_bitmap_t value;    /* what we write, and may or may not have written yet */
-    hwloc_bitmap_t pending;  /* a second value that a record of version 1 may have left in the file; or NULL */
+    hwloc_bitmap_t pending;  /* the value before that, until the file and the threads are rid of it; or NULL */
 } UndoEntry;
 
 typedef struct UndoRecord {

@@ -10,6 +10,7 @@
 #include "host/discovery/walker.h"
 #include "host/executor.h"
 #include "host/linux.h"
+#include "host/load/idle.h"
 #include "host/load/pinned-load.h"
 #include "host/members.h"
 #include "host/memory/meminfo.h"
@@ -33,6 +34,7 @@ typedef struct LinuxHost {
     Executor *executor;
     Hardware hardware;
     Meminfo meminfo;
+    IdleTimes idle;
     uint64_t pools_due_usec; /* when the huge page pools are next looked up */
     char *problem;
 
@@ -259,6 +261,25 @@ static Sample sample(Host *host, Member *member, SampleRequest request, uint64_t
     return sampler_read(m->sampler, &member->settings, request, now_usec);
 }
 
+static void read_idle(Host *host, uint64_t now_usec) {
+    LinuxHost *h = linux_host(host);
+
+    idle_times_read(&h->idle, h->root_fd, now_usec);
+}
+
+static double idle_cpus(Host *host, hwloc_const_bitmap_t cpus) {
+    return idle_times_sum(&linux_host(host)->idle, cpus);
+}
+
+static Sample sample_briefly(Host *host, Member *member, bool waiting, _unused_ uint64_t now_usec) {
+    LinuxMember *m = linux_member(member);
+
+    /* The span is short, so the time that the members before this one took would distort it. */
+    return m->sampler ? sampler_read_briefly(m->sampler, linux_host(host)->idle.n_readings, waiting,
+                                             clock_usec(CLOCK_MONOTONIC))
+                      : sample_unknown();
+}
+
 static int read_memory(Host *host, HostMemory *memory) {
     LinuxHost *h = linux_host(host);
 
@@ -297,6 +318,9 @@ static json_t *describe(Host *host, const Member *member, bool detailed) {
 static const HostCalls calls = {
     .refresh = refresh,
     .sample = sample,
+    .read_idle = read_idle,
+    .idle_cpus = idle_cpus,
+    .sample_briefly = sample_briefly,
     .read_memory = read_memory,
     .submit = submit,
     .save = save,
@@ -384,6 +408,7 @@ int linux_host_new_light(sd_event *event, const char *root, Host **ret, char **r
         .root = xstrdup(root),
         .cgroup_fd = -1,
         .lock_fd = -1,
+        .idle = IDLE_TIMES_NEW,
     };
     (void) uname(&h->system);
 
@@ -491,6 +516,7 @@ void linux_host_free(Host *host) {
     cpuset_watches_free(h->cpuset_watches);
     close_counters(h);
     meminfo_clear(&h->meminfo);
+    idle_times_clear(&h->idle);
     config_free(h->config);
     hardware_close(&h->hardware);
     pmu_freep(&h->pmu);

@@ -42,7 +42,8 @@ static const Field sample_fields[] = {
 const Field observation_fields[] = {
     STRUCT(Observation, sample, sample_fields), PLAIN(Observation, held), NAMED("cpus_settled", Observation, cpus_applied),
     PLAIN(Observation, pages_moved), PLAIN(Observation, stopping),
-    PLAIN(Observation, unbound), PLAIN(Observation, starting), PLAIN(Observation, pages_strayed), { 0 },
+    PLAIN(Observation, unbound), PLAIN(Observation, starting), PLAIN(Observation, pages_strayed),
+    PLAIN(Observation, spilled), PLAIN(Observation, spill_cpus), { 0 },
 };
 
 const Field decision_fields[] = {
@@ -60,13 +61,16 @@ const Field verdict_fields[] = {
 static const Field load_history_fields[] = {
     PLAIN(LoadHistory, load), PLAIN(LoadHistory, waiting), PLAIN(LoadHistory, peak), PLAIN(LoadHistory, previous_peak),
     PLAIN(LoadHistory, peak_age_usec), PLAIN(LoadHistory, remote_pki), PLAIN(LoadHistory, cycles_lost), PLAIN(LoadHistory, hot_usec),
-    PLAIN(LoadHistory, quiet_usec), PLAIN(LoadHistory, idle_usec), PLAIN(LoadHistory, progress_usec), PLAIN(LoadHistory, steady_usec), { 0 },
+    PLAIN(LoadHistory, quiet_usec), PLAIN(LoadHistory, idle_usec), PLAIN(LoadHistory, progress_usec), PLAIN(LoadHistory, steady_usec),
+    NAMED("load_0", LoadHistory, latest[0]), NAMED("load_1", LoadHistory, latest[1]), NAMED("load_2", LoadHistory, latest[2]),
+    NAMED("load_3", LoadHistory, latest[3]), NAMED("load_4", LoadHistory, latest[4]), PLAIN(LoadHistory, usual),
+    PLAIN(LoadHistory, may_spill), { 0 },
 };
 
 static const Field assignment_fields[] = {
     PLAIN(Assignment, since_usec), PLAIN(Assignment, capacity), PLAIN(Assignment, free_waiting), PLAIN(Assignment, outgrown_usec),
     PLAIN(Assignment, starved_usec), PLAIN(Assignment, crowded_since_usec), PLAIN(Assignment, last_crowded_usec), PLAIN(Assignment, grown),
-    { 0 },
+    PLAIN(Assignment, spilled_usec), { 0 },
 };
 
 static const Field tally_fields[] = {
@@ -91,7 +95,7 @@ static const Field trial_fields[] = {
 const Field history_fields[] = {
     STRUCT(History, decision, decision_fields), NAMED_STRUCT("watch", History, recent, load_history_fields), NAMED_STRUCT("stay", History, assignment, assignment_fields),
     STRUCT(History, trial, trial_fields), STRUCT(History, verdict, verdict_fields), STRUCT(History, other, verdict_fields),
-    PLAIN(History, cool_until_usec), PLAIN(History, crowdings), { 0 },
+    PLAIN(History, cool_until_usec), PLAIN(History, crowdings), PLAIN(History, hopes_to_save), PLAIN(History, has_outgrown), { 0 },
 };
 
 static const Field share_fields[] = {

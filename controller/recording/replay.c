@@ -148,6 +148,8 @@ static Observation observe(Replay *r, ReplayedGroup *t, const RecordedGroup *g, 
         return seen;
 
     t->untold_usec += seen.sample.span_usec;
+    seen.spilled = 0;
+    seen.spill_cpus = 0;
     /* A group's total sharing hardly depends on where it runs, but the remote part does, so that part is unknown. */
     if (!t->replayed.decision.confine)
         seen.sample.events[EVENT_REMOTE_RFO] = seen.sample.events[EVENT_REMOTE_READ] = NAN;

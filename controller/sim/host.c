@@ -159,6 +159,42 @@ static Sample sample(Host *host, Member *member, SampleRequest request, _unused_
     return s;
 }
 
+static void read_idle(Host *host, _unused_ uint64_t now_usec) {
+    SimHost *h = (SimHost *) host;
+
+    world_schedule(h->world);
+    h->looks++;
+    h->look_span_usec = h->now_usec - h->look_usec;
+    h->look_usec = h->now_usec;
+}
+
+static double idle_cpus(Host *host, hwloc_const_bitmap_t cpus) {
+    return model_idle_cpus(((SimHost *) host)->world->model, cpus);
+}
+
+/* The load is constant within a tick. As on a real host, the first of a series of brief samples has no figures. */
+static Sample sample_briefly(Host *host, Member *member, bool waiting, _unused_ uint64_t now_usec) {
+    SimHost *h = (SimHost *) host;
+    Probe *probe = (Probe *) member;
+    size_t i = (size_t) (probe - h->probes);
+    double quota = h->world->model->jobs[i].demand.phase->cpu_quota;
+    Sample s = sample_unknown();
+
+    s.populated = h->world->units.items[i].populated;
+    if (quota > 0)
+        s.cpu_limit = quota;
+    if (probe->look + 1 == h->looks) {
+        Usage rate = model_brief_usage(h->world->model, i);
+
+        s.span_usec = h->look_span_usec;
+        s.cpus = rate.cpus;
+        s.throttled = rate.throttled;
+        s.pressure = waiting ? rate.pressure : (double) NAN;
+    }
+    probe->look = h->looks;
+    return s;
+}
+
 static int read_memory(Host *host, HostMemory *memory) {
     const Memory *m = &((SimHost *) host)->world->memory;
 
@@ -179,6 +215,9 @@ static int read_memory(Host *host, HostMemory *memory) {
 static const HostCalls calls = {
     .refresh = refresh,
     .sample = sample,
+    .read_idle = read_idle,
+    .idle_cpus = idle_cpus,
+    .sample_briefly = sample_briefly,
     .read_memory = read_memory,
     .submit = sim_host_submit,
     .save = sim_host_save,

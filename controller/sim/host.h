@@ -43,7 +43,9 @@ typedef struct Probe {
     bool listed, confined, counted, sampled;
     uint64_t sampled_usec; /* the time of that sample */
     Usage sampled_total;   /* Process.total at that time */
-    unsigned moves;        /* how often the engine has changed the CPUs of running tasks */
+    uint64_t look;         /* SimHost.looks at the last brief sample */
+    unsigned moves;        /* how often the engine has changed the CPUs of running tasks, other than for spilling */
+    unsigned spills;       /* how often it has widened them for that */
 } Probe;
 
 typedef struct SimHost {
@@ -56,6 +58,9 @@ typedef struct SimHost {
     Topology *topology;
     double *pinned_load;       /* for each domain, in CPUs */
     uint64_t pinned_load_usec; /* when that was measured */
+
+    uint64_t looks;                     /* calls of read_idle() */
+    uint64_t look_usec, look_span_usec; /* when the last was, and how long after the one before */
 
     VECTOR(Pending) pending;
     uint64_t systemd_free_usec; /* when systemd, which serves one call at a time, is next idle */

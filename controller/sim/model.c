@@ -77,7 +77,7 @@ static double wanted_threads(const Workload *w, const Job *job) {
                                           : threads;
 }
 
-static void schedule(Model *m) {
+void model_schedule(Model *m) {
     const Workload *workloads = m->scenario->workloads.items;
     Job *end = m->jobs + m->scenario->workloads.n;
 
@@ -298,17 +298,43 @@ static void share_bandwidth(Model *m) {
     }
 }
 
-static void finish_job(const Model *m, const Workload *w, Job *job) {
-    Usage *rate = &job->rate;
-    double wanted = wanted_threads(w, job), remote = rate->work * (job->crossing + BACKGROUND_TRANSFERS);
-    double reads = m->scenario->processor == PROCESSOR_EPYC ? 0 : job->demand.phase->read_share;
+/* Fills in `pressure` and `throttled`. */
+static void rate_waiting(const Workload *w, const Job *job, Usage *rate) {
+    double wanted = wanted_threads(w, job);
     double waiting = job->runnable * (1 - job->spread->served) / MIN(job->runnable, job->pool->cpus);
 
     if (w->kind == WORKLOAD_FIXED_RATE)
         waiting += job->spread->queueing;
     rate->throttled = wanted > quota(job) ? 1 - quota(job) / wanted : 0;
     rate->pressure = CLAMP(waiting + rate->throttled, 0, 1);
+}
 
+double model_idle_cpus(const Model *m, hwloc_const_bitmap_t cpus) {
+    double idle = 0;
+
+    for (unsigned c = 0; c < m->layout->n_cells; c++)
+        if (hwloc_bitmap_intersects(m->layout->cells[c].set, cpus))
+            idle += MAX(m->layout->cells[c].cpus - m->scheduler.load[c], 0);
+    return idle;
+}
+
+Usage model_brief_usage(const Model *m, size_t workload) {
+    const Job *job = &m->jobs[workload];
+    Usage rate = { 0 };
+
+    if (job->runnable > 0) {
+        rate.cpus = job->runnable * job->spread->served;
+        rate_waiting(&m->scenario->workloads.items[workload], job, &rate);
+    }
+    return rate;
+}
+
+static void finish_job(const Model *m, const Workload *w, Job *job) {
+    Usage *rate = &job->rate;
+    double remote = rate->work * (job->crossing + BACKGROUND_TRANSFERS);
+    double reads = m->scenario->processor == PROCESSOR_EPYC ? 0 : job->demand.phase->read_share;
+
+    rate_waiting(w, job, rate);
     rate->events[EVENT_INSTRUCTIONS] =
         1000 * (rate->work + (rate->cpus - job->useful) * job->spread->speed * job->demand.speed * (1e9 / SPIN_NSEC));
     rate->events[EVENT_CYCLES] = rate->cpus * 1e9 * CYCLES_PER_NSEC;
@@ -322,7 +348,7 @@ void model_solve(Model *m) {
     size_t n = m->scenario->workloads.n;
     double bytes = 0, narrowest = (double) m->scenario->bandwidth_bytes;
 
-    schedule(m);
+    model_schedule(m);
     for (size_t i = 0; i < n; i++) {
         Job *job = &m->jobs[i];
 

@@ -48,6 +48,12 @@ void model_free(Model *m);
 /* Fills each job's `rate`, without allocating. The same inputs give the same result until model_commit(). */
 void model_solve(Model *m);
 
+/* Only places the threads, as model_solve() would, which is much cheaper. Afterwards model_idle_cpus() and
+ * model_brief_usage() hold until an input changes. The second leaves out work and events. */
+void model_schedule(Model *m);
+double model_idle_cpus(const Model *m, hwloc_const_bitmap_t cpus);
+Usage model_brief_usage(const Model *m, size_t workload);
+
 /* Makes the next solution start from the last one. A fixed-rate workload's CPU use depends on its speed, which depends
  * on the CPU use of all workloads, so the model iterates from tick to tick. */
 void model_commit(Model *m);

@@ -203,7 +203,7 @@ static void try_moment(Plan *p, size_t k) {
 }
 
 static Yield yield_of(const Plan *p, size_t i) {
-    return (Yield){ p->model->jobs[i].rate.work, p->model->jobs[i].rate.cpus };
+    return (Yield){ .work = p->model->jobs[i].rate.work, .cpu_sec = p->model->jobs[i].rate.cpus };
 }
 
 static double evaluate_moment(Plan *p, size_t k) {

@@ -24,6 +24,8 @@ static void add_epoch(const Scenario *s, const Yield *yields[N_STRATEGIES], Scor
     for (size_t i = 0; i < s->workloads.n; i++) {
         cpu_sec += unplaced[i].cpu_sec;
         score->workloads[i].cpus += unplaced[i].cpu_sec;
+        score->workloads[i].wait_sec += yields[STRATEGY_HUDDLE][i].wait_sec;
+        score->workloads[i].unplaced_wait_sec += unplaced[i].wait_sec;
         for (Strategy k = 0; k < N_STRATEGIES; k++)
             score->workloads[i].gain[k] += gained(s, i, yields[k], unplaced);
     }

@@ -16,6 +16,7 @@ typedef enum Strategy {
 typedef struct WorkloadScore {
     double cpus; /* the average CPU use with no placement */
     double gain[N_STRATEGIES];
+    double wait_sec, unplaced_wait_sec; /* the time spent waiting for CPUs under Huddle, and with no placement */
 } WorkloadScore;
 
 typedef struct Score {

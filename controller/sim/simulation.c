@@ -53,7 +53,7 @@ static void end_daemon(Simulation *sim, uint64_t down_usec) {
     engine_free(TAKE_PTR(sim->engine));
     sim_host_detach(sim->host);
     sim->stopping = sim->awake = false;
-    sim->step_usec = sim->guard_usec = NEVER;
+    sim->step_usec = sim->look_usec = sim->guard_usec = NEVER;
     sim->start_usec = down_usec == NEVER ? NEVER : sim->now_usec + down_usec;
 }
 
@@ -62,7 +62,7 @@ static void stop_daemon(Simulation *sim, uint64_t down_usec) {
     if (!sim->engine || sim->stopping)
         return;
     sim->stopping = true;
-    sim->step_usec = sim->guard_usec = NEVER;
+    sim->step_usec = sim->look_usec = sim->guard_usec = NEVER;
     engine_stop(sim->engine, engine_time(sim));
 }
 
@@ -95,6 +95,7 @@ Simulation *simulation_new(const Scenario *s) {
         .tracks = xcalloc(s->workloads.n, sizeof(Track)),
         .restart_usec = USEC_PER_SEC,
         .step_usec = NEVER,
+        .look_usec = NEVER,
         .guard_usec = NEVER,
     };
     sim->world->on_incident = on_incident;
@@ -137,6 +138,27 @@ unsigned simulation_later_moves(const Simulation *sim, size_t workload) {
     return sim->host->probes[workload].moves - track->moves_to_verdict;
 }
 
+/* A look just after a tick has begun would see more of that tick's load than a real one, which covers a span. */
+#define EARLIEST_LOOK_USEC (100 * USEC_PER_MSEC)
+
+static void serve_looks(Simulation *sim) {
+    uint64_t period_usec;
+
+    if (sim->look_usec <= sim->now_usec) {
+        sim->look_usec = NEVER;
+        /* The time up to here is accounted with the cpusets from before the change. */
+        if (engine_look(sim->engine, engine_time(sim)))
+            world_run(sim->world, sim->now_usec);
+    }
+
+    period_usec = engine_look_period_usec(sim->engine);
+    if (sim->look_usec == NEVER && period_usec > 0) {
+        sim->look_usec = sim->now_usec + period_usec;
+        if (sim->look_usec % TICK_USEC < EARLIEST_LOOK_USEC)
+            sim->look_usec += EARLIEST_LOOK_USEC - sim->look_usec % TICK_USEC;
+    }
+}
+
 static void serve_daemon(Simulation *sim) {
     sim_host_dispatch(sim->host);
     if (sim->awake && !sim->host->crashed) {
@@ -147,6 +169,7 @@ static void serve_daemon(Simulation *sim) {
         sim->step_usec = sim->now_usec + sim->scenario->config->limits.interval_usec;
         engine_step(sim->engine, engine_time(sim));
     }
+    serve_looks(sim);
     if (sim->guard_usec <= sim->now_usec) {
         sim->guard_usec = NEVER;
         if (engine_needs_guard(sim->engine))
@@ -167,6 +190,7 @@ static uint64_t next_usec(const Simulation *sim) {
 
     next = MIN(next, MIN(sim->tick_usec, sim->step_usec));
     next = MIN(next, MIN(sim->guard_usec, sim->start_usec));
+    next = MIN(next, sim->look_usec);
     return MAX(next, sim->now_usec);
 }
 

@@ -28,9 +28,9 @@ typedef struct Simulation {
     void *userdata;
     uint64_t restart_usec; /* how long the daemon stays down after a crash */
 
-    /* Private. The times say when the next tick, engine step, guard check and daemon start are due, and for how long a
-     * stopping daemon will be down. */
-    uint64_t tick_usec, step_usec, guard_usec, start_usec, down_usec;
+    /* Private. The times say when the next tick, engine step, look, guard check and daemon start are due, and for how
+     * long a stopping daemon will be down. */
+    uint64_t tick_usec, step_usec, look_usec, guard_usec, start_usec, down_usec;
     unsigned kernel_changes;
     bool started, stopping, awake;
 } Simulation;

@@ -90,8 +90,10 @@ static void perform_counting_moves(SimHost *h, Operation *op) {
     /* Pinned load may be measured before the next SampleRequest says that the workload is confined, and must not
      * include this workload. */
     h->probes[i].confined = true;
-    if (u->populated && !bitmap_equal(before, u->cpusets[RESOURCE_CPUS].effective))
-        h->probes[i].moves++;
+    if (!u->populated || bitmap_equal(before, u->cpusets[RESOURCE_CPUS].effective))
+        return;
+    h->probes[i].moves += !op->resize;
+    h->probes[i].spills += op->resize && hwloc_bitmap_isincluded(before, op->value);
 }
 
 static bool changes_host(const Operation *op) {

@@ -166,6 +166,7 @@ static void account(World *w, size_t i, uint64_t span_usec) {
         p->total.events[e] += job->rate.events[e] * seconds;
     yield->work += job->rate.work * seconds;
     yield->cpu_sec += job->rate.cpus * seconds;
+    yield->wait_sec += (job->rate.pressure - job->rate.throttled) * seconds;
 
     p->cold = fade(p->cold, span_usec, s->warm_up_usec);
     if (job->former) {
@@ -178,6 +179,20 @@ static void account(World *w, size_t i, uint64_t span_usec) {
         if (job->lingering == 0)
             job->former = NULL;
     }
+}
+
+void world_schedule(World *w) {
+    if (w->scheduled_usec == w->now_usec + 1 && w->scheduled_revision == w->units.revision)
+        return;
+    w->scheduled_usec = w->now_usec + 1;
+    w->scheduled_revision = w->units.revision;
+
+    for (size_t i = 0; i < w->units.n; i++) {
+        follow_cpuset(w, i);
+        if (w->processes[i].run == 0)
+            w->model->jobs[i].demand.threads = 0;
+    }
+    model_schedule(w->model);
 }
 
 void world_run(World *w, uint64_t until_usec) {

@@ -9,6 +9,7 @@
 /* What a workload got done in one epoch. */
 typedef struct Yield {
     double work, cpu_sec; /* thousands of useful instructions, and CPU time */
+    double wait_sec;      /* the time in which a task waited for a CPU, apart from throttling */
 } Yield;
 
 /* The tasks of one workload. */
@@ -35,7 +36,9 @@ typedef struct World {
     const Scenario *scenario;
     uint64_t now_usec;    /* work is accounted up to here */
     uint64_t memory_usec; /* memory has grown up to here */
-    Topology *topology;   /* what is online */
+    /* now_usec + 1 and SimUnits.revision at the last world_schedule() */
+    uint64_t scheduled_usec, scheduled_revision;
+    Topology *topology; /* what is online */
     uint64_t topology_revision;
     hwloc_bitmap_t offline;
 
@@ -56,6 +59,9 @@ DEFINE_CLEANUP(World *, world_free)
 
 /* Runs the workloads, as they are placed now, up to a time no later than the end of the current tick. */
 void world_run(World *w, uint64_t until_usec);
+
+/* Has model_schedule() place the threads as they are now, for a look in the middle of a tick. */
+void world_schedule(World *w);
 
 /* Lets memory grow up to a time, which may lie beyond now_usec. */
 void world_grow(World *w, uint64_t until_usec);

@@ -24,6 +24,13 @@ static const char host_text[] = "[Host]\n"
 #define RELOAD "[Event]\nAtSec=5s\nDo=daemon-reload\n"
 #define RELEASE "[Event]\nAtSec=8s\nDo=release\n"
 
+/* The first burst spills in two steps and ends. The second lasts until after the release. */
+#define BURSTS                                                                                                \
+    "Threads=2\nMemory=64M\nPolicy=always\nDomain=node\n" PHASE("7s", "6") PHASE("8s", "12") PHASE("9s", "1") \
+        PHASE("13s", "12")
+#define PHASE(time, threads) "[Phase a.service]\nAtSec=" time "\nThreads=" threads "\n"
+#define LATE_RELEASE "[Event]\nAtSec=14s\nDo=release\n"
+
 /* Each is placed, bound and released. */
 static const char *const subjects[] = {
     "[Workload a.service]\n" ALWAYS RELEASE,
@@ -36,9 +43,12 @@ static const char *const subjects[] = {
     "[Workload a.service]\n" ALWAYS "[Event a.service]\nAtSec=8s\nDo=restart-unit\n" SIBLING,
     "[Workload /plain]\n" ALWAYS RELEASE,
     "[Workload /plain]\n" ALWAYS "AllowedCPUs=2-13\nRunSec=8s\nEverySec=10s\n",
+    "[Workload a.service]\n" BURSTS LATE_RELEASE,
+    "[Workload a.service]\nAllowedCPUs=0-13\n" BURSTS SIBLING RELOAD LATE_RELEASE,
 };
 
-static const char crowd[] = "[Workload a.service]\n" ALWAYS "[Workload b.slice]\n" PLACED "AllowedCPUs=2-13\n"
+static const char crowd[] = "[Workload a.service]\n" ALWAYS "Burst=6\nBurstSec=2s\nBurstEverySec=7s\n"
+                            "[Workload b.slice]\n" PLACED "AllowedCPUs=2-13\n"
                             "[Workload c.scope]\n" ALWAYS "RunSec=9s\nEverySec=11s\n"
                             "[Workload /d]\n" ALWAYS "[Workload e.service]\n" ALWAYS "Together=pair\n"
                             "[Workload f.service]\n" ALWAYS "Together=pair\n";
@@ -134,7 +144,7 @@ static Scenario *parse(const char *text) {
 /* A step of 0 is no fault. */
 static bool survives(const Scenario *s, const char *label, Fault first, Fault second, uint64_t *ret_steps) {
     _cleanup_(rig_clear) Rig rig = rig_new(s);
-    bool clean;
+    bool bursts = s->workloads.items[0].phases.n > 1, clean;
 
     rig_add_fault(&rig, first.step, first.kind);
     rig_add_fault(&rig, second.step, second.kind);
@@ -144,7 +154,9 @@ static bool survives(const Scenario *s, const char *label, Fault first, Fault se
         for (Resource r = 0; r < N_RESOURCES; r++)
             assert_false(bitmap_equal(rig.sim->world->units.items[0].cpusets[r].effective,
                                       rig.twin->units.items[0].cpusets[r].effective));
-    simulation_run(rig.sim, 12 * USEC_PER_SEC);
+    simulation_run(rig.sim, (bursts ? 16 : 12) * USEC_PER_SEC);
+    if (first.step == 0 && bursts)
+        assert_true(rig.sim->host->probes[0].spills >= 3);
     clean = ends_clean(&rig, label);
     if (ret_steps)
         *ret_steps = rig.sim->host->steps;

@@ -196,8 +196,10 @@ static void test_score(_unused_ void **state) {
     assert_near(score.gain[STRATEGY_PIN], 514.0 / 427 - 1, 1e-6);
     assert_near(score.gain[STRATEGY_BEST], 514.0 / 427 - 1, 1e-6);
 
-    assert_near(yield_ratio(&server, &(Yield){ 100, 4 }, &(Yield){ 100, 5 }), 1.25, 1e-12);
-    assert_near(yield_ratio(&server, &(Yield){ 90, 2 }, &(Yield){ 100, 5 }), 0.9, 1e-12);
+    assert_near(yield_ratio(&server, &(Yield){ .work = 100, .cpu_sec = 4 }, &(Yield){ .work = 100, .cpu_sec = 5 }),
+                1.25, 1e-12);
+    assert_near(yield_ratio(&server, &(Yield){ .work = 90, .cpu_sec = 2 }, &(Yield){ .work = 100, .cpu_sec = 5 }), 0.9,
+                1e-12);
 }
 
 static void test_noise(_unused_ void **state) {

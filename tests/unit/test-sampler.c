@@ -8,8 +8,10 @@
 
 #include "base/fileio.h"
 #include "config/layer.h"
+#include "host/load/idle.h"
 #include "host/load/pinned-load.h"
 #include "host/load/progress.h"
+#include "host/load/run-queue.h"
 #include "host/load/sampler.h"
 #include "host/topology/machine.h"
 #include "tests/unit/fixture-host.h"
@@ -140,7 +142,6 @@ static void test_figures(void **state) {
     s = sample_at(r, 0, 3);
     assert_int_equal(s.span_usec, 2 * SEC);
     assert_near(s.cpus, 3, 1e-9);
-    assert_near(s.throttled, 0.1, 1e-9);
     assert_near(s.pressure, 0.25, 1e-9);
     assert_near(s.cpu_limit, 3.5, 1e-9);
     assert_near(s.events[EVENT_INSTRUCTIONS], 4000, 1e-6);
@@ -151,6 +152,113 @@ static void test_figures(void **state) {
 static void test_without_psi(void **state) {
     (void) busy_at(*state, 0, 1);
     assert_true(isnan(busy_at(*state, 0, 2).pressure));
+}
+
+static void put_stat(const Rig *r, const char *cgroup, double usage_sec, double throttled_sec) {
+    _cleanup_free_ char *text =
+        xasprintf("usage_usec %.0f\nthrottled_usec %.0f\n", usage_sec * 1e6, throttled_sec * 1e6);
+
+    fixture_cgroup_put(r->root, cgroup, "cpu.stat", text);
+}
+
+/* Four threads on four CPUs with a quota of 0.73, as Linux 6.12 reports them. */
+static void assert_throttling_is_no_waiting(Rig *r, const char *holder) {
+    Sample s = sample_unknown();
+
+    fixture_cgroup_put(r->root, holder, "cpu.max", "73000 100000\n");
+    for (uint64_t t = 1; t <= 3; t++) {
+        _cleanup_free_ char *pressure = xasprintf("some avg10=0.00 total=%.0f\n", (double) t * 0.82e6);
+
+        put_stat(r, r->targets[0].cgroup, (double) t * 0.73, 0);
+        put_stat(r, holder, (double) t * 0.73, (double) t * 3.27);
+        put(r, "cpu.pressure", pressure);
+        s = sample_at(r, 0, t);
+        assert_false(sample_waiting(&s) > 0.01);
+    }
+    assert_near(s.throttled, 0.8175, 1e-6);
+
+    /* With more threads than CPUs, some task always waits. */
+    put_stat(r, r->targets[0].cgroup, 4 * 0.73, 0);
+    put_stat(r, holder, 4 * 0.73, 4 * 3.27);
+    put(r, "cpu.pressure", "some avg10=0.00 total=3460000\n");
+    s = sample_at(r, 0, 4);
+    assert_near(sample_waiting(&s), 0.1825, 1e-6);
+}
+
+static void test_quota_on_the_unit(void **state) {
+    assert_throttling_is_no_waiting(*state, "/top/middle/0");
+}
+
+static void test_quota_on_a_slice(void **state) {
+    assert_throttling_is_no_waiting(*state, "/top");
+}
+
+static void test_quota_below_the_group(void **state) {
+    assert_throttling_is_no_waiting(*state, "/top/middle/0/container");
+}
+
+static void put_schedstat(const Rig *r, unsigned tid, double running_sec, double waiting_sec) {
+    _cleanup_free_ char *path = xasprintf("proc/%u/schedstat", tid);
+    _cleanup_free_ char *text = xasprintf("%.0f %.0f 7\n", running_sec * 1e9, waiting_sec * 1e9);
+
+    scratch_put(r->root, path, text);
+}
+
+/* Of many threads, only two old ones are awake, and each waits a third as long as it runs. */
+static void test_threads_stand_in_for_psi(void **state) {
+    _cleanup_free_ char *list = xstrdup("");
+    Sample s = sample_unknown();
+    Rig *r = *state;
+
+    for (unsigned tid = 100; tid < 100 + 3 * RUN_QUEUE_THREADS; tid++) {
+        string_replace(&list, xasprintf("%s%u\n", list, tid));
+        put_schedstat(r, tid, 1, 50);
+    }
+    for (uint64_t t = 1; t <= 5; t++) {
+        put_stat(r, r->targets[0].cgroup, 1.5 * (double) t, 0);
+        put(r, "cgroup.threads", list);
+        for (unsigned tid = 100; tid < 102; tid++)
+            put_schedstat(r, tid, 0.75 * (double) t, 0.25 * (double) t);
+        sampling_next_round(&r->all, t * SEC);
+        s = sampler_read(r->samplers[0], &r->settings, (SampleRequest){ .waiting = true }, t * SEC);
+        assert_true(t <= 3 ? isnan(sample_waiting(&s)) : fabs(sample_waiting(&s) - 0.25) < 1e-6);
+    }
+}
+
+static void test_brief_samples(void **state) {
+    Rig *r = *state;
+    Sample s;
+
+    (void) busy_at(r, 0, 1);
+    assert_true(isnan(sampler_read_briefly(r->samplers[0], 1, false, SEC).cpus));
+    put_stat(r, r->targets[0].cgroup, 1.4, 0);
+    s = sampler_read_briefly(r->samplers[0], 2, false, SEC + SEC / 10);
+    assert_near(s.cpus, 4, 1e-9);
+    assert_true(s.populated && isnan(s.pressure));
+
+    /* An average over a look that was missed would hide a burst. */
+    assert_true(isnan(sampler_read_briefly(r->samplers[0], 4, false, SEC + SEC / 2).cpus));
+    assert_near(busy_at(r, 0, 2).cpus, 1, 1e-9);
+}
+
+static void test_idle_times(void **state) {
+    _cleanup_(idle_times_clear) IdleTimes t = IDLE_TIMES_NEW;
+    _cleanup_bitmap_ hwloc_bitmap_t both = test_bitmap("0,10"), offline = test_bitmap("0-1");
+    const Rig *r = *state;
+    double hz = (double) sysconf(_SC_CLK_TCK);
+    _cleanup_free_ char *later = xasprintf("cpu  9 9 9 9 9\ncpu0 5 0 5 %.0f 3 0\ncpu10 1 2 3 40 %.0f 0\nintr %40000d\n",
+                                           100 + hz, 5 + hz / 2, 1);
+
+    idle_times_read(&t, r->all.root_fd, SEC);
+    assert_true(isnan(idle_times_sum(&t, both)));
+    scratch_put(r->root, "proc/stat", "cpu  1 1 1 1 1\ncpu0 1 0 1 100 3 0\ncpu1 0 0 0 0 0\ncpu10 1 2 3 40 5 0\ncpu2 1");
+    idle_times_read(&t, r->all.root_fd, 2 * SEC);
+    assert_true(isnan(idle_times_sum(&t, both)));
+
+    scratch_put(r->root, "proc/stat", later);
+    idle_times_read(&t, r->all.root_fd, 4 * SEC);
+    assert_near(idle_times_sum(&t, both), 0.75, 1e-9);
+    assert_true(isnan(idle_times_sum(&t, offline)));
 }
 
 static void test_gaps_are_unknown(void **state) {
@@ -483,6 +591,12 @@ int main(void) {
         cmocka_unit_test(test_progress_text),
         RIGGED(test_figures),
         RIGGED(test_without_psi),
+        RIGGED(test_quota_on_the_unit),
+        RIGGED(test_quota_on_a_slice),
+        RIGGED(test_quota_below_the_group),
+        RIGGED(test_threads_stand_in_for_psi),
+        RIGGED(test_brief_samples),
+        RIGGED(test_idle_times),
         RIGGED(test_gaps_are_unknown),
         RIGGED(test_recreated_cgroup),
         RIGGED(test_counters_only_where_they_count),

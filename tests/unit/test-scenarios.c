@@ -16,6 +16,8 @@
 static char *json_quantity(const json_t *object, const char *key) {
     const json_t *value = json_object_get(object, key);
 
+    if (json_is_boolean(value))
+        return xstrdup(json_is_true(value) ? "yes" : "no");
     return json_is_number(value) ? xasprintf("%g", json_number_value(value))
                                  : xstrdup(json_is_string(value) ? json_string_value(value) : "none");
 }
@@ -90,6 +92,13 @@ static double true_gain(const Simulation *sim, size_t i) {
     return score.workloads[i].gain[STRATEGY_HUDDLE];
 }
 
+static double added_wait(const Simulation *sim, size_t i) {
+    assert_true(sim->now_usec >= sim->scenario->duration_usec);
+
+    _cleanup_(score_clear) Score score = score_compare(sim->world);
+    return score.workloads[i].wait_sec - score.workloads[i].unplaced_wait_sec;
+}
+
 static unsigned count_trials(const Simulation *sim) {
     unsigned n = 0;
 
@@ -110,6 +119,7 @@ static char *world_quantity(const Simulation *sim, size_t i, const char *quantit
         { "neighbours", count_neighbours(units, i) },
         { "local", local_share(sim->world, i) },
         { "moves", sim->host->probes[i].moves },
+        { "widenings", sim->host->probes[i].spills },
         { "later-moves", simulation_later_moves(sim, i) },
         { "confined-starts", sim->world->processes[i].confined_starts },
         { "gigabytes", sim->world->processes[i].bytes / (double) GIB },
@@ -125,6 +135,8 @@ static char *world_quantity(const Simulation *sim, size_t i, const char *quantit
             return xasprintf("%g", figure->value);
     if (streq(quantity, "true-gain"))
         return xasprintf("%g", true_gain(sim, i));
+    if (streq(quantity, "added-wait"))
+        return xasprintf("%g", added_wait(sim, i));
     if (streq(quantity, "cpus"))
         return set_quantity(cpus->effective, units->inherited[RESOURCE_CPUS]);
     if (streq(quantity, "mems"))

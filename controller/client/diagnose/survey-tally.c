@@ -65,7 +65,7 @@ static bool tally_add(ServiceTotals *t, const Sample *sample, const Signal *sign
 
     t->seconds += seconds;
     t->cpus += sample->cpus * seconds;
-    t->waiting += sample_waiting(sample) * seconds;
+    t->waiting += fmax(sample_waiting(sample), 0) * seconds;
 
     for (Event e = 0; e < N_EVENTS; e++)
         if (signal->counted[e] && isnan(sample->events[e]))
@@ -98,7 +98,8 @@ void survey_round(Survey *s, uint64_t now_usec) {
         if (!t || (*member)->problem)
             continue;
 
-        sample = host->calls->sample(host, *member, (SampleRequest){ .counted = true, .close = true }, now_usec);
+        sample = host->calls->sample(host, *member, (SampleRequest){ .counted = true, .close = true, .waiting = true },
+                                     now_usec);
         if (sample.span_usec == 0 || isnan(sample.cpus) || tally_add(t, &sample, &host->signal))
             continue;
 

@@ -32,7 +32,13 @@ static void render_headline(const Output *out, const json_t *group) {
                 format_duration((uint64_t) (sec < 3600 ? sec : sec - fmod(sec, 60)) * USEC_PER_SEC).text);
     fputc('\n', out->file);
 
-    if (cpus[0] != '\0')
+    if (json_is_true(json_object_get(group, "spilling")))
+        output_paragraph(out, INDENT,
+                         "It is short of CPUs, so it spills onto CPUs %s until it fits CPUs %s (one %s) again. Huddle "
+                         "%s%s.",
+                         cpus, field_text(domain, "cpus"), field_text(domain, "kind"),
+                         mems[0] != '\0' ? "keeps its memory on nodes " : "does not bind its memory", mems);
+    else if (cpus[0] != '\0')
         output_paragraph(out, INDENT, "Huddle confines it to CPUs %s%s%s%s, and %s%s.", cpus,
                          json_is_object(domain) ? " (one " : "", field_text(domain, "kind"),
                          json_is_object(domain) ? ")" : "",
@@ -68,6 +74,7 @@ static void render_left_out(const Output *out, const json_t *group) {
 static void render_load(const Output *out, const json_t *group) {
     double busy = field_figure(group, "busy_cpus"), demand = field_figure(group, "demand_cpus");
     double pressure = field_figure(group, "pressure");
+    double spills = field_figure(group, "spills"), spilled_sec = field_figure(group, "spilled_sec");
     const json_t *fits = json_object_get(group, "fits");
 
     if (json_is_false(json_object_get(group, "populated"))) {
@@ -85,8 +92,11 @@ static void render_load(const Output *out, const json_t *group) {
         output_paragraph(out, INDENT, "It keeps %.1f CPUs busy, and waits for one %s of the time.", busy,
                          format_percent(pressure).text);
     if (!isnan(demand) && json_is_boolean(fits))
-        output_paragraph(out, INDENT, "Its recent peak of %.1f CPUs %s.", demand,
+        output_paragraph(out, INDENT, "Its demand of %.1f CPUs %s.", demand,
                          json_is_true(fits) ? "fits one domain" : "is more than MaxCPUFill= allows in any one domain");
+    if (spills > 0 && spilled_sec >= 0 && spilled_sec < UINT32_MAX)
+        output_paragraph(out, INDENT, "It has spilled onto other CPUs %.0f time%s, for %s in all.", spills,
+                         spills == 1 ? "" : "s", format_duration((uint64_t) ceil(spilled_sec) * USEC_PER_SEC).text);
 }
 
 static void render_problem(const Output *out, const char *effect, const char *problem) {

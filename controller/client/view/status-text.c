@@ -109,7 +109,9 @@ void status_add_place(Table *t, const json_t *group) {
     _cleanup_free_ char *cpus = abridge(field_text(group, "cpus"));
     _cleanup_free_ char *advised = abridge(field_text(json_object_get(group, "domain"), "cpus"));
 
-    if (cpus[0] != '\0')
+    if (json_is_true(json_object_get(group, "spilling")))
+        table_add(t, COLOR_YELLOW, "%s (spills)", cpus);
+    else if (cpus[0] != '\0')
         table_add(t, COLOR_NONE, "%s", cpus);
     else if (advised[0] != '\0')
         table_add(t, COLOR_DIM, "(%s)", advised);

@@ -5,6 +5,7 @@
 #include "base/cgroup-path.h"
 #include "base/fileio.h"
 #include "base/text.h"
+#include "host/load/run-queue.h"
 #include "host/load/sampler.h"
 
 /* A span this much longer than planned says that we were stopped or starved. */
@@ -21,6 +22,12 @@
 /* What seldom changes is read once in this many rounds, unless something hints at a change. */
 #define SLOW_ROUNDS 20U
 
+/* PSI can be switched on for a cgroup at any time, but on most hosts that lack it, it stays off. */
+#define PRESSURE_RETRY_USEC (5 * USEC_PER_MINUTE)
+
+/* Only a cgroup that waits for this share of the time is searched for quotas further down. */
+#define NOTABLE_WAITING 0.05
+
 /* These are read all the time, and so kept open. Each open file costs the kernel a page. */
 typedef enum KeptFile {
     FILE_STAT,
@@ -33,8 +40,10 @@ static const char *const kept_file_names[N_KEPT_FILES] = { "cpu.stat", "cpu.pres
 /* Totals in microseconds, which a double holds exactly for centuries; NaN if unknown. */
 typedef struct Reading {
     uint64_t at_usec, n_suspends;
-    double usage, throttled, waiting;
-    bool valid;
+    double usage, waiting; /* from cpu.stat and cpu.pressure */
+    QuotaReading quotas;
+    RunTimes threads; /* in place of `waiting`, if `has_threads` is set */
+    bool valid, has_threads;
 } Reading;
 
 struct Sampler {
@@ -43,7 +52,13 @@ struct Sampler {
     size_t serial; /* decides in which rounds the cgroup has its turn */
     int fds[N_KEPT_FILES];
 
-    Reading last;
+    Quotas quotas;
+    uint64_t search_round; /* the earliest for another search below the cgroup */
+    RunQueue run_queue;
+    uint64_t pressure_retry_usec; /* cpu.pressure was unreadable, and is left alone until then */
+
+    Reading last, last_brief;
+    uint64_t look;                          /* of `last_brief` */
     Sample sample;                          /* the latest */
     uint64_t asked_usec, active_until_usec; /* of the last sampler_read(); when the cgroup becomes dormant */
 
@@ -80,6 +95,8 @@ void sampler_free(Sampler *s) {
         close_file(s, file);
     meter_close(&s->all->metering, &s->meter);
     progress_reader_close(s->reader);
+    quotas_clear(&s->quotas);
+    run_queue_clear(&s->run_queue);
     s->all->n_samplers--;
     free(s);
 }
@@ -145,71 +162,80 @@ static Reading read_usage(Sampler *s, uint64_t now_usec) {
         .n_suspends = s->all->n_suspends,
         .usage = usage,
         /* Without the cpu controller there is no such line, and no throttling of its own. */
-        .throttled = figure(&stat, "throttled_usec", 0),
+        .quotas.own = { usage, figure(&stat, "throttled_usec", 0) },
         .waiting = NAN,
     };
 }
 
-static double read_waiting(Sampler *s) {
-    Attribute pressure;
-    const char *total;
+static void read_throttling(const Sampler *s, Reading *r) {
+    r->quotas = quotas_read(&s->quotas, s->all->cgroup_fd, s->target->cgroup, r->quotas.own);
+}
 
-    read_kept(s, FILE_PRESSURE, &pressure);
-    total = startswith(pressure.text, "some ") ? strstr(pressure.text, "total=") : NULL;
-    return total ? (double) strtoull(total + strlen("total="), NULL, 10) : (double) NAN;
+/* With `needed`, falls back on the threads' own figures, which cost far more. */
+static void read_waiting(Sampler *s, bool needed, Reading *r) {
+    if (r->at_usec >= s->pressure_retry_usec) {
+        Attribute pressure;
+        const char *total;
+
+        read_kept(s, FILE_PRESSURE, &pressure);
+        total = startswith(pressure.text, "some ") ? strstr(pressure.text, "total=") : NULL;
+        if (total) {
+            r->waiting = (double) strtoull(total + strlen("total="), NULL, 10);
+            return;
+        }
+        close_file(s, FILE_PRESSURE);
+        s->pressure_retry_usec = r->at_usec + PRESSURE_RETRY_USEC;
+    }
+
+    if (needed) {
+        run_queue_read(&s->run_queue, s->all->root_fd, s->target->cgroup, r->at_usec);
+        r->threads = s->run_queue.total;
+        r->has_threads = true;
+    }
 }
 
 static double share(double now, double before, uint64_t span_usec) {
     return now >= before && span_usec > 0 ? (now - before) / (double) span_usec : (double) NAN;
 }
 
-static double read_cpu_max(const Sampling *all, const char *cgroup) {
-    double quota, period;
-    char *end = NULL;
-    Attribute t;
+/* The threads that were read stand for all: the cgroup waits as long for each second of CPU time as they did. */
+static double pressure_between(const Reading *now, const Reading *before, double cpus, uint64_t span_usec) {
+    double running = (double) (now->threads.running - before->threads.running);
+    double waiting = (double) (now->threads.waiting - before->threads.waiting);
+    double pressure = share(now->waiting, before->waiting, span_usec);
 
-    if (!read_once(all, cgroup, "cpu.max", &t))
-        return INFINITY;
-
-    /* "max 100000" gives two zeros. */
-    quota = (double) strtoull(t.text, &end, 10);
-    period = (double) strtoull(end, NULL, 10);
-    return quota > 0 && period > 0 ? quota / period : (double) INFINITY;
-}
-
-/* The lowest cpu.max of a cgroup and its ancestors, in CPUs. Siblings are sampled one after another, so remembering the
- * last parent's limit saves nearly every read. */
-static double read_cpu_limit(Sampling *all, const char *cgroup) {
-    char parent[sizeof(all->parent)];
-
-    (void) snprintf(parent, sizeof(parent), "%.*s", (int) (strrchr(cgroup, '/') - cgroup), cgroup);
-    if (all->parent_round != all->metering.round || !streq(all->parent, parent)) {
-        memcpy(all->parent, parent, strlen(parent) + 1);
-        all->parent_round = all->metering.round;
-        all->parent_limit = INFINITY;
-        for (char *slash; (slash = strrchr(parent, '/')); *slash = '\0')
-            all->parent_limit = fmin(all->parent_limit, read_cpu_max(all, parent));
-    }
-    return fmin(all->parent_limit, read_cpu_max(all, cgroup));
+    if (now->has_threads && before->has_threads && running > 0)
+        return share_of_waiting(cpus, cpus * waiting / running);
+    return pressure > 1 ? 1 : pressure;
 }
 
 /* These figures are read when due, or when the CPU time hints at a change: a cgroup that fills, empties, freezes or
- * thaws also starts or stops using CPU time. */
+ * thaws also starts or stops using CPU time, and one that gets a quota starts to wait. */
 static void read_state_and_limit(Sampler *s, Sample *sample, bool due) {
     const Sample *before = &s->sample;
+    bool search = sample_waiting(sample) >= NOTABLE_WAITING && s->all->metering.round >= s->search_round;
     Attribute events;
 
     sample->populated = before->populated;
     sample->frozen = before->frozen;
     sample->cpu_limit = before->cpu_limit;
     if (!due && !isnan(sample->cpus) && (sample->cpus > 0) == (before->cpus > 0) &&
-        (sample->throttled > 0) == (before->throttled > 0) && (sample->cpus == 0 || before->populated))
+        (sample->throttled > 0) == (before->throttled > 0) && (sample->cpus == 0 || before->populated) && !search)
         return;
 
     (void) read_once(s->all, s->target->cgroup, "cgroup.events", &events);
     sample->populated = figure(&events, "populated", 0) > 0;
     sample->frozen = figure(&events, "frozen", 0) > 0;
-    sample->cpu_limit = sample->populated ? read_cpu_limit(s->all, s->target->cgroup) : (double) INFINITY;
+    sample->cpu_limit = INFINITY;
+    if (!sample->populated)
+        return;
+
+    sample->cpu_limit = quotas_find_outer(&s->quotas, &s->all->quota_cache, s->all->metering.round, s->all->cgroup_fd,
+                                          s->target->cgroup);
+    if (search) {
+        s->search_round = s->all->metering.round + SLOW_ROUNDS;
+        quotas_find_inner(&s->quotas, s->all->root_fd, s->all->cgroup_fd, s->target->cgroup);
+    }
 }
 
 /* Counts the next interval if the cgroup is active and `counted` is set. Closes the counters of a dormant cgroup. */
@@ -284,6 +310,7 @@ static Sample read_sample(Sampler *s, const Settings *settings, SampleRequest re
     Reading now = read_usage(s, now_usec);
     Sample sample = sample_unknown();
     uint64_t since_usec = 0;
+    Throttling own;
     bool active, was_active = s->last.at_usec < s->active_until_usec;
 
     if (!now.valid) {
@@ -299,26 +326,32 @@ static Sample read_sample(Sampler *s, const Settings *settings, SampleRequest re
         sample.span_usec = span_usec;
     }
     sample.cpus = share(now.usage, s->last.usage, since_usec);
-    sample.throttled = share(now.throttled, s->last.throttled, since_usec);
 
     /* An idle member without counters would make all of its Together= group unknown. */
     if (sample.cpus >= MIN(ACTIVE_CPUS, settings->min_busy_cpus) || settings->together[0] != '\0')
         s->active_until_usec = now_usec + DORMANT_USEC;
     active = now_usec < s->active_until_usec;
 
-    if (active || request.close || request.confined || !s->last.valid)
-        now.waiting = read_waiting(s);
-    else
+    own = now.quotas.own;
+    if (active || request.close || request.confined || !s->last.valid) {
+        read_throttling(s, &now);
+        read_waiting(s, request.waiting, &now);
+    } else
         close_file(s, FILE_PRESSURE);
-    sample.pressure = share(now.waiting, s->last.waiting, since_usec);
-    if (sample.pressure > 1)
-        sample.pressure = 1;
+    sample.throttled = quotas_throttled(&now.quotas, &s->last.quotas, since_usec);
+    sample.pressure = pressure_between(&now, &s->last, sample.cpus, since_usec);
 
     /* Dormant cgroups are many, and only the wording of their status depends on these figures, so they are read
      * rarely. */
     read_state_and_limit(s, &sample,
                          request.close || active != was_active ||
                              has_turn(s, active ? SLOW_ROUNDS : SLOW_ROUNDS * rounds_per_dormant_read(s->all)));
+    /* A quota that has only just been found may explain the waiting, and its count starts now. */
+    if ((active || !s->last.valid) && s->quotas.hash != now.quotas.hash) {
+        sample.throttled = NAN;
+        now.quotas.own = own;
+        read_throttling(s, &now);
+    }
     meter_read(&s->all->metering, &s->meter, &sample);
     update_meter(s, &sample, active, request.counted);
     sample.progress = read_progress(s, settings->progress_file, &sample, now_usec);
@@ -344,6 +377,27 @@ Sample sampler_read(Sampler *s, const Settings *settings, SampleRequest request,
     else
         s->sample = read_sample(s, settings, request, span_usec, now_usec);
     return s->sample;
+}
+
+Sample sampler_read_briefly(Sampler *s, uint64_t look, bool waiting, uint64_t now_usec) {
+    Reading now = read_usage(s, now_usec);
+    Sample sample = sample_unknown();
+
+    if (now.valid)
+        read_throttling(s, &now);
+    if (now.valid && waiting)
+        read_waiting(s, true, &now);
+
+    if (now.valid && s->last_brief.valid && look == s->look + 1)
+        sample.span_usec = now_usec - s->last_brief.at_usec;
+    sample.cpus = share(now.usage, s->last_brief.usage, sample.span_usec);
+    sample.throttled = quotas_throttled(&now.quotas, &s->last_brief.quotas, sample.span_usec);
+    sample.pressure = pressure_between(&now, &s->last_brief, sample.cpus, sample.span_usec);
+    sample.cpu_limit = s->sample.cpu_limit;
+    sample.populated = s->sample.populated;
+    s->last_brief = now;
+    s->look = look;
+    return sample;
 }
 
 char *sampler_counters_problem(const Sampler *s) {

@@ -1,11 +1,10 @@
 /* Reads what one cgroup did, interval by interval. */
 #pragma once
 
-#include <limits.h>
-
 #include "engine/host.h"
 #include "host/counters/meter.h"
 #include "host/load/progress-reader.h"
+#include "host/load/quota.h"
 
 /* What all samplers share. The owner fills in the first part and keeps that up to date. */
 typedef struct Sampling {
@@ -18,9 +17,7 @@ typedef struct Sampling {
 
     /* Only the samplers use these. */
     size_t n_samplers, n_made, n_files; /* samplers at present; samplers ever made; open files */
-    char parent[PATH_MAX];              /* the cgroup whose limit was last looked up, in round `parent_round` */
-    uint64_t parent_round;
-    double parent_limit; /* its lowest cpu.max and its ancestors', in CPUs */
+    QuotaCache quota_cache;
 } Sampling;
 
 /* Starts a round of sampler_read(). */
@@ -33,9 +30,13 @@ Sampler *sampler_new(Sampling *all, const Target *target);
 void sampler_free(Sampler *s);
 DEFINE_CLEANUP(Sampler *, sampler_free)
 
-/* Every figure is unknown if the cgroup is gone or has another id. Allocates nothing, except to open counters or to
- * start following a ProgressFile=. That file is read in the background, shortly before the next round is due. */
+/* Every figure is unknown if the cgroup is gone or has another id. A ProgressFile= is read in the background, shortly
+ * before the next round is due. */
 Sample sampler_read(Sampler *s, const Settings *settings, SampleRequest request, uint64_t now_usec);
+
+/* CPU use and throttling since the last call, if that had the `look` before this one. With `waiting` in both calls, the
+ * pressure too. */
+Sample sampler_read_briefly(Sampler *s, uint64_t look, bool waiting, uint64_t now_usec);
 
 /* Why the last sample lacks events or progress, as a clause; or NULL. The caller frees the first. */
 char *sampler_counters_problem(const Sampler *s);
