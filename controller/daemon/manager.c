@@ -158,7 +158,7 @@ static void manager_schedule_look(Manager *m) {
 
     if (m->pace.slowed)
         period_usec *= (double) m->pace.interval_usec / (double) m->config->limits.interval_usec;
-    if (period_usec > 0 && sd_event_source_get_enabled(m->look_timer, NULL) <= 0)
+    if (period_usec > 0)
         timer_arm(m->look_timer, now() + (uint64_t) period_usec);
 }
 

@@ -49,7 +49,7 @@ void savings_load(Engine *e) {
 void savings_count(Engine *e, Group *g) {
     Saving part = saving_of_sample(&g->seen.sample, &g->history.decision, &g->history.verdict, e->host->topology);
 
-    if (part.cpu_sec > 0 && g->seen.cpus_applied) {
+    if (part.cpu_sec > 0 && g->seen.cpus_applied && g->seen.spilled == 0) {
         saving_add(&g->unstored, part);
         e->savings_due = true;
     }

@@ -26,6 +26,28 @@ test_command_line() {
     expect 3 'not running' huddlectl resume
 }
 
+# The idle times stand still, so all CPUs seem busy. /app seems to use ten of them, until its usage stands still
+# too. The file is rewritten in place, so that the daemon never finds it empty.
+test_spilling() {
+    local burst began
+    put proc/stat cpu{0..3}' 1 0 1 100 0 0 0 0 0 0'
+    configure IntervalSec=2s # or a slow machine could free /app before it has spilled
+    start_and_place
+    began=${EPOCHREALTIME/./}
+    while sleep 0.02; do
+        printf 'usage_usec %s\n' $(((${EPOCHREALTIME/./} - began) * 10)) 1<>"$root/sys/fs/cgroup/app/cpu.stat"
+    done &
+    burst=$!
+    eventually is_free /app
+    is_placed /web
+    kill $burst
+    eventually is_placed /app
+    status_is '[.groups[] | [.state, .moves, .spills > 0]] == [["placed", 1, true], ["placed", 1, false]]'
+    expect 0 'It has spilled onto other CPUs' huddlectl explain /app
+    stop_daemon
+    is_free /app /web
+}
+
 test_bus_interface() {
     local monitor
     dbus-monitor --system type=signal,interface=org.huddle.Huddle1 &>"$scratch/signals.log" &
