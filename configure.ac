@@ -15,6 +15,10 @@ AC_PROG_SED
 AC_PROG_MKDIR_P
 
 PKG_CHECK_MODULES([DEPS], [libsystemd >= 249 hwloc >= 2.4 inih >= 49 jansson >= 2.13])
+PKG_CHECK_MODULES([CURL], [libcurl >= 7.61])
+PKG_CHECK_MODULES([PROTOBUF], [libprotobuf-c >= 1.3])
+AC_CHECK_PROGS([PROTOC_C], [protoc-c])
+AS_IF([test -z "$PROTOC_C"], [AC_MSG_ERROR([protoc-c is missing])])
 AC_CHECK_HEADER([perfmon/pfmlib_perf_event.h], [], [AC_MSG_ERROR([libpfm4's headers are missing])])
 AC_SEARCH_LIBS([pfm_initialize], [pfm], [], [AC_MSG_ERROR([libpfm4 is missing])])
 AC_SEARCH_LIBS([log], [m])

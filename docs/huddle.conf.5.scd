@@ -17,8 +17,8 @@ This file opts in each virtual machine, except the real-time ones:
 
 ```
 [Group guests]
-Match=/machine.slice/*.scope
-Exclude=/machine.slice/*realtime*
+Match=libvirt:*
+Exclude=libvirt:*realtime*
 Policy=auto
 ```
 
@@ -162,6 +162,15 @@ use it to amend the section, which keeps its place in the order.
 	path, and "\*\*" stands for any number of components. A backslash is literal,
 	so a pasted unit name matches itself.
 
+	A glob may instead match the names *docker:*_NAME_, *podman:*_NAME_,
+	*libvirt:*_NAME_ and *pod:*_NAMESPACE_/_NAME_; see containers.md.
+
+*MatchLabel=*_KEY_=_VALUE_
+	Narrows the section to containers and pods that have this label or annotation,
+	or with GroupBy=children to such children. The key may be repeated up to 64
+	times, and all must hold. The value is exact; put it in quotes if it has a "\*"
+	or looks like a list.
+
 *Exclude=*_GLOB_
 	Cgroups that this section leaves out, even as children under *GroupBy=*. The
 	key may be repeated. It cannot take a part out of a group.
@@ -171,8 +180,9 @@ use it to amend the section, which keeps its place in the order.
 	advise, it only reports. With always, it places running units without
 	counters or a trial, if there is room and the move is safe. Default: off.
 
-*GroupBy=*self|children
-	With children, each child cgroup is a group, and inherits these settings.
+*GroupBy=*self|children|pod|compose
+	With children, each child cgroup is a group, and inherits these settings. With
+	pod or compose, the containers of each pod or Compose project are one group.
 	Default: self.
 
 *Together=*_NAME_
@@ -216,7 +226,7 @@ drop-in:
 Policy=auto
 ```
 
-The section takes the keys of a [Group], except *Match=* and *Exclude=*. Huddle
+The section takes the keys of a [Group], except the three that choose cgroups. Huddle
 reads it again on *systemctl daemon-reload*. Templates, prefix drop-ins and
 continued lines work as in any unit file, but specifiers such as %i are not
 expanded. Huddle does not read the units of a user's own service manager.

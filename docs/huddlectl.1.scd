@@ -22,7 +22,9 @@ huddlectl explain mariadb
 
 A _group_ is a cgroup that is opted in, or several that are placed as one. A
 _domain_ is a socket, a NUMA node or an L3 cache. As with *systemctl*(1), _app_
-stands for _app.service_. A _TIME_ is written like 90s, 30min or 2h.
+stands for _app.service_. Containers, guests and pods are called _docker:web_,
+_podman:web_, _libvirt:web_ or _pod:shop/web_, or just _web_ if nothing else is.
+A _TIME_ is written like 90s, 30min or 2h.
 
 # COMMANDS
 
@@ -63,7 +65,8 @@ These commands need the daemon, and any user may run them.
 
 *manage* [*--runtime*] [*--reset*] _UNIT_... [_KEY_=_VALUE_...]
 	Opt units in at once, by writing a drop-in of *huddle.conf*(5). A _UNIT_ is a
-	service, scope or slice, or a cgroup's path, which may be a glob. The _KEY_
+	service, scope or slice, a name such as _docker:web_, or a cgroup's path. The
+	last two may be globs. The _KEY_
 	arguments are settings of a group, and the default is *Policy=auto*. With
 	*--runtime* the change lasts until the next boot. A unit's own *[X-Huddle]*
 	section still wins. This needs root.

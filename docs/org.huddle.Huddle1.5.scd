@@ -86,6 +86,9 @@ byte that is not printable ASCII is spelled \\xNN. *Version* is Huddle's version
 *org.huddle.Huddle1.BadConfiguration*
 	*Reload()* found an error. The old configuration stays in force.
 
+*org.huddle.Huddle1.AmbiguousName*
+	A bare name, such as _web_, fits several containers, guests or pods.
+
 *org.huddle.Huddle1.NoSuchGroup*
 	*Release()*, *Retry()* or *Forget()* does not know the name.
 

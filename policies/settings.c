@@ -10,6 +10,8 @@ const char *const policy_names[N_POLICIES] = {
 const char *const group_by_names[N_GROUP_BYS] = {
     [GROUP_BY_SELF] = "self",
     [GROUP_BY_CHILDREN] = "children",
+    [GROUP_BY_POD] = "pod",
+    [GROUP_BY_COMPOSE] = "compose",
 };
 
 const char *const memory_placement_names[N_MEMORY_PLACEMENTS] = {

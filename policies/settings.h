@@ -13,6 +13,8 @@ typedef enum Policy {
 typedef enum GroupBy {
     GROUP_BY_SELF,
     GROUP_BY_CHILDREN,
+    GROUP_BY_POD,
+    GROUP_BY_COMPOSE,
     N_GROUP_BYS
 } GroupBy;
 typedef enum MemoryPlacement {

@@ -16,7 +16,10 @@ BuildRequires:  pkgconfig(hwloc) >= 2.4
 BuildRequires:  pkgconfig(inih) >= 49
 BuildRequires:  pkgconfig(jansson) >= 2.13
 BuildRequires:  pkgconfig(libbpf) >= 0.5
+BuildRequires:  pkgconfig(libcurl) >= 7.61
+BuildRequires:  pkgconfig(libprotobuf-c) >= 1.3
 BuildRequires:  pkgconfig(libsystemd) >= 249
+BuildRequires:  protobuf-c-compiler
 BuildRequires:  scdoc
 BuildRequires:  systemd-rpm-macros
 Requires:       dbus

@@ -4,7 +4,8 @@
 # shellcheck disable=SC2034
 {
     build_packages=(gcc clang libc6-dev make autoconf automake pkg-config scdoc
-        libsystemd-dev libhwloc-dev libpfm4-dev libinih-dev libjansson-dev libbpf-dev)
+        libsystemd-dev libhwloc-dev libpfm4-dev libinih-dev libjansson-dev libbpf-dev
+        libcurl4-openssl-dev libprotobuf-c-dev protobuf-c-compiler)
     guest_packages=(qemu-system-x86 mmdebstrap e2fsprogs fakeroot gcc-12 libelf1 xz-utils zstd)
     ((EUID == 0)) || guest_packages+=(uidmap)
     jobs=$(nproc)

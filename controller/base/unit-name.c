@@ -1,4 +1,5 @@
 #include "base/unit-name.h"
+#include "base/runtime.h"
 
 #define UNIT_NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789:-_.\\@"
 
@@ -27,7 +28,8 @@ const char *unit_section(const char *unit) {
 }
 
 char *unit_name_complete(const char *name) {
-    return find_type(name) || name[0] == '/' ? xstrdup(name) : xasprintf("%s.service", name);
+    return find_type(name) || name[0] == '/' || runtime_of_name(name) != NO_RUNTIME ? xstrdup(name)
+                                                                                    : xasprintf("%s.service", name);
 }
 
 const char *slice_child_unit(const char *directory) {

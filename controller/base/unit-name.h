@@ -15,8 +15,8 @@ static inline bool unit_is_service_or_scope(const char *unit) {
  * that has no cgroup, and for what is no unit's name. */
 const char *unit_section(const char *unit);
 
-/* "app.service" for "app", as with systemctl. A name that has a unit's suffix stays, and so does a cgroup's path.
- * The caller frees it. */
+/* "app.service" for "app", as with systemctl. A name that has a unit's suffix stays, and so do a cgroup's path
+ * and a name such as "docker:web". The caller frees it. */
 char *unit_name_complete(const char *name);
 
 /* The unit that a directory directly in a slice stands for, as a pointer into `directory`; or NULL. */

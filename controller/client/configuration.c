@@ -52,9 +52,18 @@ static json_t *list_document(const Strings *strings) {
     return list;
 }
 
+static json_t *labels_document(const Labels *labels) {
+    _cleanup_(strings_clear) Strings texts = { 0 };
+
+    VECTOR_FOREACH(label, *labels)
+        VECTOR_PUSH(texts, label_format(label));
+    return list_document(&texts);
+}
+
 static json_t *group_document(const GroupSection *group) {
-    return json_pack("{so so so so so}", "name", json_text(group->name), "origin", json_text(group->origin), "match",
-                     list_document(&group->match), "exclude", list_document(&group->exclude), "settings",
+    return json_pack("{so so so so so so}", "name", json_text(group->name), "origin", json_text(group->origin), "match",
+                     list_document(&group->match), "match_label", labels_document(&group->labels), "exclude",
+                     list_document(&group->exclude), "settings",
                      add_options(json_object(), &settings_table, NULL, &group->layer.settings, group->layer.origins));
 }
 
@@ -130,6 +139,7 @@ static void configuration_render(const Output *out, const json_t *document) {
     json_array_foreach(json_object_get(document, "groups"), i, item) {
         render_header(out, "Group", field_text(item, "name"), field_text(item, "origin"));
         render_globs(out, "Match", json_object_get(item, "match"));
+        render_globs(out, "MatchLabel", json_object_get(item, "match_label"));
         render_globs(out, "Exclude", json_object_get(item, "exclude"));
         render_settings(out, json_object_get(item, "settings"));
     }

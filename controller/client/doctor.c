@@ -1,6 +1,7 @@
 #include <fcntl.h>
 
 #include "base/fileio.h"
+#include "client/configuration.h"
 #include "client/diagnose/doctor-checks.h"
 #include "client/doctor.h"
 #include "client/term/table.h"
@@ -44,6 +45,7 @@ void doctor_render(const Output *out, const json_t *document) {
 }
 
 static int run(const Invocation *call) {
+    _cleanup_(running_clear) Running running = running_find(configuration_root(), NO_RUNTIME);
     _cleanup_close_ int root_fd = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
     _cleanup_free_ char *config_error = NULL, *topology_error = NULL;
     _cleanup_(topology_freep) Topology *topology = NULL;
@@ -67,6 +69,7 @@ static int run(const Invocation *call) {
         .topology = topology,
         .topology_error = topology_error,
         .config_error = config_error,
+        .running = running,
     });
     invocation_print(call, document, doctor_render);
     return json_is_true(json_object_get(document, "ok")) ? 0 : -EOPNOTSUPP;
@@ -76,7 +79,7 @@ const Verb verb_doctor = {
     .name = "doctor",
     .summary = "Check whether this host can run Huddle",
     .description = "Check the kernel, cgroup v2, the cpuset controller, the topology, permissions, the counters, the "
-                   "configuration, other programs that set CPUs, and the kernel's own NUMA and cache balancing. Give the remedy for each failure or "
+                   "configuration, other programs that set CPUs, the runtimes of running containers and guests, and the kernel's own NUMA and cache balancing. Give the remedy for each failure or "
                    "warning. The exit status is 1 if any check fails, and 0 if there are only warnings.\n\n"
                    "Needs root but no daemon, and changes nothing.",
     .options = {

@@ -6,6 +6,7 @@
 #include "client/connection.h"
 #include "client/verb.h"
 #include "client/view/explain-text.h"
+#include "host/runtimes/running.h"
 
 /* The cgroup of a unit or a path, in its printed form: "" for a unit that does not run, NULL if it does not exist. */
 static char *find_cgroup(sd_bus *bus, const char *name) {
@@ -17,7 +18,7 @@ static char *find_cgroup(sd_bus *bus, const char *name) {
         return access(path, F_OK) == 0 ? text_escape(name) : NULL;
     }
 
-    if (sd_bus_path_encode("/org/freedesktop/systemd1/unit", name, &path) < 0 ||
+    if (runtime_of_name(name) != NO_RUNTIME || sd_bus_path_encode("/org/freedesktop/systemd1/unit", name, &path) < 0 ||
         sd_bus_get_property_string(bus, "org.freedesktop.systemd1", path, "org.freedesktop.systemd1.Unit", "LoadState",
                                    NULL, &load_state) < 0 ||
         streq(load_state, "not-found"))
@@ -51,6 +52,23 @@ static int explain_outer(const Invocation *call, sd_bus *bus, const char *name, 
     return 0;
 }
 
+/* Replaces the name and the cgroup with those of the instance that was meant, if any. */
+static int find_instance(const char *typed, char **name, char **cgroup) {
+    _cleanup_(running_clear) Running running = running_find(configuration_root(), runtime_of_name(typed));
+    const RunningInstance *found = NULL;
+    _cleanup_free_ char *error = NULL;
+    int r;
+
+    r = running_lookup(&running, typed, &found, &error);
+    if (r < 0)
+        return log_error_errno(r, "%s", error);
+    if (found) {
+        string_replace(name, text_escape(found->instance->name));
+        string_replace(cgroup, text_escape(found->cgroup));
+    }
+    return 0;
+}
+
 /* `nothing` is the daemon's answer: a document without groups. */
 static int explain_ungrouped(const Invocation *call, sd_bus *bus, const json_t *nothing) {
     _cleanup_free_ char *name = unit_name_complete(call->args.items[0]), *cgroup = find_cgroup(bus, name);
@@ -59,6 +77,14 @@ static int explain_ungrouped(const Invocation *call, sd_bus *bus, const json_t *
     Output out;
     int r;
 
+    r = cgroup || name[0] == '/' ? 0 : find_instance(call->args.items[0], &name, &cgroup);
+    if (r < 0)
+        return r;
+    if (!cgroup && runtime_of_name(name) != NO_RUNTIME)
+        return log_error_errno(-ENOENT,
+                               "%s is not running, or its runtime cannot be asked. 'huddlectl doctor' checks that, and "
+                               "'huddlectl status' lists the groups.",
+                               name);
     if (!cgroup)
         return log_error_errno(-ENOENT,
                                "There is no group, unit or cgroup named '%s'. 'huddlectl status' lists the groups.",
@@ -106,7 +132,7 @@ const Verb verb_explain = {
     .summary = "Tell why a group is where it is",
     .description = "Tell which rule decided a group's state, what was measured, what its last trial gained, what would "
                    "change the outcome and where each of its settings came from.\n\n"
-                   "UNIT may also be a group's name or a cgroup's path. For a unit inside a group, that group is "
+                   "UNIT may also be a group's name, such as docker:web or just web, or a cgroup's path. For a unit inside a group, that group is "
                    "explained.",
     .examples = {
         { "explain app", "Explain app.service" },

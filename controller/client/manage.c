@@ -38,7 +38,7 @@ static void job_clear(Job *job) {
 }
 
 static bool is_assignment(const char *argument) {
-    return *argument != '/' && strchr(argument, '=');
+    return *argument != '/' && runtime_of_name(argument) == NO_RUNTIME && strchr(argument, '=');
 }
 
 static int add_assignment(Job *job, const char *argument, char **ret_error) {
@@ -94,7 +94,7 @@ static int add_item(Job *job, const char *argument, char **ret_error) {
     Item *item = VECTOR_PUSH(job->items, (Item){ 0 });
     int r;
 
-    r = candidate_find(job->systemd, argument, &item->candidate, ret_error);
+    r = candidate_find_any(configuration_root(), job->systemd, argument, &item->candidate, ret_error);
     if (r >= 0)
         r = opt_in_open(configuration_root(), &item->candidate, &item->files, ret_error);
     if (r < 0)
@@ -102,7 +102,7 @@ static int add_item(Job *job, const char *argument, char **ret_error) {
 
     /* A unit that is gone may still have drop-ins to remove. */
     item->warning = candidate_warning(&item->candidate, cgroup_root);
-    if (!item->candidate.cgroup && (job->manage || (!item->files.before[0] && !item->files.before[1])))
+    if (!candidate_match(&item->candidate) && (job->manage || (!item->files.before[0] && !item->files.before[1])))
         return error_set(ret_error, -ENOENT, "%s", item->warning);
     return 0;
 }
@@ -134,7 +134,7 @@ static int find_outcomes(Job *job, char **ret_error) {
 
     VECTOR_FOREACH(item, job->items) {
         resolution_clear(&item->outcome);
-        if (item->candidate.cgroup)
+        if (candidate_match(&item->candidate))
             r = candidate_resolve(&item->candidate, job->systemd, config, &item->outcome, ret_error);
         if (r < 0)
             return r;
@@ -321,7 +321,7 @@ const Verb verb_manage = {
     .max_args = SIZE_MAX,
     .summary = "Opt units in",
     .description = "Opt units in, by default with Policy=auto. This writes a drop-in of huddle.conf, and takes effect at once. A UNIT is a service, "
-                   "scope or slice, transient or not, or the path of a cgroup, which may be a glob. KEY=VALUE is any "
+                   "scope or slice, transient or not, or the path of a cgroup, or a name such as docker:NAME, podman:NAME, libvirt:NAME or pod:NAMESPACE/NAME. Paths and such names may be globs. KEY=VALUE is any "
                    "setting of a group. A later 'manage' of the same unit changes only the settings that it names, and "
                    "KEY= removes one. The command says whether anything has changed.\n\n"
                    "Warns if the unit holds no processes, or if its [X-Huddle] section overrides the change.",
@@ -332,7 +332,7 @@ const Verb verb_manage = {
     .examples = {
         { "manage mariadb", "Measure mariadb.service, and place it if that makes it faster" },
         { "manage --runtime app.slice Policy=advise", "Only report on a slice, until the next boot" },
-        { "manage machine.slice GroupBy=children", "Treat each virtual machine on its own" },
+        { "manage 'docker:*' libvirt:web1", "Opt in every Docker container, and one virtual machine" },
         { "manage '/system.slice/worker-*.service'", "Opt in every such service, present or future" },
     },
     .run = run,

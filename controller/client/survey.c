@@ -161,6 +161,12 @@ static void measure(Survey *survey, sd_event *event, const Host *host, uint64_t 
     progress_clear();
 }
 
+/* The runtimes are asked for names only after the first walk, and have a time limit of their own. */
+static void await_discovery(sd_event *event, Host *host) {
+    while (!linux_host_discovered(host) && sd_event_run(event, REDRAW_USEC) >= 0)
+        host->calls->refresh(host, clock_usec(CLOCK_MONOTONIC));
+}
+
 static int parse_span(const Invocation *call, uint64_t *ret) {
     const char *text = invocation_option(call, "for");
     _cleanup_free_ char *error = NULL;
@@ -216,6 +222,7 @@ static int run(const Invocation *call) {
     if (r < 0)
         return log_error_errno(r, "Cannot survey this host: %s", error);
 
+    await_discovery(event, host);
     survey = survey_new(host);
     measure(survey, event, host, span_usec);
     document = survey_document(survey);

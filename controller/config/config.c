@@ -39,14 +39,25 @@ Config *config_ref(Config *config) {
     return config;
 }
 
+static void index_globs(Config *config, GlobIndex *index, const Strings *globs, size_t group) {
+    VECTOR_FOREACH(glob, *globs) {
+        Runtime runtime = runtime_of_name(*glob);
+
+        glob_index_add(index, *glob, group);
+        if (runtime != NO_RUNTIME)
+            config->matches_names[runtime] = true;
+    }
+}
+
 void config_index_globs(Config *config) {
     glob_index_clear(&config->matches);
     glob_index_clear(&config->excludes);
+    memset(config->matches_names, 0, sizeof(config->matches_names));
+    config->matches_labels = false;
     for (size_t i = 0; i < config->groups.n; i++) {
-        VECTOR_FOREACH(glob, config->groups.items[i].match)
-            glob_index_add(&config->matches, *glob, i);
-        VECTOR_FOREACH(glob, config->groups.items[i].exclude)
-            glob_index_add(&config->excludes, *glob, i);
+        index_globs(config, &config->matches, &config->groups.items[i].match, i);
+        index_globs(config, &config->excludes, &config->groups.items[i].exclude, i);
+        config->matches_labels |= config->groups.items[i].labels.n > 0;
     }
     glob_index_sort(&config->matches);
     glob_index_sort(&config->excludes);
@@ -60,6 +71,7 @@ static void drop_groups(Config *config) {
         free(group->origin);
         strings_clear(&group->match);
         strings_clear(&group->exclude);
+        labels_clear(&group->labels);
         layer_clear(&group->layer);
     }
     config->groups.n = 0;
@@ -107,6 +119,11 @@ int config_check(const Config *config, bool defaults_known, char **ret_error) {
         return r;
 
     VECTOR_FOREACH(group, config->groups) {
+        if (group->match.n == 0 && group->labels.n > 0)
+            return error_set(ret_error, -EINVAL,
+                             "%s: MatchLabel= only narrows what Match= opts in, since tenants write labels. Add a "
+                             "Match=, such as Match=docker:* or Match=pod:shop/*.",
+                             group->origin);
         if (group->match.n == 0)
             return error_set(ret_error, -EINVAL,
                              "%s: The group has no Match=, so it applies to nothing. Add one, such as "
@@ -144,6 +161,9 @@ void config_survey(Config *config) {
     VECTOR_PUSH(group.exclude, xstrdup("/**/*.service/**"));
     VECTOR_PUSH(group.exclude, xstrdup("/**/*.scope/**"));
     VECTOR_PUSH(group.exclude, xstrdup("/init.scope"));
+    VECTOR_PUSH(group.exclude, xstrdup("/**/*kubepods*-pod*.slice/*"));
+    ARRAY_FOREACH(info, runtimes)
+        VECTOR_PUSH(group.match, xasprintf("%s%s", info->prefix, info->has_pods ? "*/*" : "*"));
     group.layer.settings.policy = POLICY_ADVISE;
     group.layer.origins[SETTING_POLICY] = xstrdup(group.origin);
 

@@ -3,6 +3,7 @@
 
 #include "base/vector.h"
 #include "config/glob-index.h"
+#include "config/label.h"
 #include "config/layer.h"
 #include "policies/sample.h"
 
@@ -16,6 +17,7 @@ typedef struct GroupSection {
     char *origin;           /* "FILE:LINE" of its first header */
     size_t last_file;       /* Config.files.n when the section was last read, to catch a repeat in one file */
     Strings match, exclude; /* results of glob_parse() */
+    Labels labels;          /* MatchLabel= */
     Layer layer;            /* the settings that the section gives */
 } GroupSection;
 
@@ -27,12 +29,14 @@ typedef struct Config {
     char metrics_file[1024]; /* MetricsFile=; "" for none */
     char *events[N_EVENTS];  /* [Events]; NULL where the event table decides */
 
-    Layer defaults;              /* complete: the built-in values, then the CPU's */
-    Layer thresholds;            /* what [Thresholds] sets */
-    VECTOR(GroupSection) groups; /* in the order read; a later one overrides an earlier one */
-    GlobIndex matches, excludes; /* of all groups; a glob's owner is its group's index */
-    bool ignore_annotations;     /* set by config_survey() */
-    bool is_fallback;            /* made by config_load_fallback() */
+    Layer defaults;                 /* complete: the built-in values, then the CPU's */
+    Layer thresholds;               /* what [Thresholds] sets */
+    VECTOR(GroupSection) groups;    /* in the order read; a later one overrides an earlier one */
+    GlobIndex matches, excludes;    /* of all groups; a glob's owner is its group's index */
+    bool matches_names[N_RUNTIMES]; /* some glob has that runtime's prefix */
+    bool matches_labels;            /* some group has a MatchLabel= */
+    bool ignore_annotations;        /* set by config_survey() */
+    bool is_fallback;               /* made by config_load_fallback() */
 
     Strings files; /* those that were read, in order */
 
@@ -73,13 +77,14 @@ int config_set_cpu(Config *config, double consolidate_above, double release_belo
  * sections for which files set both ConsolidateAbove= and ReleaseBelow=. */
 int config_check(const Config *config, bool defaults_known, char **ret_error);
 
-/* Builds `matches` and `excludes`. Call it after any change to the groups. */
+/* Builds `matches`, `excludes` and the flags after them. Call it after any change to the groups. */
 void config_index_globs(Config *config);
 
 /* What a group gets unless it says otherwise. The caller clears it. */
 Layer config_base(const Config *config);
 
-/* Replaces all opt-ins, annotations included, by one that advises on every outermost service and scope. */
+/* Replaces all opt-ins, annotations included, by one that advises on every outermost service, scope and
+ * instance. */
 void config_survey(Config *config);
 
 /* Where drop-ins go that an administrator writes: "/etc/huddle/huddle.conf.d", or with `runtime` the same below /run.

@@ -153,16 +153,27 @@ static Prefixes follow(const GlobIndex *index, const char *text) {
     return live;
 }
 
-GlobOwners glob_index_match(const GlobIndex *index, const char *path) {
+static void add_owners(const GlobIndex *index, const char *path, GlobOwners *owners) {
     _cleanup_(prefixes_clear) Prefixes live = follow(index, path);
-    GlobOwners owners = { 0 };
-    size_t n = 0;
 
     /* A key that ends with the prefix sorts before those that go on. */
     VECTOR_FOREACH(p, live)
         for (size_t i = p->first; i < p->end && key_byte(index, i, p->depth) == 0; i++)
             if (glob_matches(index->items[i].glob, path))
-                VECTOR_PUSH(owners, index->items[i].owner);
+                VECTOR_PUSH(*owners, index->items[i].owner);
+}
+
+GlobOwners glob_index_match(const GlobIndex *index, const char *path) {
+    return glob_index_match_any(index, &path, 1);
+}
+
+GlobOwners glob_index_match_any(const GlobIndex *index, const char *const *subjects, size_t n_subjects) {
+    GlobOwners owners = { 0 };
+    size_t n = 0;
+
+    for (size_t i = 0; i < n_subjects; i++)
+        if (subjects[i])
+            add_owners(index, subjects[i], &owners);
 
     VECTOR_SORT(owners, compare_sizes);
     VECTOR_FOREACH(owner, owners)

@@ -1,8 +1,11 @@
 #include <fnmatch.h>
 #include <limits.h>
+#include <stdio.h>
 
 #include "base/cgroup-path.h"
+#include "base/runtime.h"
 #include "base/unit-name.h"
+#include "config/blank.h"
 #include "config/glob.h"
 
 /* Both globs and paths are walked as pointers to the slash before a component, or to the end. */
@@ -38,6 +41,9 @@ static const char *components(const char *path) {
 bool glob_matches(const char *glob, const char *path) {
     const char *retry_glob = NULL, *retry_path = NULL;
 
+    if (*glob != '/' || *path != '/')
+        return *glob != '/' && fnmatch(glob, path, FNM_NOESCAPE | FNM_PATHNAME) == 0;
+
     /* Only the last "**" is ever tried again, so many of them cost no more than one. */
     for (glob = components(glob), path = components(path); *path != '\0';)
         if (is_globstar(glob)) {
@@ -57,6 +63,9 @@ bool glob_matches(const char *glob, const char *path) {
 }
 
 bool glob_reaches_below(const char *glob, const char *path) {
+    if (*glob != '/')
+        return false;
+
     for (glob = components(glob), path = components(path); *glob != '\0';) {
         if (is_globstar(glob) || *path == '\0')
             return true;
@@ -102,6 +111,57 @@ static int check_component(const char *text, const char *p, char **ret_error) {
     return 0;
 }
 
+static bool has_second_name(const char *pattern) {
+    for (const char *p = pattern; (p = strpbrk(p, " \t,;|"));)
+        if (runtime_of_name(++p) != NO_RUNTIME || *p == '/')
+            return true;
+    return false;
+}
+
+/* `pattern` is what follows the prefix. */
+static int parse_name(const RuntimeInfo *info, const char *pattern, char **ret, char **ret_error) {
+    _cleanup_free_ char *copy = xstrdup(pattern);
+    const char *name = blank_trim(copy), *slash = strchr(name, '/');
+
+    if (info->has_pods && streq(name, "*"))
+        slash = (name = "*/*") + 1;
+
+    if (info->free_names ? has_second_name(name) : strpbrk(name, " \t,;:|{#") != NULL)
+        return error_set(ret_error, -EINVAL,
+                         "\"%s%.64s\" is not one name. Repeat the key, with one name or glob on each line.",
+                         info->prefix, name);
+    if (info->has_pods && (!slash || slash == name || slash[1] == '\0' || slash != strrchr(name, '/')))
+        return error_set(ret_error, -EINVAL, "\"%s%.64s\" is not %sNAMESPACE/NAME. Either part may be \"*\".",
+                         info->prefix, name, info->prefix);
+    if (!info->has_pods && (slash || *name == '\0'))
+        return error_set(ret_error, -EINVAL, "\"%s%.64s\" is not %sNAME, which has no slash. For all %s, write %s*.",
+                         info->prefix, name, info->prefix, info->nouns, info->prefix);
+
+    *ret = xasprintf("%s%s", info->prefix, name);
+    return 0;
+}
+
+static int refuse_relative(const char *text, char **ret_error) {
+    _cleanup_free_ char *prefixes = xstrdup("");
+
+    ARRAY_FOREACH(info, runtimes)
+        string_replace(&prefixes, xasprintf("%s%s%s", prefixes, *prefixes ? ", " : "", info->prefix));
+    if (strchr(text, ':') && !unit_section(text))
+        return error_set(ret_error, -EINVAL, "\"%.64s\" is not a cgroup's path, and has none of the prefixes %s", text,
+                         prefixes);
+    return error_set(ret_error, -EINVAL,
+                     "\"%.64s\" is not a cgroup's path, which starts with \"/\". Did you mean /%s%.64s?", text,
+                     strchr(text, '/') || unit_is_slice(text) ? "" : "system.slice/", text);
+}
+
+char *glob_escape(const char *name) {
+    char *glob = xcalloc(3 * strlen(name) + 1, 1), *end = glob;
+
+    for (; *name; name++)
+        end += sprintf(end, strchr("*?[", *name) ? "[%c]" : "%c", *name);
+    return glob;
+}
+
 int glob_parse(const char *text, char **ret, char **ret_error) {
     _cleanup_free_ char *glob = NULL;
     const char *rest;
@@ -109,10 +169,11 @@ int glob_parse(const char *text, char **ret, char **ret_error) {
 
     if (strlen(text) >= PATH_MAX)
         return error_set(ret_error, -EINVAL, "\"%.64s...\" is longer than %d bytes.", text, PATH_MAX - 1);
+    ARRAY_FOREACH(info, runtimes)
+        if (strncasecmp(text, info->prefix, strlen(info->prefix)) == 0)
+            return parse_name(info, text + strlen(info->prefix), ret, ret_error);
     if (*text != '/')
-        return error_set(ret_error, -EINVAL,
-                         "\"%.64s\" is not a cgroup's path, which starts with \"/\". Did you mean /%s%.64s?", text,
-                         strchr(text, '/') || unit_is_slice(text) ? "" : "system.slice/", text);
+        return refuse_relative(text, ret_error);
 
     glob = xcalloc(strlen(text) + 1, 1);
     for (const char *p = text; *p; p++)

@@ -128,14 +128,15 @@ static int assign_option(const OptionTable *table, void *object, char **origins,
 }
 
 /* Looks a key up in all the tables at once, so that one in the wrong section gets a message that names the right one.
- * Gives the key's own spelling and its table, which is NULL for the globs. */
+ * Gives the key's own spelling and its table, which is NULL for the keys that choose cgroups. */
 static int find_key(const Loader *l, const char *key, const char **ret_key, const OptionTable **ret_table,
                     char **ret_error) {
     static const OptionTable *const tables[] = { &settings_table, &limits_table, &host_table };
-    Option all[2 + N_SETTINGS + N_LIMITS + N_HOST_OPTIONS] = { { .section = "Group", .key = "Match" },
-                                                               { .section = "Group", .key = "Exclude" } };
+    Option all[3 + N_SETTINGS + N_LIMITS + N_HOST_OPTIONS] = { { .section = "Group", .key = "Match" },
+                                                               { .section = "Group", .key = "Exclude" },
+                                                               { .section = "Group", .key = "MatchLabel" } };
     const OptionTable *homes[ELEMENTSOF(all)] = { NULL };
-    size_t n = 2;
+    size_t n = 3;
     int index;
 
     ARRAY_FOREACH(table, tables)
@@ -177,6 +178,10 @@ static int on_entry(const Entry *entry, void *userdata, char **ret_error) {
         return layer_assign(l->group ? &l->group->layer : &config->thresholds, NULL, entry, ret_error);
 
     assert(l->group);
+    if (streq(key, "MatchLabel")) {
+        r = labels_add(&l->group->labels, entry->value, ret_error);
+        return r < 0 ? error_set(ret_error, r, "%s=: %s", key, *ret_error) : 0;
+    }
     return assign_glob(l, key, entry->value, streq(key, "Match") ? &l->group->match : &l->group->exclude, ret_error);
 }
 

@@ -6,6 +6,7 @@ libhuddle_a_SOURCES += \
 	controller/config/event-spec.c controller/config/event-spec.h \
 	controller/config/glob.c controller/config/glob.h \
 	controller/config/glob-index.c controller/config/glob-index.h \
+	controller/config/label.c controller/config/label.h \
 	controller/config/layer.c controller/config/layer.h \
 	controller/config/load.c \
 	controller/config/option.c controller/config/option.h \

@@ -30,6 +30,11 @@ typedef struct Resolution {
  * outlive all the arguments. The caller clears it. */
 Resolution resolve_cgroup(const Config *config, const char *path, const Annotation *annotation,
                           const Resolution *parent);
+
+/* The same for a cgroup that a runtime made. For one inside an instance, give the instance without its names. */
+Resolution resolve_instance(const Config *config, const char *path, const Instance *instance,
+                            const Annotation *annotation, const Resolution *parent);
+
 void resolution_clear(Resolution *resolution);
 
 /* False if only an annotation could make anything below `path` other than ROLE_NONE. */

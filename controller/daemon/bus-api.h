@@ -21,6 +21,7 @@
 #define HUDDLE_METHOD_RECORD "Record"   /* (h fd), a pipe or socket, which the daemon closes after the recording */
 
 /* Each comes with a sentence for the user. */
+#define HUDDLE_ERROR_AMBIGUOUS_NAME HUDDLE_BUS_INTERFACE ".AmbiguousName"
 #define HUDDLE_ERROR_BAD_CONFIGURATION HUDDLE_BUS_INTERFACE ".BadConfiguration"
 #define HUDDLE_ERROR_NO_SUCH_GROUP HUDDLE_BUS_INTERFACE ".NoSuchGroup"
 #define HUDDLE_ERROR_NOT_HELD HUDDLE_BUS_INTERFACE ".NotHeld"

@@ -20,7 +20,9 @@ int bus_method_release(sd_bus_message *call, void *userdata, sd_bus_error *error
     if (bus->manager->stopping)
         return bus_refuse_while_stopping(error);
 
-    r = sd_bus_message_read(call, "st", &name, &for_usec);
+    r = bus_read_name(bus, call, &name, error);
+    if (r >= 0)
+        r = sd_bus_message_read(call, "t", &for_usec);
     if (r < 0)
         return r;
     if (for_usec == 0)
@@ -83,7 +85,7 @@ int bus_method_resume(sd_bus_message *call, void *userdata, sd_bus_error *error)
     if (bus->manager->stopping)
         return bus_refuse_while_stopping(error);
 
-    r = sd_bus_message_read(call, "s", &name);
+    r = bus_read_name(bus, call, &name, error);
     if (r < 0)
         return r;
 

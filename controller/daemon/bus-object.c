@@ -12,6 +12,18 @@ int bus_refuse_while_stopping(sd_bus_error *error) {
     return sd_bus_error_set(error, HUDDLE_ERROR_STOPPING, "huddled is stopping.");
 }
 
+int bus_read_name(const Bus *bus, sd_bus_message *call, const char **ret, sd_bus_error *error) {
+    _cleanup_free_ char *ambiguity = NULL;
+    int r;
+
+    r = sd_bus_message_read(call, "s", ret);
+    if (r < 0)
+        return r;
+
+    ambiguity = **ret != '\0' ? engine_ambiguity(bus->manager->engine, *ret) : NULL;
+    return ambiguity ? sd_bus_error_set(error, HUDDLE_ERROR_AMBIGUOUS_NAME, ambiguity) : 0;
+}
+
 static int reply_with_status(sd_bus_message *call, Manager *m, const char *name, sd_bus_error *error) {
     _cleanup_json_ json_t *status = NULL;
     _cleanup_free_ char *text = NULL;
@@ -35,7 +47,7 @@ static int method_describe_group(sd_bus_message *call, void *userdata, sd_bus_er
     const char *name;
     int r;
 
-    r = sd_bus_message_read(call, "s", &name);
+    r = bus_read_name(bus, call, &name, error);
     if (r < 0)
         return r;
     return reply_with_status(call, bus->manager, name, error);
@@ -155,7 +167,7 @@ static int method_revise(sd_bus_message *call, void *userdata, sd_bus_error *err
     if (bus->manager->stopping)
         return bus_refuse_while_stopping(error);
 
-    r = sd_bus_message_read(call, "s", &name);
+    r = bus_read_name(bus, call, &name, error);
     if (r < 0)
         return r;
 

@@ -50,6 +50,9 @@ void bus_reload_ended(Bus *bus, uint64_t serial, const char *error);
 /* Sets HUDDLE_ERROR_STOPPING, and returns what a method handler then has to. */
 int bus_refuse_while_stopping(sd_bus_error *error);
 
+/* Reads the name of a group from a call, and refuses one that is ambiguous. */
+int bus_read_name(const Bus *bus, sd_bus_message *call, const char **ret, sd_bus_error *error);
+
 /* bus-holds.c */
 
 int bus_method_release(sd_bus_message *call, void *userdata, sd_bus_error *error);

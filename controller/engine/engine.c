@@ -193,6 +193,7 @@ void engine_step(Engine *e, uint64_t now_usec) {
     e->refreshed = false;
 
     if (e->host->topology) {
+        verdicts_inherit(e);
         take_snapshot(e);
         recordings_begin_frame(e);
         policies_decide(&e->snapshot, e->histories.items, &e->workspace);

@@ -74,6 +74,9 @@ typedef enum Revision {
  * any, or -ENOENT if there is no such group. */
 int engine_revise(Engine *e, const char *name, Revision revision, uint64_t now_usec);
 
+/* If a bare name fits several groups, a printable sentence that says so, which the caller frees. Otherwise NULL. */
+char *engine_ambiguity(Engine *e, const char *name);
+
 /* 1 if the holds are stored, 0 while that is under way, or the error with which it failed. */
 int engine_holds_stored(const Engine *e);
 

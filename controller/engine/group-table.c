@@ -26,54 +26,38 @@ void group_table_add_placement(Engine *e, Placement *p) {
     VECTOR_SORT(e->placements, compare_placements);
 }
 
-Group *group_table_ensure(Engine *e, const char *name) {
+/* Where the group of that name is in e->groups, or belongs. */
+static size_t position_of(const Engine *e, const char *name) {
     size_t low = 0, high = e->groups.n;
 
     while (low < high) {
         size_t middle = (low + high) / 2;
-        int order = strcmp(name, e->groups.items[middle]->name);
 
-        if (order == 0)
-            return e->groups.items[middle];
-        if (order < 0)
+        if (strcmp(name, e->groups.items[middle]->name) <= 0)
             high = middle;
         else
             low = middle + 1;
     }
+    return low;
+}
 
+Group *group_table_get(const Engine *e, const char *name) {
+    size_t i = position_of(e, name);
+
+    return i < e->groups.n && streq(e->groups.items[i]->name, name) ? e->groups.items[i] : NULL;
+}
+
+Group *group_table_ensure(Engine *e, const char *name) {
+    Group *known = group_table_get(e, name);
+    size_t i;
+
+    if (known)
+        return known;
+
+    i = position_of(e, name);
     VECTOR_PUSH(e->groups, NULL);
-    memmove(e->groups.items + low + 1, e->groups.items + low, (e->groups.n - 1 - low) * sizeof(Group *));
-    return e->groups.items[low] = group_new(name);
-}
-
-/* With `printed`, compares the name as it is shown to people. */
-static bool is_called(const char *raw, const char *name, bool printed) {
-    _cleanup_free_ char *escaped = raw && printed ? text_escape(raw) : NULL;
-
-    return streq_ptr(printed ? escaped : raw, name);
-}
-
-static bool has_encoded_path(const Member *m, const char *name) {
-    _cleanup_free_ char *encoded = startswith(name, "//") ? text_encode_path(m->target.cgroup) : NULL;
-
-    return streq_ptr(encoded, name);
-}
-
-static bool answers_to(const Group *g, const char *name, bool printed) {
-    VECTOR_FOREACH(m, g->members)
-        if (has_encoded_path(*m, name) || is_called((*m)->name, name, printed) ||
-            is_called((*m)->target.cgroup, name, printed) || is_called((*m)->target.unit, name, printed))
-            return true;
-    return is_called(g->name, name, printed);
-}
-
-Group *group_table_find(const Engine *e, const char *name) {
-    /* An exact match comes first, since one cgroup's real name can be how another's is printed. */
-    for (int printed = 0; printed <= 1; printed++)
-        VECTOR_FOREACH(g, e->present)
-            if (answers_to(*g, name, printed))
-                return *g;
-    return NULL;
+    memmove(e->groups.items + i + 1, e->groups.items + i, (e->groups.n - 1 - i) * sizeof(Group *));
+    return e->groups.items[i] = group_new(name);
 }
 
 /* Only the first `n_sorted` placements are searched. */
@@ -126,15 +110,27 @@ static void refresh_group(Engine *e, Group *g, size_t n_sorted) {
                              ? "Huddle no longer manages it, because its cgroup has gone or its Policy= is now off"
                              : "it has restarted, or a member has joined or left");
         group_restart(g);
-        if (g->settings.together[0] != '\0')
+        if (g->joined)
             history_regroup(&g->history, e->now_usec);
+        /* A pod never comes back under its own name, and its successors have the verdict. */
+        if (g->lasting && g->members.n == 0)
+            g->history = HISTORY_NEW;
         g->members_hash = members_hash;
         g->seen_usec = g->state_usec = e->now_usec;
+        g->may_inherit = true;
     }
     if (g->members.n > 0) {
+        const Member *first = g->members.items[0];
+        const char *lasting = member_joins(first) ? NULL : first->names.lasting;
+
+        g->joined = member_joins(first);
+        if (!streq_ptr(g->lasting, lasting)) {
+            string_replace(&g->lasting, xstrdup(lasting));
+            g->may_inherit = true;
+        }
         merge_settings(g);
-        if (!streq_ptr(g->unit, g->members.items[0]->target.unit))
-            string_replace(&g->unit, xstrdup(g->members.items[0]->target.unit));
+        if (!streq_ptr(g->unit, first->target.unit))
+            string_replace(&g->unit, xstrdup(first->target.unit));
         VECTOR_PUSH(e->present, g);
     }
 }
@@ -151,7 +147,7 @@ static void update_members(Engine *e) {
 
     VECTOR_FOREACH(item, e->host->members) {
         Member *m = *item;
-        Group *g = group_table_ensure(e, m->settings.together[0] && !m->problem ? m->settings.together : m->name);
+        Group *g = group_table_ensure(e, member_joins(m) ?: m->name);
 
         VECTOR_PUSH(g->members, m);
     }
@@ -206,6 +202,8 @@ void group_table_update(Engine *e) {
 static bool is_worth_keeping(const Engine *e, const Group *g) {
     const History *h = &g->history;
 
+    if (g->lasting)
+        return g->unstored.cpu_sec > 0;
     return (history_has_verdict(h) || h->trial.free_arm.periods > 0 || g->saved.cpu_sec + g->unstored.cpu_sec > 0) &&
            e->now_usec < g->seen_usec + AWAY_USEC;
 }

@@ -35,6 +35,7 @@ void group_free(Group *g) {
     free(g->obstacle);
     free(g->shown_obstacle);
     free(g->unit);
+    free(g->lasting);
     free(g->name);
     json_decref(g->key);
     inspection_clear(&g->inspection);

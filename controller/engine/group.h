@@ -29,6 +29,9 @@ typedef struct Group {
     VECTOR(Member *) members;       /* ordered by name; none while the group is away */
     VECTOR(Placement *) placements; /* one for each leaf, member by member */
     char *unit;                     /* of its first member, or the last that was; may be NULL */
+    char *lasting;                  /* MemberNames.lasting of its only member, or the last that was; may be NULL */
+    bool joined;                    /* Together= or GroupBy= has made it, or last did */
+    bool may_inherit;               /* it has yet to look for a verdict under its other names */
     uint64_t members_hash;          /* tells when the set of members has changed */
     uint64_t seen_usec;             /* when it last had any */
     unsigned generation;            /* grows when its history is changed other than by the policies */

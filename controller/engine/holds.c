@@ -1,4 +1,6 @@
 #include "base/log.h"
+#include "base/runtime.h"
+#include "base/text.h"
 #include "engine/document.h"
 #include "engine/state.h"
 
@@ -6,16 +8,40 @@
 #define ALL_GROUPS ""
 
 /* The keys of e->holds are names as json_bytes() spells them; the values are times, or null for no end. A hold is
- * kept under the name of each member as well as the group's, so that it outlasts a change of Together=. */
+ * kept under the name of each member as well as the group's, so that it outlasts a change of Together=. For a
+ * pod that is its lasting name, so that it passes to the next pod. */
 
 static bool is_current(const Engine *e, const json_t *until) {
     return json_is_null(until) || (until && (uint64_t) json_integer_value(until) > e->now_usec);
 }
 
-static json_t *member_hold(const Engine *e, const Member *m) {
-    _cleanup_json_ json_t *key = json_bytes(m->name);
+/* The end of the hold on `name`, or NULL if it has none now. `name` may be NULL. */
+static json_t *current_hold(const Engine *e, const char *name) {
+    _cleanup_json_ json_t *key = json_bytes(name);
+    json_t *until = name ? json_object_get(e->holds, json_string_value(key)) : NULL;
 
-    return json_object_get(e->holds, json_string_value(key));
+    return is_current(e, until) ? until : NULL;
+}
+
+static const char *hold_name(const Member *m) {
+    return m->names.lasting ?: m->name;
+}
+
+/* The hold that a member has under any of its names, or NULL. */
+static json_t *member_hold(const Engine *e, const Member *m) {
+    return current_hold(e, m->names.lasting) ?: current_hold(e, m->name) ?: current_hold(e, m->names.cgroup);
+}
+
+/* While a member's runtime cannot be asked, any hold on a name of that runtime may be meant for it. */
+static bool may_be_held(const Engine *e, const Member *m) {
+    const char *name;
+    json_t *until;
+
+    if (m->names.prefix)
+        json_object_foreach(e->holds, name, until)
+            if (startswith(name, m->names.prefix) && is_current(e, until))
+                return true;
+    return false;
 }
 
 bool holds_cover(const Engine *e, const Group *g) {
@@ -26,10 +52,9 @@ bool holds_cover(const Engine *e, const Group *g) {
     if (!g)
         return false;
 
-    if (g->settings.together[0] != '\0')
-        VECTOR_FOREACH(m, g->members)
-            if (is_current(e, member_hold(e, *m)))
-                return true;
+    VECTOR_FOREACH(m, g->members)
+        if (((g->joined || (*m)->names.cgroup) && member_hold(e, *m)) || may_be_held(e, *m))
+            return true;
     return is_current(e, json_object_get(e->holds, json_string_value(g->key)));
 }
 
@@ -43,11 +68,19 @@ static bool set_hold(Engine *e, const char *name, json_t *until) {
     return was_held;
 }
 
+static bool set_member_hold(Engine *e, const Member *m, json_t *until) {
+    bool was_held = set_hold(e, m->name, NULL);
+
+    was_held |= m->names.cgroup && set_hold(e, m->names.cgroup, NULL);
+    was_held |= set_hold(e, hold_name(m), until);
+    return was_held;
+}
+
 static bool set_group_hold(Engine *e, const Group *g, json_t *until) {
-    bool was_held = set_hold(e, g->name, until);
+    bool was_held = g->joined && set_hold(e, g->name, until);
 
     VECTOR_FOREACH(m, g->members)
-        was_held |= set_hold(e, (*m)->name, until);
+        was_held |= set_member_hold(e, *m, until);
     return was_held;
 }
 
@@ -70,15 +103,18 @@ void holds_save(Engine *e) {
 void holds_follow_members(Engine *e) {
     bool changed = false;
 
-    VECTOR_FOREACH(g, e->present) {
-        json_t *until = json_object_get(e->holds, json_string_value((*g)->key));
+    if (json_object_size(e->holds) == 0)
+        return;
 
-        VECTOR_FOREACH(m, (*g)->members)
-            if (is_current(e, until) && !is_current(e, member_hold(e, *m))) {
-                (void) set_hold(e, (*m)->name, until);
+    VECTOR_FOREACH(g, e->present)
+        VECTOR_FOREACH(m, (*g)->members) {
+            _cleanup_json_ json_t *until = json_incref(member_hold(e, *m) ?: current_hold(e, (*g)->name));
+
+            if (until && (!current_hold(e, hold_name(*m)) || current_hold(e, (*m)->names.cgroup))) {
+                (void) set_member_hold(e, *m, until);
                 changed = true;
             }
-    }
+        }
     if (changed)
         holds_save(e);
 }
@@ -118,9 +154,32 @@ void holds_start(Engine *e, const Group *g, uint64_t for_usec) {
     (void) (g ? set_group_hold(e, g, until) : set_hold(e, ALL_GROUPS, until));
 }
 
+/* Ends the hold on a group that is away, whose name may be given as it is printed or, if only one fits, bare. */
+static bool end_by_name(Engine *e, const char *name) {
+    _cleanup_free_ char *meant = NULL, *unit = xasprintf("%s.service", name);
+    size_t n_fitting = 0;
+    const char *key;
+    json_t *until;
+
+    if (set_hold(e, name, NULL))
+        return true;
+
+    json_object_foreach(e->holds, key, until) {
+        _cleanup_json_ json_t *spelled = json_string(key);
+        _cleanup_free_ char *raw = NULL, *printed = json_to_bytes(spelled, &raw) < 0 ? NULL : text_escape(raw);
+
+        if (printed && runtime_of_name(printed) != NO_RUNTIME &&
+            (streq(printed, name) || name_has_bare_form(printed, name))) {
+            string_replace(&meant, TAKE_PTR(raw));
+            n_fitting++;
+        }
+    }
+    return n_fitting == 1 && !current_hold(e, unit) && !group_table_find(e, unit) && set_hold(e, meant, NULL);
+}
+
 bool holds_end(Engine *e, const Group *g, const char *name) {
     if (name)
-        return g ? set_group_hold(e, g, NULL) : set_hold(e, name, NULL);
+        return g ? set_group_hold(e, g, NULL) : end_by_name(e, name);
 
     json_object_clear(e->holds);
     return true;

@@ -18,18 +18,34 @@ typedef struct Leaf {
     uint64_t revision; /* while its member is confined: grows when its cpuset, or that of a parent, may have changed */
 } Leaf;
 
+/* The further names of a member that a runtime made. Each may be NULL. */
+typedef struct MemberNames {
+    char *lasting; /* what its replicas and successors are called too; its hold and verdict are kept under this */
+    char *cgroup;  /* the name that it has while its runtime gives it none */
+    char *joins;   /* the group that GroupBy= puts it in */
+    char *prefix;  /* only if the runtime could not be asked: how its real name begins */
+} MemberNames;
+
 /* One opted-in cgroup. The host owns it, and may free it only together with a rise of `members_revision`. */
 typedef struct Member {
     Target target;
-    char *name;         /* stays the same across restarts: a unit's name, a virtual machine's, or else the path */
+    char *name; /* stays the same across restarts: what its runtime calls it, a unit's name, or else the path */
+    MemberNames names;
     Settings settings;  /* never Policy=off, unless `problem` is set */
-    uint32_t annotated; /* bit i: an annotation set row i of settings_table; a replay keeps those */
+    uint32_t annotated; /* bit i: an annotation or a label decided row i of settings_table; a replay keeps those */
     char *problem;      /* why it cannot be managed at all, such as a bad annotation or an outer group; or NULL */
 
     /* Ordered by path. The host may add, remove or move them only together with a rise of `members_revision`. A member
      * with a problem has none. */
     VECTOR(Leaf) leaves;
 } Member;
+
+/* The name of the group that it shares with others, or NULL if it is a group by itself. */
+static inline const char *member_joins(const Member *m) {
+    if (m->problem)
+        return NULL;
+    return m->settings.together[0] != '\0' ? m->settings.together : m->names.joins;
+}
 
 /* How closely the engine wants a member watched. */
 typedef struct SampleRequest {

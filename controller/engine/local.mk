@@ -9,6 +9,7 @@ libhuddle_a_SOURCES += controller/engine/group-task.c controller/engine/group-ta
 libhuddle_a_SOURCES += controller/engine/guard.c
 libhuddle_a_SOURCES += controller/engine/holds.c
 libhuddle_a_SOURCES += controller/engine/host.h
+libhuddle_a_SOURCES += controller/engine/names.c
 libhuddle_a_SOURCES += controller/engine/operation.c controller/engine/operation.h
 libhuddle_a_SOURCES += controller/engine/placement.c controller/engine/placement.h
 libhuddle_a_SOURCES += controller/engine/recordings.c

@@ -67,10 +67,13 @@ struct Engine {
 /* group-table.c: matches placements and groups to the host's members and topology, if those have changed. */
 void group_table_update(Engine *e);
 void group_table_prune(Engine *e);
-Group *group_table_ensure(Engine *e, const char *name);     /* made if need be */
-Group *group_table_find(const Engine *e, const char *name); /* a present one, by its own name or a member's */
+Group *group_table_ensure(Engine *e, const char *name);    /* made if need be */
+Group *group_table_get(const Engine *e, const char *name); /* present or not; NULL if there is none */
 void group_table_add_placement(Engine *e, Placement *p);
 void group_table_activate(Engine *e, Placement *p); /* puts it on e->active, if it is not there yet */
+
+/* names.c: a present group, by any name of its own or of a member. NULL if there is none, or if that is ambiguous. */
+Group *group_table_find(const Engine *e, const char *name);
 
 /* anchors.c: lets go of the cpuset controller where no placement needs it. */
 void anchors_advance(Engine *e);
@@ -87,7 +90,8 @@ void spilling_follow(Engine *e, Group *g); /* after each decision about the grou
 
 /* verdicts.c: verdicts across restarts. */
 void verdicts_load(Engine *e);
-void verdicts_save(Engine *e); /* if any has changed */
+void verdicts_save(Engine *e);    /* if any has changed */
+void verdicts_inherit(Engine *e); /* a group that is new takes the verdict that its other names have */
 
 /* savings.c: the CPU time that placements have saved. */
 void savings_load(Engine *e);

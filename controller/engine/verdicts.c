@@ -11,7 +11,7 @@ static uint64_t digest(const Engine *e) {
 
     VECTOR_FOREACH(g, e->groups)
         if (history_has_verdict(&(*g)->history))
-            sum += (*g)->history.verdict.until_usec + 3 * (*g)->history.other.until_usec;
+            sum += hash_text((*g)->history.verdict.until_usec + 3 * (*g)->history.other.until_usec, (*g)->name);
     return sum;
 }
 
@@ -64,9 +64,53 @@ void verdicts_load(Engine *e) {
     e->verdicts_digest = digest(e);
 }
 
+static void copy_verdicts(Group *to, const Group *from) {
+    to->history.verdict = from->history.verdict;
+    to->history.other = from->history.other;
+    to->generation++;
+}
+
+static bool can_bequeath(const Group *g) {
+    return g && g->members.n == 0 && history_has_verdict(&g->history);
+}
+
+static void inherit(Engine *e, Group *g) {
+    const char *cgroup_name = g->members.items[0]->names.cgroup;
+    Group *nameless = cgroup_name ? group_table_get(e, cgroup_name) : NULL;
+    const Group *lasting = g->lasting ? group_table_get(e, g->lasting) : NULL;
+
+    if (can_bequeath(nameless)) {
+        copy_verdicts(g, nameless);
+        nameless->history = HISTORY_NEW;
+    } else if (can_bequeath(lasting))
+        copy_verdicts(g, lasting);
+}
+
+void verdicts_inherit(Engine *e) {
+    VECTOR_FOREACH(g, e->present) {
+        if ((*g)->may_inherit && !(*g)->joined && !history_has_verdict(&(*g)->history))
+            inherit(e, *g);
+        (*g)->may_inherit = false;
+    }
+}
+
+/* The latest verdict among replicas is kept in a group without members, for the next of them. */
+static void bequeath(Engine *e, const Group *g) {
+    Group *lasting = group_table_ensure(e, g->lasting);
+
+    if (lasting->members.n > 0)
+        return;
+    if (!history_has_verdict(&lasting->history) || g->history.verdict.at_usec > lasting->history.verdict.at_usec)
+        copy_verdicts(lasting, g);
+    lasting->seen_usec = e->now_usec;
+}
+
 void verdicts_save(Engine *e) {
     json_t *list;
 
+    VECTOR_FOREACH(g, e->present)
+        if ((*g)->lasting && history_has_verdict(&(*g)->history))
+            bequeath(e, *g);
     if (!e->in_charge || digest(e) == e->verdicts_digest)
         return;
     e->verdicts_digest = digest(e);
@@ -109,15 +153,13 @@ int engine_revise(Engine *e, const char *name, Revision revision, uint64_t now_u
 
     e->now_usec = e->epoch_usec + now_usec;
     engine_follow_host(e);
-    named = name ? group_table_find(e, name) : NULL;
-    VECTOR_FOREACH(g, e->groups)
-        if (name && !named && streq((*g)->name, name))
-            named = *g;
+    named = name ? group_table_find(e, name) ?: group_table_get(e, name) : NULL;
     if (name && !named)
         return -ENOENT;
 
     VECTOR_FOREACH(g, e->groups)
-        if ((!named || *g == named) && history_has_verdict(&(*g)->history)) {
+        if ((!named || streq((*g)->lasting ?: (*g)->name, named->lasting ?: named->name)) &&
+            history_has_verdict(&(*g)->history)) {
             (revision == REVISION_RETRY ? retry : forget)(e, *g);
             n++;
         }

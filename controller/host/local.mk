@@ -10,5 +10,6 @@ include controller/host/discovery/local.mk
 include controller/host/load/local.mk
 include controller/host/memory/local.mk
 include controller/host/operations/local.mk
+include controller/host/runtimes/local.mk
 include controller/host/systemd/local.mk
 include controller/host/topology/local.mk

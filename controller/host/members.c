@@ -39,6 +39,11 @@ static bool settings_equal(const Settings *a, const Settings *b) {
     return true;
 }
 
+static bool same_names(const MemberNames *a, const MemberNames *b) {
+    return streq_ptr(a->lasting, b->lasting) && streq_ptr(a->cgroup, b->cgroup) && streq_ptr(a->joins, b->joins) &&
+           streq_ptr(a->prefix, b->prefix);
+}
+
 static bool precedes(const Target *old, const Target *found) {
     int order = strcmp(old->cgroup, found->cgroup);
 
@@ -89,6 +94,7 @@ static void swap_leaves(LinuxMember *m, Member *found) {
 /* Returns whether the engine would see a difference. */
 static bool member_update(LinuxMember *m, Found *f, Sampling *sampling) {
     bool changed = !streq_ptr(m->member.name, f->member.name) || !streq_ptr(m->member.problem, f->member.problem) ||
+                   !same_names(&m->member.names, &f->member.names) ||
                    !settings_equal(&m->member.settings, &f->member.settings);
 
     if (!same_leaves(&m->member, &f->member)) {
@@ -98,6 +104,7 @@ static bool member_update(LinuxMember *m, Found *f, Sampling *sampling) {
 
     /* Swapping hands the old values to the findings, which a worker frees. */
     SWAP(m->member.name, f->member.name);
+    SWAP(m->member.names, f->member.names);
     SWAP(m->member.problem, f->member.problem);
     SWAP(m->layer, f->layer);
     m->member.settings = f->member.settings;

@@ -74,8 +74,10 @@ static ReplayedGroup *find_group(Replay *r, const char *name) {
     return *VECTOR_PUSH(r->groups, t);
 }
 
-/* What the configuration alone gives a cgroup. */
-static Resolution resolve_path(const Config *config, const char *path) {
+/* What the configuration alone gives a group by its path and its name. */
+static Resolution resolve_group(const Config *config, const RecordedGroup *g) {
+    const Instance instance = { runtime_of_name(g->name), .name = g->name, .labels_known = true };
+    const char *path = g->cgroup;
     Resolution outcome = resolve_cgroup(config, "/", NULL, NULL);
 
     for (size_t n = 2; n <= strlen(path); n++)
@@ -83,7 +85,8 @@ static Resolution resolve_path(const Config *config, const char *path) {
             _cleanup_free_ char *prefix = allocated(strndup(path, n));
             _cleanup_(resolution_clear) Resolution parent = outcome;
 
-            outcome = resolve_cgroup(config, prefix, NULL, &parent);
+            outcome = resolve_instance(
+                config, prefix, path[n] == '\0' && instance.runtime != NO_RUNTIME ? &instance : NULL, NULL, &parent);
         }
     return outcome;
 }
@@ -92,7 +95,7 @@ static int update_settings(const Replay *r, ReplayedGroup *t, const RecordedGrou
     t->settings = g->settings;
 
     if (r->config) {
-        _cleanup_(resolution_clear) Resolution resolved = resolve_path(r->config, g->cgroup);
+        _cleanup_(resolution_clear) Resolution resolved = resolve_group(r->config, g);
 
         /* A file that holds only thresholds must not opt everything out. */
         for (Setting row = 0; row < N_SETTINGS; row++)

@@ -11,7 +11,7 @@ tests_bench_workload_SOURCES = tests/guest/workload.c
 tests_bench_workload_LDADD =
 
 .PHONY: bench bench-programs
-bench-programs: $(bench_programs)
+bench-programs: $(bench_programs) tests/system/mock-runtime
 bench: all
 	$(AM_V_at)$(MAKE) $(AM_MAKEFLAGS) bench-programs
 	$(AM_V_at)$(AM_TESTS_ENVIRONMENT) $(top_srcdir)/tests/bench/run $(BENCH)

@@ -10,9 +10,13 @@ system_tests += tests/system/test-names.sh
 system_tests += tests/system/test-privileges.sh
 system_tests += tests/system/test-replay.sh
 system_tests += tests/system/test-rules.sh
+system_tests += tests/system/test-runtimes.sh
 system_tests += tests/system/test-simulate.sh
 system_tests += tests/system/test-unit.sh
 
 TESTS += $(system_tests)
 EXTRA_DIST += $(system_tests) tests/system/fixture.sh tests/system/lib.sh tests/system/rules.yml
 EXTRA_DIST += tests/package tests/formats
+EXTRA_DIST += tests/system/runtimes.sh
+
+check_PROGRAMS += tests/system/mock-runtime

@@ -44,7 +44,7 @@ static void test_warnings(_unused_ void **state) {
         { "app.service", false, "Did you mean app.slice?" },
         { "docker.service", true,
           "holds no containers, since they run in cgroups of their own. For those, run: huddlectl manage "
-          "containers.slice, and start them with" },
+          "'docker:*'" },
     };
     _cleanup_(scratch_removep) char *root = scratch_new();
 
@@ -57,7 +57,8 @@ static void test_warnings(_unused_ void **state) {
 
     ARRAY_FOREACH(c, cases) {
         _cleanup_(candidate_clear)
-            Candidate candidate = { xstrdup(c->name), c->exists ? unit_cgroup_path(c->name, NULL) : NULL, false };
+            Candidate candidate = { xstrdup(c->name), c->exists ? unit_cgroup_path(c->name, NULL) : NULL,
+                                    .is_glob = false };
         _cleanup_free_ char *doubt = candidate_warning(&candidate, root);
 
         if (c->doubt)

@@ -220,7 +220,7 @@ static void test_manual_describes_every_key(_unused_ void **state) {
 
     for (const char *p = manual; (p = strstr(p, "\n\n*")); p++)
         n_entries += p[3 + strcspn(p + 3, "=*")] == '=';
-    assert_int_equal(n_entries, N_LIMITS + N_HOST_OPTIONS + N_SETTINGS + 2); /* Match= and Exclude= */
+    assert_int_equal(n_entries, N_LIMITS + N_HOST_OPTIONS + N_SETTINGS + 3); /* and the keys that choose cgroups */
 }
 
 int main(void) {

@@ -74,7 +74,8 @@ static json_t *examine(const Case *c) {
         assert_int_equal(unlinkat(root_fd, c->path, 0), 0);
     (void) machine_load_input(c->machine ? c->machine : "pack:2 [numa] l3:1 core:4 pu:1", &topology, &error);
 
-    return doctor_checks_run(&(DoctorChecks){ root_fd, !c->unprivileged, pmu, topology, error, c->config_error });
+    return doctor_checks_run(
+        &(DoctorChecks){ root_fd, !c->unprivileged, pmu, topology, error, .config_error = c->config_error });
 }
 
 static char *render(const json_t *document) {

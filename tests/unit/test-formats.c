@@ -67,6 +67,50 @@ static void test_verdicts_and_holds(void **state) {
     assert_state(f, "batch.service", "held");
 }
 
+/* What the host calls app.service, as if a runtime had made it. */
+static struct {
+    const HostCalls *real;
+    HostCalls calls;
+    char name[32], lasting[32], cgroup[32];
+} renamed;
+
+static void refresh_and_rename(Host *host, uint64_t now_usec) {
+    renamed.real->refresh(host, now_usec);
+    VECTOR_FOREACH(m, host->members)
+        if (streq((*m)->target.unit, "app.service")) {
+            (*m)->name = renamed.name;
+            (*m)->names = (MemberNames){ .lasting = renamed.lasting, .cgroup = renamed.cgroup };
+        }
+}
+
+/* A trial takes longer than this waits, so only a verdict can have the group placed. */
+static void assert_state_as(Fixture *f, const char *name, const char *lasting, const char *cgroup, const char *state) {
+    f->sim->host->host.members_revision++;
+    snprintf(renamed.name, sizeof(renamed.name), "%s", name);
+    snprintf(renamed.lasting, sizeof(renamed.lasting), "%s", lasting);
+    snprintf(renamed.cgroup, sizeof(renamed.cgroup), "%s", cgroup);
+    simulation_run(f->sim, f->sim->now_usec + 10 * USEC_PER_SEC);
+    assert_state(f, name, state);
+}
+
+static void test_verdict_passes_to_a_pod_and_its_successors(void **state) {
+    _cleanup_free_ char *stored = NULL;
+    Fixture *f = *state;
+
+    renamed.real = f->sim->host->host.calls;
+    renamed.calls = *renamed.real;
+    renamed.calls.refresh = refresh_and_rename;
+    f->sim->host->host.calls = &renamed.calls;
+    put_in_store(f, STORE_PERSISTENT, "1/verdicts.json", NULL);
+
+    assert_state_as(f, "pod:shop/app-1", "pod:shop/app", "app.service", "placed");
+    assert_state_as(f, "pod:shop/app-2", "pod:shop/app", "second.slice", "placed");
+    assert_int_equal(renamed.real->load(&f->sim->host->host, STORE_PERSISTENT, "verdicts.json", &stored), 0);
+    assert_non_null(strstr(stored, "\"pod:shop/app\""));
+    assert_null(strstr(stored, "app-1"));
+    assert_state_as(f, "pod:shop/other-1", "pod:shop/other", "third.slice", "trial");
+}
+
 /* test-upgrade undoes the record of version 1, which describes unit properties. */
 static void test_undo_record(void **state) {
     Fixture *f = *state;
@@ -191,6 +235,7 @@ static void test_annotated_settings(_unused_ void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(test_verdicts_and_holds, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(test_verdict_passes_to_a_pod_and_its_successors, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_undo_record, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_damaged_files_are_set_aside, set_up, tear_down),
         cmocka_unit_test(test_every_setting_has_a_value_in_old_recordings),

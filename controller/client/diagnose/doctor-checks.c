@@ -175,6 +175,29 @@ static Finding check_rivals(const DoctorChecks *c) {
     return fine("No other program that is known to set CPUs is running.");
 }
 
+static Finding check_runtime(const DoctorChecks *c, Runtime runtime) {
+    const RuntimeInfo *info = &runtimes[runtime];
+    const char *problem = c->running.listings[runtime]->problem;
+    size_t n = 0, n_named = 0;
+
+    VECTOR_FOREACH(found, c->running.all) {
+        n += found->runtime == runtime;
+        n_named += found->runtime == runtime && found->instance;
+    }
+
+    if (problem)
+        return warning("Mend the runtime. Until then, what is opted in by its cgroup or by PREFIX:* is placed as "
+                       "usual, but rules by name or label may not apply.",
+                       "%s has named %zu of %zu running %s, and given no labels: %s.", info->title, n_named, n,
+                       info->nouns, problem);
+    if (n_named < n)
+        return warning("Run this again, since they may be starting or stopping. If another program made them, opt "
+                       "them in by their cgroups.",
+                       "%s knows only %zu of the %zu cgroups that look like its %s.", info->title, n_named, n,
+                       info->nouns);
+    return fine("%s has named all its running %s: %zu.", info->title, info->nouns, n);
+}
+
 static Finding check_numa_balancing(const DoctorChecks *c) {
     _cleanup_free_ char *mode = read_optional(c, "proc/sys/kernel/numa_balancing");
 
@@ -221,22 +244,28 @@ static const struct {
     { "cache-scheduling", check_cache_scheduling, NULL },
 };
 
+/* Takes the finding over. Returns whether it is no failure. */
+static bool add_finding(json_t *findings, const char *name, Finding f) {
+    (void) json_array_append_new(findings, json_pack("{ss ss so so}", "name", name, "result", grade_names[f.grade],
+                                                     "detail", json_text(f.detail), "remedy", json_text(f.remedy)));
+    free(f.detail);
+    return f.grade != GRADE_FAILURE;
+}
+
 json_t *doctor_checks_run(const DoctorChecks *c) {
     json_t *findings = json_array();
     bool ok = true;
 
-    ARRAY_FOREACH(check, checks) {
-        Finding f;
+    ARRAY_FOREACH(check, checks)
+        if (!check->applies || check->applies(c))
+            ok &= add_finding(findings, check->name, check->run(c));
 
-        if (check->applies && !check->applies(c))
-            continue;
+    for (Runtime runtime = 0; runtime < N_RUNTIMES; runtime++) {
+        const char *prefix = runtimes[runtime].prefix;
+        _cleanup_free_ char *name = xasprintf("%.*s-names", (int) strlen(prefix) - 1, prefix);
 
-        f = check->run(c);
-        ok = ok && f.grade != GRADE_FAILURE;
-        (void) json_array_append_new(findings,
-                                     json_pack("{ss ss so so}", "name", check->name, "result", grade_names[f.grade],
-                                               "detail", json_text(f.detail), "remedy", json_text(f.remedy)));
-        free(f.detail);
+        if (c->running.listings[runtime])
+            ok &= add_finding(findings, name, check_runtime(c, runtime));
     }
     return json_pack("{sb so so}", "ok", ok, "checks", findings, "counters", pmu_json(c->pmu));
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "host/counters/pmu.h"
+#include "host/runtimes/running.h"
 #include "policies/topology.h"
 
 typedef struct DoctorChecks {
@@ -11,6 +12,7 @@ typedef struct DoctorChecks {
     const Topology *topology;   /* NULL if it could not be loaded */
     const char *topology_error; /* why not */
     const char *config_error;   /* NULL if the configuration is good */
+    Running running;
 } DoctorChecks;
 
 /* The document of `huddlectl doctor`. */

@@ -1,5 +1,6 @@
 #include <math.h>
 
+#include "base/runtime.h"
 #include "base/text.h"
 #include "client/diagnose/survey-tally.h"
 
@@ -119,8 +120,9 @@ static double largest_room(const Topology *topology, const Settings *settings) {
     return capacity * settings->max_cpu_fill;
 }
 
-static json_t *opt_in_command(const Target *target) {
-    _cleanup_free_ char *word = shell_quote(target->unit ? target->unit : target->cgroup);
+static json_t *opt_in_command(const ServiceTotals *t) {
+    _cleanup_free_ char *word =
+        shell_quote(runtime_of_name(t->name) != NO_RUNTIME ? t->name : t->target.unit ?: t->target.cgroup);
     _cleanup_free_ char *command = xasprintf("huddlectl manage %s", word);
 
     return json_text(command);
@@ -172,7 +174,7 @@ static json_t *row_to_json(const Row *row, const Host *host) {
                      json_figure(row->rates.remote_pki), "sharing_pki", json_figure(row->rates.sharing_pki),
                      "consolidate_above", json_figure(t->settings.consolidate_above), "cycles_lost",
                      json_figure(row->lost), "fits", isnan(room) ? json_null() : json_boolean(fits), "candidate",
-                     candidate, "command", opt_in_command(&t->target), "counters_problem",
+                     candidate, "command", opt_in_command(t), "counters_problem",
                      json_text(t->counted_seconds > 0 ? NULL : t->counters_problem));
 }
 

@@ -7,6 +7,7 @@
 #include "client/opt-in/candidate.h"
 #include "config/glob.h"
 #include "config/value.h"
+#include "host/runtimes/running.h"
 
 #define SUGGESTIONS_MAX 3U
 
@@ -14,18 +15,23 @@
 static const struct {
     const char *unit, *work, *arguments;
 } launchers[] = {
-    { "docker.service", "containers", "containers.slice, and start them with --cgroup-parent=containers.slice" },
-    { "containerd.service", "containers", "containers.slice, and start them with --cgroup-parent=containers.slice" },
-    { "podman.service", "containers", "containers.slice, and start them with --cgroup-parent=containers.slice" },
-    { "libvirtd.service", "guests", "machine.slice GroupBy=children" },
-    { "virtchd.service", "guests", "machine.slice GroupBy=children" },
-    { "virtlxcd.service", "guests", "machine.slice GroupBy=children" },
-    { "virtqemud.service", "guests", "machine.slice GroupBy=children" },
+    { "docker.service", "containers", "'docker:*'" },
+    { "containerd.service", "containers", "'docker:*', or on Kubernetes 'pod:*'" },
+    { "crio.service", "containers", "'pod:*'" },
+    { "kubelet.service", "containers", "'pod:*'" },
+    { "podman.service", "containers", "'podman:*'" },
+    { "libvirtd.service", "guests", "'libvirt:*'" },
+    { "virtchd.service", "guests", "'libvirt:*'" },
+    { "virtlxcd.service", "guests", "'libvirt:*'" },
+    { "virtqemud.service", "guests", "'libvirt:*'" },
 };
 
 void candidate_clear(Candidate *c) {
     free(c->name);
     free(c->cgroup);
+    instance_clear(&c->instance);
+    free(c->problem);
+    free(c->namesake);
     *c = (Candidate){ 0 };
 }
 
@@ -126,11 +132,98 @@ int candidate_find(Systemd *systemd, const char *argument, Candidate *ret, char 
             return r;
     }
 
-    *ret = (Candidate){ TAKE_PTR(c.name), TAKE_PTR(c.cgroup), c.is_glob };
+    *ret = (Candidate){ TAKE_PTR(c.name), TAKE_PTR(c.cgroup), .is_glob = c.is_glob };
     return 0;
 }
 
-static int resolve_path(const char *path, Systemd *systemd, const Config *config, Resolution *ret, char **ret_error) {
+/* A pod's own name would end with it, so the candidate is its workload. */
+static Candidate running_candidate(const RunningInstance *found) {
+    return (Candidate){
+        .name = glob_escape(found->instance->workload ?: found->instance->name),
+        .cgroup = xstrdup(found->cgroup),
+        .is_instance = true,
+        .instance = instance_copy(found->instance),
+    };
+}
+
+static int find_prefixed(const char *root, const char *argument, Candidate *ret, char **ret_error) {
+    _cleanup_(running_clear) Running running = { 0 };
+    const RunningInstance *found = NULL;
+    _cleanup_free_ char *glob = NULL;
+    const Listing *listing;
+    Runtime runtime;
+    int r;
+
+    r = glob_parse(argument, &glob, ret_error);
+    if (r < 0)
+        return r;
+
+    runtime = runtime_of_name(glob);
+    running = running_find(root, runtime);
+    r = running_lookup(&running, glob, &found, ret_error);
+    if (r < 0)
+        return r;
+    if (found) {
+        *ret = running_candidate(found);
+        return 0;
+    }
+
+    listing = running.listings[runtime];
+    *ret = (Candidate){
+        .name = xstrdup(glob),
+        .is_glob = strpbrk(glob, "*?[") != NULL,
+        .is_instance = true,
+        .instance = { runtime, .name = xstrdup(glob), .labels_known = true },
+        .problem = listing ? xstrdup(listing->problem) : NULL,
+    };
+    return 0;
+}
+
+static bool has_runtime_prefix(const char *argument) {
+    ARRAY_FOREACH(info, runtimes)
+        if (strncasecmp(argument, info->prefix, strlen(info->prefix)) == 0)
+            return true;
+    return false;
+}
+
+static bool is_populated(const char *cgroup_root, const char *path) {
+    _cleanup_free_ char *file = xasprintf("%s%s/cgroup.events", cgroup_root, path), *text = NULL;
+    uint64_t populated = 0;
+
+    return read_attribute_at(AT_FDCWD, file, &text) >= 0 && keyed_value(text, "populated", &populated) >= 0 &&
+           populated > 0;
+}
+
+int candidate_find_any(const char *root, Systemd *systemd, const char *argument, Candidate *ret, char **ret_error) {
+    _cleanup_free_ char *cgroup_root = xasprintf("%s/" CGROUP_MOUNT, root);
+    _cleanup_(running_clear) Running running = { 0 };
+    const RunningInstance *found = NULL;
+    int as_unit, r;
+
+    if (has_runtime_prefix(argument))
+        return find_prefixed(root, argument, ret, ret_error);
+
+    as_unit = candidate_find(systemd, argument, ret, ret_error);
+    if (*argument == '/' || (ret->cgroup && is_populated(cgroup_root, ret->cgroup)))
+        return as_unit;
+
+    running = running_find(root, NO_RUNTIME);
+    r = running_lookup(&running, argument, &found, ret_error);
+    if (ret->cgroup) {
+        ret->namesake = found ? xstrdup(found->instance->name) : NULL;
+        return 0;
+    }
+    if (!found)
+        return r < 0 ? r : as_unit;
+
+    candidate_clear(ret);
+    *ret = running_candidate(found);
+    return 0;
+}
+
+/* `instance` is for the path itself, and may be NULL. */
+static int resolve_path(const char *path, const Instance *instance, Systemd *systemd, const Config *config,
+                        Resolution *ret, char **ret_error) {
     _cleanup_(resolution_clear) Resolution parent = { 0 };
     _cleanup_(annotation_freep) Annotation *annotation = NULL;
     _cleanup_(strings_clear) Strings files = { 0 };
@@ -140,7 +233,7 @@ static int resolve_path(const char *path, Systemd *systemd, const Config *config
     if (!streq(path, "/")) {
         _cleanup_free_ char *above = cgroup_parent(path);
 
-        r = resolve_path(above, systemd, config, &parent, ret_error);
+        r = resolve_path(above, NULL, systemd, config, &parent, ret_error);
         if (r < 0)
             return r;
     }
@@ -151,20 +244,17 @@ static int resolve_path(const char *path, Systemd *systemd, const Config *config
             return error_set(ret_error, r, "Cannot list the files of %s: %s.", unit, *ret_error);
     }
     annotation = annotation_load(&files);
-    *ret = resolve_cgroup(config, path, annotation, &parent);
+    *ret = resolve_instance(config, path, instance, annotation, &parent);
     return 0;
 }
 
 int candidate_resolve(const Candidate *c, Systemd *systemd, const Config *config, Resolution *ret, char **ret_error) {
-    return resolve_path(c->cgroup, systemd, config, ret, ret_error);
-}
+    if (c->cgroup)
+        return resolve_path(c->cgroup, c->is_instance ? &c->instance : NULL, systemd, config, ret, ret_error);
 
-static bool is_populated(const char *cgroup_root, const char *path) {
-    _cleanup_free_ char *file = xasprintf("%s%s/cgroup.events", cgroup_root, path), *text = NULL;
-    uint64_t populated = 0;
-
-    return read_attribute_at(AT_FDCWD, file, &text) >= 0 && keyed_value(text, "populated", &populated) >= 0 &&
-           populated > 0;
+    /* Where an instance will run is unknown, so only sections that name it can be found. */
+    *ret = resolve_instance(config, c->name, &c->instance, NULL, NULL);
+    return 0;
 }
 
 /* postgresql@15-main.service resembles postgresql.service, and so does a misspelling. */
@@ -200,6 +290,13 @@ static int compare_strings(const void *a, const void *b) {
 char *candidate_warning(const Candidate *c, const char *cgroup_root) {
     _cleanup_(strings_clear) Strings found = { 0 };
     char *text;
+
+    if (c->is_instance && !c->cgroup && c->problem && !c->is_glob)
+        return xasprintf("%s was not found, and its runtime could not be asked: %s.", c->name, c->problem);
+    if (c->is_instance)
+        return c->cgroup || c->is_glob ? NULL : xasprintf("%s is not running at present.", c->name);
+    if (c->namesake)
+        return xasprintf("%s holds no processes at present. Did you mean %s?", c->name, c->namesake);
 
     ARRAY_FOREACH(l, launchers)
         if (c->cgroup && streq(c->name, l->unit))

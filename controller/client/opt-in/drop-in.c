@@ -65,11 +65,11 @@ static void append_key(char **text, const char *key, const char *value) {
 
 char *opt_in_text(const Candidate *c, const Layer *layer) {
     char *text = xstrdup("# Written by huddlectl manage or unmanage, which rewrite this file.\n[Group]\n");
-    size_t offset, digits = libvirt_guest_number(c->cgroup, &offset);
+    size_t offset, digits = libvirt_guest_number(candidate_match(c), &offset);
     _cleanup_free_ char *number = xstrdup("");
 
     if (digits == 0)
-        append_key(&text, "Match", c->cgroup);
+        append_key(&text, "Match", candidate_match(c));
 
     /* A "*" for the number would also match another guest whose name ends in this one's. */
     for (size_t i = 0; digits > 0 && i < GUEST_DIGITS_MAX; i++) {

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "base/cgroup-path.h"
+#include "base/runtime.h"
 #include "client/view/explain-text.h"
 #include "client/view/status-text.h"
 
@@ -268,6 +269,8 @@ void explain_render_ungrouped(const Output *out, const json_t *status, const Ung
                          "%s has no running processes, so Huddle has nothing to measure. If it is opted in, it "
                          "becomes a group when it starts.",
                          unit->name);
+    else if (runtime_of_name(unit->name) != NO_RUNTIME)
+        output_paragraph(out, 0, "%s is not opted in, so Huddle neither measures nor moves it.", unit->name);
     else
         output_paragraph(out, 0,
                          "%s is not opted in, so Huddle neither measures nor moves it. If you have just added an "

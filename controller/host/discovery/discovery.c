@@ -3,11 +3,11 @@
 
 #include "base/cgroup-path.h"
 #include "base/fileio.h"
-#include "base/text.h"
 #include "base/unit-name.h"
 #include "config/resolve.h"
 #include "host/cgroup/cgroup-name.h"
 #include "host/discovery/discovery.h"
+#include "host/discovery/naming.h"
 
 typedef struct Walk {
     const Discovery *d;
@@ -16,17 +16,30 @@ typedef struct Walk {
     Findings findings;
 } Walk;
 
+/* The cgroup of a container, guest or pod. Whatever lies below it belongs to it, however that is called. */
+typedef struct InstanceNode {
+    Runtime runtime;
+    char *id;
+    uint64_t cgroup_id;
+    unsigned depth;
+    bool looked_up;
+    const Instance *instance; /* once looked up; NULL while the runtime has yet to answer */
+} InstanceNode;
+
 typedef struct CgroupNode {
     const char *path;
     const char *unit; /* NULL unless it is a system unit's own cgroup */
     struct stat st;
     unsigned depth; /* 0 for the root */
     UnitPhase phase;
-    bool known;     /* the annotations of this cgroup and of its ancestors have been fetched */
-    bool delegated; /* systemd leaves the tree alone from here down */
+    bool known;           /* the annotations of this cgroup and of its ancestors have been fetched */
+    bool delegated;       /* systemd leaves the tree alone from here down */
+    bool in_unit;         /* it lies below a service or scope */
+    InstanceNode *within; /* the instance that it is or lies in, or NULL */
+    Instance instance;    /* borrowed from within->instance; below that, without the names */
     Resolution resolution;
     uint32_t annotated; /* as in Member */
-    size_t slice_group; /* 1 + the index in Findings.found of the slice that its units are leaves of; or 0 */
+    size_t slice_group; /* 1 + the index in Findings.found of the slice or pod that it is in; or 0 */
 } CgroupNode;
 
 void found_clear(Found *f) {
@@ -35,6 +48,7 @@ void found_clear(Found *f) {
         target_clear(&leaf->target);
     free(f->member.leaves.items);
     free(f->member.name);
+    member_names_clear(&f->member.names);
     free(f->member.problem);
     layer_clear(&f->layer);
     *f = (Found){ 0 };
@@ -50,6 +64,14 @@ void findings_clear(Findings *f) {
 
 static bool is_slice(const CgroupNode *n) {
     return n->unit && unit_is_slice(n->unit);
+}
+
+static bool is_instance(const CgroupNode *n) {
+    return n->within && n->depth == n->within->depth;
+}
+
+static bool is_pod(const CgroupNode *n) {
+    return is_instance(n) && runtimes[n->within->runtime].has_pods;
 }
 
 /* Whether only root can create cgroups in this one. */
@@ -80,7 +102,7 @@ static const char *refusal(const Walk *w, const CgroupNode *n) {
         return "It holds the service manager, which Huddle never moves. Opt in services or slices instead.";
     if (holds_only_us(w, n))
         return "It holds only Huddle itself, which is never moved. Opt in another cgroup.";
-    if (!n->unit && !n->delegated)
+    if (!n->unit && !n->delegated && !n->within)
         return "It is not the cgroup of a unit, but systemd owns it and would undo any change. Opt in the unit above "
                "it, or "
                "give that unit Delegate=yes.";
@@ -97,7 +119,10 @@ static Target node_target(const CgroupNode *n) {
     return (Target){ .cgroup = xstrdup(n->path), .unit = xstrdup(n->unit), .id = n->st.st_ino };
 }
 
-static bool is_leaf_of_slice(const Walk *w, const CgroupNode *n) {
+static bool is_leaf_of_slice(const Walk *w, const CgroupNode *n, const CgroupNode *parent) {
+    /* Under the cgroupfs driver, a pod is no slice and its containers are no units. */
+    if (n->slice_group > 0 && parent && is_pod(parent) && !parent->unit)
+        return true;
     return n->slice_group > 0 && n->unit && unit_is_service_or_scope(n->unit) && n->phase != UNIT_STOPPED &&
            !streq(n->unit, "init.scope") && !holds_only_us(w, n);
 }
@@ -125,7 +150,9 @@ static void add_found(Walk *w, CgroupNode *n) {
         .annotated = n->annotated,
         .problem = xstrdup(refusal(w, n)),
     };
-    if (!f.member.problem && is_slice(n))
+    if (n->within)
+        member_name_after(&f.member, &n->instance, n->within->instance);
+    if (!f.member.problem && (is_slice(n) || is_pod(n)))
         n->slice_group = w->findings.found.n + 1;
     else if (!f.member.problem)
         VECTOR_PUSH(f.member.leaves, (Leaf){ .target = node_target(n) });
@@ -147,6 +174,61 @@ static uint32_t find_annotated(const CgroupNode *n, const Annotation *annotation
             bits |= 1U << s;
     }
     return bits;
+}
+
+/* A recording has only the path and the group's name. A replay must therefore keep any setting that came otherwise. */
+static uint32_t find_unrecorded(const Walk *w, const CgroupNode *n, const Annotation *annotation,
+                                const Resolution *above) {
+    const Settings *settings = &n->resolution.layer.settings;
+    bool alone = settings->together[0] == '\0' && !instance_joins(&n->instance, settings->group_by);
+    const Instance recorded = { n->instance.runtime, .name = alone ? n->instance.name : NULL, .labels_known = true };
+    _cleanup_(resolution_clear) Resolution replayed =
+        resolve_instance(w->d->config, n->path, &recorded, annotation, above);
+    uint32_t bits = 0;
+
+    for (Setting s = 0; s < N_SETTINGS; s++)
+        if (!streq_ptr(replayed.layer.origins[s], n->resolution.layer.origins[s]))
+            bits |= 1U << s;
+    return bits;
+}
+
+static bool lacks_something(const Walk *w, const CgroupNode *n) {
+    const Instance *i = n->within->instance;
+    GroupBy group_by = n->resolution.layer.settings.group_by;
+
+    /* A pod's labels tell which workload it belongs to. */
+    return !i->name || (!i->labels_known && (w->d->config->matches_labels || runtimes[i->runtime].has_pods ||
+                                             group_by == GROUP_BY_POD || group_by == GROUP_BY_COMPOSE));
+}
+
+/* Resolves the cgroup again with what its runtime has said, unless that cannot matter. */
+static void resolve_within(Walk *w, CgroupNode *n, const Annotation *annotation, const Resolution *above) {
+    const Config *config = w->d->config;
+    InstanceNode *within = n->within;
+
+    if (n->resolution.role == ROLE_NONE && !config->matches_names[within->runtime] && !config->matches_labels)
+        return;
+
+    if (!within->looked_up)
+        within->instance = instance_snapshot_get(w->d->instances, within->runtime, within->id, within->cgroup_id);
+    within->looked_up = true;
+    resolution_clear(&n->resolution);
+    if (!within->instance) {
+        n->known = false;
+        w->findings.waiting = true;
+        return;
+    }
+
+    n->instance = *within->instance;
+    if (!is_instance(n)) {
+        n->instance.name = n->instance.workload = NULL;
+        n->instance.unreachable = false;
+    }
+    n->resolution = resolve_instance(config, n->path, &n->instance, annotation, above);
+    if (n->resolution.role != ROLE_NONE)
+        n->annotated = find_unrecorded(w, n, annotation, above);
+    if (lacks_something(w, n))
+        instance_snapshot_lacks(w->d->instances, within->runtime);
 }
 
 static void resolve(Walk *w, CgroupNode *n, const CgroupNode *parent) {
@@ -173,7 +255,9 @@ static void resolve(Walk *w, CgroupNode *n, const CgroupNode *parent) {
     }
 
     n->resolution = resolve_cgroup(d->config, n->path, annotation, parent ? &parent->resolution : NULL);
-    n->annotated = find_annotated(n, annotation, parent);
+    if (n->within)
+        resolve_within(w, n, annotation, parent ? &parent->resolution : NULL);
+    n->annotated |= find_annotated(n, annotation, parent);
 }
 
 static int visit(Walk *w, CgroupNode *n, const CgroupNode *parent);
@@ -189,7 +273,10 @@ static int visit_children(Walk *w, const CgroupNode *n) {
 
     for (const struct dirent *entry; (entry = readdir(dir));) {
         _cleanup_free_ char *path = NULL;
-        CgroupNode child = { .depth = n->depth + 1, .slice_group = n->slice_group };
+        CgroupNode child = { .depth = n->depth + 1,
+                             .slice_group = n->slice_group,
+                             .within = n->within,
+                             .in_unit = n->in_unit || (n->unit && !is_slice(n)) };
         int r;
 
         if ((entry->d_type != DT_DIR && entry->d_type != DT_UNKNOWN) || streq(entry->d_name, ".") ||
@@ -221,9 +308,34 @@ static int visit_children(Walk *w, const CgroupNode *n) {
     return 0;
 }
 
+/* An instance lies in a slice, in a runtime's own tree, or directly in a service that has Delegate=. */
+static bool may_hold_named_instance(const Walk *w, const CgroupNode *n) {
+    if (n->within || n->in_unit || (n->unit && !is_slice(n) && !n->delegated))
+        return false;
+
+    ARRAY_FOREACH(matches, w->d->config->matches_names)
+        if (*matches)
+            return true;
+    return false;
+}
+
+static bool looks_below(const Walk *w, const CgroupNode *n) {
+    /* Any unit in a slice may have an annotation, or be a leaf. */
+    if ((is_slice(n) && w->d->units) || ((is_slice(n) || is_pod(n)) && n->slice_group > 0))
+        return true;
+    return n->known && (resolve_looks_below(w->d->config, n->path, &n->resolution) || may_hold_named_instance(w, n));
+}
+
 static int visit(Walk *w, CgroupNode *n, const CgroupNode *parent) {
+    _cleanup_free_ char *id = NULL;
+    InstanceNode own = { n->within ? NO_RUNTIME : runtime_of_cgroup(n->path, &id), .cgroup_id = n->st.st_ino,
+                         .depth = n->depth };
     Role role;
     int r = 0;
+
+    own.id = id;
+    if (own.runtime != NO_RUNTIME)
+        n->within = &own;
 
     resolve(w, n, parent);
     role = n->known ? n->resolution.role : ROLE_NONE;
@@ -232,15 +344,14 @@ static int visit(Walk *w, CgroupNode *n, const CgroupNode *parent) {
     if (n->phase != UNIT_STOPPED &&
         (role == ROLE_GROUP || role == ROLE_REFUSED || (role == ROLE_PARENT && !is_trusted(w, n))))
         add_found(w, n);
-    if (is_leaf_of_slice(w, n))
+    if (is_leaf_of_slice(w, n, parent))
         add_leaf(w, n);
 
-    /* Any unit in a slice may have an annotation, or be a leaf. */
-    if (is_trusted(w, n) && ((is_slice(n) && (w->d->units || n->slice_group > 0)) ||
-                             (n->known && resolve_looks_below(w->d->config, n->path, &n->resolution))))
+    if (is_trusted(w, n) && looks_below(w, n))
         r = visit_children(w, n);
 
     resolution_clear(&n->resolution);
+    n->within = NULL;
     return r;
 }
 
@@ -250,73 +361,6 @@ static int compare_paths(const void *a, const void *b) {
 
 static int compare_leaves(const void *a, const void *b) {
     return strcmp(((const Leaf *) a)->target.cgroup, ((const Leaf *) b)->target.cgroup);
-}
-
-static int compare_names_then_age(const void *a, const void *b) {
-    const Member *x = &((const Found *) a)->member, *y = &((const Found *) b)->member;
-    int order = strcmp(x->name, y->name);
-
-    return order != 0 ? order : (x->target.id > y->target.id) - (x->target.id < y->target.id);
-}
-
-static int compare_name_to_found(const void *name, const void *found) {
-    return strcmp(name, ((const Found *) found)->member.name);
-}
-
-/* A member whose name has unprintable bytes. Only a path can have any. */
-typedef struct EscapedName {
-    char *printed;
-    Member *member;
-    bool collides;
-} EscapedName;
-
-static int compare_printed(const void *a, const void *b) {
-    return strcmp(((const EscapedName *) a)->printed, ((const EscapedName *) b)->printed);
-}
-
-/* text_escape() prints a real ESC just as it prints the four characters "\x1b". Where names print alike, each name that
- * needs escaping is replaced by one that depends only on its own path. */
-static void make_printed_names_unique(Findings *f) {
-    VECTOR(EscapedName) names = { 0 };
-
-    VECTOR_FOREACH(found, f->found) {
-        _cleanup_free_ char *printed = text_escape(found->member.name);
-
-        if (!streq(printed, found->member.name))
-            VECTOR_PUSH(names, (EscapedName){ .printed = TAKE_PTR(printed), .member = &found->member });
-    }
-
-    VECTOR_SORT(names, compare_printed);
-    for (size_t i = 0; i < names.n; i++) {
-        EscapedName *name = &names.items[i];
-
-        name->collides = bsearch(name->printed, f->found.items, f->found.n, sizeof(Found), compare_name_to_found) ||
-                         (i > 0 && streq(name->printed, name[-1].printed)) ||
-                         (i + 1 < names.n && streq(name->printed, name[1].printed));
-    }
-
-    VECTOR_FOREACH(name, names) {
-        if (name->collides)
-            string_replace(&name->member->name, text_encode_path(name->member->target.cgroup));
-        free(name->printed);
-    }
-    free(names.items);
-}
-
-/* libvirt shortens long names, so two guests can have the same. The oldest cgroup keeps the name, and the others are
- * named by their paths. */
-static void make_names_unique(Findings *f) {
-    const char *taken = NULL;
-
-    VECTOR_SORT(f->found, compare_names_then_age);
-    VECTOR_FOREACH(found, f->found)
-        if (streq_ptr(found->member.name, taken))
-            string_replace(&found->member.name, xstrdup(found->member.target.cgroup));
-        else
-            taken = found->member.name;
-
-    VECTOR_SORT(f->found, compare_names_then_age);
-    make_printed_names_unique(f);
 }
 
 int discovery_walk(const Discovery *d, Findings *ret) {
@@ -338,7 +382,7 @@ int discovery_walk(const Discovery *d, Findings *ret) {
 
     if (d->units)
         unit_snapshot_finish(d->units);
-    make_names_unique(&w.findings);
+    findings_make_names_unique(&w.findings);
     VECTOR_SORT(w.findings.found, compare_paths);
     VECTOR_FOREACH(found, w.findings.found)
         VECTOR_SORT(found->member.leaves, compare_leaves);

@@ -6,6 +6,7 @@
 #include "config/config.h"
 #include "engine/host.h"
 #include "host/discovery/watches.h"
+#include "host/runtimes/instance-cache.h"
 #include "host/systemd/units.h"
 
 /* A walk goes no further than this, and reports in Findings.problem when it had to stop. */
@@ -33,13 +34,14 @@ typedef struct Discovery {
     CgroupTree tree;
     const Config *config;
     UnitSnapshot *units;         /* NULL to go by the configuration alone */
+    InstanceSnapshot *instances; /* the names and labels that runtimes have given */
     Watches *watches;            /* gets a watch for each directory that is read */
     const atomic_bool *canceled; /* another thread sets it to end the walk with -ECANCELED */
 } Discovery;
 
 typedef struct Findings {
     VECTOR(Found) found; /* sorted by path */
-    bool waiting;        /* some unit's UnitInfo has yet to be fetched, so more groups may follow */
+    bool waiting;        /* systemd or a runtime has yet to be asked, so more groups may follow */
     char *problem;       /* a clause about a limit that was reached, or NULL */
 } Findings;
 

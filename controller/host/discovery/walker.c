@@ -5,8 +5,8 @@
 
 #define UNWATCHED_WALK_USEC (5 * USEC_PER_SEC)
 
-/* Each round may have one walk. Further walks are allowed while they are cheap, or if the last one had to wait for a
- * unit's UnitInfo. */
+/* Each round may have one walk. Further walks are allowed while they are cheap, or if the last one had to wait for
+ * systemd or a runtime. */
 #define MAX_WALKS_PER_ROUND 3U
 #define CHEAP_ROUND_USEC (5 * USEC_PER_MSEC)
 
@@ -27,6 +27,7 @@ struct Walker {
     void (*notify)(void *userdata);
     void *userdata;
 
+    InstanceCache *instances;
     Worker *worker;
     WalkJob *job; /* NULL between walks */
     atomic_bool canceled;
@@ -50,6 +51,7 @@ struct Walker {
 
 static void walk_job_free(WalkJob *job) {
     unit_snapshot_free(job->discovery.units);
+    instance_snapshot_free(job->discovery.instances);
     layer_clear(&job->view.defaults);
     config_free(job->config);
     findings_clear(&job->findings);
@@ -117,6 +119,7 @@ static void prepare_job(Walker *w) {
         .tree = w->tree,
         .config = &job->view,
         .units = w->units ? units_snapshot(w->units) : NULL,
+        .instances = instance_cache_snapshot(w->instances),
         .watches = &w->watches,
         .canceled = &w->canceled,
     };
@@ -150,6 +153,7 @@ static void keep_findings(Walker *w, WalkJob *job) {
     job->findings = (Findings){ 0 };
     w->has_findings = true;
     w->waiting = w->findings.waiting;
+    instance_cache_follow_walk(w->instances, job->discovery.instances);
     if (w->units)
         units_follow_walk(w->units, job->discovery.units);
 }
@@ -194,6 +198,10 @@ void walker_invalidate(Walker *w) {
         w->notify(w->userdata);
 }
 
+static void on_runtime_answered(void *userdata) {
+    walker_invalidate(userdata);
+}
+
 void walker_set_config(Walker *w, Config *config) {
     Config *old = w->config;
 
@@ -204,6 +212,7 @@ void walker_set_config(Walker *w, Config *config) {
         walker_discard(w, &w->findings);
     w->has_findings = w->complete = false;
     w->canceled = true;
+    instance_cache_invalidate(w->instances);
     walker_invalidate(w);
 }
 
@@ -239,7 +248,7 @@ bool walker_is_idle(const Walker *w) {
 }
 
 const char *walker_problem(const Walker *w) {
-    return w->problem;
+    return w->problem ?: instance_cache_problem(w->instances);
 }
 
 uint64_t walker_take_cpu_usec(Walker *w) {
@@ -255,6 +264,7 @@ int walker_new(sd_event *event, const CgroupTree *tree, Config *config, Units *u
     int r;
 
     *w = (Walker){ event, *tree, config_ref(config), units, notify, userdata, .watches = WATCHES_INIT };
+    w->instances = instance_cache_new(event, tree->root, on_runtime_answered, w);
     r = worker_new(event, "discovery", &w->worker);
     if (r < 0)
         return r;
@@ -272,6 +282,7 @@ void walker_free(Walker *w) {
     w->closing = true;
     w->canceled = true;
     worker_free(w->worker);
+    instance_cache_free(w->instances);
     sd_event_source_disable_unref(w->watches_source);
     watches_clear(&w->watches);
     findings_clear(&w->findings);

@@ -27,7 +27,7 @@ void walker_discard(Walker *w, Findings *findings);
 /* Call it once an interval. A round has only a few walks, however often the tree changes. */
 void walker_next_round(Walker *w, uint64_t now_usec);
 
-/* Whether the findings last taken follow the present configuration, and no unit's annotation was missing. */
+/* Whether the findings last taken follow the present configuration, and no annotation or name was awaited. */
 bool walker_is_complete(const Walker *w);
 
 bool walker_is_walking(const Walker *w);

@@ -328,7 +328,8 @@ static Sample read_sample(Sampler *s, const Settings *settings, SampleRequest re
     sample.cpus = share(now.usage, s->last.usage, since_usec);
 
     /* An idle member without counters would make all of its Together= group unknown. */
-    if (sample.cpus >= MIN(ACTIVE_CPUS, settings->min_busy_cpus) || settings->together[0] != '\0')
+    if (sample.cpus >= MIN(ACTIVE_CPUS, settings->min_busy_cpus) || settings->together[0] != '\0' ||
+        settings->group_by != GROUP_BY_SELF)
         s->active_until_usec = now_usec + DORMANT_USEC;
     active = now_usec < s->active_until_usec;
 

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include "base/fileio.h"
+#include "base/libexec.h"
 #include "base/log.h"
 #include "host/memory/guard-child.h"
 
@@ -13,21 +14,8 @@
 
 static char *find_program(void) {
     const char *chosen = secure_getenv("HUDDLE_GUARD");
-    char dir[PATH_MAX] = "";
 
-    if (chosen)
-        return xstrdup(chosen);
-
-    /* In a build tree the program is beside huddled, and two directories above the tests. */
-    if (readlink("/proc/self/exe", dir, sizeof(dir) - 1) > 0 && dir[0] == '/') {
-        _cleanup_free_ char *path = NULL;
-
-        *strrchr(dir, '/') = '\0';
-        path = xasprintf("%s/%s" GUARD_PROGRAM, dir, endswith(dir, "/tests/unit") ? "../../" : "");
-        if (access(path, X_OK) >= 0)
-            return TAKE_PTR(path);
-    }
-    return xstrdup(PKGLIBEXECDIR "/" GUARD_PROGRAM);
+    return chosen ? xstrdup(chosen) : libexec_path(GUARD_PROGRAM);
 }
 
 /* The guard starts with all signals blocked, and in a process group of its own, so that a shell's job control cannot

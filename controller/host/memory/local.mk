@@ -13,4 +13,4 @@ AM_CPPFLAGS += -DPKGLIBEXECDIR='"$(pkglibexecdir)"'
 pkglibexec_PROGRAMS = huddle-guard
 huddle_guard_SOURCES = controller/host/memory/huddle-guard.c
 huddle_guard_LDADD =
-EXTRA_huddled_DEPENDENCIES = huddle-guard$(EXEEXT)
+EXTRA_huddled_DEPENDENCIES = $(pkglibexec_PROGRAMS)
