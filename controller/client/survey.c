@@ -9,6 +9,7 @@
 #include "client/verb.h"
 #include "config/value.h"
 #include "host/linux.h"
+#include "host/runtimes/ask.h"
 #include "host/systemd/systemd.h"
 
 #define DEFAULT_USEC (5 * USEC_PER_SEC)
@@ -161,9 +162,12 @@ static void measure(Survey *survey, sd_event *event, const Host *host, uint64_t 
     progress_clear();
 }
 
-/* The runtimes are asked for names only after the first walk, and have a time limit of their own. */
+/* The runtimes are asked for names only after the first walk. Where containers keep starting, that never ends. */
 static void await_discovery(sd_event *event, Host *host) {
-    while (!linux_host_discovered(host) && sd_event_run(event, REDRAW_USEC) >= 0)
+    uint64_t until_usec = clock_usec(CLOCK_MONOTONIC) + (RUNTIME_REQUEST_SEC + 2) * USEC_PER_SEC;
+
+    while (!linux_host_discovered(host) && clock_usec(CLOCK_MONOTONIC) < until_usec &&
+           sd_event_run(event, REDRAW_USEC) >= 0)
         host->calls->refresh(host, clock_usec(CLOCK_MONOTONIC));
 }
 

@@ -134,6 +134,7 @@ ${long}000 ${long}000x2k4z pod-template-hash=7d4b9c5f6
 agent agent-x2k4z pod-template-generation=1 controller-revision-hash=5f6
 backup backup-29345678-x2k4z job-name=backup-29345678
 nginx-https nginx-https
+impostor impostor job-name=backup
 db-0 db-0 controller-revision-hash=db-5f6
 END
     list_sandboxes <"$scratch/sandboxes"
@@ -142,6 +143,17 @@ END
         diff "$scratch/expected" -
     stop_mocks
     huddle-runtime pod: "$root" | jq --exit-status '[.instances[].workload | strings] == ["ns/my-db"]'
+}
+
+test_a_label_gives_no_name() {
+    local label='"com.docker.swarm.service.name": "web"'
+    add_cgroups "$one" "$two"
+    { container 1 /web.1.x2k4z "$label"; container 2 /webcam "$label"; } | list_containers docker
+    start_mock docker
+    opt_in Match=docker:web
+    start_daemon
+    eventually groups_are docker:web.1.x2k4z
+    finish
 }
 
 test_holds_outlast_instances() {

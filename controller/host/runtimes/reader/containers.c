@@ -38,12 +38,17 @@ static void add_labels(json_t *entry, json_t *labels) {
 }
 
 static json_t *add_container(Answer *a, const json_t *container) {
-    json_t *entry = answer_add(a, text_of(container, "Id"), own_name(json_object_get(container, "Names")));
     json_t *labels = json_object_get(container, "Labels");
+    const char *name = own_name(json_object_get(container, "Names"));
+    const char *service = text_of(labels, "com.docker.swarm.service.name");
+    const char *task = name && service ? startswith(name, service) : NULL;
+    json_t *entry = answer_add(a, text_of(container, "Id"), name);
 
     add_labels(entry, labels);
     entry_set(entry, "project", text_of(labels, "com.docker.compose.project"));
-    entry_set(entry, "workload", text_of(labels, "com.docker.swarm.service.name"));
+    /* An image can bring any label along, so the name must agree. Otherwise a label could opt a container in. */
+    if (task && *task == '.')
+        entry_set(entry, "workload", service);
     return entry;
 }
 

@@ -61,9 +61,11 @@ static const char *label_of(const Cri__Sandbox *pod, const char *key) {
     return NULL;
 }
 
-/* The node is not told who owns a pod, but each controller leaves a label. A StatefulSet's pods keep their names. */
+/* The node is not told who owns a pod, but each controller leaves a label. Anyone can write those, so the result is
+ * always how the pod's own name begins. A StatefulSet's pods keep their names. */
 static char *workload_of(const Cri__Sandbox *pod) {
     const char *hash = label_of(pod, "pod-template-hash") ?: label_of(pod, "rollouts-pod-template-hash");
+    const char *job_name = label_of(pod, "job-name");
     char *job;
 
     if (hash)
@@ -71,9 +73,11 @@ static char *workload_of(const Cri__Sandbox *pod) {
     if (label_of(pod, "pod-template-generation"))
         return base_of(pod->metadata->name);
 
-    job = xstrdup(label_of(pod, "job-name"));
-    if (job)
-        (void) cut_suffix(job, "0123456789", MINUTE_DIGITS);
+    if (!job_name || strncmp(pod->metadata->name, job_name, MIN(strlen(job_name), BASE_LIMIT)) != 0)
+        return NULL;
+
+    job = xstrdup(job_name);
+    (void) cut_suffix(job, "0123456789", MINUTE_DIGITS);
     return job;
 }
 
