@@ -26,6 +26,7 @@ include policies/local.mk
 include controller/base/local.mk
 include controller/config/local.mk
 include controller/recording/local.mk
+include controller/history/local.mk
 include controller/engine/local.mk
 include controller/host/local.mk
 include controller/sim/local.mk

@@ -83,6 +83,11 @@ _SIZE_
 	if they exist when it starts. For another directory, add *ReadWritePaths=*
 	with *systemctl edit huddled*. Default: empty.
 
+*HistoryMax=*_SIZE_
+	The most disk space for the history of the last week, which
+	*huddlectl report --since* reads. At the limit, the oldest fine samples go
+	first, and then the oldest hours. 0 removes the history. Default: 256M.
+
 # [THRESHOLDS] SECTION
 
 These keys hold for every group that does not set them itself. Some CPUs have

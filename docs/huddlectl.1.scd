@@ -26,6 +26,10 @@ stands for _app.service_. Containers, guests and pods are called _docker:web_,
 _podman:web_, _libvirt:web_ or _pod:shop/web_, or just _web_ if nothing else is.
 A _TIME_ is written like 90s, 30min or 2h.
 
+The daemon keeps a _history_ of the last week. A _WHEN_ in it is written
+like -12h, yesterday, "yesterday 22:00" or "2026-03-01 22:00", in local time
+unless UTC or an offset follows.
+
 # COMMANDS
 
 ## Looking
@@ -49,11 +53,14 @@ These commands need the daemon, and any user may run them.
 	BUSY is all its load, both in CPUs. The arrow keys, *j* and *k* scroll, and
 	*q* quits. Without a terminal, or with *--json*, the command prints once.
 
-*explain* _UNIT_
+*explain* [*--since* _WHEN_] [*--until* _WHEN_] _UNIT_
 	Tell which rule decided a group's state, what was measured, which of its
 	units run free, what would change the outcome, and where each setting came
 	from. _UNIT_ may also be a group's name, a cgroup's path, or a unit inside a
 	group. For any other unit, the command tells how to opt it in.
+
+	With *--since* or *--until*, list the group's changes and their reasons from
+	the history instead. That needs no daemon.
 
 ## Choosing what to manage
 
@@ -139,11 +146,12 @@ Only *record* needs the daemon and root.
 	Save the daemon's samples and decisions to _FILE_ or standard output, for
 	_TIME_ or until Ctrl-C. A file that holds anything is never overwritten.
 
-*replay* [*--config* _FILE_] [*--sweep* _KEY_=_VALUES_] _RECORDING_
+*replay* [*--config* _FILE_] [*--sweep* _KEY_=_VALUES_] [*--since* _WHEN_] [*--until* _WHEN_] [_RECORDING_]
 	Run the decision rules over a recording, or with - over standard input, and
 	compare the outcome with what the daemon did. *--config* takes thresholds
 	from _FILE_. *--sweep* replays once for each value of a threshold, as in
-	ConsolidateAbove=0.25,0.5,1.
+	ConsolidateAbove=0.25,0.5,1, and says which groups each would try. With
+	*--since* or *--until*, the command replays the history, approximately.
 
 *simulate* [*--config* _FILE_] [*--seed* _N_] [*--record* _FILE_] [*--example*] [_SCENARIO_]
 	Run the daemon's loop on the modelled host that _SCENARIO_ describes, or on a
@@ -155,10 +163,12 @@ Only *record* needs the daemon and root.
 	Huddle, with every workload pinned, and with the best placement in
 	hindsight. See simulator.md.
 
-*report* _FILE_
-	Print one HTML page that charts each group's rates, throughput and placement.
-	_FILE_ is a recording, - for standard input, or a scenario to simulate. With
-	*--json*, the command prints only each group's outcome.
+*report* [*--since* _WHEN_] [*--until* _WHEN_] [_FILE_]
+	Print one HTML page that charts each group's rates, throughput, CPU pressure,
+	spilling and placement, lists its changes, and adds up what was saved. Without _FILE_,
+	the page shows a period of the history. _FILE_ is a recording, - for standard
+	input, a copy of another host's _/var/lib/huddle/history_, or a scenario to
+	simulate. With *--json*, the command leaves out the charts.
 
 # OPTIONS
 

@@ -112,6 +112,10 @@ each setting.
 /var/lib/huddle/
 	The verdicts of trials, the holds of *huddlectl release*, and the savings.
 
+/var/lib/huddle/history/
+	A week of samples and decisions, within *HistoryMax=*. The daemon pauses it
+	while the disk is nearly full. You may remove the files at any time.
+
 # EXIT STATUS
 
 *0*

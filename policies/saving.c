@@ -3,8 +3,8 @@
 /* A cache line transfer within a socket costs about 40% of one between sockets, so a move saves the rest. */
 #define SAVED_SHARE 0.6
 
-Saving saving_of_sample(const Sample *s, const Decision *d, const Verdict *v, const Topology *t) {
-    double cpu_sec = s->cpus * usec_to_sec(s->span_usec);
+Saving saving_of_sample(const Observation *seen, const Decision *d, const Verdict *v, const Topology *t) {
+    double cpu_sec = seen->sample.cpus * usec_to_sec(seen->sample.span_usec) * (1 - seen->spilled);
 
     if (!d->confine || !(cpu_sec > 0) || !(v->gain > 0) || !verdict_proves(v, &t->domains.items[d->domain]))
         return (Saving){ 0 };

@@ -11,8 +11,8 @@ typedef struct Saving {
 } Saving;
 
 /* What was saved during a sample, under the decision and the verdict that were in force. Only a gain that a trial has
- * proven counts. */
-Saving saving_of_sample(const Sample *s, const Decision *d, const Verdict *v, const Topology *t);
+ * proven counts, and no time in which the group spilled. */
+Saving saving_of_sample(const Observation *seen, const Decision *d, const Verdict *v, const Topology *t);
 
 static inline void saving_add(Saving *total, Saving part) {
     total->cpu_sec += part.cpu_sec;

@@ -4,7 +4,9 @@
 #include "base/unit-name.h"
 #include "client/configuration.h"
 #include "client/connection.h"
-#include "client/verb.h"
+#include "client/report/report-input.h"
+#include "client/report/report-text.h"
+#include "client/source-options.h"
 #include "client/view/explain-text.h"
 #include "host/runtimes/running.h"
 
@@ -106,10 +108,38 @@ static int explain_ungrouped(const Invocation *call, sd_bus *bus, const json_t *
     return 0;
 }
 
+static int explain_past(const Invocation *call) {
+    _cleanup_(source_clear) Source input = { 0 };
+    _cleanup_(report_source_clear) ReportSource source = { 0 };
+    _cleanup_(timeline_clear) Timeline t = { 0 };
+    _cleanup_json_ json_t *summary = NULL;
+    _cleanup_free_ char *error = NULL;
+    int r;
+
+    r = invocation_open_source(call, NULL, &input, &error);
+    if (r < 0)
+        return r;
+    r = report_read(&input, call->args.items[0], &source, &t, &error);
+    if (r < 0)
+        return log_error_errno(r, "%s: %s.", input.name, error);
+    if (t.traces.n == 0)
+        return log_error_errno(
+            -ENOENT,
+            "The history of that period holds nothing on '%s'. It was idle, or was no group, or huddled did not run.",
+            call->args.items[0]);
+
+    summary = report_summary(&source, &t);
+    invocation_print(call, summary, report_render_text);
+    return 0;
+}
+
 static int run(const Invocation *call) {
     _cleanup_bus_ sd_bus *bus = NULL;
     _cleanup_json_ json_t *description = NULL;
     int r;
+
+    if (invocation_has_period(call))
+        return explain_past(call);
 
     r = connection_open(&bus);
     if (r < 0)
@@ -133,9 +163,12 @@ const Verb verb_explain = {
     .description = "Tell which rule decided a group's state, what was measured, what its last trial gained, what would "
                    "change the outcome and where each of its settings came from.\n\n"
                    "UNIT may also be a group's name, such as docker:web or just web, or a cgroup's path. For a unit inside a group, that group is "
-                   "explained.",
+                   "explained.\n\n"
+                   "With --since, list a group's changes and their reasons from the history. That needs no daemon.",
+    .options = { SOURCE_OPTIONS },
     .examples = {
         { "explain app", "Explain app.service" },
+        { "explain app --since=yesterday", "Tell what happened to it since yesterday" },
         { "explain app.slice --json | jq '.groups[0].gain'", "Get the result of its last trial" },
     },
     .run = run,

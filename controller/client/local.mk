@@ -16,6 +16,7 @@ libhuddle_a_SOURCES += controller/client/report.c
 libhuddle_a_SOURCES += controller/client/restore.c
 libhuddle_a_SOURCES += controller/client/retry.c
 libhuddle_a_SOURCES += controller/client/simulate.c
+libhuddle_a_SOURCES += controller/client/source-options.c controller/client/source-options.h
 libhuddle_a_SOURCES += controller/client/status.c
 libhuddle_a_SOURCES += controller/client/survey.c controller/client/survey.h
 libhuddle_a_SOURCES += controller/client/top.c
@@ -32,6 +33,7 @@ libhuddle_a_SOURCES += controller/client/report/chart.c controller/client/report
 libhuddle_a_SOURCES += controller/client/report/report-input.c controller/client/report/report-input.h
 libhuddle_a_SOURCES += controller/client/report/report-page.c controller/client/report/report-page.h
 libhuddle_a_SOURCES += controller/client/report/report-scenario.c
+libhuddle_a_SOURCES += controller/client/report/report-text.c controller/client/report/report-text.h
 libhuddle_a_SOURCES += controller/client/report/timeline.c controller/client/report/timeline.h
 
 libhuddle_a_SOURCES += controller/client/term/output.c controller/client/term/output.h

@@ -1,39 +1,40 @@
-#include "base/fileio.h"
 #include "client/report/report-input.h"
-#include "client/verb.h"
+#include "client/source-options.h"
 
-static int load(const char *path, ReportSource *source, Timeline *t) {
-    _cleanup_(fclosep) FILE *opened = streq(path, "-") ? NULL : fopen(path, "re");
+static int load(const Invocation *call, Source *input, ReportSource *source, Timeline *t) {
+    const char *path = call->args.n > 0 ? call->args.items[0] : NULL;
     _cleanup_(scenario_freep) Scenario *scenario = NULL;
     _cleanup_free_ char *error = NULL;
-    FILE *file = streq(path, "-") ? stdin : opened;
-    int first, r;
+    int r;
 
-    if (!file)
-        return log_error_errno(-errno, "Cannot read %s: %m", path);
+    r = invocation_open_source(call, path, input, &error);
+    if (r < 0 && r != -EMEDIUMTYPE)
+        return r;
 
-    /* A recording is JSON from its first byte, and no scenario starts with "{". */
-    first = getc(file);
-    if (ferror(file))
-        return log_error_errno(-errno, "Cannot read %s: %m", path);
-    if (first == EOF)
-        return log_error_errno(-ENODATA, "Cannot report on %s: it is empty.", source->name);
-
-    if (first == '{' || !opened) {
-        (void) ungetc(first, file);
-        r = report_read_recording(file, source, t, &error);
-    } else {
+    source->name = input->history ? NULL : basename(input->name);
+    if (r >= 0)
+        r = report_read(input, NULL, source, t, &error);
+    else if (input->file) {
         r = scenario_load(path, &scenario, &error);
         if (r < 0)
             return log_error_errno(r, "Neither a recording nor a valid scenario: %s", error);
         r = report_run_scenario(scenario, source, t, &error);
     }
-    return r < 0 ? log_error_errno(r, "Cannot report on %s: %s.", source->name, error) : 0;
+    if (r >= 0 && t->steps == 0)
+        r = error_set(&error, -ENODATA,
+                      input->history ? "it holds nothing from that period"
+                                     : "it holds no intervals; record for longer");
+    if (r < 0)
+        return log_error_errno(r, "Cannot report on %s: %s.", input->name, error);
+
+    if (source->cuts.n > 0)
+        log_warning("A part of %s is cut off, and is left out.", input->name);
+    return 0;
 }
 
 static int run(const Invocation *call) {
-    const char *path = call->args.items[0];
-    ReportSource source = { .name = streq(path, "-") ? "standard input" : basename(path) };
+    _cleanup_(source_clear) Source input = { 0 };
+    _cleanup_(report_source_clear) ReportSource source = { 0 };
     _cleanup_(timeline_clear) Timeline t = { 0 };
     _cleanup_json_ json_t *summary = NULL;
     int r;
@@ -41,7 +42,7 @@ static int run(const Invocation *call) {
     if (!call->json && isatty(STDOUT_FILENO))
         return usage_error(call, "The report is an HTML page. Add '>report.html' to save it.");
 
-    r = load(path, &source, &t);
+    r = load(call, &input, &source, &t);
     if (r < 0)
         return r;
     if (!call->json) {
@@ -56,16 +57,17 @@ static int run(const Invocation *call) {
 
 const Verb verb_report = {
     .name = "report",
-    .arguments = "FILE",
-    .min_args = 1,
+    .arguments = "[FILE]",
     .max_args = 1,
-    .summary = "Chart a recording or a scenario as an HTML page",
+    .summary = "Chart the past or a scenario as an HTML page",
     .description = "Write one self-contained page to standard output: for each group its rates against their "
                    "thresholds, its throughput and placement over time, and the results of its trials. With --json, print only each "
                    "group's outcome.\n\n"
-                   "FILE is a recording, - for one on standard input, or a scenario, which is simulated first. Needs "
+                   "With --since, it shows the daemon's history. FILE is a recording, - for one on standard input, a copy of a history's directory, or a scenario, which is simulated first. Needs "
                    "no daemon.",
+    .options = { SOURCE_OPTIONS },
     .examples = {
+        { "report --since=-12h >night.html", "Chart last night" },
         { "report monday.rec >monday.html", "Chart what 'huddlectl record' saved" },
     },
     .run = run,

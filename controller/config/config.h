@@ -22,12 +22,13 @@ typedef struct GroupSection {
 } GroupSection;
 
 typedef struct Config {
-    unsigned n_refs;         /* see config_ref() */
-    Limits limits;           /* the LIMIT rows of settings.def */
-    double cpu_budget;       /* CPUBudget=, as a share of one CPU */
-    bool shared_counters;    /* SharedCounters= */
-    char metrics_file[1024]; /* MetricsFile=; "" for none */
-    char *events[N_EVENTS];  /* [Events]; NULL where the event table decides */
+    unsigned n_refs;            /* see config_ref() */
+    Limits limits;              /* the LIMIT rows of settings.def */
+    double cpu_budget;          /* CPUBudget=, as a share of one CPU */
+    bool shared_counters;       /* SharedCounters= */
+    char metrics_file[1024];    /* MetricsFile=; "" for none */
+    uint64_t history_max_bytes; /* HistoryMax= */
+    char *events[N_EVENTS];     /* [Events]; NULL where the event table decides */
 
     Layer defaults;                 /* complete: the built-in values, then the CPU's */
     Layer thresholds;               /* what [Thresholds] sets */

@@ -314,6 +314,7 @@ Config *config_load_fallback(const char *root, const char *file) {
     VECTOR_FOREACH(path, paths)
         salvage_file(config, *path);
     config->is_fallback = true;
+    config->history_max_bytes = UINT64_MAX; /* the default may be less than the files meant */
     config_index_globs(config);
     return config;
 }

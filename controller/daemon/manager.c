@@ -7,6 +7,7 @@
 #include "daemon/announce.h"
 #include "daemon/bus.h"
 #include "daemon/manager.h"
+#include "history/directory.h"
 #include "host/linux.h"
 
 /* Metrics are written every PUBLISH_INTERVAL_USEC. After a change, they and the summary wait PUBLISH_DELAY_USEC for
@@ -363,6 +364,26 @@ static const char *config_root(const ManagerOptions *options) {
     return streq(options->root, "/") ? NULL : options->root;
 }
 
+static void manager_limit_history(Manager *m) {
+    if (!m->history)
+        return;
+    history_writer_set_limit(m->history, m->config->history_max_bytes);
+    history_queue_set_limit(m->history_queue, m->config->history_max_bytes);
+}
+
+static void manager_start_history(Manager *m) {
+    _cleanup_free_ char *path = xasprintf("%s" HISTORY_PATH, config_root(&m->options) ?: "");
+    int r = history_queue_new(path, m->config->history_max_bytes, &m->history_queue);
+
+    if (r < 0) {
+        (void) log_warning_errno(r, "Cannot start the thread that writes the history, so none is kept: %m");
+        return;
+    }
+    m->history = history_writer_new(history_queue_put, m->history_queue);
+    manager_limit_history(m);
+    engine_keep_history(m->engine, m->history);
+}
+
 static void on_reloaded(void *userdata, uint64_t serial, Config *config, const char *error) {
     Manager *m = userdata;
 
@@ -373,6 +394,7 @@ static void on_reloaded(void *userdata, uint64_t serial, Config *config, const c
         config_free(m->config);
         m->config = config_ref(config);
         engine_set_limits(m->engine, &m->config->limits);
+        manager_limit_history(m);
         log_info("Reloaded the configuration.");
 
         manager_step_afresh(m);
@@ -514,6 +536,8 @@ void manager_free(Manager *m) {
     reloader_free(m->reloader);
     linux_host_free(m->host);
     engine_free(m->engine);
+    history_writer_free(m->history);
+    history_queue_free(m->history_queue);
     VECTOR_FOREACH(recording, m->pipes)
         recording_pipe_free(*recording);
     free(m->pipes.items);
@@ -546,6 +570,8 @@ int manager_run(Manager *m) {
         r = bus_new(m, &m->bus);
         if (r < 0)
             return log_error_errno(r, "Cannot prepare the connection to the system bus: %m");
+
+        manager_start_history(m);
     }
 
     manager_step_afresh(m);

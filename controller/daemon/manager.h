@@ -9,6 +9,7 @@
 #include "daemon/recording-pipe.h"
 #include "daemon/reload.h"
 #include "engine/engine.h"
+#include "history/queue.h"
 
 typedef struct Bus Bus;
 
@@ -31,6 +32,8 @@ typedef struct Manager {
 
     sd_event_source *step_timer, *guard_timer, *look_timer, *check_timer, *publish_timer, *stop_timer, *wake_source;
     VECTOR(RecordingPipe *) pipes; /* the recordings under way */
+    HistoryQueue *history_queue;   /* NULL in a dry run, like the next */
+    HistoryWriter *history;
     MetricsFile metrics;
     Pace pace;
     uint64_t slowness_logged_usec; /* when the effect of CPUBudget= was last logged, or 0 */

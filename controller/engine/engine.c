@@ -198,6 +198,7 @@ void engine_step(Engine *e, uint64_t now_usec) {
         recordings_begin_frame(e);
         policies_decide(&e->snapshot, e->histories.items, &e->workspace);
         recordings_end_frame(e);
+        recordings_add_to_history(e);
 
         e->host->pinned_load_wanted = false;
         VECTOR_FOREACH(g, e->present) {
@@ -291,6 +292,8 @@ void engine_stop(Engine *e, uint64_t now_usec) {
         (*p)->failures = MIN((*p)->failures, 1);
     e->pruning.failures = MIN(e->pruning.failures, 1);
     savings_save(e);
+    if (e->history)
+        history_writer_stop(e->history, e->now_usec);
     engine_react(e, now_usec);
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/host.h"
+#include "history/writer.h"
 #include "policies/decision.h"
 #include "recording/writer.h"
 
@@ -112,3 +113,6 @@ json_t *engine_status(const Engine *e, const char *name);
 /* Starts a recording with the next step. engine_record_end() ends the one with that userdata, if it still runs. */
 void engine_record(Engine *e, RecordHandler handler, void *userdata);
 void engine_record_end(Engine *e, void *userdata);
+
+/* Passes each step to `writer`, which must outlive the engine. */
+void engine_keep_history(Engine *e, HistoryWriter *writer);

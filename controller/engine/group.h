@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/placement.h"
+#include "history/writer.h"
 #include "policies/context.h"
 #include "policies/saving.h"
 #include "policies/spill.h"
@@ -63,6 +64,8 @@ typedef struct Group {
     uint64_t unbound_until_usec; /* memory ran short while it was bound, so it stays unbound until then */
 
     Saving saved, unstored; /* what its placements have saved: as last stored, and since then */
+    Saving saving;          /* in the latest interval */
+    HistoryTrack track;
 
     Spill spill;
     uint64_t full_usec;          /* when a look last found its CPUs full */

@@ -1,4 +1,4 @@
-/* Feeds each interval to the recordings that are under way. */
+/* Feeds each interval to the recordings that are under way, and to the history. */
 #include "engine/state.h"
 
 void engine_record(Engine *e, RecordHandler handler, void *userdata) {
@@ -18,6 +18,12 @@ static void write_header(RecordingWriter *r, Host *host) {
     recording_write_header(r, host->kernel, host->simulated, description);
 }
 
+static GroupOrigin origin_of(const Group *g) {
+    const Member *first = g->members.items[0];
+
+    return (GroupOrigin){ first->target.cgroup, first->annotated, g->generation };
+}
+
 void recordings_begin_frame(Engine *e) {
     _cleanup_free_ GroupOrigin *origins = NULL;
 
@@ -25,12 +31,8 @@ void recordings_begin_frame(Engine *e) {
         return;
 
     origins = xcalloc(e->present.n, sizeof(*origins));
-    for (size_t i = 0; i < e->present.n; i++) {
-        const Group *g = e->present.items[i];
-        const Member *first = g->members.items[0];
-
-        origins[i] = (GroupOrigin){ first->target.cgroup, first->annotated, g->generation };
-    }
+    for (size_t i = 0; i < e->present.n; i++)
+        origins[i] = origin_of(e->present.items[i]);
 
     VECTOR_FOREACH(r, e->writers) {
         if (!r->known)
@@ -49,4 +51,39 @@ void recordings_end_frame(Engine *e) {
             VECTOR_REMOVE(e->writers, i);
         }
     }
+}
+
+void engine_keep_history(Engine *e, HistoryWriter *writer) {
+    e->history = writer;
+}
+
+static json_t *describe_host(void *userdata) {
+    Host *host = userdata;
+    json_t *json = json_pack("{ss so sb}", "huddle", PACKAGE_VERSION, "kernel", json_text(host->kernel), "simulated",
+                             host->simulated);
+
+    if (host->calls->describe)
+        json_object_update_new(json, host->calls->describe(host, NULL, false));
+    return json;
+}
+
+void recordings_add_to_history(Engine *e) {
+    HistoryHost host = { e->host->epoch_usec - e->epoch_usec, e->fingerprint, e->members_revision, describe_host,
+                         e->host };
+
+    if (!e->history || !history_writer_begin(e->history, &e->snapshot, &host))
+        return;
+
+    VECTOR_FOREACH(item, e->groups) {
+        Group *g = *item;
+        GroupOrigin origin;
+
+        if (g->members.n == 0) {
+            history_writer_add_absent(e->history, &g->track);
+            continue;
+        }
+        origin = origin_of(g);
+        history_writer_add(e->history, &g->track, &g->seen, &g->history, &origin, g->saving);
+    }
+    history_writer_end(e->history);
 }

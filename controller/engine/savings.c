@@ -47,12 +47,12 @@ void savings_load(Engine *e) {
 }
 
 void savings_count(Engine *e, Group *g) {
-    Saving part = saving_of_sample(&g->seen.sample, &g->history.decision, &g->history.verdict, e->host->topology);
+    const History *h = &g->history;
 
-    if (part.cpu_sec > 0 && g->seen.cpus_applied && g->seen.spilled == 0) {
-        saving_add(&g->unstored, part);
-        e->savings_due = true;
-    }
+    g->saving =
+        g->seen.cpus_applied ? saving_of_sample(&g->seen, &h->decision, &h->verdict, e->host->topology) : (Saving){ 0 };
+    saving_add(&g->unstored, g->saving);
+    e->savings_due |= g->saving.cpu_sec > 0;
 }
 
 void savings_save(Engine *e) {

@@ -62,6 +62,7 @@ struct Engine {
     bool savings_due;      /* more has been saved since */
 
     VECTOR(RecordingWriter) writers;
+    HistoryWriter *history; /* or NULL */
 };
 
 /* group-table.c: matches placements and groups to the host's members and topology, if those have changed. */
@@ -117,6 +118,7 @@ void announce_unbinding(Engine *e, Group *g, const char *why);
 /* recordings.c: a frame holds the snapshot as the policies got it, and then their decisions. */
 void recordings_begin_frame(Engine *e);
 void recordings_end_frame(Engine *e);
+void recordings_add_to_history(Engine *e);
 
 /* engine.c: brings the groups up to date with the host's members and topology. */
 void engine_follow_host(Engine *e);

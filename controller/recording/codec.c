@@ -241,6 +241,41 @@ int codec_decode_options(const OptionTable *table, const json_t *json, void *obj
     return codec_decode(fields, json, object);
 }
 
+json_t *codec_encode_settings(const Settings *settings) {
+    return codec_encode_options(&settings_table, settings);
+}
+
+int codec_decode_settings(const json_t *json, Settings *settings) {
+    return codec_decode_options(&settings_table, json, settings);
+}
+
+uint64_t codec_hash(uint64_t hash, const Field *fields, const void *object) {
+    for (const Field *f = fields; f->key; f++) {
+        const char *p = (const char *) object + f->offset;
+
+        if (f->type == FIELD_STRUCT)
+            hash = codec_hash(hash, f->fields, p);
+        else
+            hash = hash_bytes(hash, p, f->type == FIELD_TEXT ? strlen(p) + 1 : f->size);
+    }
+    return hash;
+}
+
+uint64_t codec_hash_options(uint64_t hash, const OptionTable *table, const void *object) {
+    for (const Option *o = table->options; o < table->options + table->n; o++)
+        if (o->stored)
+            hash = codec_hash(hash, (const Field[]){ field_of_option(o), { 0 } }, object);
+    return hash;
+}
+
+bool decision_is_sane(const Decision *d, const Topology *t) {
+    bool located = decision_has_domain(d) || d->state == STATE_ADVISED;
+
+    if (!located)
+        return d->domain == NO_DOMAIN && !d->confine && d->rule < RULE_TRIAL && d->memory == MEMORY_STAY;
+    return d->domain >= 0 && (size_t) d->domain < t->domains.n;
+}
+
 json_t *codec_encode_annotated(uint32_t annotated) {
     json_t *keys = json_array();
 

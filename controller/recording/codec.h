@@ -43,6 +43,17 @@ int codec_decode(const Field *fields, const json_t *json, void *object);
 json_t *codec_encode_options(const OptionTable *table, const void *object);
 int codec_decode_options(const OptionTable *table, const json_t *json, void *object);
 
+/* All of Settings that the policies read. */
+json_t *codec_encode_settings(const Settings *settings);
+int codec_decode_settings(const json_t *json, Settings *settings);
+
+/* Add what the encoders would store to a hash, as hash_bytes() does. They are much faster than encoding. */
+uint64_t codec_hash(uint64_t hash, const Field *fields, const void *object);
+uint64_t codec_hash_options(uint64_t hash, const OptionTable *table, const void *object);
+
+/* The policies use a decision's domain as an index, and assume that some rules always come with a domain. */
+bool decision_is_sane(const Decision *d, const Topology *t);
+
 /* A set of settings, with a bit for each Setting, as a list of keys. The decoder also reads the number of version 1. */
 json_t *codec_encode_annotated(uint32_t annotated);
 int codec_decode_annotated(const json_t *json, uint32_t *ret);

@@ -1,11 +1,16 @@
 #include "recording/reader.h"
+#include "base/text.h"
 #include "recording/codec.h"
+
+#define HEADER_START "{\"format\":\"" RECORDING_FORMAT "\""
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct Recording {
     FILE *file;
-    char *line; /* getline()'s buffer */
-    size_t line_size, line_number;
-    bool cut; /* the last line is incomplete */
+    VECTOR(char) line;
+    size_t line_number;
+    Times cuts;
+    bool begins; /* the next frame is the first after a header */
 
     json_t *header;
     Frame frame;
@@ -17,23 +22,42 @@ struct Recording {
     json_t *index;                  /* from a name to [its index in `groups`, the last line that named it] */
 };
 
+void recorded_group_clear(RecordedGroup *g) {
+    inspection_clear(&g->inspection);
+    free(g->name);
+    free(g->cgroup);
+    free(g->obstacle);
+    free(g->cpus);
+}
+
+void frame_clear(Frame *frame) {
+    free(frame->groups.items);
+    free(frame->changes.items);
+    free(frame->snapshot.groups.items);
+}
+
+char *recorded_change_reason(const RecordedChange *change) {
+    if (change->reason)
+        return xstrdup(change->reason);
+    if (change->decision.state == STATE_TRIAL)
+        return xasprintf("a %s period of the trial begins", change->decision.confine ? "confined" : "free");
+    return xasprintf("rule '%s'", rule_names[change->decision.rule]);
+}
+
 void recording_free(Recording *r) {
     if (!r)
         return;
 
     VECTOR_FOREACH(g, r->groups) {
-        inspection_clear(&(*g)->inspection);
-        free((*g)->name);
-        free((*g)->cgroup);
-        free((*g)->obstacle);
+        recorded_group_clear(*g);
         free(*g);
     }
     free(r->groups.items);
-    free(r->frame.groups.items);
-    free(r->frame.snapshot.groups.items);
+    frame_clear(&r->frame);
+    free(r->cuts.items);
     free(r->memory.items);
     free(r->pinned_load);
-    free(r->line);
+    free(r->line.items);
     topology_free(r->topology);
     json_decref(r->header);
     json_decref(r->index);
@@ -44,49 +68,118 @@ const json_t *recording_header(const Recording *r) {
     return r->header;
 }
 
-bool recording_was_cut(const Recording *r) {
-    return r->cut;
+const Times *recording_cuts(const Recording *r) {
+    return &r->cuts;
+}
+
+bool recording_line_is_within_limits(const char *line, size_t size) {
+    size_t values = 0, objects = 0;
+
+    for (size_t i = 0; size > RECORDING_OBJECTS_LIMIT && i < size; i++) {
+        values += line[i] == ',';
+        objects += line[i] == '{' || line[i] == '[';
+    }
+    return size <= RECORDING_LINE_LIMIT && values <= RECORDING_VALUES_LIMIT && objects <= RECORDING_OBJECTS_LIMIT;
+}
+
+/* Unlike getline(), stops just past the limit. The line is empty at the end of the file. */
+static int fetch_line(Recording *r, char **ret_error) {
+    int c = 0;
+
+    r->line.n = 0;
+    while (c != '\n' && r->line.n <= RECORDING_LINE_LIMIT && (c = getc_unlocked(r->file)) != EOF)
+        VECTOR_PUSH(r->line, (char) c);
+    VECTOR_RESERVE(r->line, r->line.n)[r->line.n] = '\0';
+    r->line_number++;
+
+    return ferror(r->file) ? error_set(ret_error, errno > 0 ? -errno : -EIO, "%m") : 0;
+}
+
+/* The program that would unpack a file which starts so, or NULL. */
+static const char *find_decompressor(const char *start) {
+    static const struct {
+        const char *magic, *program;
+    } formats[] = {
+        { "\x1f\x8b", "gzip" }, { "\x28\xb5\x2f\xfd", "zstd" }, { "\xfd\x37zXZ", "xz" },
+        { "BZh", "bzip2" },     { "\x04\x22\x4d\x18", "lz4" },
+    };
+
+    ARRAY_FOREACH(f, formats)
+        if (startswith(start, f->magic))
+            return f->program;
+    return NULL;
 }
 
 /* Returns 1 with the next line that is not blank, or 0 at the end. */
 static int read_line(Recording *r, json_t **ret, char **ret_error) {
+    const char *text, *end, *program, *next;
     json_error_t error;
-    ssize_t n;
+    int result;
 
     do {
-        n = getline(&r->line, &r->line_size, r->file);
-        if (n < 0)
-            return ferror(r->file) ? error_set(ret_error, errno > 0 ? -errno : -EIO, "%m") : 0;
-        r->line_number++;
-    } while (strspn(r->line, " \t\r\n") == (size_t) n);
+        result = fetch_line(r, ret_error);
+        if (result < 0 || r->line.n == 0)
+            return result;
+        text = startswith(r->line.items, BYTE_ORDER_MARK) ?: r->line.items;
+        end = r->line.items + r->line.n;
+    } while (text + strspn(text, " \t\r\n") == end);
 
-    *ret = json_loadb(r->line, (size_t) n, 0, &error);
+    program = find_decompressor(text);
+    if (program)
+        return error_set(ret_error, -ENOTSUP,
+                         "it is compressed; unpack it with '%s -dc FILE', and give huddlectl - to read from that pipe",
+                         program);
+    if (!recording_line_is_within_limits(text, r->line.n))
+        return error_set(ret_error, -E2BIG, "line %zu is too large: a line may hold %s, %u values and %u objects",
+                         r->line_number, format_bytes(RECORDING_LINE_LIMIT).text, RECORDING_VALUES_LIMIT,
+                         RECORDING_OBJECTS_LIMIT);
+
+    *ret = json_loadb(text, (size_t) (end - text), 0, &error);
     if (*ret)
         return 1;
-    r->cut = r->line[n - 1] != '\n';
-    return r->cut ? 0 : error_set(ret_error, -EBADMSG, "line %zu is damaged: %s", r->line_number, error.text);
+
+    /* A line that was cut off is the last, or runs on into the header of the next recording. */
+    next = memmem(text + 1, (size_t) (end - text - 1), HEADER_START, strlen(HEADER_START));
+    *ret = next ? json_loadb(next, (size_t) (end - next), 0, NULL) : NULL;
+    if (!*ret && end[-1] == '\n')
+        return error_set(ret_error, -EBADMSG, "line %zu is damaged: %s", r->line_number, error.text);
+    VECTOR_PUSH(r->cuts, r->frame.snapshot.now_usec);
+    return *ret != NULL;
+}
+
+static bool is_header(const json_t *json) {
+    return streq_ptr(json_string_value(json_object_get(json, "format")), RECORDING_FORMAT);
+}
+
+static int check_version(const Recording *r, const json_t *header, char **ret_error) {
+    json_int_t version = json_integer_value(json_object_get(header, "version"));
+
+    if (version < 1)
+        return error_set(ret_error, -EBADMSG, "line %zu is damaged: it gives no version", r->line_number);
+    if (version > RECORDING_VERSION)
+        return error_set(ret_error, -EPROTONOSUPPORT,
+                         "this recording has version %" JSON_INTEGER_FORMAT
+                         ", which is too new for this huddlectl; upgrade Huddle to read it",
+                         version);
+    return 0;
 }
 
 int recording_open(FILE *file, Recording **ret, char **ret_error) {
     _cleanup_(recording_freep) Recording *r = xcalloc(1, sizeof(*r));
-    json_int_t version;
     int error;
 
     *r = (Recording){ .file = file, .index = allocated(json_object()), .frame.snapshot.memory = &r->memory };
     error = read_line(r, &r->header, ret_error);
     if (error < 0 && error != -EBADMSG)
         return error;
-    if (!streq_ptr(json_string_value(json_object_get(r->header, "format")), RECORDING_FORMAT))
+    if (error == 0 && r->cuts.n == 0)
+        return error_set(ret_error, -ENODATA, "it is empty");
+    if (!is_header(r->header))
         return error_set(ret_error, -EMEDIUMTYPE, "this is not a recording made by 'huddlectl record'");
 
-    version = json_integer_value(json_object_get(r->header, "version"));
-    if (version < 1)
-        return error_set(ret_error, -EBADMSG, "line 1 is damaged: it gives no version");
-    if (version > RECORDING_VERSION)
-        return error_set(ret_error, -EPROTONOSUPPORT,
-                         "this recording has version %" JSON_INTEGER_FORMAT
-                         ", which is too new for this huddlectl; upgrade Huddle to read it",
-                         version);
+    error = check_version(r, r->header, ret_error);
+    if (error < 0)
+        return error;
 
     *ret = TAKE_PTR(r);
     return 0;
@@ -143,7 +236,7 @@ static RecordedGroup *find_group(Recording *r, const json_t *name) {
     if (!entry) {
         RecordedGroup *g;
 
-        if (json_to_bytes(name, &raw) < 0 || !raw)
+        if (r->groups.n >= RECORDING_GROUPS_LIMIT || json_to_bytes(name, &raw) < 0 || !raw)
             return NULL;
         g = xcalloc(1, sizeof(*g));
         *g = (RecordedGroup){ .name = raw, .decision = HISTORY_NEW.decision, .history = HISTORY_NEW };
@@ -158,23 +251,18 @@ static RecordedGroup *find_group(Recording *r, const json_t *name) {
     return r->groups.items[json_integer_value(json_array_get(entry, 0))];
 }
 
-/* The policies use a decision's domain as an index, and assume that some rules always come with a domain. */
-static bool decision_is_sane(const Decision *d, const Topology *t) {
-    bool located = decision_has_domain(d) || d->state == STATE_ADVISED;
-
-    if (!located)
-        return d->domain == NO_DOMAIN && !d->confine && d->rule < RULE_TRIAL && d->memory == MEMORY_STAY;
-    return d->domain >= 0 && (size_t) d->domain < t->domains.n;
-}
-
 static bool read_group(Recording *r, const json_t *json) {
     RecordedGroup *g = find_group(r, json_object_get(json, "name"));
     const json_t *inspection = json_object_get(json, "facts"), *annotated = json_object_get(json, "annotated");
     Observation seen = { .sample = sample_unknown() };
+    Decision before;
+    Verdict standing;
 
     if (!g)
         return false;
 
+    before = g->decision;
+    standing = g->verdict;
     g->restarted = json_object_get(json, "history");
     g->new_settings = annotated || json_object_get(json, "settings");
     if (g->restarted || r->frame.new_topology)
@@ -189,6 +277,14 @@ static bool read_group(Recording *r, const json_t *json) {
         !update_text(json, "obstacle", &g->obstacle) ||
         (inspection && codec_decode_inspection(inspection, &g->inspection) < 0))
         return false;
+
+    if (g->restarted) {
+        before = g->history.decision;
+        standing = g->history.verdict;
+    }
+    g->saving = seen.cpus_applied && decision_is_sane(&before, r->topology)
+                    ? saving_of_sample(&seen, &before, &standing, r->topology)
+                    : (Saving){ 0 };
 
     seen.name = g->name;
     seen.settings = &g->settings;
@@ -206,11 +302,16 @@ static bool read_frame(Recording *r, const json_t *json) {
     json_int_t now_usec = json_integer_value(json_object_get(json, "now_usec"));
     size_t i;
 
-    if (now_usec <= 0 || (uint64_t) now_usec < s->now_usec || !json_is_array(groups) || !update_topology(r, json) ||
-        !update_options(json, "limits", &limits_table, &s->limits) ||
+    if (now_usec <= 0 || ((uint64_t) now_usec < s->now_usec && !r->begins) || !json_is_array(groups) ||
+        !update_topology(r, json) || !update_options(json, "limits", &limits_table, &s->limits) ||
         !update(json, "signal", signal_fields, &s->signal) || (memory && codec_decode_memory(memory, &r->memory) < 0))
         return false;
 
+    /* A recording that is older than the one before it follows that at once. */
+    if (s->now_usec > 0)
+        r->frame.elapsed_usec +=
+            (uint64_t) now_usec < s->now_usec ? s->limits.interval_usec : (uint64_t) now_usec - s->now_usec;
+    r->begins = false;
     s->now_usec = (uint64_t) now_usec;
     s->topology = r->topology;
     s->pinned_load = r->pinned_load;
@@ -225,12 +326,24 @@ int recording_next(Recording *r, const Frame **ret, char **ret_error) {
     _cleanup_json_ json_t *json = NULL;
     int error;
 
-    error = read_line(r, &json, ret_error);
+    while ((error = read_line(r, &json, ret_error)) > 0 && is_header(json)) {
+        error = check_version(r, json, ret_error);
+        if (error < 0)
+            return error;
+        /* The whole counts as simulated if any part is. */
+        if (json_is_true(json_object_get(json, "simulated")))
+            json_object_set_new(r->header, "simulated", json_true());
+        json_decref(TAKE_PTR(json));
+        r->begins = true;
+    }
     if (error <= 0)
         return error;
+
     if (!read_frame(r, json))
-        return error_set(ret_error, -EBADMSG, "line %zu is damaged: it is not an interval as Huddle records them",
-                         r->line_number);
+        return r->groups.n >= RECORDING_GROUPS_LIMIT
+                   ? error_set(ret_error, -E2BIG, "it names more than %u groups", RECORDING_GROUPS_LIMIT)
+                   : error_set(ret_error, -EBADMSG, "line %zu is damaged: it is not an interval as Huddle records them",
+                               r->line_number);
 
     *ret = &r->frame;
     return 1;

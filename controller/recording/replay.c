@@ -3,12 +3,14 @@
 #include "config/resolve.h"
 #include "policies/decide.h"
 #include "policies/reason.h"
+#include "recording/codec.h"
 #include "recording/replay.h"
 
 /* The totals of one series of decisions, recorded or replayed. */
 typedef struct DecisionTotals {
     Decision decision;                     /* the latest */
     uint64_t trials, moves, confined_usec; /* since the start of the recording */
+    uint64_t candidate_usec;               /* the time for which it was advised, on trial or placed */
 } DecisionTotals;
 
 typedef struct ReplayedGroup {
@@ -19,6 +21,8 @@ typedef struct ReplayedGroup {
     DecisionTotals recorded, replayed;
     bool was_in_step, has_differed; /* is_in_step() in the previous frame; whether any decision has differed */
     uint64_t untold_usec;           /* the time for which is_in_step() was false */
+    bool unchanged;                 /* its settings are the recorded ones */
+    bool follows;                   /* in a coarse frame: it takes the recorded decisions */
 } ReplayedGroup;
 
 struct Replay {
@@ -30,7 +34,7 @@ struct Replay {
     Snapshot snapshot;
     VECTOR(ReplayedGroup *) present;
     VECTOR(History *) histories;
-    uint64_t start_usec, intervals, differences; /* differences counts the decisions that were not as recorded */
+    uint64_t elapsed_usec, intervals, differences; /* differences counts the decisions that were not as recorded */
     json_t *timeline;
 };
 
@@ -68,7 +72,8 @@ static ReplayedGroup *find_group(Replay *r, const char *name) {
         return r->groups.items[json_integer_value(place)];
 
     t = xcalloc(1, sizeof(*t));
-    *t = (ReplayedGroup){ xstrdup(name), .history = HISTORY_NEW, .was_in_step = true };
+    *t = (ReplayedGroup){ xstrdup(name), .history = HISTORY_NEW, .was_in_step = true,
+                          .follows = !r->config && !r->forced };
     t->recorded.decision = t->replayed.decision = t->history.decision;
     json_object_set_new(r->index, json_string_value(key), json_integer((json_int_t) r->groups.n));
     return *VECTOR_PUSH(r->groups, t);
@@ -106,6 +111,8 @@ static int update_settings(const Replay *r, ReplayedGroup *t, const RecordedGrou
     for (Setting row = 0; r->forced && row < N_SETTINGS; row++)
         if (r->forced->origins[row])
             setting_copy(&t->settings, &r->forced->settings, row);
+    t->unchanged = !r->forced && codec_hash_options(0, &settings_table, &t->settings) ==
+                                     codec_hash_options(0, &settings_table, &g->settings);
 
     if (t->settings.release_below >= t->settings.consolidate_above && (r->config || r->forced) && !g->obstacle)
         return error_set(
@@ -175,6 +182,7 @@ static void follow(DecisionTotals *c, const Decision *now, uint64_t span_usec) {
     const Decision *before = &c->decision;
 
     c->confined_usec += before->confine ? span_usec : 0;
+    c->candidate_usec += decision_has_domain(before) || before->state == STATE_ADVISED ? span_usec : 0;
     c->trials += now->state == STATE_TRIAL && before->state != STATE_TRIAL;
     c->moves += now->confine != before->confine || (now->confine && now->domain != before->domain);
     c->decision = *now;
@@ -186,6 +194,97 @@ static bool is_notable(const Decision *before, const Decision *now) {
             (decision_has_domain(now) || decision_has_domain(before) || now->state == STATE_ADVISED));
 }
 
+static void add_event(Replay *r, const ReplayedGroup *t, uint64_t at_usec, State state, const char *cpus,
+                      const char *why, bool same) {
+    json_array_append_new(r->timeline, json_pack("{sf so ss so so sb}", "at_sec", usec_to_sec(at_usec), "name",
+                                                 json_text(t->name), "state", state_names[state], "cpus",
+                                                 json_text(cpus), "reason", json_text(why), "as_recorded", same));
+}
+
+/* Whether a group that was really tried would have been under the replay's settings. A mean that includes confined time
+ * understates the remote rate, so the rate that the trial found counts too. */
+static bool would_try(const ReplayedGroup *t, const RecordedGroup *g) {
+    if (t->settings.policy != POLICY_AUTO)
+        return t->settings.policy == POLICY_ALWAYS;
+    return t->history.recent.hot_usec > 0 || g->verdict.remote_pki > t->settings.consolidate_above;
+}
+
+/* Coarse samples can show when a group would be tried or freed, but cannot decide a trial. So a group whose settings
+ * are unchanged takes the recorded decisions, and any other does so for as long as it agrees that there should be a
+ * trial. */
+static bool should_follow(const ReplayedGroup *t, const RecordedGroup *g) {
+    const Decision *ours = &t->history.decision, *theirs = &g->decision;
+    bool tried = decision_has_domain(theirs) || theirs->state == STATE_REJECTED;
+
+    if (t->unchanged)
+        return true;
+    if (decision_has_domain(ours) || ours->state == STATE_REJECTED)
+        return tried || decision_has_domain(&t->recorded.decision);
+    if (t->follows && t->recorded.decision.state == STATE_TRIAL)
+        return ours->rule != RULE_SETTINGS;
+    return tried && !decision_has_domain(&t->recorded.decision) && would_try(t, g);
+}
+
+static void adopt(const Replay *r, ReplayedGroup *t, const RecordedGroup *g) {
+    History *h = &t->history;
+
+    /* How long the group waited while it was free is unknown, so it never counts as starved. */
+    if (decision_has_domain(&g->decision) &&
+        (h->assignment.since_usec == 0 || g->decision.domain != h->decision.domain))
+        h->assignment = (Assignment){ .since_usec = r->snapshot.now_usec,
+                                      .capacity = r->snapshot.topology->domains.items[g->decision.domain].capacity };
+    h->assignment.free_waiting = 1;
+    h->decision = g->decision;
+    h->verdict = g->verdict;
+}
+
+/* A group keeps the decision that it had when the period began, unless its trial would never have started. Any other
+ * starts free. */
+static void resume(const Replay *r, ReplayedGroup *t, const Frame *frame, const RecordedGroup *g) {
+    history_restart(&t->history);
+    t->history.assignment = (Assignment){ 0 };
+    if (!would_try(t, g))
+        return;
+
+    VECTOR_FOREACH(change, frame->changes)
+        if (change->group == g && change->elapsed_usec == 0 &&
+            (decision_has_domain(&change->decision) || change->decision.state == STATE_REJECTED)) {
+            adopt(r, t, g);
+            t->recorded.decision = change->decision;
+        }
+}
+
+static void take_change(Replay *r, const RecordedChange *change) {
+    ReplayedGroup *t = find_group(r, change->group->name);
+
+    if (t->follows && is_notable(&t->replayed.decision, &change->decision)) {
+        _cleanup_free_ char *why = recorded_change_reason(change);
+
+        add_event(r, t, change->elapsed_usec, change->decision.state, change->cpus, why, true);
+    }
+    /* The first changes only give the state in which the period begins. */
+    if (change->elapsed_usec == 0)
+        t->recorded.decision = change->decision;
+    if (change->elapsed_usec == 0 && t->follows)
+        t->replayed.decision = change->decision;
+
+    follow(&t->recorded, &change->decision, 0);
+    if (t->follows)
+        follow(&t->replayed, &change->decision, 0);
+}
+
+static void follow_coarse_frame(Replay *r, const Frame *frame) {
+    for (size_t i = 0; i < frame->groups.n; i++) {
+        ReplayedGroup *t = r->present.items[i];
+
+        t->follows = should_follow(t, frame->groups.items[i]);
+        if (t->follows)
+            adopt(r, t, frame->groups.items[i]);
+    }
+    VECTOR_FOREACH(change, frame->changes)
+        take_change(r, change);
+}
+
 static void compare(Replay *r, ReplayedGroup *t, const RecordedGroup *g, const Observation *seen) {
     const Decision *ours = &t->history.decision, *theirs = &g->decision;
     bool same = decision_same_effect(ours, theirs) && ours->state == theirs->state && ours->rule == theirs->rule &&
@@ -195,11 +294,9 @@ static void compare(Replay *r, ReplayedGroup *t, const RecordedGroup *g, const O
         GroupContext context = context_of(&r->snapshot, seen, &t->history);
         _cleanup_free_ char *why = reason_why(&context);
         _cleanup_bitmap_ hwloc_bitmap_t cpus = ours->confine ? context_cpus(&context) : bitmap_new();
+        _cleanup_free_ char *list = bitmap_format(cpus);
 
-        json_array_append_new(r->timeline, json_pack("{sf so ss so so sb}", "at_sec",
-                                                     usec_to_sec(r->snapshot.now_usec - r->start_usec), "name",
-                                                     json_text(t->name), "state", state_names[ours->state], "cpus",
-                                                     json_bitmap(cpus), "reason", json_text(why), "as_recorded", same));
+        add_event(r, t, r->elapsed_usec, ours->state, list, why, same);
     }
 
     r->differences += !same;
@@ -216,8 +313,8 @@ static void take_host(Replay *r, const Frame *frame) {
     r->snapshot.groups.n = r->present.n = r->histories.n = 0;
     if (r->config)
         r->snapshot.limits.max_trials = r->config->limits.max_trials;
-    if (r->intervals++ == 0)
-        r->start_usec = frame->snapshot.now_usec;
+    r->intervals++;
+    r->elapsed_usec = frame->elapsed_usec;
 
     VECTOR_FOREACH(t, r->groups)
         if (frame->new_topology)
@@ -232,7 +329,7 @@ int replay_step(Replay *r, const Frame *frame, char **ret_error) {
         const RecordedGroup *g = frame->groups.items[i];
         ReplayedGroup *t = find_group(r, g->name);
 
-        if (g->restarted)
+        if (g->restarted && !frame->coarse)
             restart(t, g, frame->new_topology);
         if (g->restarted || g->new_settings) {
             int error = update_settings(r, t, g, ret_error);
@@ -240,12 +337,17 @@ int replay_step(Replay *r, const Frame *frame, char **ret_error) {
             if (error < 0)
                 return error;
         }
+        if (g->restarted && frame->coarse)
+            resume(r, t, frame, g);
         VECTOR_PUSH(r->snapshot.groups, observe(r, t, g, frame->snapshot.groups.items[i]));
         VECTOR_PUSH(r->histories, &t->history);
         VECTOR_PUSH(r->present, t);
     }
 
-    policies_decide(&r->snapshot, r->histories.items, &workspace);
+    if (!frame->coarse || r->config || r->forced)
+        policies_decide(&r->snapshot, r->histories.items, &workspace);
+    if (frame->coarse)
+        follow_coarse_frame(r, frame);
 
     for (size_t i = 0; i < frame->groups.n; i++)
         compare(r, r->present.items[i], frame->groups.items[i], &r->snapshot.groups.items[i]);
@@ -266,11 +368,13 @@ json_t *replay_result(const Replay *r) {
 
     VECTOR_FOREACH(t, r->groups)
         json_array_append_new(groups,
-                              json_pack("{so so so sf}", "name", json_text((*t)->name), "recorded",
+                              json_pack("{so so so sf s{sf sf}}", "name", json_text((*t)->name), "recorded",
                                         totals_to_json(&(*t)->recorded), "replayed", totals_to_json(&(*t)->replayed),
-                                        "untold_sec", usec_to_sec((*t)->untold_usec)));
+                                        "untold_sec", usec_to_sec((*t)->untold_usec), "candidate_sec", "recorded",
+                                        usec_to_sec((*t)->recorded.candidate_usec), "replayed",
+                                        usec_to_sec((*t)->replayed.candidate_usec)));
 
     return json_pack("{sI sf sI sb so sO}", "intervals", (json_int_t) r->intervals, "duration_sec",
-                     usec_to_sec(r->snapshot.now_usec - r->start_usec), "differences", (json_int_t) r->differences,
-                     "identical", r->differences == 0, "groups", groups, "timeline", r->timeline);
+                     usec_to_sec(r->elapsed_usec), "differences", (json_int_t) r->differences, "identical",
+                     r->differences == 0, "groups", groups, "timeline", r->timeline);
 }

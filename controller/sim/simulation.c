@@ -45,12 +45,17 @@ static void start_daemon(Simulation *sim) {
     sim->step_usec = sim->now_usec;
     if (sim->on_record && !sim->started)
         engine_record(sim->engine, sim->on_record, sim->userdata);
+    if (sim->on_history) {
+        sim->history = history_writer_new(sim->on_history, sim->userdata);
+        engine_keep_history(sim->engine, sim->history);
+    }
     sim->started = true;
     (void) engine_take_charge(sim->engine);
 }
 
 static void end_daemon(Simulation *sim, uint64_t down_usec) {
     engine_free(TAKE_PTR(sim->engine));
+    history_writer_free(TAKE_PTR(sim->history));
     sim_host_detach(sim->host);
     sim->stopping = sim->awake = false;
     sim->step_usec = sim->look_usec = sim->guard_usec = NEVER;
@@ -113,6 +118,7 @@ void simulation_free(Simulation *sim) {
         return;
 
     engine_free(sim->engine);
+    history_writer_free(sim->history);
     sim_host_free(sim->host);
     world_free(sim->world);
     free(sim->tracks);

@@ -25,12 +25,14 @@ typedef struct Simulation {
     ChangeHandler on_change;
     IncidentHandler on_incident;
     RecordHandler on_record;
+    ChunkHandler on_history; /* covers every run */
     void *userdata;
     uint64_t restart_usec; /* how long the daemon stays down after a crash */
 
     /* Private. The times say when the next tick, engine step, look, guard check and daemon start are due, and for how
      * long a stopping daemon will be down. */
     uint64_t tick_usec, step_usec, look_usec, guard_usec, start_usec, down_usec;
+    HistoryWriter *history;
     unsigned kernel_changes;
     bool started, stopping, awake;
 } Simulation;

@@ -63,6 +63,35 @@ test_the_rule_for_a_fleet() {
     stop_daemon
 }
 
+reports() { huddlectl report --since=-1h --json | jq --exit-status "$1"; }
+
+test_history() {
+    expect 1 'there is no history' huddlectl report --since=-1h
+    start_and_place
+    eventually reports "[.groups[].state] == [\"placed\", \"placed\"] and .host == \"$(uname -n)\" and .cut == false"
+    kill -KILL "$daemon"
+    wait "$daemon" || true
+
+    start_and_place
+    stop_daemon
+    expect 0 'placed .*Policy=always.*cut off here.*placed .*has stopped' huddlectl explain /app --since=-1h
+    expect 1 'holds nothing on' huddlectl explain other --since=-1h
+    expect 0 "<h1.*$(uname -n), 20.*The history is cut off" huddlectl report --since=-1h
+    expect 0 '/web +placed' huddlectl replay --since=-1h
+
+    configure HistoryMax=0
+    start_and_place
+    stop_daemon
+    expect 0 '^$' ls "$root/var/lib/huddle/history"
+}
+
+test_history_cannot_be_written() {
+    put var/lib/huddle/history
+    start_and_place
+    eventually logged 'The history has a gap'
+    stop_daemon
+}
+
 test_retry_and_forget() {
     start_and_place
     expect 2 'or give --all' huddlectl retry

@@ -75,9 +75,39 @@ done
 replays_to '[.sweep[].groups[0] | [.replayed.state, .untold_sec > 0]] == [["trial", true], ["watching", false]]' \
     free.rec --sweep ConsolidateAbove=0.25,50
 
+# Under Mode=advise nothing moves, and a sweep says which groups it would try.
+printf '[Controller]\nMode=advise\n' >advise.conf
+"$huddlectl" simulate "$released/host.ini" --config advise.conf --record advise.rec >/dev/null
+replays_to '[.sweep[].groups[0].candidate_sec.replayed > 10] == [true, false]' advise.rec --sweep ConsolidateAbove=0.25,50
+[[ $("$huddlectl" replay advise.rec --sweep ConsolidateAbove=0.25,50) == *'=0.25 would try '*'s).'*'=50 would try no group'* ]]
+
+# The stored sample of a history. Trials end as they did, and a group that is never tried has untold time.
+history=$released/../2/history
+replays_to '.history and .cut == false and (.groups[0] | .replayed == .recorded and .replayed.trials == 1)' "$history"
+replays_to '[.sweep[].groups[0] | [.replayed.placed_sec > 0, .untold_sec > 60]] == [[true, false], [false, true]]' \
+    "$history" --sweep ConsolidateAbove=0.25,50
+"$huddlectl" report --json "$history" |
+    jq -e '.duration_sec == 300 and .saved.cpu_sec > 0 and .groups[0].gain.kept' >/dev/null
+refuses 1 'nothing from that period' "$history" --until 2001-01-01
+refuses 2 'is not a time' --since soon
+refuses 2 'are for the history' 1.rec --since=-1h
+
 { head -n 101 1.rec && sed -n 102p 1.rec | cut -c -200 | tr -d '\n'; } >cut.rec
 replays_to '.cut and .identical and .intervals == 100' cut.rec
 grep -q 'cut off' errors
+
+# Recordings that are appended read as one, even if the first was cut off.
+{ printf '\xef\xbb\xbf' && cat cut.rec 2.rec; } >two.rec
+replays_to '.cut and .identical and .intervals == 461 and .duration_sec == 460' two.rec
+cat "$released/recording" 2.rec | replays_to '.cut == false and .intervals == 382' -
+[[ $("$huddlectl" report two.rec 2>&1) == *'The recording is cut off'* ]]
+
+gzip -c 1.rec >packed.rec
+refuses 1 "gzip -dc" packed.rec
+[[ $("$huddlectl" report packed.rec 2>&1 || true) == *'it is compressed'* ]]
+refuses 1 'line 1 is too large' /dev/zero
+{ head -n 2 1.rec && head -c 3000000 /dev/zero | tr '\0' '{'; } >large.rec
+refuses 1 'line 3 is too large' large.rec
 
 sed '50s/"groups"/groups/' 1.rec >damaged.rec
 sed '1s/"version":2/"version":99/' 1.rec >later.rec

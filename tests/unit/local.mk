@@ -14,6 +14,7 @@ unit_tests += tests/unit/test-executor
 unit_tests += tests/unit/test-faults
 unit_tests += tests/unit/test-formats
 unit_tests += tests/unit/test-guard-process
+unit_tests += tests/unit/test-history
 unit_tests += tests/unit/test-host
 unit_tests += tests/unit/test-inspect
 unit_tests += tests/unit/test-long-runs

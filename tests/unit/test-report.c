@@ -88,7 +88,8 @@ static void test_endless_changes(_unused_ void **state) {
 
     assert_int_equal(t.traces.items[0]->moves, 999);
     assert_contains(page, ">0:01<");
-    assert_contains(page, "left out here: 959");
+    assert_contains(page, "All 999 changes");
+    assert_contains(page, ">8:20<");
     assert_contains(page, ">16:39<");
 }
 

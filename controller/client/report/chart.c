@@ -1,7 +1,9 @@
 #include <inttypes.h>
 #include <math.h>
+#include <time.h>
 
 #include "client/report/chart.h"
+#include "history/period.h"
 
 /* In the SVG's own units. A bucket is two wide: one for each of its extremes. */
 #define HEIGHT 300
@@ -16,6 +18,7 @@ static const char *const curve_classes[N_CURVES] = {
     [CURVE_REMOTE] = "remote",     [CURVE_CONSOLIDATE_ABOVE] = "remote limit",
     [CURVE_RFO] = "rfo",           [CURVE_PROGRESS] = "work",
     [CURVE_INSTRUCTIONS] = "work", [CURVE_BUSY_CPUS] = "work",
+    [CURVE_PRESSURE] = "pressure", [CURVE_SPILLED] = "remote",
 };
 
 void html_text(FILE *f, const char *text) {
@@ -28,7 +31,7 @@ void html_text(FILE *f, const char *text) {
             fputc(*p, f);
 }
 
-ShortText format_offset(uint64_t usec) {
+static ShortText format_offset(uint64_t usec) {
     uint64_t sec = usec / USEC_PER_SEC + (usec % USEC_PER_SEC >= USEC_PER_SEC / 2);
     ShortText out;
 
@@ -38,6 +41,10 @@ ShortText format_offset(uint64_t usec) {
         snprintf(out.text, sizeof(out.text), "%" PRIu64 ":%02" PRIu64 ":%02" PRIu64, sec / 3600, sec / 60 % 60,
                  sec % 60);
     return out;
+}
+
+ShortText format_time(const Timeline *t, uint64_t usec) {
+    return t->start_usec > 0 ? format_clock(t->start_usec + usec, "%b %d %T") : format_offset(usec);
 }
 
 static double height_of(const Scale *scale, double value) {
@@ -74,7 +81,7 @@ void chart_states(FILE *f, const Timeline *t, const Trace *trace, bool labelled)
         }
         fprintf(f, "<div class='%s%s' style='flex:%zu' title='%s: ", state_names[b->state],
                 b->state == STATE_TRIAL && b->cpus[0] == '\0' ? " free" : "", end - i,
-                format_offset(i * t->bucket_usec).text);
+                format_time(t, i * t->bucket_usec).text);
         write_stretch_name(f, b);
         fputs("'>", f);
         if (labelled && 12 * (end - i) >= length) {
@@ -192,26 +199,50 @@ static double round_up(double value) {
 
 void chart_curve(FILE *f, const Timeline *t, const Trace *trace, Curve curve) {
     double peak = trace_peak(trace, curve);
-    Scale scale = { .top = peak > 0 ? round_up(peak) : 1 };
+    /* A share of the time is not magnified, or a trifle would look like trouble. */
+    bool share = curve >= CURVE_PRESSURE;
+    Scale scale = { .top = share ? round_up(fmax(peak, 10)) : peak > 0 ? round_up(peak) : 1 };
 
-    fputs("<div class=plot>", f);
+    fputs(share ? "<div class='plot low'>" : "<div class=plot>", f);
     for (int half = 0; half <= 2; half++)
         write_tick(f, &scale, scale.top * half / 2);
-    open_canvas(f, t, trace, "Work over time");
+    open_canvas(f, t, trace, share ? "Share of the time" : "Work over time");
     write_line(f, t, trace, curve, &scale);
     fputs("</svg></div>", f);
+}
+
+/* Labels round times of the local day. */
+static void write_clock_labels(FILE *f, const Timeline *t, double total, time_t step) {
+    time_t start = (time_t) (t->start_usec / USEC_PER_SEC);
+    struct tm tm = { 0 };
+
+    (void) localtime_r(&start, &tm);
+    for (time_t sec = roundup(start + tm.tm_gmtoff, MIN(step, 86400)) - tm.tm_gmtoff;
+         (double) (sec - start) < 0.98 * total; sec += step) {
+        uint64_t usec = (uint64_t) sec * USEC_PER_SEC;
+        bool midnight = streq(format_clock(usec, "%T").text, "00:00:00");
+
+        fprintf(f, "<span style='left:%.1f%%'>%s</span>", 100 * (double) (sec - start) / total,
+                format_clock(usec, midnight        ? "%b %d"
+                                   : step >= 86400 ? "%b %d %R"
+                                   : step >= 60    ? "%R"
+                                                   : "%T")
+                    .text);
+    }
 }
 
 void chart_time_axis(FILE *f, const Timeline *t) {
     static const double steps_sec[] = { 1,   2,   5,    10,   15,   30,    60,    120,  300,
                                         600, 900, 1800, 3600, 7200, 10800, 21600, 43200 };
-    double total = (double) timeline_length(t) * usec_to_sec(t->bucket_usec), step = 86400 * ceil(total / 86400 / 6);
+    double total = (double) timeline_length(t) * usec_to_sec(t->bucket_usec), step = 86400 * ceil(total / 86400 / 8);
 
     for (size_t i = ELEMENTSOF(steps_sec); i-- > 0 && total / steps_sec[i] <= 7;)
         step = steps_sec[i];
 
     fputs("<div class=axis>", f);
-    for (int i = 0; i * step < 0.98 * total; i++)
+    if (t->start_usec > 0)
+        write_clock_labels(f, t, total, (time_t) step);
+    for (int i = 0; t->start_usec == 0 && i * step < 0.98 * total; i++)
         fprintf(f, "<span style='left:%.1f%%'>%s</span>", 100 * i * step / total,
                 format_offset((uint64_t) (i * step) * USEC_PER_SEC).text);
     fputs("</div>", f);

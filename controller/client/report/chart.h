@@ -8,8 +8,8 @@
 /* Writes text so that it is safe between tags and in a quoted attribute. */
 void html_text(FILE *f, const char *text);
 
-/* "4:05" or "27:04:05". */
-ShortText format_offset(uint64_t usec);
+/* A time since the start of the timeline: "Mar 01 22:04:05" if that has a clock, and else "4:05" or "27:04:05". */
+ShortText format_time(const Timeline *t, uint64_t usec);
 
 /* A bar of the trace's states. With `labelled`, each stretch is named where there is room. */
 void chart_states(FILE *f, const Timeline *t, const Trace *trace, bool labelled);

@@ -47,12 +47,17 @@ static void record_simulation(const Scenario *scenario, RecordingFile *output) {
 
 int report_run_scenario(const Scenario *scenario, ReportSource *source, Timeline *t, char **ret_error) {
     _cleanup_(fclosep) FILE *file = tmpfile();
+    _cleanup_(source_clear) Source input = { 0 };
     RecordingFile output = { .file = file };
+    int r;
 
     if (!file)
         return error_set(ret_error, -errno, "cannot make a temporary file: %m");
     record_simulation(scenario, &output);
     if (fflush(file) != 0 || ferror(file) || fseek(file, 0, SEEK_SET) < 0)
         return error_set(ret_error, -EIO, "cannot write a temporary file in " P_tmpdir);
-    return report_read_recording(file, source, t, ret_error);
+
+    input.file = TAKE_PTR(file);
+    r = recording_open(input.file, &input.recording, ret_error);
+    return r < 0 ? r : report_read(&input, NULL, source, t, ret_error);
 }

@@ -37,7 +37,8 @@ int state_notability(State state) {
 }
 
 static void range_merge(Range *range, const Range *later) {
-    bool lower = later->low<range->low, higher = later->high> range->high;
+    bool lower = later->low < range->low;
+    bool higher = later->high > range->high;
 
     if (!later->known)
         return;
@@ -77,8 +78,12 @@ static void trace_halve(Trace *trace) {
 }
 
 /* Steps jitter about the multiples of the interval, so a bucket's edges lie midway between those. */
+static uint64_t bucket_at(const Timeline *t, uint64_t usec) {
+    return (usec + MIN(t->slack_usec, UINT64_MAX - usec)) / t->bucket_usec;
+}
+
 static uint64_t current_bucket(const Timeline *t) {
-    return (t->now_usec + MIN(t->slack_usec, UINT64_MAX - t->now_usec)) / t->bucket_usec;
+    return bucket_at(t, t->now_usec);
 }
 
 void timeline_step(Timeline *t, uint64_t since_start_usec, uint64_t interval_usec) {
@@ -102,12 +107,16 @@ size_t timeline_length(const Timeline *t) {
     return t->steps > 0 ? current_bucket(t) + 1 : 0;
 }
 
+/* NULL if there are too many. */
 static Trace *find_trace(Timeline *t, const char *name) {
     const json_t *known = json_object_get(t->index, name);
     Trace *trace;
 
     if (known)
         return t->traces.items[json_integer_value(known)];
+    t->overfull = t->traces.n >= TIMELINE_TRACES_LIMIT;
+    if (t->overfull)
+        return NULL;
     if (!t->index)
         t->index = allocated(json_object());
     (void) json_object_set_new_nocheck(t->index, name, json_integer((json_int_t) t->traces.n));
@@ -123,15 +132,6 @@ static const char *intern_cpu_list(Trace *trace, const char *cpus) {
         if (streq(*place, cpus))
             return *place;
     return *VECTOR_PUSH(trace->cpu_lists, xstrdup(cpus));
-}
-
-static void add_note(Trace *trace, Note note) {
-    if (trace->notes.n >= TIMELINE_NOTES) {
-        note_clear(&trace->notes.items[TIMELINE_NOTES / 2]);
-        VECTOR_REMOVE(trace->notes, TIMELINE_NOTES / 2);
-        trace->dropped_notes++;
-    }
-    VECTOR_PUSH(trace->notes, note);
 }
 
 /* Going idle and busy again is routine, and would crowd out the rest. */
@@ -155,8 +155,10 @@ static void follow_changes(Trace *trace, const Moment *m, uint64_t now_usec) {
         json_decref(trace->gain);
         trace->gain = json_incref(m->gain);
     }
-    if (verdict || changed || (moved && m->state != STATE_TRIAL))
-        add_note(trace, (Note){ now_usec, m->state, cpus, xstrdup(m->reason), verdict ? json_incref(m->gain) : NULL });
+    if (verdict || changed || moved)
+        VECTOR_PUSH(trace->notes,
+                    (Note){ now_usec, m->state, cpus, xstrdup(m->reason), verdict ? json_incref(m->gain) : NULL,
+                            .within_trial = !verdict && !changed && m->state == STATE_TRIAL });
     trace->moves += moved;
     trace->state = m->state;
     trace->cpus = cpus;
@@ -167,8 +169,12 @@ void timeline_add(Timeline *t, const Moment *m) {
     size_t last = current_bucket(t), first = last;
     Bucket now = { .present = true, .state = m->state };
 
-    follow_changes(trace, m, t->now_usec);
-    now.cpus = trace->cpus;
+    if (!trace)
+        return;
+    if (m->reason)
+        follow_changes(trace, m, t->now_usec);
+    saving_add(&trace->saved, m->saving);
+    now.cpus = trace->cpus ?: intern_cpu_list(trace, "");
     for (Curve s = 0; s < N_CURVES; s++)
         if (m->figures[s] >= 0 && m->figures[s] < FLT_MAX)
             now.ranges[s] = (Range){ .low = (float) m->figures[s], .high = (float) m->figures[s], .known = true };
@@ -178,6 +184,18 @@ void timeline_add(Timeline *t, const Moment *m) {
         first = MIN(last, (t->previous_usec + t->slack_usec) / t->bucket_usec + 1);
     for (size_t i = first; i <= last; i++)
         bucket_merge(&trace->buckets[i], &now);
+}
+
+void timeline_add_change(Timeline *t, uint64_t since_start_usec, const Moment *m) {
+    Trace *trace = find_trace(t, m->name);
+
+    if (!trace)
+        return;
+    if (!trace->cpus && m->state == STATE_UNKNOWN)
+        trace->cpus = intern_cpu_list(trace, "");
+    follow_changes(trace, m, since_start_usec);
+    bucket_merge(&trace->buckets[bucket_at(t, MIN(since_start_usec, t->now_usec))],
+                 &(Bucket){ .present = true, .state = m->state, .cpus = trace->cpus });
 }
 
 double trace_peak(const Trace *trace, Curve curve) {

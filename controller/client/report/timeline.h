@@ -1,14 +1,13 @@
-/* What happened to each group during a recording, in bounded memory however long that is. */
+/* What happened to each group over a stretch of time. Its figures take bounded memory, and every change is kept. */
 #pragma once
 
 #include "base/json.h"
-#include "policies/decision.h"
+#include "policies/saving.h"
 
 /* A timeline has this many buckets of equal length. When a recording outgrows them, neighbours are merged in pairs. */
 #define TIMELINE_BUCKETS 512U
 
-/* A group keeps its first verdicts and changes and its last ones, this many of each in all. */
-#define TIMELINE_NOTES 40U
+#define TIMELINE_TRACES_LIMIT 10000U
 
 typedef enum Curve {
     CURVE_SHARING,
@@ -19,6 +18,8 @@ typedef enum Curve {
     CURVE_PROGRESS,     /* per second */
     CURVE_INSTRUCTIONS, /* per second */
     CURVE_BUSY_CPUS,
+    CURVE_PRESSURE, /* in percent */
+    CURVE_SPILLED,  /* likewise */
     N_CURVES,
 } Curve;
 
@@ -26,9 +27,10 @@ typedef enum Curve {
 typedef struct Moment {
     const char *name;
     double figures[N_CURVES]; /* NaN if unknown */
+    Saving saving;
     State state;
     const char *cpus;   /* what it is confined to, or "" */
-    const char *reason; /* needed only where `state` or `cpus` change, or with a verdict */
+    const char *reason; /* NULL if its changes come through timeline_add_change() */
     json_t *gain;       /* its last verdict, as in the status document; or NULL */
 } Moment;
 
@@ -53,7 +55,8 @@ typedef struct Note {
     State state;
     const char *cpus; /* points into Trace.cpu_lists */
     char *reason;
-    json_t *gain; /* a verdict that was reached just then, or NULL */
+    json_t *gain;      /* a verdict that was reached just then, or NULL */
+    bool within_trial; /* only a period of a trial began */
 } Note;
 
 /* One group's history. */
@@ -62,16 +65,18 @@ typedef struct Trace {
     Bucket buckets[TIMELINE_BUCKETS];
     Strings cpu_lists; /* each list of CPUs once, so that pointers to them can be compared */
     VECTOR(Note) notes;
-    size_t dropped_notes; /* from the middle of `notes` */
-    State state;          /* the last */
+    State state; /* the last */
     const char *cpus;
     json_t *gain;
     uint64_t moves; /* how often its CPUs changed */
+    Saving saved;
 } Trace;
 
 typedef struct Timeline {
     VECTOR(Trace *) traces;
     json_t *index;          /* from a name to its place in `traces` */
+    bool overfull;          /* groups beyond the limit were left out */
+    uint64_t start_usec;    /* on the wall clock; 0 if times are to be shown as offsets */
     uint64_t bucket_usec;   /* the length of a bucket; 0 before the first step */
     uint64_t now_usec;      /* since the start */
     uint64_t previous_usec; /* now_usec of the step before */
@@ -85,6 +90,9 @@ void timeline_clear(Timeline *t);
 /* Starts an interval, to which timeline_add() then adds groups. A time that runs backwards counts as the last one. */
 void timeline_step(Timeline *t, uint64_t since_start_usec, uint64_t interval_usec);
 void timeline_add(Timeline *t, const Moment *m);
+
+/* A change between the previous step and this one. The moment's figures are not used. */
+void timeline_add_change(Timeline *t, uint64_t since_start_usec, const Moment *m);
 
 /* How many buckets are in use. */
 size_t timeline_length(const Timeline *t);
