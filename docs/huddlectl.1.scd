@@ -70,6 +70,12 @@ These commands need the daemon, and any user may run them.
 	needs no daemon and changes nothing. Without root or counters, it ranks by
 	CPU use.
 
+	For each busy service, it estimates the gain, and says whether the service fits
+	one domain and why it would be skipped. It also finds the busy services that
+	share memory or are connected by a socket, and prints the command that opts
+	them in with *Together=*. It does not see a connection through a proxy or
+	address translation, or how much a connection carries.
+
 *manage* [*--runtime*] [*--reset*] _UNIT_... [_KEY_=_VALUE_...]
 	Opt units in at once, by writing a drop-in of *huddle.conf*(5). A _UNIT_ is a
 	service, scope or slice, a name such as _docker:web_, or a cgroup's path. The

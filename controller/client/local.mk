@@ -26,8 +26,10 @@ libhuddle_a_SOURCES += controller/client/verbs.c controller/client/verbs.def
 
 libhuddle_a_SOURCES += controller/client/diagnose/calibration.c controller/client/diagnose/calibration.h
 libhuddle_a_SOURCES += controller/client/diagnose/doctor-checks.c controller/client/diagnose/doctor-checks.h
+libhuddle_a_SOURCES += controller/client/diagnose/links.c controller/client/diagnose/links.h
 libhuddle_a_SOURCES += controller/client/diagnose/ping-pong.c controller/client/diagnose/ping-pong.h
 libhuddle_a_SOURCES += controller/client/diagnose/survey-tally.c controller/client/diagnose/survey-tally.h
+libhuddle_a_SOURCES += controller/client/diagnose/survey-together.c controller/client/diagnose/survey-together.h
 
 libhuddle_a_SOURCES += controller/client/report/chart.c controller/client/report/chart.h
 libhuddle_a_SOURCES += controller/client/report/report-input.c controller/client/report/report-input.h

@@ -19,6 +19,7 @@
 /* A service that wakes up is counted from the round after, so even a short survey has a few. */
 #define MIN_ROUNDS 4
 
+#define INSPECTION_USEC (30 * USEC_PER_SEC)
 #define REDRAW_USEC (100 * USEC_PER_MSEC)
 
 /* How many services to suggest on a host without counters. */
@@ -30,8 +31,9 @@ static bool flag(const json_t *object, const char *key) {
 
 static void render_table(const Output *out, const json_t *groups) {
     static const Column columns[] = {
-        { "SERVICE", FIT_NAME, false }, { "BUSY", FIT_KEEP, true }, { "RFO", FIT_KEEP, true },
-        { "REMOTE", FIT_KEEP, true },   { "LOST", FIT_KEEP, true }, { "FITS", FIT_KEEP, false },
+        { "SERVICE", FIT_NAME, false }, { "BUSY", FIT_KEEP, true },      { "RFO", FIT_OPTIONAL, true },
+        { "REMOTE", FIT_KEEP, true },   { "LOST", FIT_KEEP, true },      { "GAIN", FIT_KEEP, true },
+        { "FITS", FIT_KEEP, false },    { "OBSTACLE", FIT_KEEP, false },
     };
     _cleanup_(table_freep) Table *t = table_new(columns, ELEMENTSOF(columns));
     const json_t *g;
@@ -46,14 +48,20 @@ static void render_table(const Output *out, const json_t *groups) {
         table_add(t, COLOR_NONE, "%s", format_figure(field_figure(g, "rfo_pki")).text);
         table_add(t, COLOR_NONE, "%s", format_figure(field_figure(g, "remote_pki")).text);
         table_add(t, color, "%s", format_percent(field_figure(g, "cycles_lost")).text);
+        table_add(t, color, "%s", format_gain(field_figure(g, "expected_gain")).text);
         table_add(t, COLOR_NONE, "%s", json_is_null(json_object_get(g, "fits")) ? "-" : fits);
+        table_add(t, COLOR_NONE, "%s",
+                  *field_text(g, "cause") != '\0'             ? field_text(g, "cause")
+                  : flag(g, "inspected") || flag(g, "placed") ? "none"
+                                                              : "-");
     }
     table_print(t, out);
 }
 
 /* A service that keeps at most one CPU busy is unlikely to share cache lines between CPUs. */
 static bool is_guess(const json_t *group) {
-    return flag(group, "fits") && field_figure(group, "busy_cpus") > 1;
+    return flag(group, "fits") && !flag(group, "placed") && *field_text(group, "cause") == '\0' &&
+           field_figure(group, "busy_cpus") > 1;
 }
 
 static bool is_candidate(const json_t *group) {
@@ -82,11 +90,11 @@ static void render_measured(const Output *out, const json_t *groups) {
     const json_t *g;
     size_t i;
 
-    output_paragraph(
-        out, 0,
-        "RFO counts writes that fetched a cache line from another domain, per 1,000 instructions; "
-        "REMOTE adds such reads. LOST is an estimate of the share of cycles that these fetches cost. FITS says "
-        "whether one domain has room for the load.");
+    output_paragraph(out, 0,
+                     "RFO counts writes that fetched a cache line from another domain, per 1,000 instructions; "
+                     "REMOTE adds such reads. LOST is an estimate of the share of cycles that these fetches cost, and "
+                     "GAIN of the speed-up from a move. FITS says "
+                     "whether one domain has room for the load.");
     json_array_foreach(groups, i, g)
         if (field_text(g, "counters_problem")[0] != '\0')
             output_paragraph(out, 0, "No reading for %s: %s.", field_text(g, "name"),
@@ -95,10 +103,10 @@ static void render_measured(const Output *out, const json_t *groups) {
     if (render_commands(out, groups, is_candidate, SIZE_MAX, "These may gain from one domain. To opt them in:") > 0)
         return;
     fputc('\n', out->file);
-    output_paragraph(
-        out, 0,
-        "No service is likely to gain: none was busy, above ConsolidateAbove=%g and small enough to fit one domain.",
-        field_figure(json_array_get(groups, 0), "consolidate_above"));
+    output_paragraph(out, 0,
+                     "No service is likely to gain: none was free to move, busy, above ConsolidateAbove=%g and small "
+                     "enough to fit one domain.",
+                     field_figure(json_array_get(groups, 0), "consolidate_above"));
 }
 
 static void render_unmeasured(const Output *out, const json_t *document) {
@@ -109,6 +117,48 @@ static void render_unmeasured(const Output *out, const json_t *document) {
                            "'huddlectl explain' says what a trial needs:");
 }
 
+static void render_obstacles(const Output *out, const json_t *groups) {
+    const json_t *g;
+    size_t i, n = 0;
+
+    json_array_foreach(groups, i, g) {
+        if (flag(g, "placed"))
+            output_paragraph(out, 0, "%s is placed already, so its rates show what remains.", field_text(g, "name"));
+        else if (*field_text(g, "obstacle") != '\0')
+            output_paragraph(out, 0, "%s would be skipped: %s.", field_text(g, "name"), field_text(g, "obstacle"));
+        else
+            continue;
+        n++;
+    }
+    if (n > 0)
+        fputc('\n', out->file);
+}
+
+static void render_together(const Output *out, const json_t *set) {
+    const json_t *link;
+    size_t i;
+
+    fputc('\n', out->file);
+    json_array_foreach(json_object_get(set, "links"), i, link) {
+        const json_t *between = json_object_get(link, "between");
+        const char *by = field_text(link, "by");
+
+        output_paragraph(out, 0, "%s and %s %s.", json_string_value(json_array_get(between, 0)),
+                         json_string_value(json_array_get(between, 1)),
+                         streq(by, "tcp")           ? "are connected by TCP"
+                         : streq(by, "unix-socket") ? "are connected by a Unix socket"
+                                                    : "share memory");
+    }
+    if (!flag(set, "fits")) {
+        output_paragraph(out, 0, "Together they need %.1f CPUs, which is too much for one domain.",
+                         field_figure(set, "busy_cpus"));
+        return;
+    }
+    output_paragraph(out, 0, "Together they need %.1f CPUs, and fit one domain. To have them tried as one:",
+                     field_figure(set, "busy_cpus"));
+    fprintf(out->file, "  %s\n", field_text(set, "command"));
+}
+
 void survey_render(const Output *out, const json_t *document) {
     const json_t *groups = json_object_get(document, "groups");
     const char *problem = field_text(document, "problem");
@@ -117,6 +167,7 @@ void survey_render(const Output *out, const json_t *document) {
     if (json_array_size(groups) > 0) {
         render_table(out, groups);
         fputc('\n', out->file);
+        render_obstacles(out, groups);
     } else if (measured > 0)
         output_paragraph(out, 0,
                          "No service was busy: %.0f were watched for %.0f s. Run the survey under the usual load.",
@@ -130,6 +181,9 @@ void survey_render(const Output *out, const json_t *document) {
         render_measured(out, groups);
     else if (json_array_size(groups) > 0)
         render_unmeasured(out, document);
+
+    for (size_t i = 0; i < json_array_size(json_object_get(document, "together")); i++)
+        render_together(out, json_array_get(json_object_get(document, "together"), i));
 }
 
 /* The event loop runs meanwhile, so that the host finds a service again that restarts. */
@@ -171,6 +225,19 @@ static void await_discovery(sd_event *event, Host *host) {
         host->calls->refresh(host, clock_usec(CLOCK_MONOTONIC));
 }
 
+static void inspect(Survey *survey, sd_event *event, const char *root) {
+    _cleanup_close_ int root_fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    uint64_t until_usec = clock_usec(CLOCK_MONOTONIC) + INSPECTION_USEC;
+
+    /* Only root can see everything, and an inspection that has not would wrongly find no obstacle. */
+    if (geteuid() == 0 || !streq(root, "/"))
+        survey_inspect(survey);
+    while (survey_is_inspecting(survey) && clock_usec(CLOCK_MONOTONIC) < until_usec &&
+           sd_event_run(event, REDRAW_USEC) >= 0)
+        ;
+    survey_link(survey, root_fd);
+}
+
 static int parse_span(const Invocation *call, uint64_t *ret) {
     const char *text = invocation_option(call, "for");
     _cleanup_free_ char *error = NULL;
@@ -205,8 +272,8 @@ static int run(const Invocation *call) {
     const char *root = getenv("HUDDLE_ROOT") ?: "/";
     _cleanup_(sd_event_unrefp) sd_event *event = NULL;
     _cleanup_(config_freep) Config *config = NULL;
-    _cleanup_(linux_host_freep) Host *host = NULL;
     _cleanup_(survey_freep) Survey *survey = NULL;
+    _cleanup_(linux_host_freep) Host *host = NULL;
     _cleanup_json_ json_t *document = NULL;
     _cleanup_free_ char *error = NULL;
     uint64_t span_usec = 0;
@@ -229,6 +296,7 @@ static int run(const Invocation *call) {
     await_discovery(event, host);
     survey = survey_new(host);
     measure(survey, event, host, span_usec);
+    inspect(survey, event, root);
     document = survey_document(survey);
     invocation_print(call, document, survey_render);
     return host->problem && host->members.n == 0 ? -EOPNOTSUPP : 0;
@@ -238,8 +306,8 @@ const Verb verb_survey = {
     .name = "survey",
     .summary = "Rank busy services by what crossing sockets costs",
     .description = "Measure every service and scope for some seconds, and rank the busy ones by the share of their "
-                   "cycles that goes to fetching cache lines from other sockets. Needs no daemon and changes "
-                   "nothing.\n\nThe hardware counters need root. Without them, services are ranked by CPU use.",
+                   "cycles that goes to fetching cache lines from other sockets. Tell what each may gain, whether it fits, why it would be skipped, and which belong together. Needs no daemon and changes "
+                   "nothing.\n\nThe hardware counters and the checks need root. Without counters, services are ranked by CPU use.",
     .options = {
         { "for", "TIME", "Measure for TIME rather than 5s" },
     },

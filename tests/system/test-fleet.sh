@@ -49,11 +49,13 @@ test_a_typo_shows_and_kills_nothing() {
 }
 
 test_the_rule_for_a_fleet() {
-    local cgroup found=(/machine.slice/libpod-1a2b.scope '/machine.slice/machine-qemu\x2d1\x2ddb.scope'
-        /system.slice/docker-1a2b.scope /system.slice/nginx.service
+    local cgroup id
+    printf -v id %064d 1
+    local found=("/machine.slice/libpod-$id.scope" '/machine.slice/machine-qemu\x2d1\x2ddb.scope'
+        "/system.slice/docker-$id.scope" /system.slice/nginx.service
         /system.slice/system-postgresql.slice/postgresql@15-main.service)
     for cgroup in /system.slice /system.slice/system-postgresql.slice /machine.slice "${found[@]}" /huddled.service \
-        /system.slice/huddled.service /machine.slice/libpod-conmon-1a2b.scope /init.scope; do
+        /system.slice/huddled.service "/machine.slice/libpod-conmon-$id.scope" /init.scope; do
         add_cgroup "$cgroup"
     done
     sed -n '/^\[Group fleet\]/,/^Policy=/p' "$top_srcdir/docs/monitoring.md" >"$root/etc/huddle/huddle.conf"
