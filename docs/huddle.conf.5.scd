@@ -132,6 +132,14 @@ defaults of their own for the two rates, which *huddlectl config* shows.
 	Huddle leaves a group's pages where they are if more than this would have to
 	move, and stops a move that reaches it. Default: 32G.
 
+*TrialWindow=*_HOURS_
+	The local times at which Huddle may run trials and move pages, as up to eight
+	spans such as "Mon..Fri 22:00-06:00, Sat,Sun". A span that passes midnight
+	belongs to the day on which it begins. When the window closes, a trial or a
+	page move stops until the next one. A group whose gain is proven, or that has
+	*Policy=always*, gets its CPUs at any time. An empty window is always open.
+	Default: empty.
+
 # [EVENTS] SECTION
 
 These keys replace the hardware events that Huddle has chosen for this CPU. Each

@@ -112,6 +112,8 @@ bool admit_consider(GroupContext *g) {
         return refuse(g, STATE_IDLE, RULE_EMPTY);
     if (g->seen->starting && !context_only_advised(g))
         return refuse(g, STATE_WATCHING, RULE_STARTING);
+    if (g->seen->outside_window && !context_only_advised(g) && assignment_needs_trial_anywhere(g))
+        return refuse(g, STATE_WATCHING, RULE_OUTSIDE_WINDOW);
     return true;
 }
 
@@ -171,10 +173,19 @@ static bool must_queue(const GroupContext *g, bool needs_trial, uint64_t trials,
     return !context_only_advised(g) && (moves == 0 || (needs_trial && trials == 0));
 }
 
+/* Outside TrialWindow=, a larger domain with a proven gain is better than waiting to try the smallest. */
+static int choose_domain(const Room *room, const GroupContext *g) {
+    int smallest = room_choose(room, g, 0), domain = smallest;
+
+    while (domain != NO_DOMAIN && !context_only_advised(g) && assignment_awaits_window(g, domain))
+        domain = room_choose(room, g, g->snapshot->topology->domains.items[domain].capacity);
+    return domain == NO_DOMAIN ? smallest : domain;
+}
+
 /* `trials` and `moves` say how many more of each may start in this pass, and are counted down. */
 static void admit(Room *room, GroupContext *g, uint64_t *trials, uint64_t *moves) {
     History *h = g->history;
-    int domain = room_choose(room, g, 0);
+    int domain = choose_domain(room, g);
     GroupContext *victim = NULL;
     bool trial;
 
@@ -197,6 +208,8 @@ static void admit(Room *room, GroupContext *g, uint64_t *trials, uint64_t *moves
     trial = assignment_needs_trial(g, domain);
     if (context_only_advised(g) && g->seen->inspection->at_usec > 0)
         advise(room, g, domain);
+    else if (!context_only_advised(g) && assignment_awaits_window(g, domain))
+        wait_for(g, STATE_WATCHING, RULE_OUTSIDE_WINDOW, false);
     else if (must_queue(g, trial, *trials, *moves))
         wait_for(g, STATE_WATCHING, RULE_QUEUED, false);
     else if (inspection_is_stale(g))

@@ -93,7 +93,7 @@ static int choose_anew(Room *room, const GroupContext *g, double above) {
     room_book(room, g->history->decision.domain, -demand);
     domain = room_choose(room, g, above);
     room_book(room, g->history->decision.domain, demand);
-    return domain;
+    return domain != NO_DOMAIN && assignment_awaits_window(g, domain) ? NO_DOMAIN : domain;
 }
 
 static void move_to(Room *room, GroupContext *g, int domain, Rule rule) {
@@ -284,6 +284,8 @@ bool assignment_shrink(Room *room, GroupContext *g) {
 void assignment_review(Room *room, GroupContext *g) {
     if (!settings_allow_assignment(g))
         assignment_end(room, g, STATE_WATCHING, RULE_SETTINGS);
+    else if (g->history->decision.state == STATE_TRIAL && g->seen->outside_window)
+        assignment_end(room, g, STATE_WATCHING, RULE_OUTSIDE_WINDOW);
     else if (!g->seen->sample.populated && !is_always(g))
         assignment_end(room, g, STATE_IDLE, RULE_EMPTY);
     else if (review_room(room, g) || (may_go_back(g) && shrink(room, g)))
@@ -299,6 +301,8 @@ bool assignment_recheck(GroupContext *g) {
 
     if (h->decision.state != STATE_PLACED || is_always(g) || g->snapshot->now_usec < h->verdict.until_usec ||
         !observation_still_busy(g->seen) || h->decision.memory == MEMORY_MOVE || h->assignment.spilled_usec > 0)
+        return false;
+    if (g->seen->outside_window)
         return false;
 
     h->trial = (Trial){ .measured = load_history_has_progress(&h->recent, g->snapshot) };

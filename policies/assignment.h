@@ -31,3 +31,8 @@ bool assignment_shrink(Room *room, GroupContext *g);
 /* Whether the group would need a trial in this domain, and whether it would need one in every domain. */
 bool assignment_needs_trial(const GroupContext *g, int domain);
 bool assignment_needs_trial_anywhere(const GroupContext *g);
+
+/* Whether the domain would need a trial, which TrialWindow= does not allow now. */
+static inline bool assignment_awaits_window(const GroupContext *g, int domain) {
+    return g->seen->outside_window && assignment_needs_trial(g, domain);
+}

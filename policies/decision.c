@@ -21,6 +21,7 @@ const char *const rule_names[N_RULES] = {
     [RULE_NO_ROOM] = "no-room",
     [RULE_QUEUED] = "queued",
     [RULE_COOLING] = "cooling",
+    [RULE_OUTSIDE_WINDOW] = "outside-window",
     [RULE_ADVISED] = "advised",
     [RULE_NO_GAIN] = "no-gain",
     [RULE_LOSS] = "loss",

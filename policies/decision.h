@@ -37,6 +37,7 @@ typedef enum Rule {
     RULE_NO_ROOM,
     RULE_QUEUED,
     RULE_COOLING,
+    RULE_OUTSIDE_WINDOW,
     RULE_ADVISED,
     RULE_NO_GAIN,
     RULE_LOSS,

@@ -18,3 +18,4 @@ libhuddle_a_SOURCES += policies/topology.c policies/topology.h
 libhuddle_a_SOURCES += policies/trial.c policies/trial.h
 libhuddle_a_SOURCES += policies/trial-runner.c policies/trial-runner.h
 libhuddle_a_SOURCES += policies/verdict.c policies/verdict.h
+libhuddle_a_SOURCES += policies/window.h

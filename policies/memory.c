@@ -85,6 +85,8 @@ const char *memory_refusal(const GroupContext *g) {
 
     if (g->seen->settings->memory_placement == MEMORY_NONE)
         return "it has MemoryPlacement=none";
+    if (g->seen->outside_window)
+        return "TrialWindow= allows no page moves at this time";
     target = target_memory(g);
     if (target.total_bytes == 0)
         return "its CPUs have no local memory, or none that AllowedMemoryNodes= permits";
@@ -146,7 +148,7 @@ MemoryStep memory_decide(const GroupContext *all, const GroupContext *g, bool ma
     if (step == MEMORY_STAY)
         return g->seen->cpus_applied && may_move(all, g) ? MEMORY_MOVE : MEMORY_STAY;
     if (step == MEMORY_MOVE && !g->seen->pages_moved)
-        return MEMORY_MOVE;
+        return g->seen->outside_window ? MEMORY_STAY : MEMORY_MOVE;
     if (step != MEMORY_MOVE && g->seen->pages_strayed && !g->seen->unbound && may_move(all, g))
         return MEMORY_MOVE;
     if (!may_bind || wanted != MEMORY_AUTO || g->seen->unbound || !binding_is_safe(g, step == MEMORY_BOUND))

@@ -202,6 +202,8 @@ char *reason_why(const GroupContext *g) {
         return why_candidate(g, h->recent.remote_pki, "; other groups are being moved first");
     case RULE_COOLING:
         return xstrdup("its last placement ended early, because it ran short of CPUs or its Together= members changed");
+    case RULE_OUTSIDE_WINDOW:
+        return xstrdup("it needs a trial, and TrialWindow= allows none at this time");
     case RULE_ADVISED:
         return why_candidate(g, h->recent.remote_pki, "");
     case RULE_NO_GAIN:
@@ -290,6 +292,8 @@ char *reason_next(const GroupContext *g) {
     case RULE_OUTGROWN:
     case RULE_STARVED:
         return xasprintf("Huddle considers it again in %s", time_until(g, h->cool_until_usec).text);
+    case RULE_OUTSIDE_WINDOW:
+        return xstrdup("Huddle tries it once it is busy within TrialWindow=");
     case RULE_ADVISED:
         return xstrdup(settings->policy == POLICY_ADVISE ? "set Policy=auto to let Huddle try the move"
                                                          : "run huddled with Mode=place to let it try the move");

@@ -1,7 +1,7 @@
 /* What the administrator asked for one group. Plain data: copy it by assignment. huddle.conf(5) gives the meanings. */
 #pragma once
 
-#include "base/macro.h"
+#include "policies/window.h"
 
 typedef enum Policy {
     POLICY_OFF,
@@ -62,6 +62,7 @@ typedef struct Settings {
     double max_cpu_fill; /* 0.85 for 85% */
     double min_gain;
     uint64_t memory_move_max_bytes;
+    Window trial_window; /* the engine turns it into Observation.outside_window */
 } Settings;
 
 /* The part of [Controller] that decisions depend on. */

@@ -55,6 +55,7 @@ typedef struct Observation {
     unsigned spill_cpus;  /* the most that it had beyond its domain in that time */
     const char *obstacle; /* why the group must not be moved, as a clause; or NULL */
     bool held;            /* `huddlectl release` is in force */
+    bool outside_window;  /* TrialWindow= allows no trial and no page move now */
     bool stopping;        /* one of the group's units is stopping */
     bool starting;        /* none of the group's units has been active and populated for SustainSec= */
     bool cpus_applied;    /* the CPUs have been as last decided ever since the previous snapshot */

@@ -85,7 +85,7 @@ const Verb verb_retry = {
     .max_args = SIZE_MAX,
     .summary = "Bring a group's next trial forward",
     .description = "End the wait after a trial that showed no gain, or have a placed group's gain checked again. The "
-                   "trial starts once the group is busy enough.",
+                   "trial starts once the group is busy enough, and TrialWindow= allows.",
     .options = { { "all", NULL, "Retry every group that has a verdict" } },
     .examples = {
         { "retry app", "Try app.service again, now that its load is the usual one" },

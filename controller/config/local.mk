@@ -14,3 +14,4 @@ libhuddle_a_SOURCES += \
 	controller/config/resolve.c controller/config/resolve.h \
 	controller/config/settings-table.c controller/config/settings-table.h controller/config/settings.def \
 	controller/config/value.c controller/config/value.h
+libhuddle_a_SOURCES += controller/config/window-spec.c controller/config/window-spec.h

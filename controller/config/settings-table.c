@@ -1,4 +1,5 @@
 #include "config/settings-table.h"
+#include "config/window-spec.h"
 
 static const Option settings_options[N_SETTINGS] = {
 #define SETTING(id, ...) SETTINGS_ROW(Settings, __VA_ARGS__)

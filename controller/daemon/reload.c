@@ -71,6 +71,7 @@ static void on_configured(void *userdata, Config *config, const char *error) {
 static int read_run(void *userdata) {
     Reloader *r = userdata;
 
+    tzset(); /* for TrialWindow= */
     r->reading.fingerprint = config_fingerprint(r->root, r->file, &r->reading.n_files);
     return load(r);
 }

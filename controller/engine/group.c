@@ -1,4 +1,5 @@
 #include <math.h>
+#include <time.h>
 
 #include "engine/group.h"
 #include "policies/decide.h"
@@ -252,6 +253,19 @@ static void observe_leaves(Group *g, uint64_t now_usec) {
     }
 }
 
+/* The window of every member must be open. A simulation runs on UTC, so that it is the same everywhere. */
+static bool is_outside_window(const Group *g, const Host *host, uint64_t host_usec) {
+    time_t sec = (time_t) ((host->epoch_usec + host_usec) / USEC_PER_SEC);
+    struct tm tm;
+
+    VECTOR_FOREACH(m, g->members)
+        if (window_is_set(&(*m)->settings.trial_window) && (host->simulated ? gmtime_r : localtime_r)(&sec, &tm) &&
+            !window_is_open(&(*m)->settings.trial_window, (unsigned) (tm.tm_wday + 6) % 7,
+                            (unsigned) (60 * tm.tm_hour + tm.tm_min)))
+            return true;
+    return false;
+}
+
 void group_observe(Group *g, Host *host, bool held, bool counted, uint64_t host_usec, uint64_t now_usec) {
     _cleanup_free_ char *blocker = find_obstacle(g, host, now_usec);
     const char *obstacle = blocker;
@@ -272,6 +286,7 @@ void group_observe(Group *g, Host *host, bool held, bool counted, uint64_t host_
         g->seen.obstacle = g->shown_obstacle;
     }
     g->seen.held = held;
+    g->seen.outside_window = is_outside_window(g, host, host_usec);
     g->seen.unbound = now_usec < g->unbound_until_usec;
     g->seen.pages_moved = g->pages_moved;
     g->seen.pages_strayed = g->pages_strayed;

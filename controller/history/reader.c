@@ -417,6 +417,7 @@ static void add_to_frame(HistoryReader *r, StoredGroup *stored, uint64_t span_us
 
     seen.sample.span_usec = span_usec;
     seen.sample.populated = seen.cpus_applied = seen.pages_moved = true;
+    seen.outside_window = g->decision.rule == RULE_OUTSIDE_WINDOW;
     seen.held = g->decision.state == STATE_HELD;
     if (g->decision.state == STATE_SKIPPED)
         seen.obstacle = stored->reason ?: "it was skipped";

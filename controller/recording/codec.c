@@ -41,7 +41,7 @@ static const Field sample_fields[] = {
 
 const Field observation_fields[] = {
     STRUCT(Observation, sample, sample_fields), PLAIN(Observation, held), NAMED("cpus_settled", Observation, cpus_applied),
-    PLAIN(Observation, pages_moved), PLAIN(Observation, stopping),
+    PLAIN(Observation, outside_window), PLAIN(Observation, pages_moved), PLAIN(Observation, stopping),
     PLAIN(Observation, unbound), PLAIN(Observation, starting), PLAIN(Observation, pages_strayed),
     PLAIN(Observation, spilled), PLAIN(Observation, spill_cpus), { 0 },
 };

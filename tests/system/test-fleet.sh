@@ -60,7 +60,7 @@ test_the_rule_for_a_fleet() {
     done
     sed -n '/^\[Group fleet\]/,/^Policy=/p' "$top_srcdir/docs/monitoring.md" >"$root/etc/huddle/huddle.conf"
     start_daemon
-    eventually status_is '.groups != []'
+    eventually status_is ".groups | length >= ${#found[@]}"
     diff <(huddlectl status --json | jq -r '.groups[].cgroup' | sort) <(printf '%s\n' "${found[@]}")
     stop_daemon
 }

@@ -1,5 +1,6 @@
 #include "config/option.h"
 #include "config/value.h"
+#include "config/window-spec.h"
 #include "policies/settings.h"
 #include "test.h"
 
@@ -163,11 +164,50 @@ static void test_printed_values_read_back(_unused_ void **state) {
     }
 }
 
+static void test_windows(_unused_ void **state) {
+    static const Option option = { "A", "Window", &type_window, .size = sizeof(Window) };
+    static const struct {
+        const char *text, *printed; /* NULL if it is refused */
+        const char *open;           /* at 23:00 on Friday, 05:59 and 06:00 on Saturday, and 01:00 on Monday */
+    } cases[] = {
+        { "", "", "yyyy" },
+        { "2:00 - 6:00", "02:00-06:00", "nynn" },
+        { "22:00..06:00", "22:00-06:00", "yyny" },
+        { "mon-FRIDAY 22:00-06:00", "Mon..Fri 22:00-06:00", "yynn" },
+        { "Sat, Sun", "Sat..Sun 00:00-24:00", "nyyn" },
+        { "Sat..Mon 23:00-02:00, Wed,Fri 23:00-24:00", "Mon,Sat..Sun 23:00-02:00, Wed,Fri 23:00-24:00", "ynny" },
+        { "2-6", NULL, NULL },
+        { "02:00", NULL, NULL },
+        { "02:00-02:00", NULL, NULL },
+        { "25:00-26:00", NULL, NULL },
+        { "02:60-03:00", NULL, NULL },
+        { "Mo 02:00-03:00", NULL, NULL },
+        { "night", NULL, NULL },
+        { "02:00-03:00 UTC", NULL, NULL },
+    };
+    static const unsigned moments[][2] = { { 4, 1380 }, { 5, 359 }, { 5, 360 }, { 0, 60 } };
+
+    ARRAY_FOREACH(c, cases) {
+        _cleanup_free_ char *error = NULL, *printed = NULL;
+        Window window = { 0 };
+
+        assert_int_equal(option_parse(&option, c->text, &window, &error), c->printed ? 0 : -EINVAL);
+        if (!c->printed)
+            continue;
+        printed = option_format(&option, &window);
+        assert_string_equal(printed, c->printed);
+        assert_int_equal(option_parse(&option, printed, &window, &error), 0);
+        for (size_t i = 0; i < ELEMENTSOF(moments); i++)
+            assert_int_equal(window_is_open(&window, moments[i][0], moments[i][1]), c->open[i] == 'y');
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_accepted),
         cmocka_unit_test(test_units),
         cmocka_unit_test(test_refused),
+        cmocka_unit_test(test_windows),
         cmocka_unit_test(test_printed_values_read_back),
     };
 
