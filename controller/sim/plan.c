@@ -1,9 +1,16 @@
+#include <math.h>
+
 #include "sim/plan.h"
 
 #define FREE 0    /* the index of the option to leave a group unconfined */
 #define MOMENTS 4 /* how many points in time represent an epoch */
 #define PASSES_MAX 4
 #define WORTHWHILE 1e-4 /* the least relative rise in the host's score that justifies a move */
+
+/* Judging a move means solving the whole host, so trying every group in every epoch takes quadratic time. With more
+ * groups than EXHAUSTIVE_MAX, similar ones are moved in BUNDLES, and then only that many single ones, in turns. */
+#define EXHAUSTIVE_MAX 64U
+#define BUNDLES 32U
 
 /* One workload's part in the plan. */
 typedef struct Slot {
@@ -13,6 +20,7 @@ typedef struct Slot {
     Pool **pools;     /* for each option; NULL where it would have no CPU */
     Demand moments[MOMENTS];
     Yield unplaced[MOMENTS];
+    double node_bytes[NODES_MAX]; /* its part of Plan.node_bytes */
 } Slot;
 
 struct Plan {
@@ -24,7 +32,15 @@ struct Plan {
     Slot *slots;
     size_t n;
     bool searched;
+    double node_bytes[NODES_MAX]; /* what the jobs' memory takes of each node */
+    size_t next_single;           /* the turn of the next group to be moved by itself */
 };
+
+/* A group that may be moved, and what sorts it among similar ones. */
+typedef struct Movable {
+    size_t group, option;
+    double gain;
+} Movable;
 
 static bool is_new_option(const Plan *p, const Domain *d) {
     VECTOR_FOREACH(option, p->options)
@@ -92,8 +108,11 @@ static void apply_slot(Plan *p, size_t i) {
     double share = nodes != 0 ? 1.0 / __builtin_popcountll(nodes) : 0;
 
     job->pool = slot->pools[slot->option] ? slot->pools[slot->option] : slot->pools[FREE];
-    for (unsigned n = 0; n < p->model->layout->n_nodes; n++)
+    for (unsigned n = 0; n < p->model->layout->n_nodes; n++) {
         job->memory[n] = nodes != 0 ? share * node_bit(nodes, n) : p->world->model->jobs[i].memory[n];
+        p->node_bytes[n] += p->world->processes[i].bytes * job->memory[n] - slot->node_bytes[n];
+        slot->node_bytes[n] = p->world->processes[i].bytes * job->memory[n];
+    }
 }
 
 static void follow_world(Plan *p) {
@@ -123,9 +142,7 @@ static bool pages_may_follow(const Plan *p, size_t i, size_t option) {
         if (!node_bit(nodes, n))
             continue;
         outside -= bytes * p->world->model->jobs[i].memory[n];
-        room += memory->total[n];
-        for (size_t j = 0; j < p->n; j++)
-            room -= j == i ? 0 : p->world->processes[j].bytes * p->model->jobs[j].memory[n];
+        room += memory->total[n] - round(p->node_bytes[n] - p->slots[i].node_bytes[n]);
     }
     return bytes <= room && outside <= (double) w->settings.memory_move_max_bytes;
 }
@@ -279,11 +296,90 @@ static bool improve_group(Plan *p, size_t group, double *score) {
     return best != before;
 }
 
+/* Gives all of a bundle one option, or with SIZE_MAX each its own again. */
+static void choose_bundle(Plan *p, const Movable *bundle, size_t n, size_t option) {
+    for (const Movable *m = bundle; m < bundle + n; m++)
+        choose(p, m->group, option != SIZE_MAX && p->slots[m->group].pools[option] ? option : m->option);
+}
+
+/* As improve_group(). */
+static bool improve_bundle(Plan *p, Movable *bundle, size_t n, double *score) {
+    size_t best = SIZE_MAX, k = busy_moment(p, bundle->group) % MOMENTS;
+    double moment_score = evaluate_moment(p, k);
+
+    for (size_t i = 0; i < n; i++)
+        bundle[i].option = p->slots[bundle[i].group].option;
+
+    for (size_t o = 0; o < p->options.n; o++) {
+        double candidate;
+
+        choose_bundle(p, bundle, n, o);
+        candidate = evaluate_moment(p, k) > moment_score * (1 + WORTHWHILE) ? evaluate(p) : 0;
+        if (candidate > *score * (1 + WORTHWHILE)) {
+            *score = candidate;
+            best = o;
+        }
+    }
+    choose_bundle(p, bundle, n, best);
+    return best != SIZE_MAX;
+}
+
+static int compare_movables(const void *a, const void *b) {
+    const Movable *x = a, *y = b;
+
+    return x->gain != y->gain ? (x->gain > y->gain ? -1 : 1) : (x->group > y->group) - (x->group < y->group);
+}
+
+/* By what each gains when all are dealt out to the domains of one kind. */
+static void sort_by_gain(Plan *p, Movable *all, size_t n) {
+    size_t n_alike = 0;
+
+    while (1 + n_alike < p->options.n && p->options.items[1 + n_alike]->kind == p->options.items[1]->kind)
+        n_alike++;
+    for (size_t i = 0; i < n && n_alike > 0; i++) {
+        all[i].option = p->slots[all[i].group].option;
+        choose_bundle(p, &all[i], 1, 1 + i % n_alike);
+    }
+
+    try_moment(p, 0);
+    for (Movable *m = all; m < all + n; m++) {
+        Yield placed = yield_of(p, m->group);
+
+        m->gain = yield_ratio(workload(p, m->group), &placed, &p->slots[m->group].unplaced[0]);
+    }
+    choose_bundle(p, all, n, SIZE_MAX);
+    qsort(all, n, sizeof(*all), compare_movables);
+}
+
+static double climb_in_bundles(Plan *p, Movable *all, size_t n) {
+    size_t n_unimproved = 0;
+    double score;
+
+    sort_by_gain(p, all, n);
+    score = evaluate(p);
+    for (size_t turn = 0; turn / BUNDLES < PASSES_MAX && n_unimproved < BUNDLES; turn++) {
+        size_t first = turn % BUNDLES * n / BUNDLES, end = (turn % BUNDLES + 1) * n / BUNDLES;
+
+        n_unimproved = improve_bundle(p, all + first, end - first, &score) ? 1 : n_unimproved + 1;
+    }
+    for (size_t turn = 0; turn < EXHAUSTIVE_MAX; turn++)
+        (void) improve_group(p, all[p->next_single++ % n].group, &score);
+    return score;
+}
+
 /* Hill climbing: improves one group after another until none moves, and returns the score. */
 static double climb(Plan *p) {
-    double score = evaluate(p);
-    size_t n_unimproved = 0;
+    _cleanup_free_ Movable *movables = xcalloc(p->n, sizeof(*movables));
+    size_t n_movables = 0, n_unimproved = 0;
+    double score;
 
+    for (size_t i = 0; i < p->n; i++)
+        if (workload(p, i)->group == i && is_movable(workload(p, i)))
+            movables[n_movables++] = (Movable){ .group = i };
+    if (n_movables > EXHAUSTIVE_MAX)
+        return climb_in_bundles(p, movables, n_movables);
+
+    score = evaluate(p);
     for (size_t turn = 0; turn < PASSES_MAX * p->n && n_unimproved < p->n; turn++) {
         size_t i = turn % p->n;
         bool candidate = workload(p, i)->group == i && is_movable(workload(p, i));
