@@ -95,7 +95,8 @@ defaults of their own for the two rates, which *huddlectl config* shows.
 
 *ConsolidateAbove=*_NUMBER_
 	Huddle tries a move when a group fetches more cache lines than this from
-	another socket, per 1,000 instructions. Default: 0.25.
+	another socket, per 1,000 instructions. Unless you set this key, it also tries
+	a group whose lower rate promises a gain near *MinGain=*. Default: 0.25.
 
 *SustainSec=*_TIME_
 	How long a rate must hold before Huddle acts, and how long a unit must have
@@ -127,6 +128,10 @@ defaults of their own for the two rates, which *huddlectl config* shows.
 *MinGain=*_PERCENT_
 	Huddle undoes a move that gains less than this, from 0% to 10000%.
 	Default: 3%.
+
+*MaxLatencyLoss=*_PERCENT_
+	Huddle undoes a move that raises the 99th percentile of *LatencyMetric=* by
+	more than this, whatever the move gains, from 0% to 10000%. Default: 5%.
 
 *MemoryMoveMax=*_SIZE_
 	Huddle leaves a group's pages where they are if more than this would have to
@@ -226,8 +231,28 @@ use it to amend the section, which keeps its place in the order.
 
 	Update the file about once a second, best by renaming a new one over it, since
 	Huddle goes by its modification times. A count that goes back is ignored.
-	Three missed updates count as no work. *huddlectl explain* says why a file
-	gives no reading.
+	After three missed updates the file gives no reading, and *huddlectl explain*
+	says why. If updates are over 5 seconds apart, trials go by instructions, or
+	take longer on a host without counters.
+
+*MetricsURL=*_URL_
+	A Prometheus endpoint, by HTTP or HTTPS, from which to read the next two keys.
+	It is fetched once an interval around a trial, and otherwise every 10 seconds.
+	It must answer within 10 seconds with at most 16M of text, without a redirect,
+	a password or a link-local address. Default: empty.
+
+*ProgressMetric=*_METRIC_
+	A counter of work done, which serves as *ProgressFile=* does and excludes it.
+	Select series as in Prometheus, with =, !=, =~ and !~, as in
+	requests_total{code=~"2.."}. Patterns are POSIX extended regular expressions.
+	All matching series are added up. Default: empty.
+
+*LatencyMetric=*_METRIC_
+	A histogram of latencies, selected in the same way. Summaries and native
+	histograms do not work. A trial takes the 99th percentile of each update, and
+	compares the means of those. The percentile is interpolated within its bucket,
+	so the buckets must be fine around it and reach beyond it. No trial runs while
+	this gives no reading. Default: empty.
 
 # ANNOTATIONS
 

@@ -90,6 +90,10 @@ files. It runs in _-.slice_ with *MemoryMin=* and *MemorySwapMax=0*, so that it
 keeps working when memory is short. *systemctl cat huddled* gives the reason for
 each setting.
 
+The daemon never fetches a *MetricsURL=* itself. For each group that has one,
+*huddle-scrape.socket* starts an instance of *huddle-scrape@.service*. That runs
+as a dynamic user without capabilities, and hands back only a few numbers.
+
 # ENVIRONMENT
 
 *HUDDLE_EVENT_TABLE*

@@ -83,6 +83,8 @@ static bool consider_signal(GroupContext *g) {
         h->decision.inspect = g->seen->inspection->at_usec == 0;
         return false;
     }
+    if (trial_lacks_latency(g->seen) && assignment_needs_trial_anywhere(g) && !context_only_advised(g))
+        return refuse(g, STATE_UNKNOWN, RULE_NO_READING);
     return true;
 }
 
@@ -90,7 +92,7 @@ bool admit_consider(GroupContext *g) {
     History *h = g->history;
     bool always = g->seen->settings->policy == POLICY_ALWAYS;
 
-    trial_prepare(&h->trial, g->seen, h->recent.hot_usec > 0, load_history_has_progress(&h->recent, g->snapshot));
+    trial_prepare(&h->trial, g->seen, h->recent.hot_usec > 0, trial_runner_measures(g));
 
     if (g->seen->held)
         return refuse(g, STATE_HELD, RULE_HELD);
@@ -154,6 +156,11 @@ static GroupContext *find_victim(Room *room, const GroupContext *g, int *ret_dom
     return victim;
 }
 
+/* A group that has outgrown a domain before it proved any gain would likely do so again. */
+static bool may_evict(const History *h) {
+    return !h->has_outgrown || h->verdict.outcome == OUTCOME_GAIN;
+}
+
 static void wait_for(GroupContext *g, State state, Rule rule, bool inspect) {
     decide_unconfined(g, state, rule);
     g->history->decision.inspect = inspect;
@@ -196,7 +203,7 @@ static void admit(Room *room, GroupContext *g, uint64_t *trials, uint64_t *moves
         bool restricted =
             inspection->at_usec > 0 && !hwloc_bitmap_isincluded(g->snapshot->topology->cpus, inspection->allowed_cpus);
 
-        if (largest >= load_history_demand(&h->recent) && !context_only_advised(g))
+        if (largest >= load_history_demand(&h->recent) && !context_only_advised(g) && may_evict(h))
             victim = find_victim(room, g, &domain);
         if (!victim) {
             wait_for(g, largest > 0 ? STATE_WATCHING : STATE_SKIPPED, largest > 0 ? RULE_NO_ROOM : RULE_NO_DOMAIN,
@@ -214,9 +221,12 @@ static void admit(Room *room, GroupContext *g, uint64_t *trials, uint64_t *moves
         wait_for(g, STATE_WATCHING, RULE_QUEUED, false);
     else if (inspection_is_stale(g))
         wait_for(g, STATE_WATCHING, RULE_INSPECTING, true);
-    else if (trial && !trial_is_prepared(&h->trial))
+    else if (trial && !trial_runner_is_prepared(g))
         wait_for(g, STATE_WATCHING, RULE_SUSTAINING, false);
-    else {
+    else if (trial && trial_runner_must_wait(room, g, domain)) {
+        wait_for(g, STATE_WATCHING, RULE_QUEUED, false);
+        --*trials;
+    } else {
         if (victim)
             assignment_end(room, victim, STATE_WATCHING, RULE_EVICTED);
         assignment_begin(room, g, domain);

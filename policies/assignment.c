@@ -8,12 +8,17 @@
 #define OUTGROWN_USEC (3 * USEC_PER_SEC)
 
 /* A group has outgrown its domain too once it has spent this much longer spilling than at home. A trial gives up
- * sooner, since it would compare little but two ways of being free. */
+ * sooner, since it would compare little but two ways of being free. One in which the group has already fitted for a
+ * period waits out a burst. */
 #define SPILLED_USEC (2 * USEC_PER_MINUTE)
 #define TRIAL_SPILLED_USEC (5 * USEC_PER_SEC)
+#define TRIAL_BURST_USEC (30 * USEC_PER_SEC)
 
 /* Choosing a domain is expensive, so a placed group looks for a smaller one only in one pass of this many. */
 #define SHRINK_PASSES 16U
+
+/* A cache line transfer within an L3 cache costs about a fifth of one between two, so a move there saves the rest. */
+#define L3_SAVED_SHARE 0.8
 
 /* A group is starved once its share of time spent waiting for CPUs has been this much higher than before the move, for
  * this long. */
@@ -102,7 +107,7 @@ static void move_to(Room *room, GroupContext *g, int domain, Rule rule) {
 
     room_book(room, h->decision.domain, -load_history_demand(&h->recent));
     h->recent.remote_pki = h->decision.state == STATE_TRIAL ? h->trial.free_pki : h->verdict.remote_pki;
-    h->trial = (Trial){ .measured = load_history_has_progress(&h->recent, g->snapshot) };
+    h->trial = (Trial){ .measured = trial_runner_measures(g) };
     assignment_begin(room, g, domain);
     h->assignment.free_waiting = free_waiting;
     h->assignment.grown = rule == RULE_GROWN;
@@ -136,8 +141,16 @@ static bool shrink(Room *room, GroupContext *g) {
 
     if (domain == NO_DOMAIN || !domain_is_smaller(&g->snapshot->topology->domains.items[domain], context_domain(g)))
         return false;
+    if (assignment_needs_trial(g, domain) && trial_runner_must_wait(room, g, domain))
+        return false;
     move_to(room, g, domain, RULE_SHRUNK);
     return true;
+}
+
+static uint64_t most_spilled_usec(const History *h) {
+    if (h->decision.state != STATE_TRIAL)
+        return SPILLED_USEC;
+    return trial_has_fitted(&h->trial) ? TRIAL_BURST_USEC : TRIAL_SPILLED_USEC;
 }
 
 /* Returns whether the group has spilled for too long. */
@@ -147,7 +160,7 @@ static bool count_spilling(GroupContext *g) {
 
     if (g->history->decision.confine)
         assignment->spilled_usec = (uint64_t) CLAMP((double) assignment->spilled_usec + added_usec, 0, SPILLED_USEC);
-    return assignment->spilled_usec >= (g->history->decision.state == STATE_TRIAL ? TRIAL_SPILLED_USEC : SPILLED_USEC);
+    return assignment->spilled_usec >= most_spilled_usec(g->history);
 }
 
 /* Moves or frees a group that has run short of CPUs, and returns true if so. */
@@ -182,12 +195,13 @@ static bool review_room(Room *room, GroupContext *g) {
 }
 
 /* Some CPUs, such as EPYC, count no transfers within Signal.boundary. A group that is confined there shows a rate of
- * zero whether or not its threads still share memory. */
+ * zero whether or not its threads still share memory. Zen 1 and 2 do so in any domain, once its memory is local. */
 static bool sharing_has_ended(const GroupContext *g) {
     const Signal *signal = &g->snapshot->signal;
     const LoadHistory *recent = &g->history->recent;
 
-    return recent->quiet_usec > 0 && recent->quiet_usec >= g->seen->settings->sustain_usec &&
+    return !signal->needs_remote_home && recent->quiet_usec > 0 &&
+           recent->quiet_usec >= g->seen->settings->sustain_usec &&
            (signal->counted[EVENT_LOCAL] ||
             !topology_within(g->snapshot->topology, context_domain(g), signal->boundary));
 }
@@ -206,6 +220,9 @@ static void review_trial(Room *room, GroupContext *g) {
     }
 
     Decision ending = trial_runner_continue(room, g);
+    /* Readings that fail only while the group is confined would otherwise move it to and fro for ever. */
+    if (ending.rule == RULE_NO_READING)
+        assignment_cool_down(h, g->snapshot->now_usec);
     if (!decision_has_domain(&ending))
         assignment_end(room, g, ending.state, ending.rule);
     else if (ending.state == STATE_PLACED && ending.memory == MEMORY_STAY)
@@ -262,6 +279,14 @@ static bool may_go_back(const GroupContext *g) {
            g->snapshot->now_usec >= h->cool_until_usec;
 }
 
+/* Transfers that still cross the counters' boundary would cease in a smaller domain, and a server would need less CPU
+ * time there. Only a trial can tell, and spilling limits what a false hope costs. */
+static bool may_hope_to_save(const GroupContext *g) {
+    const History *h = g->history;
+
+    return !is_always(g) && (!h->has_outgrown || h->verdict.of_cpu_time) && !trial_runner_spread_shows(g);
+}
+
 /* The smaller domain has to hold the recent peak too, or a load near its size would move to and fro. */
 bool assignment_shrink(Room *room, GroupContext *g) {
     History *h = g->history;
@@ -272,6 +297,9 @@ bool assignment_shrink(Room *room, GroupContext *g) {
         h->recent.idle_usec > 0 || (pass + (uint64_t) (g - room->groups)) % SHRINK_PASSES != 0 ||
         now_usec < h->cool_until_usec || now_usec - h->assignment.since_usec < g->seen->settings->dwell_usec)
         return false;
+
+    if (may_hope_to_save(g))
+        extra = (usual + extra / 2) * (1 - L3_SAVED_SHARE * h->recent.cycles_lost) - usual;
 
     room_book(room, h->decision.domain, extra);
     h->recent.usual += extra;
@@ -296,16 +324,17 @@ void assignment_review(Room *room, GroupContext *g) {
         review_placed(room, g);
 }
 
-bool assignment_recheck(GroupContext *g) {
+bool assignment_recheck(const Room *room, GroupContext *g) {
     History *h = g->history;
 
     if (h->decision.state != STATE_PLACED || is_always(g) || g->snapshot->now_usec < h->verdict.until_usec ||
-        !observation_still_busy(g->seen) || h->decision.memory == MEMORY_MOVE || h->assignment.spilled_usec > 0)
+        !observation_still_busy(g->seen) || trial_lacks_latency(g->seen) || h->decision.memory == MEMORY_MOVE ||
+        h->assignment.spilled_usec > 0 || trial_runner_must_wait(room, g, h->decision.domain))
         return false;
     if (g->seen->outside_window)
         return false;
 
-    h->trial = (Trial){ .measured = load_history_has_progress(&h->recent, g->snapshot) };
+    h->trial = (Trial){ .measured = trial_runner_measures(g) };
     trial_runner_begin(g, RULE_RECHECK, h->verdict.remote_pki);
     return true;
 }

@@ -22,7 +22,7 @@ void assignment_cool_down(History *h, uint64_t now_usec);
 void assignment_review(Room *room, GroupContext *g);
 
 /* Starts a new trial of a placed group whose verdict is due to be checked. Returns whether a trial started. */
-bool assignment_recheck(GroupContext *g);
+bool assignment_recheck(const Room *room, GroupContext *g);
 
 /* Moves a placed group that can spill to a smaller domain, if its own was chosen during a peak that has passed. Returns
  * whether the group moved, which may have started a trial. */

@@ -8,79 +8,116 @@
 /* A period without any work counts as this much, because log(0) is not finite. */
 #define WORK_FLOOR 1e-9
 
-/* Adds two sums of `n` and `m` samples. Samples whose figure is unknown count as the mean of the others. */
-static double add_known(double sum, double n, double part, double m) {
+/* Adds a sample to a sum of `n`. Samples whose figure is unknown count as the mean of the others. */
+static double add_known(double sum, double n, double value) {
     if (n == 0 || isnan(sum))
-        return part * (n + m) / m;
-    return isnan(part) ? sum * (n + m) / n : sum + part;
+        return value * (n + 1);
+    return isnan(value) ? sum * (n + 1) / n : sum + value;
 }
 
-void tally_add(Tally *t, double work, double cpus, double waiting) {
-    t->waiting = add_known(t->waiting, t->n, waiting, 1);
+void tally_add(Tally *t, double work, double cpus, double waiting, double latency) {
+    t->waiting = add_known(t->waiting, t->n, waiting);
     t->n++;
     t->work += work;
     t->work_squares += work * work;
     t->cpus += cpus;
     t->cpu_squares += cpus * cpus;
     t->products += work * cpus;
+    t->latency += latency;
 }
 
 void tally_fade(Tally *t) {
     *t = (Tally){ t->n / 2,           t->work / 2,     t->work_squares / 2, t->cpus / 2,
-                  t->cpu_squares / 2, t->products / 2, t->waiting / 2 };
+                  t->cpu_squares / 2, t->products / 2, t->waiting / 2,      t->latency / 2 };
 }
 
-/* `variance` is that of one sample, relative to the mean. */
-static void series_add(Series *s, double n, double mean, double variance) {
-    double value = log(mean);
-
-    s->sum += n * value;
-    s->squares += n * value * value;
-    s->noise += n * MAX(variance, NOISE_FLOOR * NOISE_FLOOR);
+static double mean_work(const Tally *t) {
+    return MAX(t->work / t->n, WORK_FLOOR);
 }
 
-void arm_add(Arm *arm, const Tally *p) {
-    double work = MAX(p->work / p->n, WORK_FLOOR), ratio = work * p->n / p->cpus;
-    double scale = (p->n - 1) * work * work;
-
-    arm->periods++;
-    arm->waiting = add_known(arm->waiting, arm->n, p->waiting, p->n);
-    arm->n += p->n;
-    series_add(&arm->throughput, p->n, work, (p->work_squares - p->n * work * work) / scale);
-    /* The variance of a ratio: work that rose and fell in step with CPU time does not count as scatter. */
-    series_add(&arm->efficiency, p->n, ratio,
-               (p->work_squares - 2 * ratio * p->products + ratio * ratio * p->cpu_squares) / scale);
+double tally_efficiency(const Tally *t) {
+    return log(mean_work(t) * t->n / t->cpus);
 }
 
-static double series_squared_deviations(const Series *s, const Arm *arm) {
-    return s->squares - s->sum * s->sum / arm->n;
+/* The variance of the logarithm of a period's mean, from the sum of the squared deviations of its samples. */
+static double mean_variance(const Tally *t, double deviations) {
+    return MAX(deviations / ((t->n - 1) * mean_work(t) * mean_work(t)), NOISE_FLOOR * NOISE_FLOOR) / t->n;
 }
 
-/* The factors of the form 1 + k / (degrees of freedom) approximate Student's t distribution, since a deviation that is
- * estimated from few samples or periods is itself uncertain. */
-static Estimate series_compare(const Series *a, const Arm *arm_a, const Series *b, const Arm *arm_b) {
-    double periods = arm_a->periods + arm_b->periods, n = arm_a->n + arm_b->n;
-    double scatter = sqrt((a->noise + b->noise) / n) * (1 + 2 / (n - periods));
-
-    /* When the load drifts, the periods of one arm differ by more than the scatter within them explains. The larger
-     * estimate is used. */
-    if (periods > 2) {
-        double deviations = MAX(series_squared_deviations(a, arm_a) + series_squared_deviations(b, arm_b), 0);
-
-        scatter = MAX(scatter, sqrt(deviations / (periods - 2)) * (1 + 1 / (periods - 2)));
-    }
-
-    return (Estimate){
-        .value = b->sum / arm_b->n - a->sum / arm_a->n,
-        .error = scatter * sqrt(1 / arm_a->n + 1 / arm_b->n),
-    };
+static double throughput_variance(const Tally *t) {
+    return mean_variance(t, t->work_squares - t->work * t->work / t->n);
 }
 
-Comparison arms_compare(const Arm *unplaced, const Arm *placed) {
-    return (Comparison){
-        .throughput = series_compare(&unplaced->throughput, unplaced, &placed->throughput, placed),
-        .efficiency = series_compare(&unplaced->efficiency, unplaced, &placed->efficiency, placed),
-        .waiting = placed->waiting / placed->n - unplaced->waiting / unplaced->n,
-        .periods = (unsigned) (unplaced->periods + placed->periods),
+/* The variance of a ratio: work that rose and fell in step with CPU time does not count as scatter. */
+static double efficiency_variance(const Tally *t) {
+    double ratio = t->work / t->cpus;
+
+    return mean_variance(t, t->work_squares - 2 * ratio * t->products + ratio * ratio * t->cpu_squares);
+}
+
+void series_add(Series *s, double value, double variance) {
+    if (isnan(value))
+        return;
+    s->n++;
+    s->sum += value;
+    s->squares += value * value;
+    s->noise += variance;
+}
+
+static double squared_deviations(const Series *s) {
+    return s->n > 0 ? MAX(s->squares - s->sum * s->sum / s->n, 0) : 0;
+}
+
+/* The standard deviation of one value. Noise that lasts, and cycles, make the values differ by more than the scatter
+ * within the periods explains, and a few values may also agree by chance. So the larger estimate is used. The factor
+ * approximates Student's t distribution, since a deviation that is estimated from few values is itself uncertain. */
+static double deviation(const Series *s) {
+    double freedom = MAX(s->n - 1, 0.5);
+
+    return sqrt(MAX(squared_deviations(s) / freedom, s->noise / s->n)) * (1 + 1 / freedom);
+}
+
+Estimate series_estimate(const Series *s) {
+    return s->n > 0 ? (Estimate){ s->sum / s->n, deviation(s) / sqrt(s->n) } : (Estimate){ 0, INFINITY };
+}
+
+double estimate_uncertainty(Estimate e) {
+    return isfinite(e.error) ? exp(e.value) * 2 * e.error : 0;
+}
+
+double series_surprise(const Series *earlier, const Series *recent) {
+    double scatter;
+
+    if (earlier->n == 0 || recent->n == 0)
+        return 0;
+    scatter = sqrt(MAX(squared_deviations(earlier), earlier->noise) / earlier->n);
+    return (recent->sum / recent->n - earlier->sum / earlier->n) /
+           (MAX(scatter, NOISE_FLOOR) * sqrt(1 / earlier->n + 1 / recent->n));
+}
+
+void evidence_add_pair(Evidence *e, const Tally *unplaced, const Tally *placed) {
+    series_add(&e->throughput, log(mean_work(placed) / mean_work(unplaced)),
+               throughput_variance(placed) + throughput_variance(unplaced));
+    series_add(&e->efficiency, tally_efficiency(placed) - tally_efficiency(unplaced),
+               efficiency_variance(placed) + efficiency_variance(unplaced));
+    series_add(&e->waiting, placed->waiting / placed->n - unplaced->waiting / unplaced->n, 0);
+    if (placed->latency > 0 && unplaced->latency > 0)
+        series_add(&e->latency, log(placed->latency / placed->n * unplaced->n / unplaced->latency),
+                   NOISE_FLOOR * NOISE_FLOOR);
+}
+
+static Series series_merge(const Series *earlier, double most, const Series *recent) {
+    double weight = earlier->n > most ? most / earlier->n : 1;
+
+    return (Series){ weight * earlier->n + recent->n, weight * earlier->sum + recent->sum,
+                     weight * earlier->squares + recent->squares, weight * earlier->noise + recent->noise };
+}
+
+Evidence evidence_merge(const Evidence *earlier, double most_pairs, const Evidence *recent) {
+    return (Evidence){
+        .throughput = series_merge(&earlier->throughput, most_pairs, &recent->throughput),
+        .efficiency = series_merge(&earlier->efficiency, most_pairs, &recent->efficiency),
+        .waiting = series_merge(&earlier->waiting, most_pairs, &recent->waiting),
+        .latency = series_merge(&earlier->latency, most_pairs, &recent->latency),
     };
 }

@@ -1,5 +1,5 @@
-/* The statistics of a trial: how placed periods compare with free (unconfined) ones, and how certain the difference
- * is. */
+/* The statistics of a trial. Each pair of adjacent periods, one free (unconfined) and one placed, gives one difference.
+ * The mean of the differences is the effect of the move, and their scatter tells how certain that is. */
 #pragma once
 
 #include "base/macro.h"
@@ -10,42 +10,65 @@ typedef struct Tally {
     /* The sums of work per second and its square, of CPUs in use and its square, and of work times CPUs. */
     double work, work_squares, cpus, cpu_squares, products;
     double waiting; /* the sum of sample_waiting() */
+    double latency; /* the sum of Sample.latency; 0 without LatencyMetric= */
 } Tally;
 
-/* The logarithm of one figure over several periods, each weighted by its samples. */
+/* One figure, with a value for each pair or period. */
 typedef struct Series {
-    /* The weighted sums of the logarithm of each period's mean, and of the square of that logarithm. */
-    double sum, squares;
-    double noise; /* the variance of `sum` that the scatter within the periods accounts for */
+    double n, sum, squares; /* the number of values, their sum, and the sum of their squares */
+    double noise;           /* the sum of the variances that the scatter within the periods accounts for */
 } Series;
 
-/* One arm of the experiment: all free periods, or all placed ones. */
-typedef struct Arm {
-    double periods, n; /* the numbers of periods and of samples */
-    double waiting;    /* the sum of sample_waiting() */
-    Series throughput; /* work per second */
-    Series efficiency; /* work per CPU second */
-} Arm;
-
-/* log(placed / free) and its standard error. */
+/* The mean of a series, and its standard error. */
 typedef struct Estimate {
     double value, error;
 } Estimate;
 
-typedef struct Comparison {
-    Estimate throughput, efficiency;
-    double waiting;   /* the share of time spent waiting for CPUs: placed minus free */
-    unsigned periods; /* in both arms together */
-} Comparison;
+/* What some pairs showed. A verdict keeps this, so that a later trial can add to it. */
+typedef struct Evidence {
+    Series throughput; /* log(placed / free) of work per second */
+    Series efficiency; /* the same of work per CPU second */
+    Series waiting;    /* the share of time spent waiting for CPUs: placed minus free */
+    Series latency;    /* log(placed / free) of the 99th percentile; empty without LatencyMetric= */
+} Evidence;
 
-/* Adds one sample: work per second, CPUs in use, and the share of the time spent waiting for a CPU. */
-void tally_add(Tally *t, double work, double cpus, double waiting);
+/* Adds one sample: work per second, CPUs in use, the share of the time spent waiting for a CPU, and the latency. */
+void tally_add(Tally *t, double work, double cpus, double waiting, double latency);
 
 /* Halves the weight of the samples so far, so that later ones count for more. */
 void tally_fade(Tally *t);
 
-/* Adds a period of at least two samples. */
-void arm_add(Arm *arm, const Tally *period);
+/* The logarithm of a period's work per CPU second. */
+double tally_efficiency(const Tally *t);
 
-/* Each arm must hold a period. */
-Comparison arms_compare(const Arm *unplaced, const Arm *placed);
+/* A value that is NaN is left out. */
+void series_add(Series *s, double value, double variance);
+
+/* The error is infinite for an empty series. */
+Estimate series_estimate(const Series *s);
+
+/* Two standard errors of the ratio whose logarithm is estimated; 0 if there is no estimate. */
+double estimate_uncertainty(Estimate e);
+
+/* By how many standard errors the mean of `recent` lies above that of `earlier`, given how much the earlier values
+ * scattered. 0 if either is empty. */
+double series_surprise(const Series *earlier, const Series *recent);
+
+/* Each period must have at least two samples. */
+void evidence_add_pair(Evidence *e, const Tally *unplaced, const Tally *placed);
+
+/* Both together. The earlier pairs count for no more than `most_pairs`. */
+Evidence evidence_merge(const Evidence *earlier, double most_pairs, const Evidence *recent);
+
+static inline double evidence_pairs(const Evidence *e) {
+    return e->throughput.n;
+}
+
+/* The ends of an estimate's confidence interval, `errors` standard errors away. */
+static inline double estimate_low(Estimate e, double errors) {
+    return e.value - errors * e.error;
+}
+
+static inline double estimate_high(Estimate e, double errors) {
+    return e.value + errors * e.error;
+}

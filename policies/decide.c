@@ -12,13 +12,15 @@ void history_restart(History *h) {
 
 void history_regroup(History *h, uint64_t now_usec) {
     /* Without a cool-down, members that come and go faster than a trial ends would keep the group on trial for ever. */
-    if (h->trial.placed_arm.periods > 0)
+    if (trial_has_pairs(&h->trial))
         assignment_cool_down(h, now_usec);
     h->trial = (Trial){ 0 };
 }
 
 double history_saving(const History *h) {
-    return h->hopes_to_save ? 1 + saving_expected_gain(h->recent.cycles_lost) : verdict_saving(&h->verdict);
+    double saving = h->hopes_to_save ? 1 + saving_expected_gain(h->recent.cycles_lost) : verdict_saving(&h->verdict);
+
+    return h->decision.state == STATE_TRIAL ? MAX(saving, trial_saving(&h->trial)) : saving;
 }
 
 /* A server at a fixed rate needs less CPU time once it waits less for cache lines, but other work just gets faster.
@@ -100,6 +102,6 @@ void policies_decide(const Snapshot *snapshot, History *const *histories, Worksp
     for (GroupContext *g = groups; g < groups + n && trials > 0; g++)
         trials -= g->history->decision.state == STATE_TRIAL;
     for (GroupContext *g = groups; g < groups + n && trials > 0; g++)
-        trials -= assignment_recheck(g) || assignment_shrink(&room, g);
+        trials -= assignment_recheck(&room, g) || assignment_shrink(&room, g);
     admit_candidates(&room, candidates, n_candidates, trials);
 }

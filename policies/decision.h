@@ -42,6 +42,9 @@ typedef enum Rule {
     RULE_NO_GAIN,
     RULE_LOSS,
     RULE_PRESSURE,
+    RULE_INCONCLUSIVE,
+    RULE_NEIGHBOURS,
+    RULE_LATENCY,
     /* Why a group has just been freed */
     RULE_SHARING_ENDED,
     RULE_OUTGROWN,

@@ -1,6 +1,7 @@
 #include <math.h>
 
 #include "policies/load-history.h"
+#include "policies/saving.h"
 
 /* The time constant of the moving averages: long enough that one noisy interval makes no peak, and short enough to
  * follow a burst. */
@@ -82,6 +83,11 @@ static void update_streak(uint64_t *usec, bool holds, uint64_t span_usec) {
     *usec = holds ? *usec + span_usec : 0;
 }
 
+static bool is_hot(const Signal *signal, const Observation *seen, const Rates *rates) {
+    return saving_calls_for_trial(seen->settings, rates->remote_pki,
+                                  sample_cycles_lost(&seen->sample, signal, seen->settings->count_reads));
+}
+
 static void update_figures(LoadHistory *recent, const Snapshot *snapshot, const Observation *seen, const Rates *rates,
                            bool busy, const LoadBasis *basis) {
     const Sample *s = &seen->sample;
@@ -127,7 +133,7 @@ static void update_figures(LoadHistory *recent, const Snapshot *snapshot, const 
                       snapshot->signal.counted[EVENT_INSTRUCTIONS] || load_history_has_progress(recent, snapshot),
                       s->span_usec);
     else if (!isnan(rates->remote_pki))
-        update_streak(&recent->hot_usec, rates->remote_pki > settings->consolidate_above, s->span_usec);
+        update_streak(&recent->hot_usec, is_hot(&snapshot->signal, seen, rates), s->span_usec);
     if (!isnan(rates->sharing_pki))
         update_streak(&recent->quiet_usec, rates->sharing_pki < settings->release_below, s->span_usec);
 }
@@ -140,9 +146,11 @@ static unsigned streaks(const LoadHistory *recent, bool placed) {
 
 /* Whether the rates are on the other side of a threshold than the streaks say. Carried rates do not change the streaks,
  * so this happens when a threshold is reconfigured, and counting must then resume. */
-static bool rates_contradict_streaks(const LoadHistory *recent, const Settings *settings, const Rates *rates,
-                                     bool placed) {
-    if (!isnan(rates->remote_pki) && (rates->remote_pki > settings->consolidate_above) != (recent->hot_usec > 0))
+static bool rates_contradict_streaks(const LoadHistory *recent, const Signal *signal, const Observation *seen,
+                                     const Rates *rates, bool placed) {
+    const Settings *settings = seen->settings;
+
+    if (!isnan(rates->remote_pki) && is_hot(signal, seen, rates) != (recent->hot_usec > 0))
         return true;
     return placed && !isnan(rates->sharing_pki) &&
            (rates->sharing_pki < settings->release_below) != (recent->quiet_usec > 0);
@@ -161,7 +169,7 @@ void load_history_update(LoadHistory *recent, const Snapshot *snapshot, const Ob
     update_figures(recent, snapshot, seen, rates, busy, basis);
 
     if (streaks(recent, placed) != before ||
-        (busy && (jumped || rates_contradict_streaks(recent, seen->settings, rates, placed))))
+        (busy && (jumped || rates_contradict_streaks(recent, &snapshot->signal, seen, rates, placed))))
         recent->steady_usec = 0;
     else if (!busy || !isnan(s->events[EVENT_INSTRUCTIONS]))
         recent->steady_usec += s->span_usec;

@@ -24,7 +24,7 @@ typedef struct LoadHistory {
 
     /* Streaks: for how long each condition has held. An interval without a reading neither extends nor ends a
      * streak. */
-    uint64_t hot_usec;    /* remote_pki above ConsolidateAbove=; without a counter for that, busy */
+    uint64_t hot_usec;    /* saving_calls_for_trial(); without a counter for that, busy */
     uint64_t quiet_usec;  /* sharing_pki below ReleaseBelow= */
     uint64_t idle_usec;   /* CPU use below MinBusyCPUs= */
     uint64_t steady_usec; /* no hot or quiet streak has begun or ended, and the load has not jumped */

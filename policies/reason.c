@@ -71,6 +71,11 @@ static char *signal_text(const GroupContext *g, double remote_pki) {
         return xstrdup("it has Policy=always");
     if (!signal_sees_remote(&g->snapshot->signal))
         return xstrdup("this host cannot count cache line transfers, so being busy qualifies it for a trial");
+    if (g->seen->settings->by_expected_gain && remote_pki <= g->seen->settings->consolidate_above)
+        return xasprintf(
+            "it fetches %.2f cache lines from another %s per 1,000 instructions, which costs enough cycles "
+            "that a move may gain MinGain=%g%%",
+            remote_pki, domain_nouns[g->snapshot->signal.boundary], 100 * g->seen->settings->min_gain);
     return rate_text(g, remote_pki, "above");
 }
 
@@ -78,9 +83,11 @@ static char *why_unknown(const GroupContext *g) {
     const Signal *signal = &g->snapshot->signal;
 
     if (g->seen->settings->policy != POLICY_ALWAYS) {
+        if (trial_lacks_latency(g->seen))
+            return xstrdup("its LatencyMetric= gives no reading, and a trial cannot do without it");
         if (!signal_sees_remote(signal) && !signal->counted[EVENT_INSTRUCTIONS])
             return xstrdup("this host has no performance counters that Huddle can use, and the group reports no "
-                           "progress through ProgressFile=");
+                           "progress through ProgressFile= or ProgressMetric=");
         if (!signal->counted[EVENT_REMOTE_RFO] && signal->counted[EVENT_REMOTE_READ] && !g->seen->settings->count_reads)
             return xstrdup("this host can count only the cache lines that are fetched for reading, and CountReads=no "
                            "leaves those out");
@@ -94,11 +101,31 @@ static char *why_rejected(const GroupContext *g) {
     const char *noun = domain_nouns[v->kind];
     _cleanup_free_ char *gain = gain_text(v);
     double min_gain = g->seen->settings->min_gain;
+    Estimate latency = series_estimate(&v->evidence.latency);
 
     if (v->outcome == OUTCOME_PRESSURE)
         return xasprintf("a trial on one %s made it wait for CPUs", noun);
     if (v->outcome == OUTCOME_LOSS)
         return xasprintf("a trial on one %s made it slower: %s", noun, gain);
+    if (v->outcome == OUTCOME_LATENCY)
+        return xasprintf(
+            "a trial on one %s showed %s, but raised the 99th percentile of its latency by %.0f%% +/- %.0f%%, "
+            "which is more than MaxLatencyLoss=%g%%",
+            noun, gain, 100 * expm1(latency.value), ceil(100 * estimate_uncertainty(latency)),
+            100 * g->seen->settings->max_latency_loss);
+    if (v->outcome == OUTCOME_INCONCLUSIVE && v->evidence.latency.n > 0 &&
+        expm1(latency.value) > g->seen->settings->max_latency_loss)
+        return xasprintf(
+            "a trial on one %s was inconclusive: it showed %s, but its latency may have risen by more than "
+            "MaxLatencyLoss=%g%%",
+            noun, gain, 100 * g->seen->settings->max_latency_loss);
+    if (v->outcome == OUTCOME_NEIGHBOURS)
+        return xasprintf("a trial on one %s showed %s, but cost its neighbours more than that: %s", noun, gain,
+                         v->neighbours);
+    if (v->outcome == OUTCOME_INCONCLUSIVE)
+        return xasprintf("a trial on one %s was inconclusive: it showed %s, and its speed varies too much to tell "
+                         "whether it gains MinGain=%g%%",
+                         noun, gain, 100 * min_gain);
     return xasprintf("a trial on one %s showed %s, which is %s MinGain=%g%%%s", noun, gain,
                      v->gain >= min_gain ? "too uncertain to prove" : "short of", 100 * min_gain,
                      v->partner_outside ? "; " PARTNER_HINT : "");
@@ -157,7 +184,9 @@ static char *why_placed(const GroupContext *g) {
     if (h->decision.rule == RULE_ALWAYS)
         why = xstrdup("it has Policy=always");
     else
-        why = xasprintf("a trial showed %s%s", gain, h->decision.rule == RULE_PARTNER_OUTSIDE ? "; " PARTNER_HINT : "");
+        why = xasprintf("a trial showed %s%s%s", gain,
+                        h->verdict.gain > h->verdict.uncertainty ? "" : ", so a gain is likely but not proven",
+                        h->decision.rule == RULE_PARTNER_OUTSIDE ? "; " PARTNER_HINT : "");
     return refusal ? xasprintf("%s; its memory is not moved because %s", why, refusal) : TAKE_PTR(why);
 }
 
@@ -201,7 +230,8 @@ char *reason_why(const GroupContext *g) {
     case RULE_QUEUED:
         return why_candidate(g, h->recent.remote_pki, "; other groups are being moved first");
     case RULE_COOLING:
-        return xstrdup("its last placement ended early, because it ran short of CPUs or its Together= members changed");
+        return xstrdup("its last placement ended early, because it ran short of CPUs, its readings failed or its "
+                       "Together= members changed");
     case RULE_OUTSIDE_WINDOW:
         return xstrdup("it needs a trial, and TrialWindow= allows none at this time");
     case RULE_ADVISED:
@@ -209,6 +239,9 @@ char *reason_why(const GroupContext *g) {
     case RULE_NO_GAIN:
     case RULE_LOSS:
     case RULE_PRESSURE:
+    case RULE_INCONCLUSIVE:
+    case RULE_NEIGHBOURS:
+    case RULE_LATENCY:
         return why_rejected(g);
     case RULE_SHARING_ENDED:
         return xasprintf("its threads now exchange only %.2f cache lines per 1,000 instructions, below ReleaseBelow=%g",
@@ -276,6 +309,8 @@ char *reason_next(const GroupContext *g) {
     case RULE_IDLE:
         return xasprintf("Huddle considers it once its CPU use reaches MinBusyCPUs=%g", settings->min_busy_cpus);
     case RULE_NO_READING:
+        if (trial_lacks_latency(g->seen))
+            return xstrdup("check MetricsURL= and LatencyMetric=, or remove the latter to judge by work alone");
         return xstrdup("if this lasts, run 'huddlectl doctor' to check the counters; ProgressFile= and Policy=always "
                        "work without them");
     case RULE_NO_DOMAIN:
@@ -300,6 +335,9 @@ char *reason_next(const GroupContext *g) {
     case RULE_NO_GAIN:
     case RULE_LOSS:
     case RULE_PRESSURE:
+    case RULE_INCONCLUSIVE:
+    case RULE_NEIGHBOURS:
+    case RULE_LATENCY:
         return xasprintf("Huddle tries again in %s, or sooner if the group starts to share far more%s",
                          time_until(g, h->verdict.until_usec).text,
                          h->verdict.partner_outside ? "; to move it with the other unit, give both one Together= name"
@@ -334,7 +372,8 @@ char *reason_next(const GroupContext *g) {
                          format_duration(settings->sustain_usec).text);
     return xasprintf(
         "Huddle considers it once it has fetched more than ConsolidateAbove=%g cache lines from another %s "
-        "per 1,000 instructions for SustainSec=%s",
+        "per 1,000 instructions%s for SustainSec=%s",
         settings->consolidate_above, domain_nouns[g->snapshot->signal.boundary],
+        settings->by_expected_gain ? ", or enough to promise a gain of MinGain=," : "",
         format_duration(settings->sustain_usec).text);
 }

@@ -3,7 +3,9 @@
 #include "policies/sample.h"
 
 Sample sample_unknown(void) {
-    Sample s = { .cpus = NAN, .pressure = NAN, .throttled = NAN, .cpu_limit = INFINITY, .progress = NAN };
+    Sample s = {
+        .cpus = NAN, .pressure = NAN, .throttled = NAN, .cpu_limit = INFINITY, .progress = NAN, .latency = NAN
+    };
 
     ARRAY_FOREACH(event, s.events)
         *event = NAN;
@@ -38,6 +40,17 @@ void sample_add(Sample *total, const Sample *part) {
     for (Event e = 0; e < N_EVENTS; e++)
         total->events[e] += part->events[e];
     total->frozen |= part->frozen;
+}
+
+void sample_take_progress(Sample *total, const Sample *part) {
+    total->progress = part->progress;
+    total->progress_period_usec = part->progress_period_usec;
+    total->progress_lag_usec = part->progress_lag_usec;
+}
+
+void sample_take_latency(Sample *total, const Sample *part) {
+    total->latency = part->latency;
+    total->latency_lag_usec = part->latency_lag_usec;
 }
 
 static double counted(const Sample *s, const Signal *signal, Event e) {

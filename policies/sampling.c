@@ -3,17 +3,21 @@
 /* How long a group must be steady in addition to SustainSec=, so that no decision is still waiting for a streak. */
 #define STEADY_USEC (20 * USEC_PER_SEC)
 
-bool may_skip_counting(const Settings *settings, const History *h) {
+bool is_near_trial(const History *h) {
     switch (h->decision.rule) {
     case RULE_NO_READING:
     case RULE_STARTING:
     case RULE_SUSTAINING:
     case RULE_INSPECTING:
     case RULE_QUEUED:
-        return false;
+        return true;
     default:
-        return h->decision.state != STATE_TRIAL && h->recent.steady_usec >= STEADY_USEC + settings->sustain_usec;
+        return h->decision.state == STATE_TRIAL;
     }
+}
+
+bool may_skip_counting(const Settings *settings, const History *h) {
+    return !is_near_trial(h) && h->recent.steady_usec >= STEADY_USEC + settings->sustain_usec;
 }
 
 bool must_know_waiting(const Settings *settings, const History *h) {

@@ -5,7 +5,10 @@
 #include "policies/context.h"
 
 /* A group for which may_skip_counting() holds is "settled", and is counted in only one interval of this many. */
-#define SETTLED_INTERVALS 10U
+#define SETTLED_INTERVALS 20U
+
+/* Whether the group is on trial, or may be as soon as it has been measured and checked. */
+bool is_near_trial(const History *h);
 
 /* Whether the group's rates and load have been steady for so long that its events need counting only now and then. */
 bool may_skip_counting(const Settings *settings, const History *h);

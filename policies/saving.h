@@ -22,6 +22,10 @@ static inline void saving_add(Saving *total, Saving part) {
 /* The speed-up to expect from a move, 0.25 for 25%, for a group that loses this share of its cycles. */
 double saving_expected_gain(double cycles_lost);
 
+/* Whether a remote rate calls for a trial: it is above ConsolidateAbove=, or the administrator has left that setting
+ * alone and the move is expected to gain MinGain=. */
+bool saving_calls_for_trial(const Settings *settings, double remote_pki, double cycles_lost);
+
 /* How many of the `cpus` that a free group keeps busy such a gain would save. */
 static inline double saving_expected_cpus(double cpus, double gain) {
     return cpus * gain / (1 + gain);

@@ -52,18 +52,25 @@ typedef struct Settings {
     bool spill;
     char together[64];
     char progress_file[256];
+    const char *metrics_url, *progress_metric, *latency_metric; /* from intern(); NULL if not set */
 
     double consolidate_above; /* events per 1,000 instructions */
+    bool by_expected_gain;    /* `consolidate_above` is only a default; see saving_calls_for_trial() */
     double release_below;
     bool count_reads;
     uint64_t sustain_usec;
     uint64_t dwell_usec;
     double min_busy_cpus;
     double max_cpu_fill; /* 0.85 for 85% */
-    double min_gain;
+    double min_gain, max_latency_loss;
     uint64_t memory_move_max_bytes;
     Window trial_window; /* the engine turns it into Observation.outside_window */
 } Settings;
+
+/* Whether the settings say where the service counts its own work. */
+static inline bool settings_count_work(const Settings *s) {
+    return s->progress_file[0] != '\0' || s->progress_metric;
+}
 
 /* The part of [Controller] that decisions depend on. */
 typedef struct Limits {

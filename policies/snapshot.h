@@ -64,6 +64,12 @@ typedef struct Observation {
     bool pages_strayed;   /* a later inspection found many pages outside the domain */
 } Observation;
 
+/* The work on the host that belongs to no group. Both figures are 0 while they are not measured. */
+typedef struct OtherWork {
+    double instructions; /* per second */
+    double cpus;         /* CPU time over wall time */
+} OtherWork;
+
 typedef struct Snapshot {
     uint64_t now_usec; /* the engine's clock, on which all times in a History are based */
     Limits limits;
@@ -73,6 +79,7 @@ typedef struct Snapshot {
     /* For each domain: the CPUs used by tasks that cannot leave it, other than those that Huddle confines. NULL while
      * that is not measured. */
     const double *pinned_load;
+    OtherWork rest; /* measured only during a trial */
     VECTOR(Observation) groups;
 } Snapshot;
 

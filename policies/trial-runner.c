@@ -1,8 +1,18 @@
-#include "policies/trial-runner.h"
+#include <math.h>
+
+#include "policies/judge.h"
 #include "policies/memory.h"
+#include "policies/trial-runner.h"
 
 /* If less than this share of a group's memory is outside its domain, moving the pages would not change the verdict. */
 #define MEMORY_WORTH_TRYING 0.2
+
+/* A trial has its domain to itself for this long, which is enough for most. From then on the scatter of its pairs is
+ * known, and since their order is random, another trial beside it adds to that scatter but cannot bias it. */
+#define TURN_USEC USEC_PER_MINUTE
+
+/* How long a candidate's own count of work may take to give a reading, before its trial goes by instructions. */
+#define SOURCE_WAIT_USEC (15 * USEC_PER_SEC)
 
 bool trial_runner_spread_shows(const GroupContext *g) {
     return signal_sees_remote(&g->snapshot->signal) &&
@@ -10,32 +20,78 @@ bool trial_runner_spread_shows(const GroupContext *g) {
 }
 
 Rule trial_runner_rejection_rule(Outcome outcome) {
-    return outcome == OUTCOME_PRESSURE ? RULE_PRESSURE : outcome == OUTCOME_LOSS ? RULE_LOSS : RULE_NO_GAIN;
+    switch (outcome) {
+    case OUTCOME_LOSS:
+        return RULE_LOSS;
+    case OUTCOME_PRESSURE:
+        return RULE_PRESSURE;
+    case OUTCOME_INCONCLUSIVE:
+        return RULE_INCONCLUSIVE;
+    case OUTCOME_NEIGHBOURS:
+        return RULE_NEIGHBOURS;
+    case OUTCOME_LATENCY:
+        return RULE_LATENCY;
+    default:
+        return RULE_NO_GAIN;
+    }
+}
+
+bool trial_runner_measures(const GroupContext *g) {
+    return load_history_has_progress(&g->history->recent, g->snapshot) &&
+           !(sample_progress_is_slow(&g->seen->sample) && g->snapshot->signal.counted[EVENT_INSTRUCTIONS]);
+}
+
+bool trial_runner_is_prepared(const GroupContext *g) {
+    const History *h = g->history;
+    bool awaits_source = settings_count_work(g->seen->settings) &&
+                         !load_history_has_progress(&h->recent, g->snapshot) && h->recent.hot_usec < SOURCE_WAIT_USEC &&
+                         !trial_has_pairs(&h->trial);
+
+    return trial_is_prepared(&h->trial) && !awaits_source;
+}
+
+bool trial_runner_must_wait(const Room *room, const GroupContext *g, int domain) {
+    hwloc_const_bitmap_t cpus = g->snapshot->topology->domains.items[domain].cpus;
+
+    for (const GroupContext *other = room->groups; other < room->groups + g->snapshot->groups.n; other++)
+        if (other != g && other->history->decision.state == STATE_TRIAL &&
+            g->snapshot->now_usec < other->history->trial.since_usec + TURN_USEC &&
+            hwloc_bitmap_intersects(cpus, context_domain(other)->cpus))
+            return true;
+    return false;
+}
+
+/* The verdict that a trial in the group's domain adds to: one about a like domain, by the same measure of work, and
+ * from a time when the group shared about as much. NULL if there is none. */
+static const Verdict *earlier_verdict(const GroupContext *g) {
+    const History *h = g->history;
+    const Verdict *v = verdict_is_about(&h->verdict, context_domain(g)) ? &h->verdict : &h->other;
+
+    if (!verdict_is_about(v, context_domain(g)) || evidence_pairs(&v->evidence) < 2 ||
+        v->measured != h->trial.measured || h->trial.free_pki > 2 * v->remote_pki)
+        return NULL;
+    return v;
 }
 
 void trial_runner_begin(GroupContext *g, Rule rule, double free_pki) {
     History *h = g->history;
+    const Verdict *earlier;
 
-    trial_begin(&h->trial, context_domain(g)->kind, free_pki);
+    trial_begin(&h->trial, g->snapshot, g->seen, context_domain(g)->kind, free_pki);
+    h->trial.since_usec = g->snapshot->now_usec;
+    earlier = trial_has_pairs(&h->trial) || h->trial.with_memory ? NULL : earlier_verdict(g);
+    if (earlier) {
+        h->trial.earlier = earlier->evidence;
+        h->trial.expected = earlier->outcome;
+    }
     h->decision.state = STATE_TRIAL;
     h->decision.rule = rule;
-}
-
-/* The outcome of the last trial, if that trial was in a similar domain and the group's remote rate has not doubled
- * since. Otherwise OUTCOME_NONE. */
-static Outcome expected_outcome(const GroupContext *g) {
-    const History *h = g->history;
-
-    if (!verdict_is_about(&h->verdict, context_domain(g)) || h->trial.with_memory ||
-        h->trial.free_pki > 2 * h->verdict.remote_pki)
-        return OUTCOME_NONE;
-    return h->verdict.outcome;
 }
 
 void trial_runner_suspend(GroupContext *g) {
     History *h = g->history;
 
-    if (expected_outcome(g) != OUTCOME_GAIN) {
+    if (!verdict_proves(&h->verdict, context_domain(g))) {
         trial_suspend(&h->trial);
         return;
     }
@@ -47,14 +103,34 @@ void trial_runner_suspend(GroupContext *g) {
     h->trial = (Trial){ 0 };
 }
 
-static void start_period(GroupContext *g, bool placed) {
-    Decision *d = &g->history->decision;
+static void follow_period(History *h) {
+    Decision *d = &h->decision;
 
-    trial_switch(&g->history->trial, placed);
-    d->confine = placed;
-    d->rule = placed ? RULE_TRIAL : RULE_TRIAL_FREE;
+    if (d->confine == h->trial.placed)
+        return;
+    d->confine = h->trial.placed;
+    d->rule = d->confine ? RULE_TRIAL : RULE_TRIAL_FREE;
     if (d->memory == MEMORY_BOUND)
         d->memory = MEMORY_MOVED;
+}
+
+/* Once the pages are on one domain's nodes, a free period is slower than the group was before, and the pairs overstate
+ * the gain. So the gain is capped by a comparison with the free periods from before the pages moved. */
+static void cap_gain(Verdict *v, const Trial *t, const Verdict *last) {
+    Estimate before = series_estimate(&t->before_memory), after = series_estimate(&t->after_memory),
+             cap = { after.value - before.value, hypot(after.error, before.error) };
+
+    if (t->expected != OUTCOME_NONE && last->with_memory) {
+        v->with_memory = true;
+        if (last->gain < v->gain) {
+            v->gain = last->gain;
+            v->uncertainty = last->uncertainty;
+        }
+    } else if (t->with_memory && expm1(cap.value) < v->gain && isfinite(cap.error)) {
+        verdict_take_estimate(v, cap);
+        if (v->outcome == OUTCOME_GAIN && cap.value <= 0)
+            v->outcome = OUTCOME_NO_GAIN;
+    }
 }
 
 /* Builds the verdict, and resets the trial. */
@@ -62,6 +138,7 @@ static Verdict reach_verdict(GroupContext *g, Outcome outcome) {
     History *h = g->history;
     const Trial *t = &h->trial;
     const Settings *settings = g->seen->settings;
+    const Verdict *last = verdict_is_about(&h->other, context_domain(g)) ? &h->other : &h->verdict;
     Verdict v = {
         .outcome = outcome,
         .measured = t->measured,
@@ -71,18 +148,23 @@ static Verdict reach_verdict(GroupContext *g, Outcome outcome) {
         .capacity = context_domain(g)->capacity,
         .remote_pki = t->free_pki,
         .basis = verdict_basis(settings),
-        .failures = verdict_is_about(&h->other, context_domain(g)) ? h->other.failures : h->verdict.failures,
+        .failures = last->failures,
+        .confirmations = outcome == OUTCOME_GAIN && t->expected == OUTCOME_GAIN ? last->confirmations + 1 : 0,
+        .with_memory = t->with_memory,
+        .home_saving = trial_saving(t),
+        .evidence = trial_evidence(t),
     };
 
-    if (trial_can_compare(t)) {
-        Comparison c = arms_compare(&t->free_arm, &t->placed_arm);
+    verdict_set_gain(&v, settings->min_gain);
+    cap_gain(&v, t, last);
+    if (outcome == OUTCOME_NEIGHBOURS)
+        neighbours_describe(&t->neighbours, g->snapshot, v.neighbours, sizeof(v.neighbours));
+    if (t->cpus > 0)
+        h->assignment.free_waiting = t->free_waiting;
 
-        verdict_set_gain(&v, &c, settings->min_gain);
-        h->assignment.free_waiting = t->free_arm.waiting / t->free_arm.n;
-    }
     /* A gain that is smaller than the one proven in a larger domain counts as a loss. */
-    if (outcome == OUTCOME_GAIN && h->verdict.outcome == OUTCOME_GAIN && v.capacity < h->verdict.capacity &&
-        !verdict_is_about(&h->verdict, context_domain(g)) && v.gain + v.uncertainty < h->verdict.gain)
+    if (v.outcome == OUTCOME_GAIN && h->verdict.outcome == OUTCOME_GAIN && v.capacity < h->verdict.capacity &&
+        !verdict_is_about(&h->verdict, context_domain(g)) && v.gain + v.uncertainty / 2 < h->verdict.gain)
         v.outcome = OUTCOME_LOSS;
 
     verdict_schedule(&v, g->snapshot->now_usec, t->free_usec);
@@ -90,10 +172,19 @@ static Verdict reach_verdict(GroupContext *g, Outcome outcome) {
     return v;
 }
 
-/* On EPYC a cache line travels by way of its home node, so moving the CPUs without the pages may gain nothing. */
-static bool memory_may_help(const GroupContext *g) {
-    return g->snapshot->signal.follows_memory && !g->history->trial.with_memory &&
-           g->history->decision.memory == MEMORY_STAY && !memory_refusal(g) &&
+/* Pages that stay behind can hide a gain, since the group's own pages were local to each thread while it was free. On
+ * EPYC a cache line also travels by way of its home node. A group that may well be freed again keeps its pages, since
+ * it would then have the bandwidth of only one domain's nodes. */
+static bool memory_may_help(const GroupContext *g, Outcome outcome) {
+    const History *h = g->history;
+
+    if (h->trial.with_memory || h->trial.expected != OUTCOME_NONE || h->decision.memory != MEMORY_STAY ||
+        h->has_outgrown || h->trial.cpus > context_domain(g)->capacity)
+        return false;
+    if (!judge_cpus_are_neutral(&h->trial, outcome) &&
+        !(g->snapshot->signal.follows_memory && outcome == OUTCOME_NO_GAIN))
+        return false;
+    return !memory_refusal(g) && memory_bytes_to_move(g) > 0 &&
            memory_share(g->seen->inspection, context_domain(g)) < 1 - MEMORY_WORTH_TRYING;
 }
 
@@ -130,29 +221,25 @@ static void keep(Room *room, GroupContext *g, const Verdict *v, bool proven_else
 static Decision conclude(Room *room, GroupContext *g, Outcome outcome) {
     History *h = g->history;
     bool proven_elsewhere = h->verdict.outcome == OUTCOME_GAIN && !verdict_is_about(&h->verdict, context_domain(g));
-    Verdict v;
+    Verdict v = reach_verdict(g, outcome);
 
-    if (outcome == OUTCOME_NO_GAIN && memory_may_help(g)) {
-        start_period(g, true);
-        h->trial.with_memory = true;
-        h->trial.placed_arm = (Arm){ 0 };
-        return h->decision;
-    }
-
-    v = reach_verdict(g, outcome);
     if (v.outcome == OUTCOME_GAIN) {
         keep(room, g, &v, proven_elsewhere);
         return h->decision;
     }
 
-    if (proven_elsewhere || (v.outcome != OUTCOME_NO_GAIN && larger_may_help(room, g))) {
+    if (proven_elsewhere ||
+        (v.outcome != OUTCOME_NO_GAIN && v.outcome != OUTCOME_INCONCLUSIVE && larger_may_help(room, g))) {
         h->other = v;
-        if (!proven_elsewhere)
+        /* An older failure in the larger domain is due for a new trial too, which adds to its evidence. */
+        if (verdict_is_about(&h->verdict, context_domain(g)))
             h->verdict.outcome = OUTCOME_NONE;
+        else if (!proven_elsewhere)
+            h->verdict.until_usec = g->snapshot->now_usec;
         return (Decision){ .state = STATE_WATCHING, .rule = RULE_WRONG_SIZE };
     }
     h->verdict = v;
-    return (Decision){ .state = STATE_REJECTED, .rule = trial_runner_rejection_rule(outcome) };
+    return (Decision){ .state = STATE_REJECTED, .rule = trial_runner_rejection_rule(v.outcome) };
 }
 
 /* Starts the page move of a trial with memory. Returns true until the pages have arrived, since samples from that time
@@ -169,13 +256,17 @@ static bool move_pages_first(const Room *room, GroupContext *g) {
 Decision trial_runner_continue(Room *room, GroupContext *g) {
     History *h = g->history;
     Trial *t = &h->trial;
-    Outcome outcome = OUTCOME_NONE;
+    Outcome outcome;
 
+    /* The source has turned out to be slow, or has failed. */
+    if (t->measured && !trial_runner_measures(g) && g->snapshot->signal.counted[EVENT_INSTRUCTIONS])
+        trial_restart_with_instructions(t, g->snapshot, g->seen);
     if (t->placed && move_pages_first(room, g))
         return h->decision;
 
-    switch (trial_observe(t, g->seen, &g->rates, trial_runner_spread_shows(g))) {
+    switch (trial_observe(t, g->snapshot, g->seen, &g->rates, trial_runner_spread_shows(g))) {
     case TRIAL_GOES_ON:
+        follow_period(h);
         return h->decision;
     case TRIAL_PRESSED:
         return conclude(room, g, OUTCOME_PRESSURE);
@@ -183,18 +274,17 @@ Decision trial_runner_continue(Room *room, GroupContext *g) {
         /* No verdict is reached. While the scheduler keeps the threads together by itself, the group loses nothing by
          * being unconfined. */
         return (Decision){ .state = STATE_WATCHING, .rule = t->placed ? RULE_NO_READING : RULE_NOT_SPREAD };
-    case TRIAL_PERIOD_OVER:
+    case TRIAL_PAIR_OVER:
         break;
     }
 
-    if (trial_can_compare(t)) {
-        Comparison c = arms_compare(&t->free_arm, &t->placed_arm);
-
-        outcome = verdict_judge(&c, g->seen->settings->min_gain, expected_outcome(g));
-    }
-    if (outcome != OUTCOME_NONE)
+    outcome = judge_trial(t, g->seen->settings);
+    if (memory_may_help(g, outcome))
+        trial_restart_with_memory(t, g->snapshot, g->seen);
+    else if (outcome != OUTCOME_NONE)
         return conclude(room, g, outcome);
-
-    start_period(g, !t->placed);
+    else
+        trial_next_pair(t, g->snapshot, g->seen);
+    follow_period(h);
     return h->decision;
 }

@@ -3,6 +3,15 @@
 
 #include "policies/room.h"
 
+/* Whether a trial would go by the work that the service reports. A slow source gives way to instructions. */
+bool trial_runner_measures(const GroupContext *g);
+
+/* Whether a candidate has been measured for long enough for its trial to begin. */
+bool trial_runner_is_prepared(const GroupContext *g);
+
+/* Whether a trial in this domain must wait for its turn, because one on the same CPUs could confound it. */
+bool trial_runner_must_wait(const Room *room, const GroupContext *g, int domain);
+
 /* Starts or resumes a trial in the domain that the group has. `free_pki` is the group's remote_pki while unconfined. */
 void trial_runner_begin(GroupContext *g, Rule rule, double free_pki);
 

@@ -5,8 +5,7 @@
 #include "policies/compare.h"
 #include "policies/topology.h"
 
-/* The shortest and the longest time until a verdict is put to a new trial. */
-#define VERDICT_BACKOFF_USEC USEC_PER_HOUR
+/* The longest time until a verdict is put to a new trial. */
 #define VERDICT_LONGEST_USEC (7 * USEC_PER_DAY)
 
 typedef enum Outcome {
@@ -14,7 +13,10 @@ typedef enum Outcome {
     OUTCOME_GAIN,
     OUTCOME_NO_GAIN,
     OUTCOME_LOSS,
-    OUTCOME_PRESSURE, /* the group waited for CPUs, which overrules any count of work */
+    OUTCOME_PRESSURE,     /* the group waited for CPUs, which overrules any count of work */
+    OUTCOME_INCONCLUSIVE, /* the noise hid whether the move gains */
+    OUTCOME_NEIGHBOURS,   /* the rest of the host lost more than the group gained */
+    OUTCOME_LATENCY,      /* the 99th percentile rose by more than MaxLatencyLoss=, which overrules any gain */
     N_OUTCOMES,
 } Outcome;
 
@@ -23,7 +25,7 @@ extern const char *const outcome_names[N_OUTCOMES];
 typedef struct Verdict {
     Outcome outcome;
     double gain, uncertainty; /* 0.25 for 25%; the uncertainty is two standard errors */
-    bool measured;            /* work was counted by ProgressFile=, not in instructions */
+    bool measured;            /* work was counted by the service itself, not in instructions */
     bool of_cpu_time;         /* the gain is in work per CPU second, not per second */
     bool partner_outside;     /* the remote rate remained high while the group was confined */
     DomainKind kind;          /* of the trial's domain */
@@ -33,6 +35,11 @@ typedef struct Verdict {
     uint64_t at_usec;         /* when the verdict was reached, or last rescheduled */
     uint64_t until_usec;      /* when to check a gain again, or to retry after anything else */
     unsigned failures;        /* trials in a row that showed no gain */
+    unsigned confirmations;   /* rechecks in a row that confirmed a gain */
+    bool with_memory;         /* the trial moved the pages too */
+    double home_saving;       /* trial_saving(), which unlike the gain leaves out the time spent spilling */
+    Evidence evidence;        /* the pairs behind the verdict; none if an old release stored it */
+    char neighbours[120];     /* for OUTCOME_NEIGHBOURS: who lost how much, in words */
 } Verdict;
 
 /* A hash of the settings that a verdict depends on. A verdict lapses when the hash changes. */
@@ -47,16 +54,16 @@ static inline bool verdict_proves(const Verdict *v, const Domain *d) {
     return v->outcome == OUTCOME_GAIN && verdict_is_about(v, d);
 }
 
-/* The outcome that the periods so far show, or OUTCOME_NONE if another period is needed. `expected` is the outcome of
- * the last trial, which takes less evidence to confirm than to overturn. */
-Outcome verdict_judge(const Comparison *c, double min_gain, Outcome expected);
+/* Sets the gain and its uncertainty from v->evidence, once the outcome is set. */
+void verdict_set_gain(Verdict *v, double min_gain);
 
-/* Sets the gain and its uncertainty from the comparison that led to v->outcome. */
-void verdict_set_gain(Verdict *v, const Comparison *c, double min_gain);
+/* The same from one estimate of log(placed / free). */
+void verdict_take_estimate(Verdict *v, Estimate e);
 
 /* A cautious estimate of the factor by which placement divides the group's CPU use; 1 or more. */
 static inline double verdict_saving(const Verdict *v) {
-    return v->outcome == OUTCOME_GAIN && v->of_cpu_time ? 1 + MAX(v->gain - v->uncertainty / 2, 0) : 1;
+    return v->outcome == OUTCOME_GAIN && v->of_cpu_time ? MAX(1 + MAX(v->gain - v->uncertainty / 2, 0), v->home_saving)
+                                                        : 1;
 }
 
 /* Sets the times and the failure count of a verdict whose outcome has just been set. `free_usec` is the time that the

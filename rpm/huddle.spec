@@ -70,6 +70,8 @@ fi
 %{_sbindir}/huddled
 %{_libexecdir}/huddle
 %{_unitdir}/huddled.service
+%{_unitdir}/huddle-scrape.socket
+%{_unitdir}/huddle-scrape@.service
 %{_datadir}/huddle
 %{_datadir}/dbus-1/system.d/org.huddle.Huddle1.conf
 %{_datadir}/bash-completion/completions/huddlectl

@@ -1,12 +1,14 @@
 dbuspolicydir = $(datadir)/dbus-1/system.d
 dist_dbuspolicy_DATA = units/org.huddle.Huddle1.conf
 
-systemdsystemunit_DATA = units/huddled.service
-EXTRA_DIST += units/huddled.service.in
-CLEANFILES += units/huddled.service
+dist_systemdsystemunit_DATA = units/huddle-scrape.socket
+systemdsystemunit_DATA = units/huddled.service units/huddle-scrape@.service
+EXTRA_DIST += units/huddled.service.in units/huddle-scrape@.service.in
+CLEANFILES += $(systemdsystemunit_DATA)
 
-units/huddled.service: units/huddled.service.in Makefile
-	$(AM_V_GEN)$(MKDIR_P) units && $(SED) -e 's|@bindir[@]|$(bindir)|' -e 's|@sbindir[@]|$(sbindir)|' $< >$@
+$(systemdsystemunit_DATA): %: %.in Makefile
+	$(AM_V_GEN)$(MKDIR_P) units && $(SED) -e 's|@bindir[@]|$(bindir)|' -e 's|@sbindir[@]|$(sbindir)|' \
+		-e 's|@pkglibexecdir[@]|$(pkglibexecdir)|' $< >$@
 
 examplesdir = $(docdir)/examples
 exampleappdir = $(examplesdir)/app.slice.d

@@ -14,6 +14,8 @@ int layer_assign(Layer *layer, const char *section, const Entry *entry, char **r
         return index;
 
     string_replace(&layer->origins[index], *entry->value != '\0' ? entry_origin(entry) : NULL);
+    if (index == SETTING_CONSOLIDATE_ABOVE)
+        layer->settings.by_expected_gain = !layer->origins[index];
     layer->confidential[index] = layer->origins[index] && entry->confidential;
     return 0;
 }
@@ -30,6 +32,34 @@ void layer_apply(Layer *layer, const Layer *upper) {
 
 static const char *origin_or_default(const char *origin) {
     return origin ? origin : "default";
+}
+
+static char *find_metrics_contradiction(const Layer *layer, Setting ret_pair[2]) {
+    const Settings *s = &layer->settings;
+    Setting metric = s->progress_metric ? SETTING_PROGRESS_METRIC : SETTING_LATENCY_METRIC;
+    bool has_metric = s->progress_metric || s->latency_metric;
+
+    ret_pair[0] = SETTING_METRICS_URL;
+    ret_pair[1] = metric;
+    if (has_metric && !s->metrics_url)
+        return xasprintf("%s= (%s) needs a MetricsURL= to read the metric from.", settings_table.options[metric].key,
+                         layer->origins[metric]);
+    if (s->metrics_url && !has_metric)
+        return xasprintf("MetricsURL= (%s) needs a ProgressMetric= or a LatencyMetric= to say what to read.",
+                         layer->origins[SETTING_METRICS_URL]);
+
+    ret_pair[1] = SETTING_GROUP_BY;
+    if (s->metrics_url && s->group_by == GROUP_BY_CHILDREN && s->together[0] == '\0')
+        return xasprintf("MetricsURL= (%s) describes one group, but GroupBy=children (%s) makes many. Set MetricsURL= "
+                         "on each child.",
+                         layer->origins[SETTING_METRICS_URL], layer->origins[SETTING_GROUP_BY]);
+
+    ret_pair[0] = SETTING_PROGRESS_FILE;
+    ret_pair[1] = SETTING_PROGRESS_METRIC;
+    if (s->progress_metric && s->progress_file[0] != '\0')
+        return xasprintf("ProgressFile= (%s) and ProgressMetric= (%s) both count the group's work. Remove one.",
+                         layer->origins[SETTING_PROGRESS_FILE], layer->origins[SETTING_PROGRESS_METRIC]);
+    return NULL;
 }
 
 /* Describes two settings that contradict each other, and names them in `ret_pair`. NULL if there are none. */
@@ -54,7 +84,7 @@ static char *find_contradiction(const Layer *layer, Setting ret_pair[2]) {
                          "ProgressFile= on each child.",
                          layer->origins[SETTING_PROGRESS_FILE], layer->origins[SETTING_GROUP_BY]);
     }
-    return NULL;
+    return find_metrics_contradiction(layer, ret_pair);
 }
 
 int layer_check(const Layer *layer, char **ret_error) {

@@ -9,6 +9,7 @@ libhuddle_a_SOURCES += \
 	controller/config/label.c controller/config/label.h \
 	controller/config/layer.c controller/config/layer.h \
 	controller/config/load.c \
+	controller/config/metric.c controller/config/metric.h \
 	controller/config/option.c controller/config/option.h \
 	controller/config/reader.c controller/config/reader.h \
 	controller/config/resolve.c controller/config/resolve.h \

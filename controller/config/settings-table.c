@@ -22,6 +22,7 @@ Settings settings_default(void) {
     Settings settings = { 0 };
 
     option_defaults(&settings_table, &settings);
+    settings.by_expected_gain = true;
     return settings;
 }
 
@@ -36,4 +37,6 @@ void setting_copy(Settings *to, const Settings *from, Setting row) {
     const Option *o = &settings_table.options[row];
 
     memcpy((char *) to + o->offset, (const char *) from + o->offset, o->size);
+    if (row == SETTING_CONSOLIDATE_ABOVE)
+        to->by_expected_gain = from->by_expected_gain;
 }

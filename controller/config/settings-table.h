@@ -1,7 +1,7 @@
 /* The tables that settings.def gives, and the indices of their rows. No index is ever stored. */
 #pragma once
 
-#include "config/option.h"
+#include "config/metric.h"
 #include "policies/settings.h"
 
 typedef enum Setting {

@@ -134,14 +134,16 @@ static void engine_apply(Engine *e) {
 static void take_snapshot(Engine *e) {
     Host *host = e->host;
     Snapshot *s = &e->snapshot;
-    /* Settled groups are counted at the same time, so that shared counters can pause in between. */
-    bool count_all = ++e->steps % SETTLED_INTERVALS == 0;
+    /* Settled groups are counted at the same time, so that shared counters can pause in between. A trial
+     * needs them all, since it is judged by its neighbours too. */
+    bool count_all = ++e->steps % SETTLED_INTERVALS == 0 || host->rest_wanted;
 
     s->now_usec = e->now_usec;
     s->limits = e->limits;
     s->limits.mode = e->in_charge ? e->limits.mode : MODE_ADVISE;
     s->signal = host->signal;
     s->pinned_load = host->pinned_load;
+    s->rest = host->rest;
     s->groups.n = e->histories.n = 0;
 
     VECTOR_FOREACH(p, e->present) {
@@ -171,6 +173,7 @@ static void follow_decision(Engine *e, Group *g) {
     announce_decision(e, g, &g->previous, same ? g->cpus : cpus, same ? g->mems : mems);
 
     g->inspection_asked = d->inspect && !g->blocked && g->task.kind != TASK_INSPECT;
+    e->host->rest_wanted |= d->state == STATE_TRIAL;
     e->host->pinned_load_wanted |=
         decision_has_domain(d) || g->history.recent.hot_usec > 0 || g->settings.policy == POLICY_ALWAYS;
 }
@@ -200,7 +203,7 @@ void engine_step(Engine *e, uint64_t now_usec) {
         recordings_end_frame(e);
         recordings_add_to_history(e);
 
-        e->host->pinned_load_wanted = false;
+        e->host->pinned_load_wanted = e->host->rest_wanted = false;
         VECTOR_FOREACH(g, e->present) {
             follow_decision(e, *g);
             (*g)->was_in_force = group_in_force(*g);

@@ -86,6 +86,12 @@ static void merge_settings(Group *g) {
             g->settings.memory_placement = own->memory_placement;
         g->settings.spill &= own->spill;
         g->settings.memory_move_max_bytes = MIN(g->settings.memory_move_max_bytes, own->memory_move_max_bytes);
+        if (!settings_count_work(&g->settings))
+            g->settings.progress_metric = own->progress_metric;
+        if (!g->settings.latency_metric && own->latency_metric) {
+            g->settings.latency_metric = own->latency_metric;
+            g->settings.max_latency_loss = own->max_latency_loss;
+        }
     }
 }
 
@@ -204,7 +210,7 @@ static bool is_worth_keeping(const Engine *e, const Group *g) {
 
     if (g->lasting)
         return g->unstored.cpu_sec > 0;
-    return (history_has_verdict(h) || h->trial.free_arm.periods > 0 || g->saved.cpu_sec + g->unstored.cpu_sec > 0) &&
+    return (history_has_verdict(h) || trial_has_pairs(&h->trial) || g->saved.cpu_sec + g->unstored.cpu_sec > 0) &&
            e->now_usec < g->seen_usec + AWAY_USEC;
 }
 

@@ -205,13 +205,13 @@ static Sample sample_members(Group *g, Host *host, bool counted, uint64_t host_u
     SampleRequest request = {
         .confined = may_be_confined(g),
         .counted = counted || g->unread || !may_skip_counting(&g->settings, &g->history),
+        .judged = is_near_trial(&g->history),
         .close = must_sample_promptly(&g->history),
         .waiting =
             must_know_waiting(&g->settings, &g->history) || (g->cpus && now_usec < g->full_usec + RECENTLY_FULL_USEC),
     };
-    Sample total = sample_unknown();
-    const Member *reporter = NULL;
-    double progress = NAN;
+    Sample total = sample_unknown(), reported = total;
+    bool has_progress = false, has_latency = false;
     size_t next = 0;
 
     VECTOR_FOREACH(m, g->members) {
@@ -220,17 +220,20 @@ static Sample sample_members(Group *g, Host *host, bool counted, uint64_t host_u
         for (; next < g->placements.n && g->placements.items[next]->member == *m; next++)
             g->placements.items[next]->populated = s.populated;
         /* Members count different things, so one member speaks for all, even while it has no reading. */
-        if (!reporter && (*m)->settings.progress_file[0] != '\0') {
-            reporter = *m;
-            progress = s.progress;
-        }
+        if (!has_progress && settings_count_work(&(*m)->settings))
+            sample_take_progress(&reported, &s);
+        if (!has_latency && (*m)->settings.latency_metric)
+            sample_take_latency(&reported, &s);
+        has_progress |= settings_count_work(&(*m)->settings);
+        has_latency |= (*m)->settings.latency_metric != NULL;
         if (m == g->members.items)
             total = s;
         else
             sample_add(&total, &s);
     }
 
-    total.progress = progress;
+    sample_take_progress(&total, &reported);
+    sample_take_latency(&total, &reported);
     carry_events(g, &total);
     g->counted = request.counted;
     return total;

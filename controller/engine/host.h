@@ -51,6 +51,7 @@ static inline const char *member_joins(const Member *m) {
 typedef struct SampleRequest {
     bool confined; /* Huddle has changed its cpuset: keep Leaf.revision current, and count no pinned load for it */
     bool counted;  /* its events are wanted for the coming interval */
+    bool judged;   /* a trial is running or near, so its MetricsURL= is wanted in every interval */
     bool close;    /* it must be read in this very interval, even if other members have to take turns */
     bool waiting;  /* its `pressure` is wanted even where that is costly to find, as without PSI */
 } SampleRequest;
@@ -116,6 +117,11 @@ struct Host {
      * host need do so only while the engine sets `pinned_load_wanted`. */
     const double *pinned_load;
     bool pinned_load_wanted;
+
+    /* What ran outside the members in the last interval. The host need measure it only while the engine sets
+     * `rest_wanted`, and leaves it zero if it cannot. */
+    OtherWork rest;
+    bool rest_wanted;
 
     /* Set by whoever drives the engine, to call engine_react() soon: an operation is done, or a leaf has changed. */
     void (*wake)(void *userdata);

@@ -240,6 +240,8 @@ static void refresh(Host *host, uint64_t now_usec) {
     refresh_pmu(h, now_usec);
     refresh_members(h, now_usec);
     sampling_next_round(&h->sampling, now_usec);
+    host->signal = metering_signal(&h->sampling.metering);
+    host->rest = host->rest_wanted ? h->sampling.metering.rest : (OtherWork){ 0 };
     cpuset_watches_next_round(h->cpuset_watches, host->members.n);
     host->pinned_load =
         host->topology ? pinned_load_get(h->pinned_load, host->topology, host->topology_revision) : NULL;

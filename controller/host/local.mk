@@ -11,5 +11,6 @@ include controller/host/load/local.mk
 include controller/host/memory/local.mk
 include controller/host/operations/local.mk
 include controller/host/runtimes/local.mk
+include controller/host/scrape/local.mk
 include controller/host/systemd/local.mk
 include controller/host/topology/local.mk

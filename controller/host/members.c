@@ -217,6 +217,8 @@ json_t *member_describe(const Member *member, bool detailed) {
     (void) json_object_set_new(keys, "counters_problem", json_text(counters_problem));
     (void) json_object_set_new(keys, "progress_problem",
                                json_text(m->sampler ? sampler_progress_problem(m->sampler) : NULL));
+    (void) json_object_set_new(keys, "latency_problem",
+                               json_text(m->sampler ? sampler_latency_problem(m->sampler) : NULL));
     if (detailed)
         (void) json_object_set_new(keys, "settings", layer_to_json(&m->layer));
     return keys;

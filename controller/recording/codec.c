@@ -1,5 +1,6 @@
 #include <math.h>
 
+#include "base/intern.h"
 #include "base/text.h"
 #include "recording/codec.h"
 
@@ -27,7 +28,7 @@ const Field signal_fields[] = {
     NAMED("instructions", Signal, counted[EVENT_INSTRUCTIONS]), NAMED("cycles", Signal, counted[EVENT_CYCLES]),
     NAMED("remote_rfo", Signal, counted[EVENT_REMOTE_RFO]), NAMED("remote_read", Signal, counted[EVENT_REMOTE_READ]),
     NAMED("local", Signal, counted[EVENT_LOCAL]), ENUM(Signal, boundary, domain_kind_names),
-    PLAIN(Signal, follows_memory), PLAIN(Signal, event_cycles), { 0 },
+    PLAIN(Signal, follows_memory), PLAIN(Signal, event_cycles), PLAIN(Signal, needs_remote_home), { 0 },
 };
 
 static const Field sample_fields[] = {
@@ -36,7 +37,8 @@ static const Field sample_fields[] = {
     NAMED("instructions", Sample, events[EVENT_INSTRUCTIONS]), NAMED("cycles", Sample, events[EVENT_CYCLES]),
     NAMED("remote_rfo", Sample, events[EVENT_REMOTE_RFO]), NAMED("remote_read", Sample, events[EVENT_REMOTE_READ]),
     NAMED("local", Sample, events[EVENT_LOCAL]), PLAIN(Sample, progress), PLAIN(Sample, populated),
-    PLAIN(Sample, frozen), PLAIN(Sample, carried), { 0 },
+    PLAIN(Sample, frozen), PLAIN(Sample, carried), PLAIN(Sample, progress_period_usec),
+    PLAIN(Sample, progress_lag_usec), PLAIN(Sample, latency), PLAIN(Sample, latency_lag_usec), { 0 },
 };
 
 const Field observation_fields[] = {
@@ -51,11 +53,24 @@ const Field decision_fields[] = {
     PLAIN(Decision, confine), ENUM(Decision, memory, memory_step_names), PLAIN(Decision, inspect), { 0 },
 };
 
+const Field other_work_fields[] = { PLAIN(OtherWork, instructions), PLAIN(OtherWork, cpus), { 0 } };
+
+/* The members of Settings that have no row in settings.def. */
+static const Field derived_settings_fields[] = { PLAIN(Settings, by_expected_gain), { 0 } };
+
+static const Field series_fields[] = { PLAIN(Series, n), PLAIN(Series, sum), PLAIN(Series, squares), PLAIN(Series, noise), { 0 } };
+
+static const Field evidence_fields[] = {
+    STRUCT(Evidence, throughput, series_fields), STRUCT(Evidence, efficiency, series_fields),
+    STRUCT(Evidence, waiting, series_fields), STRUCT(Evidence, latency, series_fields), { 0 },
+};
+
 const Field verdict_fields[] = {
     ENUM(Verdict, outcome, outcome_names), PLAIN(Verdict, gain), PLAIN(Verdict, uncertainty), PLAIN(Verdict, measured),
     PLAIN(Verdict, of_cpu_time), PLAIN(Verdict, partner_outside), ENUM(Verdict, kind, domain_kind_names),
     PLAIN(Verdict, remote_pki), PLAIN(Verdict, basis), PLAIN(Verdict, at_usec), PLAIN(Verdict, until_usec),
-    PLAIN(Verdict, failures), PLAIN(Verdict, capacity), { 0 },
+    PLAIN(Verdict, failures), PLAIN(Verdict, capacity), PLAIN(Verdict, confirmations), PLAIN(Verdict, with_memory),
+    STRUCT(Verdict, evidence, evidence_fields), PLAIN(Verdict, neighbours), PLAIN(Verdict, home_saving), { 0 },
 };
 
 static const Field load_history_fields[] = {
@@ -75,21 +90,35 @@ static const Field assignment_fields[] = {
 
 static const Field tally_fields[] = {
     PLAIN(Tally, n), PLAIN(Tally, work), PLAIN(Tally, work_squares), PLAIN(Tally, cpus), PLAIN(Tally, cpu_squares),
-    PLAIN(Tally, products), PLAIN(Tally, waiting), { 0 },
+    PLAIN(Tally, products), PLAIN(Tally, waiting), PLAIN(Tally, latency), { 0 },
 };
 
-static const Field series_fields[] = { PLAIN(Series, sum), PLAIN(Series, squares), PLAIN(Series, noise), { 0 } };
+static const Field neighbour_tally_fields[] = {
+    PLAIN(NeighbourTally, n), PLAIN(NeighbourTally, instructions), PLAIN(NeighbourTally, cpus), { 0 },
+};
 
-static const Field arm_fields[] = {
-    PLAIN(Arm, periods), PLAIN(Arm, n), PLAIN(Arm, waiting), STRUCT(Arm, throughput, series_fields),
-    STRUCT(Arm, efficiency, series_fields), { 0 },
+static const Field neighbour_fields[] = {
+    PLAIN(Neighbour, id), STRUCT(Neighbour, unplaced, neighbour_tally_fields), STRUCT(Neighbour, placed, neighbour_tally_fields),
+    STRUCT(Neighbour, efficiency, series_fields), { 0 },
+};
+
+_Static_assert(NAMED_NEIGHBOURS == 5, "each named neighbour has a field");
+static const Field neighbours_fields[] = {
+    NAMED_STRUCT("0", Neighbours, named[0], neighbour_fields), NAMED_STRUCT("1", Neighbours, named[1], neighbour_fields),
+    NAMED_STRUCT("2", Neighbours, named[2], neighbour_fields), NAMED_STRUCT("3", Neighbours, named[3], neighbour_fields),
+    NAMED_STRUCT("4", Neighbours, named[4], neighbour_fields), STRUCT(Neighbours, rest, neighbour_fields),
+    STRUCT(Neighbours, total, series_fields), { 0 },
 };
 
 static const Field trial_fields[] = {
-    STRUCT(Trial, free_arm, arm_fields), STRUCT(Trial, placed_arm, arm_fields), PLAIN(Trial, measured),
-    PLAIN(Trial, with_memory), ENUM(Trial, kind, domain_kind_names), PLAIN(Trial, free_pki), PLAIN(Trial, placed_pki),
-    PLAIN(Trial, free_usec), STRUCT(Trial, tally, tally_fields), PLAIN(Trial, placed), PLAIN(Trial, spread),
-    PLAIN(Trial, age_usec), PLAIN(Trial, counted_usec), PLAIN(Trial, pressed_usec), { 0 },
+    STRUCT(Trial, evidence, evidence_fields), STRUCT(Trial, earlier, evidence_fields), ENUM(Trial, expected, outcome_names),
+    STRUCT(Trial, neighbours, neighbours_fields), STRUCT(Trial, before_memory, series_fields),
+    STRUCT(Trial, after_memory, series_fields), PLAIN(Trial, measured), PLAIN(Trial, with_memory),
+    ENUM(Trial, kind, domain_kind_names), PLAIN(Trial, free_pki), PLAIN(Trial, placed_pki), PLAIN(Trial, cpus),
+    STRUCT(Trial, free_cpus, series_fields), STRUCT(Trial, home_cpus, series_fields),
+    PLAIN(Trial, free_waiting), PLAIN(Trial, since_usec), PLAIN(Trial, free_usec), STRUCT(Trial, first, tally_fields),
+    STRUCT(Trial, tally, tally_fields), PLAIN(Trial, placed), PLAIN(Trial, spread), PLAIN(Trial, length_usec),
+    PLAIN(Trial, age_usec), PLAIN(Trial, ready_usec), PLAIN(Trial, counted_usec), PLAIN(Trial, pressed_usec), { 0 },
 };
 
 const Field history_fields[] = {
@@ -127,6 +156,8 @@ static json_t *encode_field(const Field *f, const void *p) {
         return json_string(f->names[*(const unsigned *) p]);
     case FIELD_TEXT:
         return json_bytes(p);
+    case FIELD_INTERNED:
+        return json_bytes(*(const char *const *) p);
     case FIELD_STRUCT:
         break;
     }
@@ -147,6 +178,15 @@ static int decode_text(const Field *f, const json_t *value, char *p) {
     if (json_to_bytes(value, &text) < 0 || !text || strlen(text) >= f->size)
         return -EINVAL;
     memcpy(p, text, strlen(text) + 1);
+    return 0;
+}
+
+static int decode_interned(const json_t *value, const char **p) {
+    _cleanup_free_ char *text = NULL;
+
+    if (json_to_bytes(value, &text) < 0 || (text && strlen(text) >= METRIC_TEXT_SIZE))
+        return -EINVAL;
+    *p = text ? intern(text) : NULL;
     return 0;
 }
 
@@ -176,6 +216,8 @@ static int decode_field(const Field *f, const json_t *value, void *p) {
         return n < 0 ? -EINVAL : 0;
     case FIELD_TEXT:
         return decode_text(f, value, p);
+    case FIELD_INTERNED:
+        return decode_interned(value, p);
     case FIELD_STRUCT:
         break;
     }
@@ -201,9 +243,10 @@ static Field field_of_option(const Option *o) {
         const OptionType *option;
         FieldType field;
     } types[] = {
-        { &type_boolean, FIELD_BOOL },   { &type_count, FIELD_UINT64 },    { &type_decimal, FIELD_FIGURE },
-        { &type_percent, FIELD_FIGURE }, { &type_duration, FIELD_UINT64 }, { &type_size, FIELD_UINT64 },
-        { &type_enum, FIELD_ENUM },      { &type_name, FIELD_TEXT },       { &type_path, FIELD_TEXT },
+        { &type_boolean, FIELD_BOOL },      { &type_count, FIELD_UINT64 },    { &type_decimal, FIELD_FIGURE },
+        { &type_percent, FIELD_FIGURE },    { &type_duration, FIELD_UINT64 }, { &type_size, FIELD_UINT64 },
+        { &type_enum, FIELD_ENUM },         { &type_name, FIELD_TEXT },       { &type_path, FIELD_TEXT },
+        { &type_selector, FIELD_INTERNED },
     };
     size_t i = 0;
 
@@ -242,11 +285,16 @@ int codec_decode_options(const OptionTable *table, const json_t *json, void *obj
 }
 
 json_t *codec_encode_settings(const Settings *settings) {
-    return codec_encode_options(&settings_table, settings);
+    json_t *json = codec_encode_options(&settings_table, settings);
+
+    json_object_update_new(json, codec_encode(derived_settings_fields, settings));
+    return json;
 }
 
 int codec_decode_settings(const json_t *json, Settings *settings) {
-    return codec_decode_options(&settings_table, json, settings);
+    int r = codec_decode_options(&settings_table, json, settings);
+
+    return r < 0 ? r : codec_decode(derived_settings_fields, json, settings);
 }
 
 uint64_t codec_hash(uint64_t hash, const Field *fields, const void *object) {
@@ -430,10 +478,21 @@ int codec_decode_memory(const json_t *json, HostMemory *memory) {
     return json_is_array(json) ? 0 : -EINVAL;
 }
 
+static json_t *encode_latency(const Verdict *v) {
+    Estimate e = series_estimate(&v->evidence.latency);
+
+    if (v->evidence.latency.n == 0)
+        return json_null();
+    return json_pack("{so so}", "value", json_figure(expm1(e.value)), "uncertainty",
+                     json_figure(estimate_uncertainty(e)));
+}
+
 json_t *codec_encode_gain(const Verdict *v) {
     if (v->outcome == OUTCOME_NONE || v->uncertainty == 0)
         return json_null();
-    return json_pack("{so so ss ss sb}", "value", json_figure(v->gain), "uncertainty", json_figure(v->uncertainty),
-                     "source", v->measured ? "measured" : "estimated", "of", v->of_cpu_time ? "cpu-time" : "throughput",
-                     "kept", v->outcome == OUTCOME_GAIN);
+    return json_pack("{so so ss ss sb ss sI so}", "value", json_figure(v->gain), "uncertainty",
+                     json_figure(v->uncertainty), "source", v->measured ? "measured" : "estimated", "of",
+                     v->of_cpu_time ? "cpu-time" : "throughput", "kept", v->outcome == OUTCOME_GAIN, "outcome",
+                     outcome_names[v->outcome], "pairs", (json_int_t) evidence_pairs(&v->evidence), "latency",
+                     encode_latency(v));
 }

@@ -19,6 +19,7 @@ typedef enum FieldType {
     FIELD_LIMIT,  /* null is infinite */
     FIELD_ENUM,
     FIELD_TEXT,
+    FIELD_INTERNED, /* a pointer from intern() */
     FIELD_STRUCT,
 } FieldType;
 
@@ -32,7 +33,7 @@ typedef struct Field {
     const struct Field *fields; /* for FIELD_STRUCT: the member's own table */
 } Field;
 
-extern const Field signal_fields[], observation_fields[];
+extern const Field signal_fields[], observation_fields[], other_work_fields[];
 extern const Field decision_fields[], verdict_fields[], history_fields[];
 
 /* Encoders return a new reference. A decoder that fails may have set some members. */

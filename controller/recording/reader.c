@@ -270,7 +270,8 @@ static bool read_group(Recording *r, const json_t *json) {
     if (annotated && codec_decode_annotated(annotated, &g->annotated) < 0)
         return false;
     if (codec_decode(observation_fields, json, &seen) < 0 ||
-        !update_options(json, "settings", &settings_table, &g->settings) ||
+        (json_object_get(json, "settings") &&
+         codec_decode_settings(json_object_get(json, "settings"), &g->settings) < 0) ||
         !update(json, "history", history_fields, &g->history) ||
         !update(json, "decision", decision_fields, &g->decision) ||
         !update(json, "verdict", verdict_fields, &g->verdict) || !update_text(json, "cgroup", &g->cgroup) ||
@@ -304,7 +305,8 @@ static bool read_frame(Recording *r, const json_t *json) {
 
     if (now_usec <= 0 || ((uint64_t) now_usec < s->now_usec && !r->begins) || !json_is_array(groups) ||
         !update_topology(r, json) || !update_options(json, "limits", &limits_table, &s->limits) ||
-        !update(json, "signal", signal_fields, &s->signal) || (memory && codec_decode_memory(memory, &r->memory) < 0))
+        !update(json, "rest", other_work_fields, &s->rest) || !update(json, "signal", signal_fields, &s->signal) ||
+        (memory && codec_decode_memory(memory, &r->memory) < 0))
         return false;
 
     /* A recording that is older than the one before it follows that at once. */

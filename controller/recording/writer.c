@@ -43,7 +43,7 @@ static json_t *encode_group(json_t *name, const Observation *seen, const History
 
     json_object_update_new(json, codec_encode(observation_fields, seen));
     (void) put_if_changed(json, known, "cgroup", json_bytes(origin->cgroup));
-    (void) put_if_changed(json, known, "settings", codec_encode_options(&settings_table, seen->settings));
+    (void) put_if_changed(json, known, "settings", codec_encode_settings(seen->settings));
     (void) put_if_changed(json, known, "annotated", codec_encode_annotated(origin->annotated));
     (void) put_if_changed(json, known, "facts", codec_encode_inspection(seen->inspection));
     (void) put_if_changed(json, known, "obstacle", json_bytes(seen->obstacle));
@@ -69,6 +69,7 @@ void recording_begin_frame(RecordingWriter *r, const Snapshot *s, uint64_t finge
         json_object_set_new(r->frame, "topology", codec_encode_topology(s->topology));
     (void) put_if_changed(r->frame, r->known, "limits", codec_encode_options(&limits_table, &s->limits));
     (void) put_if_changed(r->frame, r->known, "signal", codec_encode(signal_fields, &s->signal));
+    (void) put_if_changed(r->frame, r->known, "rest", codec_encode(other_work_fields, &s->rest));
     (void) put_if_changed(r->frame, r->known, "memory", codec_encode_memory(s->memory));
     if (json_object_get(r->frame, "topology"))
         json_object_del(r->known, "bound_load");

@@ -4,22 +4,45 @@
 #define FAST_DRIFT_USEC USEC_PER_MINUTE
 #define SPEED_DRIFT_USEC (3 * USEC_PER_MINUTE)
 
-static inline uint64_t draw(const Scenario *s, size_t workload, Stream stream, uint64_t index) {
-    uint64_t place = (index * SCENARIO_WORKLOADS_LIMIT + workload) * N_STREAMS + stream;
+/* Streams come in banks of this many, so that adding one changes the numbers of no other. */
+#define BANK_STREAMS 8U
 
-    return random_mix(s->seed * UINT64_C(0xd1342543de82ef95) + (place + 1) * UINT64_C(0x9e3779b97f4a7c15));
+static inline uint64_t draw(const Scenario *s, size_t workload, Stream stream, uint64_t index) {
+    uint64_t place = (index * SCENARIO_WORKLOADS_LIMIT + workload) * BANK_STREAMS + stream % BANK_STREAMS;
+    uint64_t seed = s->seed + ((uint64_t) (stream / BANK_STREAMS) << 48);
+
+    return random_mix(seed * UINT64_C(0xd1342543de82ef95) + (place + 1) * UINT64_C(0x9e3779b97f4a7c15));
 }
 
 static inline double uniform(uint64_t bits) {
     return (double) (int64_t) (bits >> 11) * 0x1p-53;
 }
 
-double demand_noise(const Scenario *s, size_t workload, Stream stream, uint64_t time_usec) {
-    uint64_t bits = draw(s, workload, stream, time_usec / TICK_USEC);
+static double normal(uint64_t bits) {
     uint64_t sum = (bits & 0xffff) + (bits >> 16 & 0xffff) + (bits >> 32 & 0xffff) + (bits >> 48);
 
     /* The sum of four uniform numbers has a mean of 2 and a variance of 1/3, hence the factor of sqrt(3). */
     return ((double) (int64_t) sum * (1.0 / 65535) - 2) * 1.7320508;
+}
+
+double demand_noise(const Scenario *s, size_t workload, Stream stream, uint64_t time_usec) {
+    return normal(draw(s, workload, stream, time_usec / TICK_USEC));
+}
+
+uint64_t demand_offset_usec(const Scenario *s, size_t workload, uint64_t period_usec) {
+    return draw(s, workload, STREAM_OFFSET, 0) % period_usec;
+}
+
+static double lasting_factor(const Scenario *s, size_t workload, uint64_t time_usec) {
+    uint64_t index = (time_usec + demand_offset_usec(s, workload, s->lasting_usec)) / s->lasting_usec;
+
+    return MAX(1 + s->lasting_noise * normal(draw(s, workload, STREAM_LASTING, index)), 0.1);
+}
+
+static bool dipping(const Scenario *s, size_t workload, const Phase *phase, uint64_t time_usec) {
+    return (phase->speed_dip > 0 || phase->load_dip > 0) &&
+           (time_usec + demand_offset_usec(s, workload, phase->cycle_usec)) % phase->cycle_usec >=
+               phase->cycle_usec / 2;
 }
 
 /* A value between -1 and 1 that runs in straight lines between random points. The points of each workload are offset in
@@ -75,6 +98,12 @@ Demand demand_at(const Scenario *s, size_t workload, uint64_t time_usec) {
     }
     if (d.phase->burst != 1 && bursting(s, workload, d.phase, time_usec))
         level *= d.phase->burst;
+    if (dipping(s, workload, d.phase, time_usec)) {
+        level *= 1 - d.phase->load_dip;
+        d.speed *= 1 - d.phase->speed_dip;
+    }
+    if (s->lasting_noise > 0)
+        d.speed *= lasting_factor(s, workload, time_usec);
     d.speed *= noise_factor(s, workload, STREAM_SPEED, time_usec);
     d.sharing = noise_factor(s, workload, STREAM_SHARING, time_usec);
 

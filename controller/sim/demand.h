@@ -2,6 +2,7 @@
  * a scenario meets the same load and noise, wherever the workloads are placed. */
 #pragma once
 
+#include "base/random.h"
 #include "sim/scenario.h"
 
 /* Independent sequences of random numbers. */
@@ -14,7 +15,8 @@ typedef enum Stream {
     STREAM_SLOW_DRIFT,
     STREAM_FAST_DRIFT,
     STREAM_SPEED_DRIFT,
-    N_STREAMS,
+    STREAM_LASTING,
+    STREAM_OFFSET,
 } Stream;
 
 typedef struct Demand {
@@ -25,16 +27,12 @@ typedef struct Demand {
     double sharing;     /* noise, as a factor on the workload's transfers */
 } Demand;
 
-/* splitmix64's finaliser. */
-static inline uint64_t random_mix(uint64_t x) {
-    x = (x ^ (x >> 30)) * UINT64_C(0xbf58476d1ce4e5b9);
-    x = (x ^ (x >> 27)) * UINT64_C(0x94d049bb133111eb);
-    return x ^ (x >> 31);
-}
-
 /* A random number that depends only on the arguments and the tick. The distribution is close to normal, with mean 0 and
  * standard deviation 1, and lies within +/- 3.5. */
 double demand_noise(const Scenario *s, size_t workload, Stream stream, uint64_t time_usec);
+
+/* A random time within a period, fixed for each workload, so that the periods of two workloads are not in step. */
+uint64_t demand_offset_usec(const Scenario *s, size_t workload, uint64_t period_usec);
 
 /* The number of the workload's current run, counting from 1; 0 while the workload is not running. */
 uint64_t demand_run(const Workload *w, uint64_t time_usec);

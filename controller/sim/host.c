@@ -92,6 +92,24 @@ static void refresh_pinned_load(SimHost *h) {
     h->pinned_load_usec = h->now_usec;
 }
 
+static void refresh_rest(SimHost *h) {
+    OtherWork total = { 0 };
+    double seconds = usec_to_sec(h->now_usec - h->rest_usec);
+
+    for (size_t i = 0; h->host.rest_wanted && i < h->world->units.n; i++)
+        if (h->world->scenario->workloads.items[i].settings.policy == POLICY_OFF) {
+            total.instructions += h->world->processes[i].total.events[EVENT_INSTRUCTIONS];
+            total.cpus += h->world->processes[i].total.cpus;
+        }
+
+    h->host.rest = (OtherWork){ 0 };
+    if (total.cpus > 0 && h->rest_total.cpus > 0 && seconds > 0 && h->world->scenario->counters)
+        h->host.rest = (OtherWork){ (total.instructions - h->rest_total.instructions) / seconds,
+                                    (total.cpus - h->rest_total.cpus) / seconds };
+    h->rest_total = total;
+    h->rest_usec = h->now_usec;
+}
+
 static void refresh_topology(SimHost *h) {
     if (h->host.topology_revision == h->world->topology_revision)
         return;
@@ -107,6 +125,7 @@ static void refresh(Host *host, _unused_ uint64_t now_usec) {
     refresh_topology(h);
     refresh_members(h);
     refresh_pinned_load(h);
+    refresh_rest(h);
 }
 
 /* The error of a multiplexed counter, as a factor. A counter that ran for only the share `counted` of the time is
@@ -123,12 +142,30 @@ static double counter_error(const SimHost *h, size_t i, double counted) {
     return MAX(factor, 0.1);
 }
 
+/* Reads a progress file that is written only now and then, as the real host would. */
+static void read_slow_progress(const SimHost *h, size_t i, Sample *s) {
+    uint64_t period_usec = h->world->scenario->workloads.items[i].progress_usec;
+    uint64_t offset_usec = demand_offset_usec(h->world->scenario, i, period_usec);
+    Probe *probe = &h->probes[i];
+
+    if (probe->file.mtime_usec == 0 ||
+        (h->now_usec + offset_usec) / period_usec != (probe->file.mtime_usec + offset_usec) / period_usec) {
+        probe->file.count = (uint64_t) h->world->processes[i].total.work;
+        probe->file.mtime_usec = h->now_usec;
+    }
+    probe->file.at_usec = h->now_usec;
+    s->progress = progress_update(&probe->progress, &probe->file);
+    s->progress_period_usec = probe->progress.period_usec;
+    s->progress_lag_usec = progress_lag_usec(&probe->progress, h->now_usec);
+}
+
 static Sample sample(Host *host, Member *member, SampleRequest request, _unused_ uint64_t now_usec) {
     SimHost *h = (SimHost *) host;
     Probe *probe = (Probe *) member;
     size_t i = (size_t) (probe - h->probes);
     const Phase *phase = h->world->model->jobs[i].demand.phase;
     const Usage *now = &h->world->processes[i].total, *then = &probe->sampled_total;
+    bool reports_work = member->settings.progress_file[0] != '\0' || member->settings.progress_metric;
     Sample s = sample_unknown();
 
     s.populated = h->world->units.items[i].populated;
@@ -147,9 +184,14 @@ static Sample sample(Host *host, Member *member, SampleRequest request, _unused_
         for (Event e = 0; e < N_EVENTS; e++)
             if (host->signal.counted[e] && probe->counted)
                 s.events[e] = (now->events[e] - then->events[e]) * per_sec * error;
-        if (member->settings.progress_file[0])
+        if (reports_work && h->world->scenario->workloads.items[i].progress_usec > 0)
+            read_slow_progress(h, i, &s);
+        else if (reports_work)
             s.progress = (now->work - then->work) * per_sec;
-    }
+        if (member->settings.latency_metric && h->world->model->jobs[i].runnable > 0)
+            s.latency = model_latency(&h->world->model->jobs[i]);
+    } else if (!probe->sampled)
+        probe->progress = (Progress){ 0 };
 
     probe->confined = request.confined;
     probe->counted = request.counted;
@@ -266,7 +308,7 @@ void sim_host_free(SimHost *h) {
 void sim_host_detach(SimHost *h) {
     h->pending.n = 0;
     h->crashed = false;
-    h->host.pinned_load_wanted = false;
+    h->host.pinned_load_wanted = h->host.rest_wanted = false;
     for (size_t i = 0; i < h->world->units.n; i++) {
         h->probes[i].sampled = h->probes[i].confined = false;
         h->world->processes[i].moving_pages = false;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/host.h"
+#include "host/load/progress.h"
 #include "sim/world.h"
 
 /* The engine's clock when the scenario starts. The engine uses a time of zero for "never". */
@@ -43,9 +44,11 @@ typedef struct Probe {
     bool listed, confined, counted, sampled;
     uint64_t sampled_usec; /* the time of that sample */
     Usage sampled_total;   /* Process.total at that time */
-    uint64_t look;         /* SimHost.looks at the last brief sample */
-    unsigned moves;        /* how often the engine has changed the CPUs of running tasks, other than for spilling */
-    unsigned spills;       /* how often it has widened them for that */
+    ProgressReading file;  /* its progress file as last written, under ProgressSec= */
+    Progress progress;
+    uint64_t look;   /* SimHost.looks at the last brief sample */
+    unsigned moves;  /* how often the engine has changed the CPUs of running tasks, other than for spilling */
+    unsigned spills; /* how often it has widened them for that */
 } Probe;
 
 typedef struct SimHost {
@@ -58,6 +61,8 @@ typedef struct SimHost {
     Topology *topology;
     double *pinned_load;       /* for each domain, in CPUs */
     uint64_t pinned_load_usec; /* when that was measured */
+    OtherWork rest_total;      /* the sums over time of Host.rest, and when they were taken */
+    uint64_t rest_usec;
 
     uint64_t looks;                     /* calls of read_idle() */
     uint64_t look_usec, look_span_usec; /* when the last was, and how long after the one before */

@@ -27,6 +27,9 @@
 #define STREAM_OVERLAP 16.0
 #define STREAM_MISSES 40.0
 
+/* A streaming thread evicts as much of an L3 as this many others. */
+#define STREAM_EVICTION 4.0
+
 Model *model_new(const Scenario *s) {
     Model *m = xcalloc(1, sizeof(*m));
 
@@ -36,6 +39,9 @@ Model *model_new(const Scenario *s) {
     m->jobs = xcalloc(s->workloads.n, sizeof(*m->jobs));
     for (size_t i = 0; i < s->workloads.n; i++)
         m->jobs[i] = (Job){ .threads_per_load = 1, .next_threads_per_load = 1, .blend = xcalloc(1, sizeof(Spread)) };
+    VECTOR_FOREACH(w, s->workloads)
+        VECTOR_FOREACH(phase, w->phases)
+            m->caches_are_shared |= phase->evicted_misses > 0;
     return m;
 }
 
@@ -52,17 +58,21 @@ void model_free(Model *m) {
 }
 
 Signal model_signal(const Scenario *s) {
-    bool epyc = s->processor == PROCESSOR_EPYC;
+    static const double event_cycles[N_PROCESSORS] = {
+        [PROCESSOR_INTEL] = 275, [PROCESSOR_EPYC] = 270, [PROCESSOR_ZEN2] = 665, [PROCESSOR_NEOVERSE] = 275
+    };
+    bool intel = s->processor == PROCESSOR_INTEL;
 
     return (Signal){
         .counted = { [EVENT_INSTRUCTIONS] = s->counters,
                      [EVENT_CYCLES] = s->counters,
                      [EVENT_REMOTE_RFO] = s->counters,
-                     [EVENT_REMOTE_READ] = s->counters && !epyc,
-                     [EVENT_LOCAL] = s->counters && !epyc },
-        .boundary = epyc ? DOMAIN_L3 : DOMAIN_SOCKET,
-        .follows_memory = epyc,
-        .event_cycles = CYCLES_PER_NSEC * (epyc ? EPYC_NEAR_NSEC : 110),
+                     [EVENT_REMOTE_READ] = s->counters && intel,
+                     [EVENT_LOCAL] = s->counters && intel },
+        .boundary = scenario_is_epyc(s) ? DOMAIN_L3 : DOMAIN_SOCKET,
+        .follows_memory = !intel,
+        .needs_remote_home = s->processor == PROCESSOR_ZEN2,
+        .event_cycles = event_cycles[s->processor],
     };
 }
 
@@ -180,13 +190,54 @@ static double stream_misses(const Workload *w) {
     return w->kind == WORKLOAD_BANDWIDTH_BOUND ? STREAM_MISSES : 0;
 }
 
+static double evicting_threads(const Model *m, size_t i) {
+    return m->jobs[i].runnable * m->jobs[i].spread->served *
+           (m->scenario->workloads.items[i].kind == WORKLOAD_BANDWIDTH_BOUND ? STREAM_EVICTION : 1);
+}
+
+static void load_caches(Model *m) {
+    const Layout *layout = m->layout;
+
+    for (unsigned l = 0; l < layout->n_l3s; l++)
+        m->cache_load[l] = m->cache_cores[l] = 0;
+    for (unsigned c = 0; c < layout->n_cells; c++)
+        m->cache_cores[layout->cells[c].l3] += layout->cells[c].cores;
+    for (size_t i = 0; i < m->scenario->workloads.n; i++)
+        for (unsigned l = 0; m->jobs[i].runnable > 0 && l < layout->n_l3s; l++)
+            m->cache_load[l] += evicting_threads(m, i) * m->jobs[i].spread->l3[l];
+}
+
+/* The threads of other workloads for each core of the L3 caches in which a workload runs. */
+static double cache_rivals(const Model *m, size_t i) {
+    const double *shares = m->jobs[i].spread->l3;
+    double rivals = 0;
+
+    for (unsigned l = 0; l < m->layout->n_l3s; l++)
+        if (shares[l] > 0)
+            rivals += shares[l] * (m->cache_load[l] - evicting_threads(m, i) * shares[l]) / m->cache_cores[l];
+    return MAX(rivals, 0);
+}
+
+/* Zen 1 and 2 count a transfer between L3s only if the line's home is another socket than the receiver's. Arm counts
+ * all data from another socket, whether a cache or memory supplies it. */
+static double count_remote(const Model *m, const Job *job, const double *home, double crossing) {
+    const double *threads = job->spread->socket;
+    unsigned n = m->layout->n_sockets;
+
+    if (m->scenario->processor == PROCESSOR_ZEN2)
+        return crossing * MAX(1 - locality(threads, home, n, 0), 0);
+    if (m->scenario->processor == PROCESSOR_NEOVERSE)
+        return crossing + job->misses * MAX(1 - locality(threads, home, n, job->demand.phase->private_share), 0);
+    return crossing;
+}
+
 /* Computes the time for 1,000 instructions, on the assumption that memory bandwidth is ample. */
 static void cost_job(const Model *m, size_t i) {
     const Workload *w = &m->scenario->workloads.items[i];
     const Layout *layout = m->layout;
     Job *job = &m->jobs[i];
     const Phase *phase = job->demand.phase;
-    double home[SOCKETS_MAX + 1], transfer_nsec, dram_nsec, misses, scale;
+    double home[SOCKETS_MAX + 1], crossing, transfer_nsec, dram_nsec, misses, scale;
     Transfers t;
 
     for (unsigned k = 0; k < layout->n_sockets; k++)
@@ -196,14 +247,14 @@ static void cost_job(const Model *m, size_t i) {
         home[layout->nodes[n].socket] += job->memory[n];
 
     t = count_transfers(m, i, home);
-    if (m->scenario->processor == PROCESSOR_EPYC) {
-        job->crossing = MAX(t.all - t.same_l3, 0);
-        transfer_nsec = t.same_l3 * EPYC_L3_NSEC + t.near * EPYC_NEAR_NSEC + (job->crossing - t.near) * EPYC_FAR_NSEC;
+    if (scenario_is_epyc(m->scenario)) {
+        crossing = MAX(t.all - t.same_l3, 0);
+        transfer_nsec = t.same_l3 * EPYC_L3_NSEC + t.near * EPYC_NEAR_NSEC + (crossing - t.near) * EPYC_FAR_NSEC;
     } else {
-        job->crossing = MAX(t.all - t.same_socket, 0);
-        transfer_nsec = t.same_socket * INTEL_LOCAL_NSEC + job->crossing * INTEL_REMOTE_NSEC;
+        crossing = MAX(t.all - t.same_socket, 0);
+        transfer_nsec = t.same_socket * INTEL_LOCAL_NSEC + crossing * INTEL_REMOTE_NSEC;
     }
-    job->rate.events[EVENT_LOCAL] = MAX(t.all - job->crossing, 0);
+    job->rate.events[EVENT_LOCAL] = MAX(t.all - crossing, 0);
 
     dram_nsec = DRAM_REMOTE_NSEC -
                 (DRAM_REMOTE_NSEC - DRAM_SOCKET_NSEC) *
@@ -211,16 +262,19 @@ static void cost_job(const Model *m, size_t i) {
                 (DRAM_SOCKET_NSEC - DRAM_NODE_NSEC) *
                     locality(job->spread->node, job->memory, layout->n_nodes, phase->private_share);
     misses = phase->misses + phase->crowded_misses * job->spread->same_l3;
+    if (phase->evicted_misses > 0)
+        misses += phase->evicted_misses * cache_rivals(m, i);
 
     scale = (1 + job->overhead) / (job->spread->speed * job->demand.speed);
     job->misses = misses + stream_misses(w);
+    job->counted_remote = count_remote(m, job, home, crossing);
     job->core_nsec = scale * (CORE_NSEC + phase->stall * transfer_nsec);
     job->memory_nsec = scale * dram_nsec * (misses * (1 / OVERLAP) + stream_misses(w) * (1 / STREAM_OVERLAP));
 }
 
 /* The time for 1,000 instructions at which Load= is stated: within one L3 and one node. */
 static double reference_nsec(const Model *m, const Phase *phase) {
-    double transfer_nsec = m->scenario->processor == PROCESSOR_EPYC ? EPYC_L3_NSEC : INTEL_LOCAL_NSEC;
+    double transfer_nsec = scenario_is_epyc(m->scenario) ? EPYC_L3_NSEC : INTEL_LOCAL_NSEC;
 
     return CORE_NSEC + phase->stall * (phase->sharing + phase->partner_sharing) * transfer_nsec +
            phase->misses * (DRAM_NODE_NSEC / OVERLAP);
@@ -331,8 +385,8 @@ Usage model_brief_usage(const Model *m, size_t workload) {
 
 static void finish_job(const Model *m, const Workload *w, Job *job) {
     Usage *rate = &job->rate;
-    double remote = rate->work * (job->crossing + BACKGROUND_TRANSFERS);
-    double reads = m->scenario->processor == PROCESSOR_EPYC ? 0 : job->demand.phase->read_share;
+    double remote = rate->work * (job->counted_remote + BACKGROUND_TRANSFERS);
+    double reads = m->scenario->processor == PROCESSOR_INTEL ? job->demand.phase->read_share : 0;
 
     rate_waiting(w, job, rate);
     rate->events[EVENT_INSTRUCTIONS] =
@@ -349,6 +403,8 @@ void model_solve(Model *m) {
     double bytes = 0, narrowest = (double) m->scenario->bandwidth_bytes;
 
     model_schedule(m);
+    if (m->caches_are_shared)
+        load_caches(m);
     for (size_t i = 0; i < n; i++) {
         Job *job = &m->jobs[i];
 
@@ -369,6 +425,11 @@ void model_solve(Model *m) {
     for (size_t i = 0; i < n; i++)
         if (m->jobs[i].runnable > 0)
             finish_job(m, &workloads[i], &m->jobs[i]);
+}
+
+double model_latency(const Job *job) {
+    return (job->core_nsec + job->memory_nsec) / job->spread->served *
+           (1 + job->demand.phase->crowded_latency * job->spread->same_l3);
 }
 
 void model_commit(Model *m) {

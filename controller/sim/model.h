@@ -27,7 +27,7 @@ typedef struct Job {
     /* Private to the model */
     double threads_per_load;        /* runnable threads for each CPU's worth of a fixed rate, as last committed */
     double runnable, stuck, useful; /* runnable threads, those still in `former`, and CPUs doing useful work */
-    double crossing;                /* remote transfers per 1,000 instructions */
+    double counted_remote;          /* what the processor's remote event counts, per 1,000 instructions */
     /* Per 1,000 instructions: the time in the core and in transfers, the time waiting for memory, and the cache misses.
      * Then the value that model_commit() gives to threads_per_load. */
     double core_nsec, memory_nsec, misses, next_threads_per_load;
@@ -40,6 +40,10 @@ typedef struct Model {
     Layout *layout;
     Scheduler scheduler;
     Job *jobs; /* one for each workload */
+
+    bool caches_are_shared;       /* some workload has EvictedMisses= */
+    double cache_load[CELLS_MAX]; /* for each L3: the threads that run there, weighted by how much they evict */
+    double cache_cores[CELLS_MAX];
 } Model;
 
 Model *model_new(const Scenario *s);
@@ -57,6 +61,9 @@ Usage model_brief_usage(const Model *m, size_t workload);
 /* Makes the next solution start from the last one. A fixed-rate workload's CPU use depends on its speed, which depends
  * on the CPU use of all workloads, so the model iterates from tick to tick. */
 void model_commit(Model *m);
+
+/* The latency of a running job's slowest requests in the last solution, in a unit of the model's own. */
+double model_latency(const Job *job);
 
 /* What the scenario's processor can count. */
 Signal model_signal(const Scenario *s);

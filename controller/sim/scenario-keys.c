@@ -21,7 +21,12 @@ static const OptionType type_set = {
     .size = sizeof(hwloc_bitmap_t), .parse = parse_set, .format = format_set, .clear = clear_set
 };
 
-static const char *const processor_names[N_PROCESSORS] = { [PROCESSOR_INTEL] = "intel", [PROCESSOR_EPYC] = "epyc" };
+static const char *const processor_names[N_PROCESSORS] = {
+    [PROCESSOR_INTEL] = "intel",
+    [PROCESSOR_EPYC] = "epyc",
+    [PROCESSOR_ZEN2] = "zen2",
+    [PROCESSOR_NEOVERSE] = "neoverse",
+};
 
 static const char *const kind_names[N_WORKLOAD_KINDS] = {
     [WORKLOAD_CLOSED_LOOP] = "closed-loop",
@@ -62,6 +67,8 @@ static const Option host_options[] = {
     { "Host", "PageMoveRate", &type_size, OPTION_FIELD(Scenario, page_move_bytes), RANGE("512M", "1M", "1T") },
     { "Host", "SMTYield", &type_percent, OPTION_FIELD(Scenario, smt_yield), RANGE("25%", "0", "100%") },
     { "Host", "Noise", &type_percent, OPTION_FIELD(Scenario, noise), RANGE("10%", "0", "30%") },
+    { "Host", "LastingNoise", &type_percent, OPTION_FIELD(Scenario, lasting_noise), RANGE("0", "0", "30%") },
+    { "Host", "LastingSec", &type_duration, OPTION_FIELD(Scenario, lasting_usec), RANGE("10s", "1s", "7d") },
     { "Host", "Drift", &type_percent, OPTION_FIELD(Scenario, drift), RANGE("0", "0", "90%") },
     { "Host", "SpreadSec", &type_duration, OPTION_FIELD(Scenario, spread_usec), TIME("3s") },
     { "Host", "WarmUpSec", &type_duration, OPTION_FIELD(Scenario, warm_up_usec), TIME("1s") },
@@ -80,6 +87,7 @@ static const Option workload_options[] = {
     { "Workload", "RunSec", &type_duration, OPTION_FIELD(Workload, run_usec), TIME("0") },
     { "Workload", "EverySec", &type_duration, OPTION_FIELD(Workload, every_usec), TIME("0") },
     { "Workload", "TurnoverSec", &type_duration, OPTION_FIELD(Workload, turnover_usec), TIME("30min") },
+    { "Workload", "ProgressSec", &type_duration, OPTION_FIELD(Workload, progress_usec), TIME("0") },
     { "Workload", "HugePages", &type_size, OPTION_FIELD(Workload, huge_bytes), RANGE("0", "0", "64T") },
     { "Workload", "Partners", &type_name, OPTION_FIELD(Workload, partners) },
     { "Workload", "Obstacle", &type_string, OPTION_FIELD(Workload, obstacle) },
@@ -99,6 +107,8 @@ static const Option phase_options[] = {
     { "Phase", "Stall", &type_percent, OPTION_FIELD(Phase, stall), RANGE("100%", "0", "100%") },
     { "Phase", "Misses", &type_decimal, OPTION_FIELD(Phase, misses), RANGE("0.5", "0", "100") },
     { "Phase", "CrowdedMisses", &type_decimal, OPTION_FIELD(Phase, crowded_misses), RANGE("0", "0", "100") },
+    { "Phase", "CrowdedLatency", &type_percent, OPTION_FIELD(Phase, crowded_latency), RANGE("0", "0", "10000%") },
+    { "Phase", "EvictedMisses", &type_decimal, OPTION_FIELD(Phase, evicted_misses), RANGE("0", "0", "100") },
     { "Phase", "PrivateShare", &type_percent, OPTION_FIELD(Phase, private_share), RANGE("70%", "0", "100%") },
     { "Phase", "Memory", &type_size, OPTION_FIELD(Phase, memory_bytes), RANGE("1G", "1M", "64T") },
     { "Phase", "GrowthRate", &type_size, OPTION_FIELD(Phase, growth_bytes), RANGE("1G", "1K", "1T") },
@@ -108,6 +118,9 @@ static const Option phase_options[] = {
     { "Phase", "Burst", &type_decimal, OPTION_FIELD(Phase, burst), RANGE("1", "0", "100") },
     { "Phase", "BurstSec", &type_duration, OPTION_FIELD(Phase, burst_usec), TIME("10s") },
     { "Phase", "BurstEverySec", &type_duration, OPTION_FIELD(Phase, burst_every_usec), RANGE("2min", "1s", "7d") },
+    { "Phase", "CycleSec", &type_duration, OPTION_FIELD(Phase, cycle_usec), RANGE("15s", "2s", "7d") },
+    { "Phase", "SpeedDip", &type_percent, OPTION_FIELD(Phase, speed_dip), RANGE("0", "0", "90%") },
+    { "Phase", "LoadDip", &type_percent, OPTION_FIELD(Phase, load_dip), RANGE("0", "0", "90%") },
 };
 
 static const Option incident_options[] = {

@@ -16,6 +16,8 @@
 typedef enum Processor {
     PROCESSOR_INTEL,
     PROCESSOR_EPYC,
+    PROCESSOR_ZEN2,     /* the costs of PROCESSOR_EPYC, with the event of Zen 1 and 2 */
+    PROCESSOR_NEOVERSE, /* the costs of PROCESSOR_INTEL, with Arm's event */
     N_PROCESSORS,
 } Processor;
 
@@ -48,6 +50,10 @@ typedef struct Phase {
     bool frozen;
     double burst; /* the factor on the load during a burst */
     uint64_t burst_usec, burst_every_usec;
+    double evicted_misses;      /* further misses when other workloads keep every core of its L3 busy */
+    double crowded_latency;     /* how much slower the slowest requests are when all threads share one L3 */
+    double speed_dip, load_dip; /* the shares that are lost in the second half of each cycle */
+    uint64_t cycle_usec;
 } Phase;
 
 typedef struct Workload {
@@ -58,6 +64,7 @@ typedef struct Workload {
     VECTOR(Phase) phases;                      /* by time; the first is at 0 */
     uint64_t start_usec, run_usec, every_usec; /* a run_usec of 0 is for ever, an every_usec of 0 once */
     uint64_t turnover_usec;                    /* the time constant with which pages are replaced; 0 for never */
+    uint64_t progress_usec;                    /* between updates of its progress file; 0 for always current */
     uint64_t huge_bytes;
     char partners[64];
     char *obstacle;
@@ -107,7 +114,8 @@ typedef struct Scenario {
     bool empties_cpusets; /* the kernel lets the cpuset of a cgroup with tasks be emptied, as from Linux 7.0 */
     uint64_t node_bytes, bandwidth_bytes, page_move_bytes; /* the size of a node, then two rates per second */
     double smt_yield, noise, drift;                        /* 0.25 for 25% */
-    uint64_t spread_usec, warm_up_usec, latency_usec, duration_usec;
+    double lasting_noise;                                  /* of speed; each value holds for lasting_usec */
+    uint64_t lasting_usec, spread_usec, warm_up_usec, latency_usec, duration_usec;
     uint64_t seed;
     hwloc_bitmap_t parent_cpus, parent_mems, isolated_cpus, partition_cpus; /* NULL if not given */
 
@@ -138,6 +146,10 @@ size_t scenario_find(const Scenario *s, const char *name);
 
 static inline size_t scenario_epochs(const Scenario *s) {
     return (s->duration_usec + EPOCH_USEC - 1) / EPOCH_USEC;
+}
+
+static inline bool scenario_is_epyc(const Scenario *s) {
+    return s->processor == PROCESSOR_EPYC || s->processor == PROCESSOR_ZEN2;
 }
 
 static inline bool workload_has_fixed_rate(const Workload *w) {

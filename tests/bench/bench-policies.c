@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "config/value.h"
 #include "sim/score.h"
 #include "sim/simulation.h"
@@ -13,13 +14,23 @@
 
 #define SHOWN 10
 #define TIMED_HOSTS 10
+#define MOST_HOURS 168
 
 static const char usage[] =
-    "Usage: bench-policies [--first SEED] [--hosts N] [--config FILE]\n"
-    "       bench-policies --show SEED\n"
+    "Usage: bench-policies [--set SET] [--first SEED] [--hosts N] [--hours N] [--config FILE]\n"
+    "       bench-policies [--set SET] --show SEED\n"
     "\n"
     "Simulates an hour of each of N seeded hosts, 1,000 from seed 1 by default, and prints the\n"
-    "measures and the worst seeds. --show prints a seed's scenario, for `huddlectl simulate`.\n";
+    "measures and the worst seeds. --show prints a seed's scenario, for `huddlectl simulate`.\n"
+    "SET is standard (the default), lasting or hard.\n";
+
+static const char *const set_names[N_HOST_SETS] = { "standard", "lasting", "hard" };
+
+typedef struct Options {
+    HostSet set;
+    uint64_t first, hosts, hours;
+    const char *config_path;
+} Options;
 
 /* One of the worst of something. */
 typedef struct Case {
@@ -31,6 +42,9 @@ typedef VECTOR(Case) Cases;
 
 typedef struct Totals {
     double gain[N_PROCESSORS][N_STRATEGIES];
+    double worst_host;
+    uint64_t worst_seed;
+    size_t losing_hosts, wholes, wholes_slower_5; /* a whole is a Together= group, or a workload that is in none */
     size_t hosts, epochs, epochs_beyond_search, oom_kills;
     size_t workloads, slower_2, slower_5, managed, managed_2, managed_5, best_2, pin_2;
     size_t judged, later_moves, restless;
@@ -88,6 +102,18 @@ static void count_workload(Totals *t, uint64_t seed, const Simulation *sim, cons
         VECTOR_PUSH(t->moved, (Case){ moves, xasprintf("seed %-4" PRIu64 " %-28s %u moves", seed, w->name, moves) });
 }
 
+static void count_whole(Totals *t, const Scenario *s, const Score *score, size_t group) {
+    double gained = 0, cpus = 0;
+
+    for (size_t i = group; i < s->workloads.n; i++)
+        if (s->workloads.items[i].group == group) {
+            gained += score->workloads[i].gain[STRATEGY_HUDDLE] * score->workloads[i].cpus;
+            cpus += score->workloads[i].cpus;
+        }
+    t->wholes += s->workloads.items[group].group == group;
+    t->wholes_slower_5 += gained < -0.05 * cpus;
+}
+
 /* Books what each workload fell short by under the rule that last decided for it. */
 static void blame(Totals *t, const Simulation *sim, const Score *score) {
     const Scenario *s = sim->scenario;
@@ -118,12 +144,13 @@ static int configure(Scenario *s, const char *path) {
     return 0;
 }
 
-static int run_host(Totals *t, uint64_t seed, const char *config_path) {
-    _cleanup_(scenario_freep) Scenario *s = host_scenario(seed, 0);
-    int r = configure(s, config_path);
+static int run_host(Totals *t, uint64_t seed, const Options *o) {
+    _cleanup_(scenario_freep) Scenario *s = host_scenario(o->set, seed, 0);
+    int r = configure(s, o->config_path);
 
     if (r < 0)
         return r;
+    s->duration_usec = o->hours * USEC_PER_HOUR;
 
     _cleanup_(simulation_freep) Simulation *sim = simulation_new(s);
     simulation_run(sim, s->duration_usec);
@@ -134,8 +161,15 @@ static int run_host(Totals *t, uint64_t seed, const char *config_path) {
     t->epochs_beyond_search += score.epochs_beyond_search;
     for (Strategy k = 0; k < N_STRATEGIES; k++)
         t->gain[s->processor][k] += score.gain[k];
-    for (size_t i = 0; i < s->workloads.n; i++)
+    t->losing_hosts += score.gain[STRATEGY_HUDDLE] <= -0.01;
+    if (t->hosts == 1 || score.gain[STRATEGY_HUDDLE] < t->worst_host) {
+        t->worst_host = score.gain[STRATEGY_HUDDLE];
+        t->worst_seed = seed;
+    }
+    for (size_t i = 0; i < s->workloads.n; i++) {
         count_workload(t, seed, sim, &score, i);
+        count_whole(t, s, &score, i);
+    }
     blame(t, sim, &score);
     VECTOR_PUSH(t->missed, (Case){ score.gain[STRATEGY_BEST] - score.gain[STRATEGY_HUDDLE],
                                    xasprintf("seed %-4" PRIu64 " %+.1f%% of %+.1f%% on %s", seed,
@@ -152,7 +186,7 @@ static void print_speed(void) {
     double slowest = 0, slowest_compared = 0;
 
     for (uint64_t seed = 1; seed <= TIMED_HOSTS; seed++) {
-        _cleanup_(scenario_freep) Scenario *s = host_scenario(seed, 50);
+        _cleanup_(scenario_freep) Scenario *s = host_scenario(HOSTS_STANDARD, seed, 50);
         double start = cpu_sec();
 
         VECTOR_FOREACH(w, s->workloads) {
@@ -175,15 +209,15 @@ static double percent(double part, double whole) {
     return whole > 0 ? 100 * part / whole : 0;
 }
 
-static void print_measures(const Totals *t) {
+static void print_measures(const Totals *t, const Options *o) {
     const double *intel = t->gain[PROCESSOR_INTEL], *epyc = t->gain[PROCESSOR_EPYC];
     double mean[N_STRATEGIES], workloads = (double) t->workloads;
 
     for (Strategy k = 0; k < N_STRATEGIES; k++)
         mean[k] = percent(intel[k] + epyc[k], (double) t->hosts);
 
-    printf("Simulated: %zu hosts, %zu workloads, an hour each, in %.0f s of CPU time\n\n", t->hosts, t->workloads,
-           cpu_sec());
+    printf("Simulated: %zu %s hosts, %zu workloads, %" PRIu64 " h each, in %.0f s of CPU time\n\n", t->hosts,
+           set_names[o->set], t->workloads, o->hours, cpu_sec());
     printf("Share of the best-in-hindsight gain   %.1f%% (Intel %.1f%%, EPYC %.1f%%)\n",
            percent(mean[STRATEGY_HUDDLE], mean[STRATEGY_BEST]), percent(intel[STRATEGY_HUDDLE], intel[STRATEGY_BEST]),
            percent(epyc[STRATEGY_HUDDLE], epyc[STRATEGY_BEST]));
@@ -197,8 +231,13 @@ static void print_measures(const Totals *t) {
            t->managed_5);
     printf("  when pinning everything %.2f%%, with the best in hindsight %.2f%%\n",
            percent((double) t->pin_2, workloads), percent((double) t->best_2, workloads));
-    printf("Moves after the first verdict         %.2f a group in a steady hour; %zu of %zu groups had more than 2\n",
-           percent((double) t->later_moves, (double) t->judged) / 100, t->restless, t->judged);
+    printf("The same beyond 5%%, Together= as one  %.2f%% (%zu)\n",
+           percent((double) t->wholes_slower_5, (double) t->wholes), t->wholes_slower_5);
+    printf("Hosts that lose 1%% in all             %zu; the worst, seed %" PRIu64 ", gains %+.1f%%\n", t->losing_hosts,
+           t->worst_seed, 100 * t->worst_host);
+    printf("Moves after the first verdict         %.2f a group in a steady hour; %zu of %zu groups had more than 2 in "
+           "all\n",
+           percent((double) t->later_moves, (double) (t->judged * o->hours)) / 100, t->restless, t->judged);
     printf("OOM kills                             %zu\n", t->oom_kills);
 }
 
@@ -214,15 +253,15 @@ static void print_blame(const Totals *t) {
     print_cases("Share of the best gain missed, by the rule that applied at the end", &cases);
 }
 
-static int run(uint64_t first, uint64_t hosts, const char *config_path) {
+static int run(const Options *o) {
     _cleanup_json_ json_t *missed_by_rule = json_object();
     Totals totals = { .missed_by_rule = missed_by_rule };
 
-    for (uint64_t i = 0; i < hosts; i++)
-        if (run_host(&totals, first + i, config_path) < 0)
+    for (uint64_t i = 0; i < o->hosts; i++)
+        if (run_host(&totals, o->first + i, o) < 0)
             return EXIT_FAILURE;
 
-    print_measures(&totals);
+    print_measures(&totals, o);
     print_speed();
     print_blame(&totals);
     print_cases("Most gain missed", &totals.missed);
@@ -235,11 +274,12 @@ int main(int argc, char **argv) {
     static const struct option options[] = {
         { "first", required_argument, NULL, 'f' },  { "hosts", required_argument, NULL, 'n' },
         { "config", required_argument, NULL, 'c' }, { "show", required_argument, NULL, 's' },
+        { "set", required_argument, NULL, 'S' },    { "hours", required_argument, NULL, 'H' },
         { "help", no_argument, NULL, 'h' },         { 0 },
     };
     _cleanup_free_ char *error = NULL, *text = NULL;
-    uint64_t first = 1, hosts = 1000;
-    const char *config_path = NULL;
+    Options o = { .first = 1, .hosts = 1000, .hours = 1 };
+    int set = HOSTS_STANDARD;
     bool show = false;
 
     for (int c; (c = getopt_long(argc, argv, "h", options, NULL)) >= 0;) {
@@ -249,20 +289,23 @@ int main(int argc, char **argv) {
         }
         show |= c == 's';
         if (c == 'c')
-            config_path = optarg;
-        else if (value_parse_count(optarg, c == 'n' ? &hosts : &first, &error) < 0) {
+            o.config_path = optarg;
+        else if (c == 'S')
+            set = name_lookup(set_names, N_HOST_SETS, optarg);
+        else if (value_parse_count(optarg, c == 'n' ? &o.hosts : c == 'H' ? &o.hours : &o.first, &error) < 0) {
             log_error("%s", error);
             return 2;
         }
     }
-    if (optind < argc) {
+    if (optind < argc || set < 0 || o.hours < 1 || o.hours > MOST_HOURS) {
         fputs(usage, stderr);
         return 2;
     }
 
+    o.set = (HostSet) set;
     if (!show)
-        return run(first, hosts, config_path);
-    text = host_generate(first, 0);
+        return run(&o);
+    text = host_generate(o.set, o.first, 0);
     fputs(text, stdout);
     return EXIT_SUCCESS;
 }

@@ -20,6 +20,7 @@ static const Machine machines[] = {
 };
 
 typedef struct Generator {
+    HostSet set;
     uint64_t state;
     FILE *out;
     const Machine *machine;
@@ -67,6 +68,8 @@ static void write_host(Generator *g, uint64_t seed) {
         fprintf(g->out, "l3:1 group:%u [numa]", m->nodes);
     fprintf(g->out, " core:%u pu:%u\nProcessor=%s\n", m->cores, m->threads, m->epyc ? "epyc" : "intel");
     fprintf(g->out, "DurationSec=1h\nSeed=%" PRIu64 "\nNoise=10%%\nDrift=20%%\n", seed);
+    if (g->set >= HOSTS_LASTING)
+        fputs("LastingNoise=10%\n", g->out);
     put(g, "NodeMemory", 4.0 * m->l3s * m->cores, 0, "G");
     put(g, "Bandwidth", socket_cores(m) * between(g, 2.5, 5), 0, "G");
     put(g, "SMTYield", between(g, 15, 35), 0, "%");
@@ -138,6 +141,22 @@ static void write_changes(Generator *g, const char *name, WorkloadKind kind, dou
     }
 }
 
+/* Draws from a copy of the generator, so that the rest of the host is as in the other sets. */
+static void write_hardships(const Generator *original) {
+    Generator g = *original;
+
+    g.state = random_mix(g.state);
+    if (chance(&g, 0.3)) {
+        put(&g, "CycleSec", log_between(&g, 8, 120), 0, "");
+        put(&g, "SpeedDip", between(&g, 0, 30), 0, "%");
+        put(&g, "LoadDip", between(&g, 0, 50), 0, "%");
+    }
+    if (chance(&g, 0.5))
+        put(&g, "ProgressSec", log_between(&g, 2, 60), 0, "");
+    if (chance(&g, 0.4))
+        put(&g, "EvictedMisses", log_between(&g, 0.5, 8), 1, "");
+}
+
 static void write_workload(Generator *g, unsigned index, double cpus, bool last) {
     static const char *const kinds[N_WORKLOAD_KINDS] = { "closed-loop", "fixed-rate", "spinning", "idle-polling",
                                                          "bandwidth-bound" };
@@ -157,13 +176,15 @@ static void write_workload(Generator *g, unsigned index, double cpus, bool last)
     put(g, "TurnoverSec", log_between(g, 2, 120), 0, "min");
     if (chance(g, 0.35))
         fputs("ProgressFile=/run/progress\n", g->out);
+    if (g->set == HOSTS_HARD)
+        write_hardships(g);
     write_role(g, last);
     if (!g->steady)
         write_changes(g, name, kind, cpus);
 }
 
-char *host_generate(uint64_t seed, unsigned n_workloads) {
-    Generator g = { .state = random_mix(seed), .steady = host_is_steady(seed) };
+char *host_generate(HostSet set, uint64_t seed, unsigned n_workloads) {
+    Generator g = { .set = set, .state = random_mix(seed), .steady = host_is_steady(seed) };
     double weights[WORKLOADS_MAX], total = 0, busy_cpus;
     char *text = NULL;
     size_t size;
@@ -183,8 +204,8 @@ char *host_generate(uint64_t seed, unsigned n_workloads) {
     return allocated(text);
 }
 
-Scenario *host_scenario(uint64_t seed, unsigned n_workloads) {
-    _cleanup_free_ char *text = host_generate(seed, n_workloads), *error = NULL;
+Scenario *host_scenario(HostSet set, uint64_t seed, unsigned n_workloads) {
+    _cleanup_free_ char *text = host_generate(set, seed, n_workloads), *error = NULL;
     Scenario *s;
 
     if (scenario_parse("generated", text, strlen(text), &s, &error) < 0) {

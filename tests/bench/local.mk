@@ -1,6 +1,6 @@
 # See docs/performance.md.
 bench_programs = tests/bench/bench-policies tests/bench/bench-decide tests/bench/bench-huddled tests/bench/workload
-bench_programs += tests/bench/bench-stall tests/bench/bench-history
+bench_programs += tests/bench/bench-stall tests/bench/bench-history tests/bench/bench-verdicts
 EXTRA_PROGRAMS += $(bench_programs)
 tests_bench_bench_policies_SOURCES = tests/bench/bench-policies.c tests/bench/hosts.c tests/bench/hosts.h
 tests_bench_bench_decide_SOURCES = tests/bench/bench-decide.c
@@ -8,6 +8,7 @@ tests_bench_bench_huddled_SOURCES = $(huddled_SOURCES) tests/bench/stand-ins.c
 tests_bench_bench_huddled_LDFLAGS = -Wl,--wrap=perf_kernel
 tests_bench_bench_stall_SOURCES = tests/bench/bench-stall.c
 tests_bench_bench_history_SOURCES = tests/bench/bench-history.c
+tests_bench_bench_verdicts_SOURCES = tests/bench/bench-verdicts.c
 tests_bench_workload_SOURCES = tests/guest/workload.c
 tests_bench_workload_LDADD =
 

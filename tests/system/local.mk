@@ -6,6 +6,7 @@ system_tests += tests/system/test-fleet.sh
 system_tests += tests/system/test-includes.sh
 system_tests += tests/system/test-guard.sh
 system_tests += tests/system/test-manual.sh
+system_tests += tests/system/test-metrics.sh
 system_tests += tests/system/test-names.sh
 system_tests += tests/system/test-privileges.sh
 system_tests += tests/system/test-replay.sh

@@ -35,6 +35,8 @@ static int fake_open(const struct perf_event_attr *attr, int pid, int cpu, int g
 
     if (limits->error)
         return limits->error;
+    if (limits->mediated && !attr->exclude_guest)
+        return -EOPNOTSUPP;
     if (limits->offcore_error && attr->config1)
         return limits->offcore_error;
     if (cgroup && limits->cgroup_error)
@@ -120,6 +122,8 @@ Pmu *fake_pmu_open(const char *cpuinfo, bool generic_driver, FakeLimits limits, 
         scratch_put(root, "proc/cpuinfo", cpuinfo);
     if (!generic_driver)
         scratch_put(root, "sys/bus/event_source/devices/cpu/format/offcore_rsp", "config1:0-63\n");
+
+    scratch_put(root, "sys/module/kvm_intel/parameters/enable_mediated_pmu", limits.mediated ? "Y\n" : "N\n");
 
     fake_perf = (FakePerf){ .limits = limits };
     options.root = root;

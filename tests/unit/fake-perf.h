@@ -23,6 +23,7 @@ typedef struct FakeLimits {
     bool nmi_watchdog;  /* holds the fixed counter for cycles */
     bool haswell_smt;   /* leaves a group with an event 0xd0-0xd3 two counters */
     bool all_taken;     /* nothing ever runs */
+    bool mediated;      /* KVM may give the counters to a guest */
     bool stuck;         /* everything runs and counts nothing */
 } FakeLimits;
 

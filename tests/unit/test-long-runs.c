@@ -13,7 +13,7 @@ static void test_benchmark_seeds(_unused_ void **state) {
     double achieved = 0, pinned = 0, best = 0;
 
     for (uint64_t seed = 1; seed <= BENCHMARK_SEEDS; seed++) {
-        _cleanup_(scenario_freep) Scenario *s = host_scenario(seed, 0);
+        _cleanup_(scenario_freep) Scenario *s = host_scenario(HOSTS_STANDARD, seed, 0);
         _cleanup_(simulation_freep) Simulation *sim = simulation_new(s);
 
         simulation_run(sim, s->duration_usec);

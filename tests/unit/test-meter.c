@@ -201,6 +201,8 @@ static void test_pausing(void **state) {
     assert_int_equal(n_triggers_enabled(), N_CPUS * N_BPF_TRIGGERS);
     meter_pause(&r->all, &r->meters[1]);
     assert_int_equal(n_triggers_enabled(), 0);
+    ARRAY_FOREACH(e, fake_perf.events)
+        assert_false(e->open && fake_perf.events[e->leader].enabled);
     assert_true(isnan(instructions(r, 0, 1)));
 
     run(r, 0);
@@ -211,6 +213,37 @@ static void test_pausing(void **state) {
     meter_close(&r->all, &r->meters[1]);
     next_round(r, 61);
     assert_int_equal(fake_perf.n_open, 0);
+}
+
+static void test_other_work_is_counted(void **state) {
+    Rig *r = *state;
+
+    run(r, 0);
+    bpf.rows[0].columns[EVENT_INSTRUCTIONS] = 8000;
+    bpf.rows[0].columns[BPF_COUNTERS_CLOCK] = 6 * SEC * 1000;
+    next_round(r, 2);
+    assert_near(r->all.rest.instructions, 4000, 1e-6);
+    assert_near(r->all.rest.cpus, 3, 1e-6);
+}
+
+static bool sees_remote_after(Rig *r, uint64_t n_instructions) {
+    Signal signal;
+
+    flush_counts(r->ids[0], 1, n_instructions);
+    (void) instructions(r, 0, 1);
+    signal = metering_signal(&r->all);
+    return signal_sees_remote(&signal);
+}
+
+static void test_a_remote_event_that_stays_zero_is_not_trusted(void **state) {
+    Rig *r = *state;
+
+    run(r, 0);
+    assert_true(sees_remote_after(r, 60 * GIB));
+    assert_false(sees_remote_after(r, 60 * GIB));
+    bpf.rows[r->meters[0].share.row].columns[EVENT_REMOTE_READ]++;
+    assert_true(sees_remote_after(r, GIB));
+    assert_true(sees_remote_after(r, 600 * GIB));
 }
 
 static void test_fallback(void **state) {
@@ -263,6 +296,8 @@ int main(void) {
         RIGGED(test_reused_row_inherits_nothing),
         RIGGED(test_silent_counters_are_unknown_and_reopened),
         RIGGED(test_pausing),
+        RIGGED(test_other_work_is_counted),
+        RIGGED(test_a_remote_event_that_stays_zero_is_not_trusted),
         RIGGED(test_fallback),
         RIGGED(test_sharing_can_be_turned_off),
         RIGGED(test_turns_when_descriptors_run_short),

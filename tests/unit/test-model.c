@@ -136,9 +136,9 @@ static void test_slow_spreading(_unused_ void **state) {
     _cleanup_(world_freep) World *w = world_new(s);
 
     run_until(w, 7);
-    assert_true(w->model->jobs[0].crossing < 0.3);
+    assert_true(w->model->jobs[0].counted_remote < 0.3);
     run_until(w, 60);
-    assert_near(w->model->jobs[0].crossing, 1, 0.01);
+    assert_near(w->model->jobs[0].counted_remote, 1, 0.01);
 }
 
 static void test_oom_only_when_bound(_unused_ void **state) {
@@ -219,7 +219,7 @@ static void test_noise(_unused_ void **state) {
 /* On any generated host no CPU time comes from nowhere, no byte is lost, and a second run is the same as the first. */
 static void test_conservation(_unused_ void **state) {
     for (uint64_t seed = 1; seed <= 40; seed++) {
-        _cleanup_(scenario_freep) Scenario *s = host_scenario(seed, 0);
+        _cleanup_(scenario_freep) Scenario *s = host_scenario(HOSTS_STANDARD, seed, 0);
         _cleanup_(world_freep) World *w = world_new(s), *again = world_new(s);
         double cpus = 0, bytes = 0;
 
@@ -245,7 +245,7 @@ static void test_damage(_unused_ void **state) {
     unsigned n_run = 0;
 
     for (uint64_t seed = 1, dice = 1; seed <= 300; seed++) {
-        _cleanup_free_ char *text = host_generate(seed, 3), *error = NULL;
+        _cleanup_free_ char *text = host_generate((HostSet) (seed % N_HOST_SETS), seed, 3), *error = NULL;
         _cleanup_(scenario_freep) Scenario *s = NULL;
 
         /* Topology= is for hwloc to parse, and that leaks on some errors. */

@@ -132,6 +132,17 @@ static void test_boundary_outlives_counters(_unused_ void **state) {
     assert_int_equal(pmu->signal.boundary, DOMAIN_L3);
 }
 
+static void test_guests_are_counted_unless_kvm_needs_the_counters(_unused_ void **state) {
+    for (int mediated = 0; mediated <= 1; mediated++) {
+        _cleanup_(pmu_freep) Pmu *pmu =
+            fake_pmu_open(CPUINFO_SKYLAKE, false, (FakeLimits){ .mediated = mediated }, (PmuOptions){ 0 });
+
+        assert_int_equal(pmu->rung, RUNG_EXACT);
+        assert_int_equal(pmu->attrs[EVENT_REMOTE_RFO].exclude_guest, mediated);
+        assert_int_equal(strstr(pmu->reason, "virtual machines") != NULL, mediated);
+    }
+}
+
 static void test_new_cpu_needs_no_rebuild(_unused_ void **state) {
     _cleanup_(scratch_removep) char *dir = scratch_new();
     _cleanup_free_ char *path = xasprintf("%s/table", dir);
@@ -168,6 +179,7 @@ int main(void) {
         cmocka_unit_test(test_ladder),
         cmocka_unit_test(test_overrides),
         cmocka_unit_test(test_boundary_outlives_counters),
+        cmocka_unit_test(test_guests_are_counted_unless_kvm_needs_the_counters),
         cmocka_unit_test(test_new_cpu_needs_no_rebuild),
     };
 

@@ -5,6 +5,7 @@
 #include "config/layer.h"
 #include "host/topology/machine.h"
 #include "policies/decide.h"
+#include "policies/judge.h"
 #include "policies/memory.h"
 #include "policies/reason.h"
 #include "policies/sampling.h"
@@ -162,9 +163,9 @@ static void test_verdicts(_unused_ void **state) {
         double speed, cpu, waiting;
         const char *state, *rule, *reason;
     } cases[] = {
-        { 1.5, 1, 0, "placed", "proven", "+50% +/- 2% throughput (estimated)" },
+        { 1.5, 1, 0, "placed", "proven", "+50% +/- 3% throughput (estimated)" },
         { 1.05, 1, 0, "placed", "proven", "+5%" },
-        { 1, 0.8, 0, "placed", "proven", "+25% +/- 2% work per CPU second" },
+        { 1, 0.8, 0, "placed", "proven", "+25% +/- 3% work per CPU second" },
         { 1.01, 1, 0, "rejected", "no-gain", "short of MinGain=3%" },
         { 0.8, 1, 0, "rejected", "loss", "-20%" },
         /* Less CPU time is worth nothing if less gets done. */
@@ -179,7 +180,7 @@ static void test_verdicts(_unused_ void **state) {
 
         group->cpu_when_placed = c->cpu;
         group->waiting_when_placed = c->waiting;
-        pass(host, 60);
+        pass(host, 90);
         assert_rule(group, c->state, c->rule);
         assert_reason(host, 0, c->reason);
     }
@@ -211,10 +212,10 @@ static void test_one_fast_period_is_no_gain(_unused_ void **state) {
     _cleanup_(fake_host_freep) FakeHost *host = fake_host_new(TWO_SOCKETS);
     FakeGroup *group = add(host, 4, 1.5);
 
-    pass(host, 12);
-    assert_rule(group, "trial", "trial-free");
+    while (!trial_has_pairs(&group->history.trial))
+        pass(host, 1);
     group->speed_when_placed = 1;
-    pass(host, 200);
+    pass(host, 1800);
     assert_rule(group, "rejected", "no-gain");
 }
 
@@ -227,56 +228,119 @@ static void test_noise_is_rarely_taken_for_gain(_unused_ void **state) {
 
         host->seed = seed;
         host->noise = 0.1;
-        pass(host, 240);
-        assert_int_not_equal(group->history.verdict.outcome, OUTCOME_NONE);
+        for (unsigned sec = 0; group->history.verdict.outcome == OUTCOME_NONE; sec += 10) {
+            assert_true(sec < 3600);
+            pass(host, 10);
+        }
         kept[seed % 2] += group->history.decision.state == STATE_PLACED;
     }
     assert_in_range(kept[0], 0, 8);
     assert_in_range(kept[1], 97, 100);
 }
 
-static void test_less_cpu_time_is_no_gain_while_less_may_get_done(_unused_ void **state) {
-    Comparison c = { .throughput = { 0, 0.05 }, .efficiency = { 0.4, 0.02 }, .periods = 4 };
+static Series series_of(double mean, double deviation, unsigned n) {
+    Series s = { 0 };
 
-    assert_int_equal(verdict_judge(&c, 0.03, OUTCOME_NONE), OUTCOME_GAIN);
-    /* This drop is too uncertain to count as a loss, so the trial must go on. */
-    c.throughput.value = -0.1;
-    assert_int_equal(verdict_judge(&c, 0.03, OUTCOME_NONE), OUTCOME_NONE);
+    for (unsigned i = 0; i < n; i++)
+        series_add(&s, mean + (i % 2 ? deviation : -deviation), 0);
+    return s;
+}
+
+static void test_judging(_unused_ void **state) {
+    static const struct {
+        unsigned pairs;
+        double throughput, scatter, efficiency, latency;
+        Outcome outcome;
+    } cases[] = {
+        { 4, 0, 0.1, 0.4, 0, OUTCOME_GAIN },
+        /* This drop is too uncertain to count as a loss, but less CPU time is no gain while less may get done. */
+        { 4, -0.1, 0.1, 0.4, 0, OUTCOME_NONE },
+        { 4, 0.4, 0.01, 0.4, 0.3, OUTCOME_LATENCY },
+        { 4, 0.4, 0.01, 0.4, 0.06, OUTCOME_NONE },
+        { 40, 0.4, 0.01, 0.4, 0.052, OUTCOME_INCONCLUSIVE },
+        { 38, 0.03, 0.5, 0.028, 0, OUTCOME_NONE },
+        { 38, 0.03, 0.5, 0.01, 0, OUTCOME_NO_GAIN },
+        { 40, 0.02, 0.05, 0.026, 0, OUTCOME_NO_GAIN },
+    };
+    Settings settings = settings_default();
+
+    ARRAY_FOREACH(c, cases) {
+        Trial trial = { .evidence = { .throughput = series_of(c->throughput, c->scatter, c->pairs),
+                                      .efficiency = series_of(c->efficiency, 0.02, c->pairs),
+                                      .latency = series_of(c->latency, 0.03, c->pairs) } };
+
+        assert_string_equal(outcome_names[judge_trial(&trial, &settings)], outcome_names[c->outcome]);
+    }
+}
+
+static void test_an_unclear_trial_is_taken_up_again_soon(_unused_ void **state) {
+    _cleanup_(fake_host_freep) FakeHost *host = fake_host_new(TWO_SOCKETS);
+    FakeGroup *group = add(host, 4, 1.03);
+
+    group->settings.memory_placement = MEMORY_NONE;
+    group->history.verdict = (Verdict){ .basis = verdict_basis(&group->settings) };
+    for (host->noise = 0.55; group->history.verdict.outcome != OUTCOME_INCONCLUSIVE; pass(host, 1)) {
+        assert_true(host->snapshot.now_usec < 10 * USEC_PER_HOUR);
+        if (group->history.verdict.outcome != OUTCOME_NONE)
+            group->history = HISTORY_NEW;
+    }
+    assert_rule(group, "rejected", "inconclusive");
+    assert_reason(host, 0, "was inconclusive");
+    assert_near(evidence_pairs(&group->history.verdict.evidence), 40, 0);
+
+    pass(host, 40 * 60);
+    assert_in_range(evidence_pairs(&group->history.verdict.evidence), 41, 50);
 }
 
 /* Gives a trial one second with this remote rate, and returns whether the sample counted. */
-static bool sample_counts(Trial *trial, double remote_pki) {
+static bool sample_counts(Trial *trial, double remote_pki, uint64_t lag_sec) {
     Settings settings = settings_default();
     Observation seen = {
+        .name = "group",
         .settings = &settings,
-        .sample = { .span_usec = USEC_PER_SEC, .cpus = 4, .events[EVENT_INSTRUCTIONS] = 4e9 },
+        .sample = { .span_usec = USEC_PER_SEC,
+                    .cpus = 4,
+                    .progress = 100,
+                    .progress_lag_usec = lag_sec * USEC_PER_SEC },
         .cpus_applied = true,
     };
     double before = trial->tally.n;
 
-    assert_int_equal(trial_observe(trial, &seen, &(Rates){ .remote_pki = remote_pki }, true), TRIAL_GOES_ON);
+    assert_int_equal(trial_observe(trial, &(Snapshot){ 0 }, &seen, &(Rates){ .remote_pki = remote_pki }, true),
+                     TRIAL_GOES_ON);
     return trial->tally.n > before;
 }
 
-static void test_a_trial_ignores_cold_caches(_unused_ void **state) {
-    Trial trial = { 0 };
+static Trial new_period(bool placed) {
+    return (Trial){ .measured = true, .placed = placed, .free_pki = 1, .length_usec = USEC_PER_MINUTE };
+}
 
-    trial_begin(&trial, DOMAIN_SOCKET, 1);
-    assert_false(sample_counts(&trial, 0));
-    assert_false(sample_counts(&trial, 0));
-    assert_true(sample_counts(&trial, 0));
+static void test_a_trial_ignores_cold_caches(_unused_ void **state) {
+    Trial trial = new_period(true);
+
+    assert_false(sample_counts(&trial, 0, 0));
+    assert_false(sample_counts(&trial, 0, 0));
+    assert_true(sample_counts(&trial, 0, 0));
+}
+
+static void test_a_trial_ignores_work_from_an_earlier_period(_unused_ void **state) {
+    Trial trial = new_period(true);
+
+    for (unsigned i = 0; i < 31; i++)
+        assert_false(sample_counts(&trial, 0, 30));
+    assert_true(sample_counts(&trial, 0, 30));
 }
 
 static void test_a_free_period_counts_only_while_threads_are_spread(_unused_ void **state) {
-    Trial trial = { 0 };
+    Trial trial = new_period(false);
 
-    trial_begin(&trial, DOMAIN_SOCKET, 1);
-    trial_switch(&trial, false);
     for (unsigned i = 0; i < 4; i++)
-        assert_false(sample_counts(&trial, 0.6));
-    assert_true(sample_counts(&trial, 0.8));
-    assert_false(sample_counts(&trial, 0.3));
-    assert_true(sample_counts(&trial, 0.6));
+        assert_false(sample_counts(&trial, 0.6, 0));
+    for (unsigned i = 0; i < 2; i++)
+        assert_false(sample_counts(&trial, 0.8, 0));
+    assert_true(sample_counts(&trial, 0.8, 0));
+    assert_false(sample_counts(&trial, 0.3, 0));
+    assert_true(sample_counts(&trial, 0.6, 0));
 }
 
 static void test_back_off_doubles(_unused_ void **state) {
@@ -284,7 +348,7 @@ static void test_back_off_doubles(_unused_ void **state) {
     FakeGroup *group = add(host, 4, 0.8);
 
     pass(host, 60);
-    for (unsigned hours = 1; hours <= 4; hours *= 2) {
+    for (unsigned hours = 3; hours <= 12; hours *= 2) {
         group->moves = 0;
         pass(host, hours * 3600 - 120);
         assert_int_equal(group->moves, 0);
@@ -300,12 +364,14 @@ static void test_checks_cost_under_a_hundredth(_unused_ void **state) {
     pass(host, 60);
     group->moves = 0;
     group->free_sec = 0;
-    pass(host, 5 * 3600 + 600);
-    assert_int_equal(group->moves, 10);
-    assert_in_range(group->free_sec, 1, 5 * 36);
+    pass(host, 9 * 3600 + 600);
+    assert_int_equal(group->moves, 4);
+    assert_in_range(group->free_sec, 1, 60);
+    assert_int_equal(group->history.verdict.confirmations, 2);
+    assert_true(evidence_pairs(&group->history.verdict.evidence) >= 4);
 
     group->speed_when_placed = 0.9;
-    pass(host, 3600);
+    pass(host, 12 * 3600);
     assert_rule(group, "rejected", "loss");
 }
 
@@ -440,9 +506,22 @@ static void test_a_group_goes_to_its_memory(_unused_ void **state) {
     FakeGroup *group = add(host, 2, 1.5), *other = add(host, 2, 1.5);
 
     VECTOR_PUSH(group->inspection.footprint.nodes, (NodeShare){ 1, .mapped_bytes = GIB });
-    pass(host, 20);
+    pass(host, 60);
     assert_cpus(host, group, "8-15");
     assert_cpus(host, other, "0-7");
+}
+
+static void test_trials_on_the_same_cpus_take_turns(_unused_ void **state) {
+    _cleanup_(fake_host_freep) FakeHost *host = fake_host_new(TWO_SOCKETS);
+    FakeGroup *first = add(host, 1, 1.5), *second = add(host, 1, 1.5);
+
+    for (size_t i = 0; i < 2; i++)
+        VECTOR_PUSH(host->groups[i].inspection.footprint.nodes, (NodeShare){ 1, .mapped_bytes = GIB });
+    pass(host, 10);
+    assert_rule(first, "trial", "trial");
+    assert_rule(second, "watching", "queued");
+    pass(host, 90);
+    assert_rule(second, "placed", "proven");
 }
 
 static void test_eviction_needs_a_wide_margin(_unused_ void **state) {
@@ -682,7 +761,7 @@ static void test_a_recheck_unbinds_memory(_unused_ void **state) {
 
     pass(host, 60);
     assert_int_equal(group->history.decision.memory, MEMORY_BOUND);
-    for (unsigned i = 0; i < 2 * 3600 && group->history.decision.confine; i++)
+    for (unsigned i = 0; i < 4 * 3600 && group->history.decision.confine; i++)
         pass(host, 1);
     assert_rule(group, "trial", "trial-free");
     assert_int_equal(group->history.decision.memory, MEMORY_MOVED);
@@ -735,7 +814,9 @@ int main(void) {
         cmocka_unit_test(test_a_step_in_load_is_no_gain),
         cmocka_unit_test(test_one_fast_period_is_no_gain),
         cmocka_unit_test(test_noise_is_rarely_taken_for_gain),
-        cmocka_unit_test(test_less_cpu_time_is_no_gain_while_less_may_get_done),
+        cmocka_unit_test(test_judging),
+        cmocka_unit_test(test_an_unclear_trial_is_taken_up_again_soon),
+        cmocka_unit_test(test_a_trial_ignores_work_from_an_earlier_period),
         cmocka_unit_test(test_a_trial_ignores_cold_caches),
         cmocka_unit_test(test_a_free_period_counts_only_while_threads_are_spread),
         cmocka_unit_test(test_back_off_doubles),
@@ -747,6 +828,7 @@ int main(void) {
         cmocka_unit_test(test_siblings_compete_for_the_cpus_that_they_are_allowed),
         cmocka_unit_test(test_only_added_waiting_starves_a_group),
         cmocka_unit_test(test_a_group_goes_to_its_memory),
+        cmocka_unit_test(test_trials_on_the_same_cpus_take_turns),
         cmocka_unit_test(test_eviction_needs_a_wide_margin),
         cmocka_unit_test(test_eviction_waits_for_the_dwell_time),
         cmocka_unit_test(test_a_smaller_domain_must_gain_as_much),

@@ -156,7 +156,7 @@ static bool is_among(const char *value, const char *choices) {
 }
 
 static bool check_quantity(const Simulation *sim, size_t i, char *expectation, char **ret_found) {
-    char *sign = strpbrk(expectation, "=<>"), *end;
+    char *sign = strpbrk(expectation, "=<>~"), *end;
     _cleanup_free_ char *quantity = NULL;
     double number, limit;
 
@@ -170,6 +170,8 @@ static bool check_quantity(const Simulation *sim, size_t i, char *expectation, c
         return false;
     }
 
+    if (*sign == '~')
+        return strstr(*ret_found, sign + 1);
     if (*sign == '=')
         return is_among(*ret_found, sign + 1);
     limit = strtod(sign + 1, &end);

@@ -161,8 +161,10 @@ static int observe(Observer *o) {
         return -ETIMEDOUT;
     (void) play_round(o);
 
+    /* The thread has its CPU to itself. The CPU's events take turns with those of a running huddled, where the thread's
+     * own would never get a counter. */
     if (o->pmu->rung != RUNG_NONE) {
-        r = perf_group_open(o->pmu->perf, o->pmu->attrs, o->pmu->signal.counted, -1, -1, &group);
+        r = perf_group_open(o->pmu->perf, o->pmu->attrs, o->pmu->signal.counted, -1, MAX(sched_getcpu(), 0), &group);
         if (r < 0)
             return r;
     }

@@ -277,7 +277,7 @@ static json_t *row_to_json(const Row *row, const Host *host) {
     Finding finding = finding_of(t, host);
     bool fits = load_of(t) <= room && load_of(t) <= finding.room;
     bool candidate = !host->problem && !finding.cause && !t->placed && fits && row->cpus >= t->settings.min_busy_cpus &&
-                     row->rates.remote_pki > t->settings.consolidate_above;
+                     saving_calls_for_trial(&t->settings, row->rates.remote_pki, row->lost);
 
     return json_pack(
         "{so so so so so so so so so so sb so so so so sb sb so so}", "name", json_text(t->name), "cgroup",

@@ -142,7 +142,23 @@ static void render_rates(const Output *out, const json_t *status, const json_t *
         render_problem(out, "Its counters cannot be read", field_text(group, "counters_problem"));
 }
 
-static void render_verdict(const Output *out, const json_t *gain) {
+static bool has_setting(const json_t *group, const char *key) {
+    return field_text(json_object_get(json_object_get(group, "settings"), key), "value")[0] != '\0';
+}
+
+static const char *describe_work(const json_t *group, bool measured) {
+    if (measured)
+        return has_setting(group, "ProgressMetric") ? "Work was counted by the group's ProgressMetric=."
+                                                    : "Work was counted by the group's ProgressFile=.";
+    if (has_setting(group, "ProgressMetric") || has_setting(group, "ProgressFile"))
+        return "Work was estimated from the instructions that it ran, because its own count gave no reading or was "
+               "updated less often than every 5 seconds.";
+    return "Work was estimated from the instructions that it ran. Set ProgressMetric= or ProgressFile= to measure it "
+           "instead.";
+}
+
+static void render_verdict(const Output *out, const json_t *group) {
+    const json_t *gain = json_object_get(group, "gain"), *latency = json_object_get(gain, "latency");
     double uncertainty = field_figure(gain, "uncertainty");
     bool measured = streq(field_text(gain, "source"), "measured");
     _cleanup_free_ char *margin =
@@ -153,10 +169,14 @@ static void render_verdict(const Output *out, const json_t *gain) {
                      measured ? "measured" : "estimated", format_gain(field_figure(gain, "value")).text, margin,
                      streq(field_text(gain, "of"), "cpu-time") ? "work per CPU second" : "throughput",
                      json_is_true(json_object_get(gain, "kept")) ? "kept" : "undone");
-    output_paragraph(
-        out, INDENT,
-        measured ? "Work was counted by the group's ProgressFile=."
-                 : "Work was estimated from the instructions that it ran. Set ProgressFile= to measure it instead.");
+    if (json_is_object(latency))
+        output_paragraph(out, INDENT, "The 99th percentile of its latency changed by %s (give or take %s).",
+                         format_gain(field_figure(latency, "value")).text,
+                         format_percent(field_figure(latency, "uncertainty")).text);
+    if (field_figure(gain, "pairs") > 1)
+        output_paragraph(out, INDENT, "That rests on %.0f pairs of confined and unconfined periods.",
+                         field_figure(gain, "pairs"));
+    output_paragraph(out, INDENT, "%s", describe_work(group, measured));
 }
 
 static void render_settings(const Output *out, json_t *settings) {
@@ -197,10 +217,14 @@ static void render_group(const Output *out, const json_t *status, const json_t *
     render_load(out, group);
     if (!json_is_false(json_object_get(group, "populated")))
         render_rates(out, status, group);
-    render_problem(out, "Its ProgressFile= gives no reading", field_text(group, "progress_problem"));
+    render_problem(out,
+                   has_setting(group, "ProgressMetric") ? "Its ProgressMetric= gives no reading"
+                                                        : "Its ProgressFile= gives no reading",
+                   field_text(group, "progress_problem"));
+    render_problem(out, "Its LatencyMetric= gives no reading", field_text(group, "latency_problem"));
 
     if (json_is_object(json_object_get(group, "gain")))
-        render_verdict(out, json_object_get(group, "gain"));
+        render_verdict(out, group);
     status_render_saving(out, INDENT, "Its placements have", group);
 
     if (field_text(group, "next")[0] != '\0') {

@@ -22,6 +22,9 @@
 #define STRIDE 8U
 #define RUN 15U
 
+/* Holds the idle task and the kernel's threads, whose time is credited to no row. */
+#define ROOT_CGROUP 1
+
 typedef struct PerCpuTotals {
     __u64 cgroup; /* the cgroup's id, or 0 while unused */
     __u32 row;    /* to which the totals are flushed; 0 if the cgroup is in no group */
@@ -91,7 +94,7 @@ static __noinline __u32 find_row(void) {
 
 static __always_inline void flush(PerCpuTotals *total) {
     __u32 index = total->row;
-    BpfRow *row = index ? bpf_map_lookup_elem(&rows, &index) : NULL;
+    BpfRow *row = index || total->cgroup > ROOT_CGROUP ? bpf_map_lookup_elem(&rows, &index) : NULL;
 
     if (row)
 #pragma unroll

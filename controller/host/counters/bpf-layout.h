@@ -7,7 +7,7 @@
 #define BPF_COUNTERS_COLUMNS 6U
 #define BPF_COUNTERS_CLOCK (BPF_COUNTERS_COLUMNS - 1)
 
-/* Row 0 stands for none. */
+/* Row 0 is for all the cgroups that have none of their own. */
 #define BPF_COUNTERS_ROWS 8192U
 
 /* Totals that only grow. The padding gives each row a cache line of its own. */

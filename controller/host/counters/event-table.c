@@ -20,6 +20,7 @@ static const Option options[] = {
     { "Set", "Boundary", &type_enum, OPTION_FIELD(EventSet, boundary), OPTION_NAMES(boundary_names),
       .fallback = "socket" },
     { "Set", "FollowsMemory", &type_boolean, OPTION_FIELD(EventSet, follows_memory), .fallback = "no" },
+    { "Set", "NeedsRemoteHome", &type_boolean, OPTION_FIELD(EventSet, needs_remote_home), .fallback = "no" },
     { "Set", "EventCycles", &type_decimal, OPTION_FIELD(EventSet, event_cycles), .fallback = "275", .min = "1" },
     { "Set", "ConsolidateAbove", &type_decimal, OPTION_FIELD(EventSet, consolidate_above), .fallback = "0.25",
       .min = "0", .max = "1000" },

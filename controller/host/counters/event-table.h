@@ -7,13 +7,14 @@
 /* One [Set] section. */
 typedef struct EventSet {
     char *name;
-    char *match;           /* globs over CpuId.text, separated by blanks */
-    char *counts;          /* describes the remote events, as words that follow "Counting" */
-    char *specs[N_EVENTS]; /* as event_encode() takes them; NULL for an event that the set lacks */
-    bool exact;            /* RemoteRFO= counts just the RFOs that found their line modified across the boundary */
-    DomainKind boundary;   /* the kind of domain whose border a remote event crosses */
-    bool follows_memory;   /* as in Signal */
-    double event_cycles;   /* the estimated cost of one remote event, in cycles */
+    char *match;            /* globs over CpuId.text, separated by blanks */
+    char *counts;           /* describes the remote events, as words that follow "Counting" */
+    char *specs[N_EVENTS];  /* as event_encode() takes them; NULL for an event that the set lacks */
+    bool exact;             /* RemoteRFO= counts just the RFOs that found their line modified across the boundary */
+    DomainKind boundary;    /* the kind of domain whose border a remote event crosses */
+    bool follows_memory;    /* as in Signal */
+    bool needs_remote_home; /* as in Signal */
+    double event_cycles;    /* the estimated cost of one remote event, in cycles */
     double consolidate_above, release_below; /* defaults for [Thresholds], in events per 1,000 instructions */
 } EventSet;
 

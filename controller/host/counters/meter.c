@@ -19,6 +19,9 @@
 /* A cgroup that keeps this many CPUs busy must have been counted between two flushes. */
 #define SURELY_SEEN_CPUS 0.5
 
+/* Some half a minute of one CPU's work. Even a program that shares nothing causes remote events in the kernel. */
+#define SILENT_INSTRUCTIONS 1e11
+
 static size_t own_cost(const Metering *all) {
     return pmu_n_events(all->pmu) * (size_t) hwloc_bitmap_weight(all->cpus) + 1;
 }
@@ -71,9 +74,12 @@ void metering_reset(Metering *all) {
     all->open.allocated = 0;
     string_replace(&all->shared_problem, NULL);
     all->shared_retry_usec = 0;
+    all->remote_seen = false;
+    all->silent_instructions = 0;
 }
 
 void metering_next_round(Metering *all, uint64_t now_usec) {
+    all->rest = all->shared ? shared_counters_read_rest(all->shared, now_usec - all->now_usec) : (OtherWork){ 0 };
     all->round++;
     all->now_usec = now_usec;
     all->n_opened = 0;
@@ -199,6 +205,34 @@ void meter_pause(Metering *all, Meter *m) {
         set_running(all, m, false);
 }
 
+static bool remote_is_silent(const Metering *all) {
+    return !all->remote_seen && all->silent_instructions >= SILENT_INSTRUCTIONS;
+}
+
+/* A hypervisor may offer an event that never moves, and a wrong code counts nothing. No group would ever be tried. */
+static void check_remote_events(Metering *all, const Sample *sample) {
+    bool was_silent = remote_is_silent(all);
+
+    if (all->remote_seen || !signal_sees_remote(&all->pmu->signal) || !(sample->events[EVENT_INSTRUCTIONS] > 0))
+        return;
+
+    all->remote_seen = sample->events[EVENT_REMOTE_RFO] > 0 || sample->events[EVENT_REMOTE_READ] > 0;
+    all->silent_instructions += sample->events[EVENT_INSTRUCTIONS] * usec_to_sec(sample->span_usec);
+    if (remote_is_silent(all) && !was_silent)
+        log_warning("The counters have never shown a remote cache line transfer, so every busy group now qualifies for "
+                    "a trial. Run 'huddlectl calibrate' to check the events.");
+    else if (was_silent && all->remote_seen)
+        log_info("The counters do show remote cache line transfers, so those decide again which groups get a trial.");
+}
+
+Signal metering_signal(const Metering *all) {
+    Signal signal = all->pmu->signal;
+
+    if (remote_is_silent(all))
+        signal.counted[EVENT_REMOTE_RFO] = signal.counted[EVENT_REMOTE_READ] = false;
+    return signal;
+}
+
 void meter_read(Metering *all, Meter *m, Sample *sample) {
     bool complete = true;
 
@@ -211,6 +245,7 @@ void meter_read(Metering *all, Meter *m, Sample *sample) {
     if (!m->running)
         return;
 
+    check_remote_events(all, sample);
     for (Event e = 0; e < N_EVENTS; e++)
         complete &= !all->pmu->signal.counted[e] || !isnan(sample->events[e]);
 
@@ -230,6 +265,7 @@ char *meter_problem(const Meter *m) {
 json_t *metering_json(const Metering *all) {
     const char *method = all->shared ? "shared" : all->open.n > 0 ? "per-cgroup" : NULL;
 
-    return json_pack("{s:o, s:I, s:b, s:o}", "method", json_text(method), "descriptors", (json_int_t) all->n_fds,
-                     "running", all->n_running > 0, "problem", json_text(all->shared_problem));
+    return json_pack("{s:o, s:I, s:b, s:o, s:b}", "method", json_text(method), "descriptors", (json_int_t) all->n_fds,
+                     "running", all->n_running > 0, "problem", json_text(all->shared_problem), "remote_silent",
+                     remote_is_silent(all));
 }

@@ -27,6 +27,10 @@ typedef struct Metering {
     char *shared_problem;   /* why they are not in use, as a clause */
     uint64_t shared_opened_usec, shared_used_usec, shared_retry_usec;
     bool shared_in_doubt; /* a busy cgroup went uncounted, so a CPU may have lost its events */
+
+    OtherWork rest;             /* in the interval before this round; zero without shared counters */
+    bool remote_seen;           /* a remote event has been counted */
+    double silent_instructions; /* counted while none has */
 } Metering;
 
 /* The counting of one cgroup. A zeroed Meter is closed. An open one must stay at its address. */
@@ -46,7 +50,11 @@ void metering_next_round(Metering *all, uint64_t now_usec);
 /* Closes everything. What is still wanted opens again by itself. */
 void metering_reset(Metering *all);
 
-/* {method, descriptors, running, problem} */
+/* What the counters really show. That is the Pmu's signal, less the remote events if those have stayed at zero for so
+ * long that they cannot be working. */
+Signal metering_signal(const Metering *all);
+
+/* {method, descriptors, running, problem, remote_silent} */
 json_t *metering_json(const Metering *all);
 
 static inline bool meter_is_open(const Meter *m) {

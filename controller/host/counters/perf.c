@@ -38,7 +38,6 @@ int perf_group_open(const PerfCalls *calls, const struct perf_event_attr attrs[s
                     const bool counted[static N_EVENTS], int cgroup_fd, int cpu, PerfGroup *ret) {
     _cleanup_(perf_group_close) PerfGroup group = { .calls = calls };
     unsigned long flags = PERF_FLAG_FD_CLOEXEC | (cgroup_fd >= 0 ? PERF_FLAG_PID_CGROUP : 0);
-    int pid = cpu < 0 ? 0 : cgroup_fd;
     int r;
 
     for (Event e = 0; e < N_EVENTS; e++) {
@@ -50,7 +49,7 @@ int perf_group_open(const PerfCalls *calls, const struct perf_event_attr attrs[s
         /* The leader is disabled until the group is complete, so that all events cover the same time. */
         attr.disabled = group.n == 0;
         attr.read_format = PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-        r = calls->open(&attr, pid, cpu, group.n == 0 ? -1 : group.fds[0], flags);
+        r = calls->open(&attr, cgroup_fd, cpu, group.n == 0 ? -1 : group.fds[0], flags);
         if (r < 0)
             return r;
         group.fds[group.n] = r;

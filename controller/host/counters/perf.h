@@ -32,7 +32,7 @@ typedef struct PerfReading {
 } PerfReading;
 
 /* Opens and starts the events that `counted` selects, which must be at least one. They count a cgroup on one CPU. With
- * a `cgroup_fd` of -1 they count everything on that CPU, and if `cpu` is -1 as well, the calling thread. */
+ * a `cgroup_fd` of -1 they count everything on that CPU. */
 int perf_group_open(const PerfCalls *calls, const struct perf_event_attr attrs[static N_EVENTS],
                     const bool counted[static N_EVENTS], int cgroup_fd, int cpu, PerfGroup *ret);
 void perf_group_close(PerfGroup *group);

@@ -31,6 +31,7 @@ static const Event drop_order[] = { EVENT_CYCLES, EVENT_REMOTE_READ, EVENT_LOCAL
 typedef struct Search {
     const char *const *overrides;
     bool has_offcore;
+    bool host_only; /* guest mode must not be counted */
     Pmu *pmu;
     char *obstacle; /* the first that was met, which is why the best set is not used */
 } Search;
@@ -63,6 +64,7 @@ static int encode_role(const Search *s, const char *spec, struct perf_event_attr
 
     if (r < 0)
         return r;
+    ret->exclude_guest = s->host_only;
     /* A kernel that does not know the CPU would take the event, ignore config1 and count something else. */
     if (ret->type == PERF_TYPE_RAW && ret->config1 != 0 && !s->has_offcore)
         return error_set(ret_error, -EMEDIUMTYPE, "this kernel has no offcore response events for this CPU");
@@ -223,6 +225,7 @@ static void adopt(const Search *s, const CandidateSet *c, unsigned roles) {
 
     pmu->signal.boundary = c->set->boundary;
     pmu->signal.follows_memory = c->set->follows_memory;
+    pmu->signal.needs_remote_home = c->set->needs_remote_home;
     pmu->signal.event_cycles = c->set->event_cycles;
     pmu->consolidate_above = c->set->consolidate_above;
     pmu->release_below = c->set->release_below;
@@ -236,8 +239,10 @@ static void adopt(const Search *s, const CandidateSet *c, unsigned roles) {
     }
 
     counting = describe(c, roles, pmu->rung);
-    pmu->reason = xasprintf("%s%s%s.%s", counting, s->obstacle ? ": " : "", s->obstacle ? s->obstacle : "",
-                            consequences[pmu->rung]);
+    pmu->reason = xasprintf(
+        "%s%s%s.%s%s", counting, s->obstacle ? ": " : "", s->obstacle ? s->obstacle : "", consequences[pmu->rung],
+        s->host_only && roles ? " What virtual machines run is not counted, since KVM may give them the counters."
+                              : "");
 }
 
 /* The role that a set may not drop. Without that event the next set is better, since its substitutes come with matching
@@ -291,6 +296,19 @@ static void choose_events(Search *s, const EventTable *table, const EventSet *be
     adopt(s, &basic, fit(s, &basic, alone.roles, alone.roles));
 }
 
+/* KVM cannot start a guest with a mediated vPMU while any event counts guest mode, nor can such an event be opened
+ * while that guest runs. */
+static bool kvm_mediates_pmu(int root_fd) {
+    static const char *const paths[] = { "sys/module/kvm_intel/parameters/enable_mediated_pmu",
+                                         "sys/module/kvm_amd/parameters/enable_mediated_pmu" };
+    Attribute value;
+
+    ARRAY_FOREACH(path, paths)
+        if (read_short_at(root_fd, *path, &value) > 0 && value.text[0] == 'Y')
+            return true;
+    return false;
+}
+
 Pmu *pmu_open(const PmuOptions *options) {
     PmuOptions o = options ? *options : (PmuOptions){ 0 };
     _cleanup_close_ int root_fd = open(o.root ? o.root : "/", O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -314,6 +332,7 @@ Pmu *pmu_open(const PmuOptions *options) {
     pmu->identity = xstrdup(id.text);
     pmu->cpu = xstrdup(best->name ? best->name : id.text);
     search.has_offcore = faccessat(root_fd, "sys/bus/event_source/devices/cpu/format/offcore_rsp", F_OK, 0) == 0;
+    search.host_only = kvm_mediates_pmu(root_fd);
     choose_events(&search, &table, best, table_problem);
     return pmu;
 }
@@ -332,7 +351,8 @@ void pmu_free(Pmu *pmu) {
 
 bool pmu_equal(const Pmu *a, const Pmu *b) {
     for (Event e = 0; e < N_EVENTS; e++)
-        if (a->signal.counted[e] != b->signal.counted[e] || !attr_equal(&a->attrs[e], &b->attrs[e]))
+        if (a->signal.counted[e] != b->signal.counted[e] || !attr_equal(&a->attrs[e], &b->attrs[e]) ||
+            a->attrs[e].exclude_guest != b->attrs[e].exclude_guest)
             return false;
     return true;
 }

@@ -29,6 +29,7 @@ struct SharedCounters {
     BpfCounters *bpf;
     VECTOR(SharedCpu) cpus;
     bool running;
+    BpfRow rest; /* row 0, as last read */
 
     bool taken[BPF_COUNTERS_ROWS];
     uint32_t n_taken, last_taken;
@@ -151,8 +152,24 @@ void shared_counters_run(SharedCounters *c, bool running) {
         return;
 
     c->running = running;
-    VECTOR_FOREACH(cpu, c->cpus)
+
+    /* The events of a CPU outrank those of a thread, so `perf stat COMMAND` gets only the counters that ours leave. */
+    VECTOR_FOREACH(cpu, c->cpus) {
+        (void) c->perf->enable(cpu->group.fds[0], running);
         (void) c->perf->enable(cpu->trigger_fds[0], running);
+    }
+}
+
+OtherWork shared_counters_read_rest(SharedCounters *c, uint64_t span_usec) {
+    BpfRow now = bpf_counters_read(c->bpf, 0), before = c->rest;
+
+    c->rest = now;
+    if (span_usec == 0)
+        return (OtherWork){ 0 };
+    return (OtherWork){
+        (double) (now.columns[EVENT_INSTRUCTIONS] - before.columns[EVENT_INSTRUCTIONS]) / usec_to_sec(span_usec),
+        (double) (now.columns[BPF_COUNTERS_CLOCK] - before.columns[BPF_COUNTERS_CLOCK]) / 1000 / (double) span_usec,
+    };
 }
 
 bool shared_counters_full(const SharedCounters *c) {

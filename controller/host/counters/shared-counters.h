@@ -4,6 +4,7 @@
 #include "base/bitmap.h"
 #include "host/counters/bpf-counters.h"
 #include "host/counters/pmu.h"
+#include "policies/snapshot.h"
 
 typedef struct SharedCounters SharedCounters;
 
@@ -23,8 +24,12 @@ DEFINE_CLEANUP(SharedCounters *, shared_counters_free)
 
 size_t shared_counters_cost(const Pmu *pmu, hwloc_const_bitmap_t cpus);
 
-/* While they are paused, no switch costs anything, no timer runs, and no cgroup is credited. */
+/* While they are paused, no switch costs anything, no timer runs, no cgroup is credited, and other programs have
+ * the hardware counters. */
 void shared_counters_run(SharedCounters *c, bool running);
+
+/* What the cgroups without a row did since the last call, which was `span_usec` ago. */
+OtherWork shared_counters_read_rest(SharedCounters *c, uint64_t span_usec);
 
 /* Joining gives a cgroup a row, and is allowed only while the rows are not full. Leaving frees the row. */
 bool shared_counters_full(const SharedCounters *c);

@@ -5,3 +5,4 @@ libhuddle_a_SOURCES += controller/host/load/progress.c controller/host/load/prog
 libhuddle_a_SOURCES += controller/host/load/quota.c controller/host/load/quota.h
 libhuddle_a_SOURCES += controller/host/load/run-queue.c controller/host/load/run-queue.h
 libhuddle_a_SOURCES += controller/host/load/sampler.c controller/host/load/sampler.h
+libhuddle_a_SOURCES += controller/host/load/scraper.c controller/host/load/scraper.h

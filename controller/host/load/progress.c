@@ -154,7 +154,14 @@ double progress_update(Progress *p, const ProgressReading *reading) {
 
     if (p->period_usec == 0)
         return unknown(p, "it has not been updated yet");
+    /* The writer may be slower than it seemed, and the work may well have been done. */
+    if ((now_usec - p->seen_usec) / OVERDUE_PERIODS > MAX(p->period_usec, USEC_PER_SEC))
+        return unknown(p, "its next update is overdue");
 
     p->problem = NULL;
-    return (now_usec - p->seen_usec) / OVERDUE_PERIODS > MAX(p->period_usec, USEC_PER_SEC) ? 0 : p->rate;
+    return p->rate;
+}
+
+uint64_t progress_lag_usec(const Progress *p, uint64_t now_usec) {
+    return p->period_usec == 0 ? 0 : p->period_usec + now_usec - MIN(p->seen_usec, now_usec);
 }

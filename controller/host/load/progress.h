@@ -26,8 +26,11 @@ typedef struct Progress {
 } Progress;
 
 /* Work per second between the file's last two updates, by their own time stamps. That rate stands until the next
- * update, and turns to zero once that is overdue. NaN if unknown. */
+ * update, or until that is overdue. NaN if unknown. */
 double progress_update(Progress *p, const ProgressReading *reading);
+
+/* The time from the start of that rate's span until `now_usec`, on the clock of the readings. */
+uint64_t progress_lag_usec(const Progress *p, uint64_t now_usec);
 
 /* Parses a decimal count, with any white space around it. -ENODATA for blank text, -ERANGE for too large a count, and
  * -EINVAL for anything else. */

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "host/load/run-queue.h"
 #include "host/load/sampler.h"
+#include "host/load/scraper.h"
 
 /* A span this much longer than planned says that we were stopped or starved. */
 #define STALL_USEC (10 * USEC_PER_SEC)
@@ -68,6 +69,7 @@ struct Sampler {
     ProgressReader *reader; /* of that path; NULL without one */
     uint64_t n_readings;    /* how many of the reader's readings have been used or passed over */
     uint64_t reading_usec;  /* of the round that used the last of them; 0 if none has */
+    Scraper *scraper;       /* NULL without a MetricsURL=, and while the cgroup is empty */
 };
 
 void sampling_next_round(Sampling *all, uint64_t now_usec) {
@@ -97,6 +99,7 @@ void sampler_free(Sampler *s) {
     progress_reader_close(s->reader);
     quotas_clear(&s->quotas);
     run_queue_clear(&s->run_queue);
+    scraper_free(s->scraper);
     s->all->n_samplers--;
     free(s);
 }
@@ -305,6 +308,17 @@ static double read_progress(Sampler *s, const char *path, const Sample *sample, 
     return NAN;
 }
 
+static void read_metrics(Sampler *s, const Settings *settings, bool urgent, uint64_t now_usec, Sample *sample) {
+    bool wanted = settings->metrics_url && sample->populated && sample->span_usec > 0;
+
+    if (s->scraper && (!wanted || !scraper_serves(s->scraper, settings)))
+        scraper_free(TAKE_PTR(s->scraper));
+    if (wanted && !s->scraper)
+        s->scraper = scraper_new(s->all->root_fd, settings);
+    if (s->scraper)
+        scraper_read(s->scraper, urgent, now_usec, sample);
+}
+
 static Sample read_sample(Sampler *s, const Settings *settings, SampleRequest request, uint64_t span_usec,
                           uint64_t now_usec) {
     Reading now = read_usage(s, now_usec);
@@ -356,6 +370,9 @@ static Sample read_sample(Sampler *s, const Settings *settings, SampleRequest re
     meter_read(&s->all->metering, &s->meter, &sample);
     update_meter(s, &sample, active, request.counted);
     sample.progress = read_progress(s, settings->progress_file, &sample, now_usec);
+    sample.progress_period_usec = s->progress.period_usec;
+    sample.progress_lag_usec = progress_lag_usec(&s->progress, now_usec);
+    read_metrics(s, settings, request.judged && active, now_usec, &sample);
     s->last = now;
     return sample;
 }
@@ -406,5 +423,9 @@ char *sampler_counters_problem(const Sampler *s) {
 }
 
 const char *sampler_progress_problem(const Sampler *s) {
-    return s->progress.problem;
+    return s->scraper && !s->reader ? scraper_progress_problem(s->scraper) : s->progress.problem;
+}
+
+const char *sampler_latency_problem(const Sampler *s) {
+    return s->scraper ? scraper_latency_problem(s->scraper) : NULL;
 }

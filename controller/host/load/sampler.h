@@ -38,6 +38,7 @@ Sample sampler_read(Sampler *s, const Settings *settings, SampleRequest request,
  * pressure too. */
 Sample sampler_read_briefly(Sampler *s, uint64_t look, bool waiting, uint64_t now_usec);
 
-/* Why the last sample lacks events or progress, as a clause; or NULL. The caller frees the first. */
+/* Why the last sample lacks events, progress or latency, as a clause; or NULL. The caller frees the first. */
 char *sampler_counters_problem(const Sampler *s);
 const char *sampler_progress_problem(const Sampler *s);
+const char *sampler_latency_problem(const Sampler *s);

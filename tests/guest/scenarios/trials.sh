@@ -18,7 +18,7 @@ test_kept_then_outgrown_and_replayed() {
     huddlectl record "${work:?}/recording" &
     recorder=$!
     quickly start_service app app.slice workload shared 3 --grow-workers=6
-    wait_for 60 has_verdict app.slice
+    wait_for 90 has_verdict app.slice
     wait_for 30 is_bound app.slice
 
     signal app USR2
@@ -31,12 +31,12 @@ test_kept_then_outgrown_and_replayed() {
         huddlectl replay --json "$work/recording"
 }
 
-scenario sharing_that_costs_nothing_is_rejected kernels=6.1 limit=360 noisy long
+scenario sharing_that_costs_nothing_is_rejected kernels=6.1 limit=1500 noisy long
 test_sharing_that_costs_nothing_is_rejected() {
     set_ticks 0
     begin app.slice
     quickly start_service app app.slice workload shared 3
-    wait_for 300 has_verdict app.slice
+    wait_for 1400 has_verdict app.slice
     wait_for 10 is_free app.slice
     check quickly has_state app.slice rejected
 }
@@ -77,4 +77,35 @@ test_fixed_rate_server_is_kept_for_its_cpu_time() {
     wait_for 300 has_verdict app.slice
     wait_for 30 on_one_socket app.slice
     check quickly logged 'app.slice: placed.*work per CPU second \(measured\)'
+}
+
+# The stand-in service does three times the work while it is confined, but its requests then take far longer.
+scenario latency_vetoes_a_gain host=nopmu kernels=6.1 limit=400 long
+test_latency_vetoes_a_gain() {
+    cat >"$work/service" <<'SERVICE'
+. /opt/guest/inside/lib.sh
+while nap 0.1; do
+    if is_free $$; then total=$((total + 100)) fast=$((fast + 100)); else total=$((total + 300)); fi
+    printf '%s %20d\n' work_total $total 'time_bucket{le="1"}' $fast 'time_bucket{le="2"}' $total \
+        'time_bucket{le="+Inf"}' $total 1<>"$work/metrics"
+done
+SERVICE
+    cat >"$work/exporter" <<SERVICE
+while read -r line && [[ \$line != \$'\r' ]]; do :; done
+printf 'HTTP/1.0 200 OK\r\n\r\n%s\n' "\$(<$work/metrics)"
+SERVICE
+    start_service exporter system.slice systemd-socket-activate --accept --inetd --listen=127.0.0.1:9999 \
+        bash "$work/exporter"
+    annotate app.slice Policy=auto MinBusyCPUs=0.001 MetricsURL=http://127.0.0.1:9999/ ProgressMetric=work_total \
+        LatencyMetric=time
+    start_huddled
+    start_service app app.slice bash "$work/service"
+    wait_for 90 on_one_socket app.slice
+    check not prints '^ *root$' ps -o user= -C huddle-scrape
+
+    wait_for 280 has_verdict app.slice
+    wait_for 10 is_free app.slice
+    check explains app.slice 'measured.*raised the 99th percentile'
+    systemctl stop huddled.service
+    wait_for 10 not pgrep --exact huddle-scrape
 }

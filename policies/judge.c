@@ -1,0 +1,188 @@
+#include <math.h>
+
+#include "policies/judge.h"
+
+/* Margins in standard errors. The test is repeated after every pair, and so needs a stricter margin than a single test.
+ * Giving up on a move is cheaper than keeping a bad one, and takes less. */
+#define SURE 2.5
+#define LIKELY 1.8
+#define FUTILE 1.5
+
+/* A few pairs may agree by chance. These are added to the margins after two pairs, half of them after three, and so on.
+ * The addition for a gain is never more than EARLY_GAIN of log(placed / free), so that a large gain is soon kept. */
+#define EARLY_SURE 6.0
+#define EARLY_FUTILE 1.0
+#define EARLY_GAIN 0.3
+
+/* The most pairs of a first trial, and of one that adds to earlier evidence. */
+#define MOST_PAIRS 40
+#define MOST_ADDED_PAIRS 10
+
+/* How many pairs may be spent on a doubt that does not harden. */
+#define DOUBT_PAIRS 8
+
+/* New pairs that lie so many standard errors from the earlier ones cast doubt on those, or else overturn them. */
+#define DOUBTFUL 2.0
+#define CONTRADICTORY 3.0
+
+/* A move is rejected if it raises the share of time spent waiting for CPUs by more than this. */
+#define MORE_WAITING 0.10
+
+/* A gain is undone if the host as a whole loses by the first margin, and is not yet kept if it does by the second. */
+#define HOST_LOSES 2.0
+#define HOST_MAY_LOSE 0.3
+
+/* Pages are costly to move and are not moved back, so they follow only if the CPUs alone lose less than this, with a
+ * standard error to spare. A trial that has shown no gain after so many pairs goes on with the pages. */
+#define NEUTRAL_LOSS 0.06
+#define NEUTRAL_PAIRS 5
+#define NEUTRAL_ERROR 0.04
+
+typedef struct Comparison {
+    Estimate throughput, efficiency;
+    double pairs;
+    double least; /* log(1 + MinGain=) */
+} Comparison;
+
+static Comparison compare(const Evidence *e, double min_gain) {
+    return (Comparison){ series_estimate(&e->throughput), series_estimate(&e->efficiency), evidence_pairs(e),
+                         log1p(min_gain) };
+}
+
+static bool gains(const Comparison *c, Estimate e, double errors) {
+    return e.value >= c->least && estimate_low(e, errors) > 0;
+}
+
+/* Using less CPU time is a gain only if the group gets as much work done as before. */
+static bool same_work(const Comparison *c) {
+    return c->throughput.value > -c->least || (c->pairs >= DOUBT_PAIRS && estimate_high(c->throughput, 1) > 0);
+}
+
+static bool shows_gain(const Comparison *c, double errors) {
+    /* More throughput with less work per CPU second means that the load has risen, not that the move has helped. */
+    return (gains(c, c->throughput, errors) && c->efficiency.value > 0) ||
+           (gains(c, c->efficiency, errors) && same_work(c));
+}
+
+/* Throughput follows the load, so it may never show for certain that it has not risen. */
+static bool shows_no_gain(const Comparison *c, double errors) {
+    return estimate_high(c->efficiency, errors) < c->least &&
+           (estimate_high(c->throughput, errors) < c->least || c->efficiency.value <= 0 ||
+            (c->pairs >= DOUBT_PAIRS && !gains(c, c->throughput, 1)));
+}
+
+/* How far the new pairs lie on the side that would overturn the earlier outcome, in standard errors. */
+static double dissent(const Trial *t) {
+    double efficiency = series_surprise(&t->earlier.efficiency, &t->evidence.efficiency),
+           throughput = series_surprise(&t->earlier.throughput, &t->evidence.throughput),
+           latency = series_surprise(&t->earlier.latency, &t->evidence.latency);
+
+    switch (t->expected) {
+    case OUTCOME_GAIN:
+        return MAX(-MIN(efficiency, throughput), latency);
+    case OUTCOME_LATENCY:
+        return -latency;
+    case OUTCOME_NO_GAIN:
+    case OUTCOME_LOSS:
+        return MAX(efficiency, throughput);
+    default:
+        return fabs(efficiency);
+    }
+}
+
+/* Checks the new pairs against the earlier ones, which many hours may separate. Returns true while that is open. */
+static bool earlier_is_in_doubt(Trial *t) {
+    double pairs = evidence_pairs(&t->evidence), errors = dissent(t);
+    bool gain_is_gone = t->expected == OUTCOME_GAIN && MAX(t->evidence.efficiency.sum, t->evidence.throughput.sum) <= 0;
+
+    if (errors < DOUBTFUL && !gain_is_gone)
+        return false;
+    if (pairs < 2 || (errors < CONTRADICTORY && pairs < DOUBT_PAIRS))
+        return true;
+
+    t->earlier = (Evidence){ 0 };
+    t->expected = OUTCOME_NONE;
+    return false;
+}
+
+static Outcome judge_work(const Comparison *c, Outcome expected, bool last) {
+    double sure, futile;
+
+    if (c->pairs < 2)
+        return OUTCOME_NONE;
+    /* A drop in load lowers throughput too, so an early loss must also show in the work per CPU second. */
+    if (estimate_high(c->throughput, SURE) < 0 && (c->pairs > 2 || c->efficiency.value < 0))
+        return OUTCOME_LOSS;
+
+    /* A clear outcome takes less evidence to confirm than to reach. */
+    if (expected == OUTCOME_GAIN && shows_gain(c, 1))
+        return OUTCOME_GAIN;
+    if ((expected == OUTCOME_NO_GAIN || expected == OUTCOME_LOSS) && !shows_gain(c, LIKELY))
+        return OUTCOME_NO_GAIN;
+
+    sure = SURE + MIN(EARLY_SURE, EARLY_GAIN / c->efficiency.error) / (c->pairs - 1);
+    if (shows_gain(c, last ? LIKELY : sure))
+        return OUTCOME_GAIN;
+
+    /* At the end, a gain that is known to within half of MinGain= is judged by its estimate. */
+    futile = last && c->efficiency.error < c->least / 2 ? 0 : FUTILE + EARLY_FUTILE / (c->pairs - 1);
+    if (shows_no_gain(c, futile))
+        return estimate_high(c->throughput, 2) < 0 ? OUTCOME_LOSS : OUTCOME_NO_GAIN;
+    return last ? OUTCOME_INCONCLUSIVE : OUTCOME_NONE;
+}
+
+/* Amends the outcome for the group alone by what the whole host gains, in CPUs. */
+static Outcome judge_host(const Trial *t, const Comparison *c, Outcome outcome, bool last) {
+    Estimate own = c->efficiency.value > c->throughput.value ? c->efficiency : c->throughput,
+             others = series_estimate(&t->neighbours.total),
+             host = { t->cpus * expm1(own.value) + others.value, hypot(t->cpus * own.error, others.error) };
+
+    /* A long trial does harm too, so it ends even while the group's own gain is unclear. */
+    if (outcome == OUTCOME_NONE && t->neighbours.total.n > 2 &&
+        MAX(estimate_high(host, SURE), estimate_high(others, SURE)) < 0)
+        return OUTCOME_NEIGHBOURS;
+    if (outcome != OUTCOME_GAIN)
+        return outcome;
+
+    if (t->neighbours.total.n >= 2 && estimate_high(host, HOST_LOSES) < 0)
+        return OUTCOME_NEIGHBOURS;
+    if (estimate_high(host, HOST_MAY_LOSE) < 0 && evidence_pairs(&t->evidence) < 2 * DOUBT_PAIRS && !last)
+        return OUTCOME_NONE;
+    return OUTCOME_GAIN;
+}
+
+Outcome judge_trial(Trial *t, const Settings *settings) {
+    bool in_doubt = earlier_is_in_doubt(t);
+    double new_pairs = evidence_pairs(&t->evidence), most_latency = log1p(settings->max_latency_loss);
+    bool last = new_pairs >= (evidence_pairs(&t->earlier) > 0 ? MOST_ADDED_PAIRS : MOST_PAIRS);
+    Evidence all = trial_evidence(t);
+    Comparison c = compare(&all, settings->min_gain);
+    Estimate waiting = series_estimate(&t->evidence.waiting), latency = series_estimate(&all.latency);
+    Outcome outcome;
+
+    if (waiting.value > MORE_WAITING)
+        return new_pairs >= DOUBT_PAIRS || (new_pairs >= 2 && estimate_low(waiting, FUTILE) > 0) ? OUTCOME_PRESSURE
+                                                                                                 : OUTCOME_NONE;
+    if (in_doubt)
+        return OUTCOME_NONE;
+    if (all.latency.n >= 2 && estimate_low(latency, all.latency.n < 3 ? 2 * SURE : SURE) > most_latency)
+        return OUTCOME_LATENCY;
+
+    outcome = judge_work(&c, t->expected, last);
+    /* A gain is kept only once the latency is likely to be within its limit. */
+    if (outcome == OUTCOME_GAIN && all.latency.n > 0 && estimate_high(latency, last ? 0 : 1) > most_latency)
+        outcome = last ? OUTCOME_INCONCLUSIVE : OUTCOME_NONE;
+    return judge_host(t, &c, outcome, last);
+}
+
+bool judge_cpus_are_neutral(const Trial *t, Outcome outcome) {
+    Estimate efficiency = series_estimate(&t->evidence.efficiency);
+
+    if (estimate_low(efficiency, 1) < -NEUTRAL_LOSS || series_estimate(&t->evidence.waiting).value > MORE_WAITING / 2 ||
+        t->evidence.latency.sum > 0 || estimate_high(series_estimate(&t->neighbours.total), HOST_LOSES) < 0)
+        return false;
+    if (outcome != OUTCOME_NONE)
+        return outcome == OUTCOME_NO_GAIN || outcome == OUTCOME_INCONCLUSIVE;
+    return evidence_pairs(&t->evidence) >= NEUTRAL_PAIRS && estimate_low(efficiency, SURE) < 0 &&
+           efficiency.error < NEUTRAL_ERROR;
+}

@@ -1,0 +1,12 @@
+/* The sequential test: after each pair of a trial, whether the answer is clear, and what it is. */
+#pragma once
+
+#include "policies/trial.h"
+
+/* The outcome that the pairs so far show, or OUTCOME_NONE if another pair is needed. Discards the trial's earlier
+ * evidence if the new pairs contradict it. */
+Outcome judge_trial(Trial *t, const Settings *settings);
+
+/* Whether confining the CPUs alone has shown neither a gain nor a cost, so that moving the pages too is worth a try.
+ * `outcome` is that of judge_trial(). */
+bool judge_cpus_are_neutral(const Trial *t, Outcome outcome);
