@@ -39,6 +39,7 @@ void group_free(Group *g) {
     free(g->lasting);
     free(g->name);
     json_decref(g->key);
+    history_track_clear(&g->track);
     inspection_clear(&g->inspection);
     drop_aim(g);
     free(g);

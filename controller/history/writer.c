@@ -65,6 +65,11 @@ void history_writer_free(HistoryWriter *w) {
     free(w);
 }
 
+void history_track_clear(HistoryTrack *track) {
+    free(track->sums);
+    *track = (HistoryTrack){ .spent_usec = track->spent_usec };
+}
+
 void history_writer_set_limit(HistoryWriter *w, uint64_t max_bytes) {
     w->max_bytes = max_bytes;
     if (max_bytes == 0)
@@ -336,7 +341,9 @@ void history_writer_add(HistoryWriter *w, HistoryTrack *track, const Observation
         follow_decision(w, track, seen, history);
     }
 
-    for (Tier t = 0; t < N_TIERS; t++) {
+    if (!track->sums && seen->sample.cpus >= IDLE_CPUS)
+        track->sums = xcalloc(N_TIERS, sizeof(Sums));
+    for (Tier t = 0; t < N_TIERS && track->sums; t++) {
         add_sample(&track->sums[t], seen, saving);
         if (w->tiers[t].span_usec > 0)
             put_sample(&w->tiers[t], track->id, &track->sums[t]);
@@ -352,7 +359,7 @@ void history_writer_add_absent(HistoryWriter *w, HistoryTrack *track) {
         put_record(w, RECORD_GONE);
         w->urgent |= decision_has_domain(&track->decision);
     }
-    *track = (HistoryTrack){ .spent_usec = track->spent_usec };
+    history_track_clear(track);
 }
 
 void history_writer_end(HistoryWriter *w) {

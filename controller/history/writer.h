@@ -13,7 +13,7 @@ typedef struct Sums {
     float values[N_FIGURES], seconds[N_FIGURES];
 } Sums;
 
-/* What the writer remembers of a group. Plain data, which starts zeroed. */
+/* What the writer remembers of a group. It starts zeroed. */
 typedef struct HistoryTrack {
     uint64_t segment_usec; /* the segment in which `id` is valid */
     uint32_t id;
@@ -21,8 +21,10 @@ typedef struct HistoryTrack {
     Decision decision;     /* as last written */
     uint64_t verdict_hash; /* likewise */
     uint64_t spent_usec;   /* until when its allowance for minor changes has been spent */
-    Sums sums[N_TIERS];
+    Sums *sums;            /* one for each tier; NULL until the group has used CPU time */
 } HistoryTrack;
+
+void history_track_clear(HistoryTrack *track);
 
 /* What a segment says of the host. */
 typedef struct HistoryHost {
