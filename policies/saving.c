@@ -1,3 +1,5 @@
+#include <math.h>
+
 #include "policies/saving.h"
 
 /* A cache line transfer within a socket costs about 40% of one between sockets, so a move saves the rest. */
@@ -9,10 +11,19 @@
 
 Saving saving_of_sample(const Observation *seen, const Decision *d, const Verdict *v, const Topology *t) {
     double cpu_sec = seen->sample.cpus * usec_to_sec(seen->sample.span_usec) * (1 - seen->spilled);
+    double gain = v->gain, uncertainty = v->uncertainty;
 
-    if (!d->confine || !(cpu_sec > 0) || !(v->gain > 0) || !verdict_proves(v, &t->domains.items[d->domain]))
+    if (!d->confine || !(cpu_sec > 0) || !verdict_proves(v, &t->domains.items[d->domain]))
         return (Saving){ 0 };
-    return (Saving){ cpu_sec * v->gain, cpu_sec * v->uncertainty };
+
+    /* Throughput that comes from using more CPUs saves none. A verdict of an old release has only the one figure. */
+    if (evidence_pairs(&v->evidence) > 0) {
+        Estimate efficiency = series_estimate(&v->evidence.efficiency);
+
+        gain = expm1(efficiency.value);
+        uncertainty = estimate_uncertainty(efficiency);
+    }
+    return gain > 0 ? (Saving){ cpu_sec * gain, cpu_sec * uncertainty } : (Saving){ 0 };
 }
 
 double saving_expected_gain(double cycles_lost) {

@@ -7,6 +7,13 @@
         (b) = first_;           \
     } while (false)
 
+static void shared_layer_unref(SharedLayer *s) {
+    if (!s || --s->n_refs > 0)
+        return;
+    layer_clear(&s->layer);
+    free(s);
+}
+
 static void member_free(Member *member) {
     LinuxMember *m = linux_member(member);
 
@@ -14,7 +21,8 @@ static void member_free(Member *member) {
     for (size_t i = 0; i < member->leaves.n; i++)
         cpuset_watch_free(m->tracking[i].watch);
     free(m->tracking);
-    found_clear(&(Found){ .member = m->member, .layer = m->layer });
+    shared_layer_unref(m->shared);
+    found_clear(&(Found){ .member = m->member });
     free(m);
 }
 
@@ -91,6 +99,30 @@ static void swap_leaves(LinuxMember *m, Member *found) {
         cpuset_watch_free(old_tracking[i++].watch);
 }
 
+static bool layers_equal(const Layer *a, const Layer *b) {
+    for (Setting i = 0; i < N_SETTINGS; i++)
+        if (!streq_ptr(a->origins[i], b->origins[i]) || a->confidential[i] != b->confidential[i])
+            return false;
+    return settings_equal(&a->settings, &b->settings);
+}
+
+/* Takes `layer` over, unless the member or its `neighbour`, which may be NULL, has an equal one. */
+static void member_set_layer(LinuxMember *m, Layer *layer, SharedLayer *neighbour) {
+    SharedLayer *old = m->shared;
+
+    if (old && layers_equal(&old->layer, layer))
+        return;
+
+    if (neighbour && layers_equal(&neighbour->layer, layer))
+        m->shared = neighbour;
+    else {
+        m->shared = xcalloc(1, sizeof(*m->shared));
+        SWAP(m->shared->layer, *layer);
+    }
+    m->shared->n_refs++;
+    shared_layer_unref(old);
+}
+
 /* Returns whether the engine would see a difference. */
 static bool member_update(LinuxMember *m, Found *f, Sampling *sampling) {
     bool changed = !streq_ptr(m->member.name, f->member.name) || !streq_ptr(m->member.problem, f->member.problem) ||
@@ -106,7 +138,6 @@ static bool member_update(LinuxMember *m, Found *f, Sampling *sampling) {
     SWAP(m->member.name, f->member.name);
     SWAP(m->member.names, f->member.names);
     SWAP(m->member.problem, f->member.problem);
-    SWAP(m->layer, f->layer);
     m->member.settings = f->member.settings;
     m->member.annotated = f->member.annotated;
 
@@ -122,6 +153,7 @@ static bool member_update(LinuxMember *m, Found *f, Sampling *sampling) {
 void members_update(Host *host, Findings *findings, Sampling *sampling) {
     _cleanup_free_ Member **old = TAKE_PTR(host->members.items);
     size_t n_old = host->members.n, i = 0;
+    SharedLayer *neighbour = NULL;
     bool changed = n_old != findings->found.n;
 
     host->members.n = host->members.allocated = 0;
@@ -138,6 +170,8 @@ void members_update(Host *host, Findings *findings, Sampling *sampling) {
             target_copy(&m->member.target, &f->member.target);
         }
         changed |= member_update(m, f, sampling);
+        member_set_layer(m, &f->layer, neighbour);
+        neighbour = m->shared;
         VECTOR_PUSH(host->members, &m->member);
     }
 
@@ -220,6 +254,6 @@ json_t *member_describe(const Member *member, bool detailed) {
     (void) json_object_set_new(keys, "latency_problem",
                                json_text(m->sampler ? sampler_latency_problem(m->sampler) : NULL));
     if (detailed)
-        (void) json_object_set_new(keys, "settings", layer_to_json(&m->layer));
+        (void) json_object_set_new(keys, "settings", layer_to_json(&m->shared->layer));
     return keys;
 }

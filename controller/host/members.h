@@ -11,10 +11,16 @@ typedef struct LeafTracking {
     bool interrupted;   /* the leaf has stopped being active since the last refresh */
 } LeafTracking;
 
+/* A Layer is large, and the members that one section opts in all have the same. */
+typedef struct SharedLayer {
+    Layer layer;
+    unsigned n_refs;
+} SharedLayer;
+
 /* Each Member of the real host is the first field of one of these. */
 typedef struct LinuxMember {
     Member member;
-    Layer layer;            /* the member's settings, and where each comes from */
+    SharedLayer *shared;    /* the member's settings, and where each comes from */
     Sampler *sampler;       /* NULL while the member has a problem */
     LeafTracking *tracking; /* one for each of member.leaves */
     bool confined;          /* as in the latest SampleRequest */
