@@ -146,9 +146,12 @@ static Outcome judge_host(const Trial *t, const Comparison *c, Outcome outcome, 
 
     if (t->neighbours.total.n >= 2 && estimate_high(host, HOST_LOSES) < 0)
         return OUTCOME_NEIGHBOURS;
-    if (estimate_high(host, HOST_MAY_LOSE) < 0 && evidence_pairs(&t->evidence) < 2 * DOUBT_PAIRS && !last)
-        return OUTCOME_NONE;
-    return OUTCOME_GAIN;
+    if (estimate_high(host, HOST_MAY_LOSE) >= 0)
+        return OUTCOME_GAIN;
+    /* A gain that is only likely does not get the benefit of that doubt. */
+    if (last)
+        return shows_gain(c, SURE) ? OUTCOME_GAIN : OUTCOME_INCONCLUSIVE;
+    return evidence_pairs(&t->evidence) < 2 * DOUBT_PAIRS ? OUTCOME_NONE : OUTCOME_GAIN;
 }
 
 Outcome judge_trial(Trial *t, const Settings *settings) {

@@ -1,5 +1,8 @@
 #include "policies/memory.h"
 
+/* A group that spills for more than this share of the time keeps its pages where they are. */
+#define MOST_SPILLED 0.3
+
 NodeMemory memory_of_nodes(const HostMemory *memory, hwloc_const_bitmap_t nodes) {
     NodeMemory sum = { 0 };
 
@@ -80,6 +83,14 @@ static bool has_free_share(const NodeMemory *m, double share) {
     return m->total_bytes > 0 && (double) m->free_bytes >= share * (double) m->total_bytes;
 }
 
+static double spilled_on_trial(const GroupContext *g) {
+    const History *h = g->history;
+
+    if (h->decision.state == STATE_TRIAL)
+        return trial_spilled_share(&h->trial);
+    return verdict_proves(&h->verdict, context_domain(g)) ? h->verdict.spilled : 0;
+}
+
 const char *memory_refusal(const GroupContext *g) {
     NodeMemory target;
 
@@ -87,6 +98,8 @@ const char *memory_refusal(const GroupContext *g) {
         return "it has MemoryPlacement=none";
     if (g->seen->outside_window)
         return "TrialWindow= allows no page moves at this time";
+    if (spilled_on_trial(g) > MOST_SPILLED)
+        return "it spilled for much of its trial, and so needs the memory bandwidth of other nodes too";
     target = target_memory(g);
     if (target.total_bytes == 0)
         return "its CPUs have no local memory, or none that AllowedMemoryNodes= permits";

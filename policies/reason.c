@@ -123,7 +123,7 @@ static char *why_rejected(const GroupContext *g) {
         return xasprintf("a trial on one %s showed %s, but cost its neighbours more than that: %s", noun, gain,
                          v->neighbours);
     if (v->outcome == OUTCOME_INCONCLUSIVE)
-        return xasprintf("a trial on one %s was inconclusive: it showed %s, and its speed varies too much to tell "
+        return xasprintf("a trial on one %s was inconclusive: it showed %s, and speeds vary too much to tell "
                          "whether it gains MinGain=%g%%",
                          noun, gain, 100 * min_gain);
     return xasprintf("a trial on one %s showed %s, which is %s MinGain=%g%%%s", noun, gain,

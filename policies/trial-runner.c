@@ -152,6 +152,7 @@ static Verdict reach_verdict(GroupContext *g, Outcome outcome) {
         .confirmations = outcome == OUTCOME_GAIN && t->expected == OUTCOME_GAIN ? last->confirmations + 1 : 0,
         .with_memory = t->with_memory,
         .home_saving = trial_saving(t),
+        .spilled = trial_spilled_share(t),
         .evidence = trial_evidence(t),
     };
 

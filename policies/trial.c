@@ -185,6 +185,10 @@ bool trial_has_fitted(const Trial *t) {
     return t->home_cpus.n >= PERIOD_SAMPLES;
 }
 
+double trial_spilled_share(const Trial *t) {
+    return t->spilled_samples > 0 ? t->spilled_samples / (t->spilled_samples + t->home_cpus.n) : 0;
+}
+
 double trial_saving(const Trial *t) {
     Estimate unplaced = series_estimate(&t->free_cpus), home = series_estimate(&t->home_cpus);
 
@@ -232,6 +236,8 @@ TrialEvent trial_observe(Trial *t, const Snapshot *snapshot, const Observation *
 
     if (seen->spilled == 0)
         series_add(t->placed ? &t->home_cpus : &t->free_cpus, log(s->cpus), 0);
+    else if (t->placed)
+        t->spilled_samples++;
     neighbours_observe(&t->neighbours, snapshot, seen, t->placed);
     t->counted_usec += s->span_usec;
     if (t->placed && seen->spilled == 0 && !isnan(rates->remote_pki))

@@ -17,6 +17,7 @@ typedef struct Trial {
 
     /* The logarithm of the CPUs in use in each sample: while free, and while placed and not spilling. */
     Series free_cpus, home_cpus;
+    double spilled_samples; /* the other samples of placed periods */
 
     bool measured;       /* work is counted by the service itself, not in instructions */
     bool with_memory;    /* CPUs alone made no difference, so the pages have been moved too */
@@ -82,6 +83,9 @@ static inline bool trial_lacks_latency(const Observation *seen) {
 
 /* Whether the group has fitted its domain for as long as a period lasts. */
 bool trial_has_fitted(const Trial *t);
+
+/* The share of the placed samples in which the group spilled. */
+double trial_spilled_share(const Trial *t);
 
 /* A cautious estimate of the factor by which being at home has divided the group's CPU use; 1 or more. */
 double trial_saving(const Trial *t);

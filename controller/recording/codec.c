@@ -70,7 +70,8 @@ const Field verdict_fields[] = {
     PLAIN(Verdict, of_cpu_time), PLAIN(Verdict, partner_outside), ENUM(Verdict, kind, domain_kind_names),
     PLAIN(Verdict, remote_pki), PLAIN(Verdict, basis), PLAIN(Verdict, at_usec), PLAIN(Verdict, until_usec),
     PLAIN(Verdict, failures), PLAIN(Verdict, capacity), PLAIN(Verdict, confirmations), PLAIN(Verdict, with_memory),
-    STRUCT(Verdict, evidence, evidence_fields), PLAIN(Verdict, neighbours), PLAIN(Verdict, home_saving), { 0 },
+    STRUCT(Verdict, evidence, evidence_fields), PLAIN(Verdict, neighbours), PLAIN(Verdict, home_saving),
+    PLAIN(Verdict, spilled), { 0 },
 };
 
 static const Field load_history_fields[] = {
@@ -115,7 +116,7 @@ static const Field trial_fields[] = {
     STRUCT(Trial, neighbours, neighbours_fields), STRUCT(Trial, before_memory, series_fields),
     STRUCT(Trial, after_memory, series_fields), PLAIN(Trial, measured), PLAIN(Trial, with_memory),
     ENUM(Trial, kind, domain_kind_names), PLAIN(Trial, free_pki), PLAIN(Trial, placed_pki), PLAIN(Trial, cpus),
-    STRUCT(Trial, free_cpus, series_fields), STRUCT(Trial, home_cpus, series_fields),
+    STRUCT(Trial, free_cpus, series_fields), STRUCT(Trial, home_cpus, series_fields), PLAIN(Trial, spilled_samples),
     PLAIN(Trial, free_waiting), PLAIN(Trial, since_usec), PLAIN(Trial, free_usec), STRUCT(Trial, first, tally_fields),
     STRUCT(Trial, tally, tally_fields), PLAIN(Trial, placed), PLAIN(Trial, spread), PLAIN(Trial, length_usec),
     PLAIN(Trial, age_usec), PLAIN(Trial, ready_usec), PLAIN(Trial, counted_usec), PLAIN(Trial, pressed_usec), { 0 },
