@@ -16,8 +16,9 @@ Saving saving_of_sample(const Observation *seen, const Decision *d, const Verdic
     if (!d->confine || !(cpu_sec > 0) || !verdict_proves(v, &t->domains.items[d->domain]))
         return (Saving){ 0 };
 
-    /* Throughput that comes from using more CPUs saves none. A verdict of an old release has only the one figure. */
-    if (evidence_pairs(&v->evidence) > 0) {
+    /* Throughput that comes from using more CPUs saves none. A verdict of an old release has only the one figure,
+     * and the pairs of a trial that moved the pages overstate the gain. */
+    if (evidence_pairs(&v->evidence) > 0 && !v->with_memory) {
         Estimate efficiency = series_estimate(&v->evidence.efficiency);
 
         gain = expm1(efficiency.value);
