@@ -216,7 +216,8 @@ and what to do about them.
 	It is confined to a domain.
 
 *rejected*
-	A trial showed no gain. Huddle tries again later.
+	A trial showed no gain. Huddle tries again later. If the trial could not tell,
+	the state is shown as *inconclusive*, except in JSON and the metrics.
 
 *held*
 	*huddlectl release* told Huddle to leave it free.

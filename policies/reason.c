@@ -287,6 +287,21 @@ static const char *shortage_text(const Settings *settings) {
     return settings->spill ? "has to spill onto other CPUs most of the time" : "runs short of CPUs";
 }
 
+static char *next_on_trial(const GroupContext *g) {
+    Verdict so_far = { .measured = g->history->trial.measured, .evidence = trial_evidence(&g->history->trial) };
+    double min_gain = g->seen->settings->min_gain, pairs = evidence_pairs(&so_far.evidence);
+    _cleanup_free_ char *gain = NULL;
+
+    if (g->history->decision.state != STATE_TRIAL || pairs < 2)
+        return xasprintf("Huddle keeps the move if it gains MinGain=%g%% or more", 100 * min_gain);
+
+    verdict_set_gain(&so_far, min_gain);
+    gain = gain_text(&so_far);
+    return xasprintf(
+        "Huddle keeps the move once it clearly gains MinGain=%g%% or more; so far, %.0f pairs of periods show %s",
+        100 * min_gain, pairs, gain);
+}
+
 char *reason_next(const GroupContext *g) {
     const History *h = g->history;
     const Settings *settings = g->seen->settings;
@@ -347,7 +362,7 @@ char *reason_next(const GroupContext *g) {
     case RULE_RECHECK:
     case RULE_GROWN:
     case RULE_SHRUNK:
-        return xasprintf("Huddle keeps the move if it gains MinGain=%g%% or more", 100 * settings->min_gain);
+        return next_on_trial(g);
     case RULE_PROVEN:
         return xasprintf("Huddle frees it if its sharing falls below ReleaseBelow=%g or it %s, and "
                          "checks the gain again in %s",

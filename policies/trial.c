@@ -29,11 +29,11 @@
 #define PERIOD_SAMPLES 4
 #define BASELINE_SAMPLES 10
 
-/* Periods lengthen by their first length over so many pairs, up to a limit. From the third pair on, those of the faster
+/* Periods lengthen by their first length over so many pairs, up to a limit. After six pairs, those of the faster
  * state are longer still. */
 #define GROWTH_PAIRS 30
 #define MOST_GROWTH 1.5
-#define FAVOURING_PAIRS 3
+#define FAVOURING_PAIRS 6
 #define FAVOURED_GROWTH 2
 
 /* A trial ends at once if the share of time spent waiting for CPUs is this much above that of the free periods, for

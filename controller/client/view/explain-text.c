@@ -26,7 +26,7 @@ static void render_headline(const Output *out, const json_t *group) {
 
     output_colored(out, COLOR_BOLD, name);
     fputs(": ", out->file);
-    output_colored(out, status_state_color(state), state);
+    output_colored(out, status_state_color(state), status_state_word(group));
     /* Seconds stop mattering after an hour. */
     if (sec >= 0 && sec < UINT32_MAX)
         fprintf(out->file, " for %s",

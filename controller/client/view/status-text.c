@@ -81,6 +81,10 @@ static void add_rate(Table *t, double rate, double threshold, Color color) {
                   threshold);
 }
 
+const char *status_state_word(const json_t *group) {
+    return streq(field_text(group, "rule"), "inconclusive") ? "inconclusive" : field_text(group, "state");
+}
+
 void status_add_rates(Table *t, const json_t *group, bool thresholds) {
     double remote = field_figure(group, "remote_pki"), above = field_figure(group, "consolidate_above");
 
@@ -155,7 +159,7 @@ static void render_groups(const Output *out, const json_t *groups, bool any_save
 
     json_array_foreach(groups, i, group) {
         table_add(t, COLOR_NONE, "%s", field_text(group, "name"));
-        table_add(t, status_state_color(field_text(group, "state")), "%s", field_text(group, "state"));
+        table_add(t, status_state_color(field_text(group, "state")), "%s", status_state_word(group));
         status_add_place(t, group);
         status_add_load(t, field_figure(group, "busy_cpus"));
         status_add_rates(t, group, true);

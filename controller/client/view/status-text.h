@@ -30,3 +30,6 @@ void status_add_load(Table *t, double cpus);
 
 /* A sentence on the "saved" of a host or a group, if that is more than nothing. `subject` ends in "has" or "have". */
 void status_render_saving(const Output *out, unsigned indent, const char *subject, const json_t *owner);
+
+/* The group's state for a table. A trial that could not tell is not shown as a rejection. */
+const char *status_state_word(const json_t *group);

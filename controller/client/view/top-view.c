@@ -192,7 +192,7 @@ static void render_groups(const TopView *view, const Output *out, size_t shown, 
     for (i = view->scroll; i < view->scroll + shown && i < groups.n; i++) {
         group = groups.items[i];
         table_add(t, COLOR_NONE, "%s", field_text(group, "name"));
-        table_add(t, status_state_color(field_text(group, "state")), "%s", field_text(group, "state"));
+        table_add(t, status_state_color(field_text(group, "state")), "%s", status_state_word(group));
         status_add_place(t, group);
         status_add_load(t, field_figure(group, "busy_cpus"));
         status_add_rates(t, group, false);
