@@ -28,10 +28,13 @@ typedef struct CpusetState {
     hwloc_bitmap_t effective; /* what its tasks get; empty if it is gone */
     hwloc_bitmap_t inherited; /* what they would get if it were not restricted */
     hwloc_bitmap_t widest;    /* every possible id, online or not, less the CPUs of sibling partitions */
+    bool rewritten;           /* somebody else has written the file since Huddle last did; never for a unit */
+    bool by_threads;          /* all this describes the cgroups of a guest's threads, which stand in for its own */
 } CpusetState;
 
 typedef enum OperationKind {
-    /* Fills `alive`, `has_controller` and `cpusets`. Succeeds for a cgroup that is gone. */
+    /* Fills `alive`, `has_controller` and `cpusets`. Succeeds for a cgroup that is gone. `value` and `expected`
+     * are the CPUs that we may have written, now and before, or NULL. */
     OPERATION_READ,
     /* Writes `value` to the file of `resource`. -ESTALE if the file no longer holds `expected`, or is gone; -ENOSPC if
      * the kernel refuses an empty set. Pinned threads keep their affinity as far as the new set allows. With `wide`,
@@ -41,7 +44,8 @@ typedef enum OperationKind {
     /* The same as an OPERATION_WRITE that widens cpuset.mems, but waits for no other operation. */
     OPERATION_UNBIND,
     /* Ends what remains of a confinement to `value` once the file no longer holds it. For CPUs, threads that copied
-     * `value` into their own affinity get all CPUs; for nodes, the guard lets go. Safe to repeat. */
+     * `value` into their own affinity get all CPUs, and helper threads their own affinity; for nodes, the guard lets
+     * go. Safe to repeat. */
     OPERATION_CLEAN_UP,
 
     /* Gives the cgroup the cpuset controller, and has systemd keep that on until OPERATION_PRUNE. Fills `obstacle`
@@ -83,6 +87,8 @@ typedef struct Operation {
     uint64_t max_bytes; /* OPERATION_MOVE_PAGES moves no more than this */
     Strings in_use;     /* paths of cgroups */
     char *name, *text;
+    bool by_threads; /* as in the undo record's entry for the CPUs */
+    bool last;       /* no other OPERATION_CLEAN_UP follows in this confinement */
     atomic_bool cancelled;
 
     /* Results */

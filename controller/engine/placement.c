@@ -225,6 +225,8 @@ static Operation *prepare(const Placement *p, OperationKind kind, Resource r, hw
 
     op->resource = r;
     op->value = bitmap_dup(value);
+    op->by_threads = p->record.entries[RESOURCE_CPUS].by_threads;
+    op->last = kind == OPERATION_CLEAN_UP && bitmap_equal(value, p->record.entries[r].value);
     return op;
 }
 
@@ -240,6 +242,14 @@ static void write_file(const Step *s, Resource r, hwloc_const_bitmap_t value, hw
     op->expected = bitmap_dup(s->reading->cpusets[r].file);
     op->wide = bitmap_dup(wide);
     op->resize = s->p->record.entries[r].pending && placement_confinement(s->p, r);
+    submit(s, &s->p->op, op);
+}
+
+static void start_reading(const Step *s) {
+    const UndoEntry *cpus = &s->p->record.entries[RESOURCE_CPUS];
+    Operation *op = prepare(s->p, OPERATION_READ, RESOURCE_CPUS, cpus->value);
+
+    op->expected = bitmap_dup(cpus->pending);
     submit(s, &s->p->op, op);
 }
 
@@ -380,6 +390,7 @@ static bool begin_entry(const Step *s, Resource r) {
 
     target_copy(&p->record.target, &p->target);
     *entry = (UndoEntry){ bitmap_dup(s->reading->cpusets[r].file), .value = bitmap_dup(wanted_value(p, r)) };
+    entry->by_threads = s->reading->cpusets[r].by_threads;
     error = store_record(s);
     if (error >= 0)
         return true;
@@ -655,7 +666,7 @@ static bool start_operation(const Step *s) {
         p->must_read = false;
         p->property_due |= recorded && p->leaf && p->leaf->revision != p->revision;
         p->revision = p->leaf ? p->leaf->revision : 0;
-        submit(s, &p->op, prepare(p, OPERATION_READ, 0, NULL));
+        start_reading(s);
         return true;
     }
 

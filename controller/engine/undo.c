@@ -35,9 +35,9 @@ json_t *undo_record_encode(const UndoRecord *record) {
 
         if (e->original)
             json_object_set_new(document, resource_names[r],
-                                json_pack("{so so so*}", "original", json_bitmap(e->original), "value",
-                                          json_bitmap(e->value), "pending",
-                                          e->pending ? json_bitmap(e->pending) : NULL));
+                                json_pack("{so so so* so*}", "original", json_bitmap(e->original), "value",
+                                          json_bitmap(e->value), "pending", e->pending ? json_bitmap(e->pending) : NULL,
+                                          "by_threads", e->by_threads ? json_true() : NULL));
     }
     return document;
 }
@@ -47,6 +47,8 @@ static bool decode_entry(const json_t *json, UndoEntry *e) {
         json_to_bitmap(json_object_get(json, "value"), &e->value) < 0 ||
         json_to_bitmap(json_object_get(json, "pending"), &e->pending) < 0)
         return false;
+
+    e->by_threads = json_is_true(json_object_get(json, "by_threads"));
 
     /* Version 1 has no value before its first write, or after somebody else's. */
     if (!e->value)
@@ -85,6 +87,8 @@ int undo_record_decode(const json_t *document, void *record, char **ret_error) {
 }
 
 Writer undo_entry_writer(const UndoEntry *entry, const CpusetState *c, hwloc_const_bitmap_t property) {
+    if (c->rewritten)
+        return WRITER_OTHER;
     if (bitmap_equal(c->file, entry->value) || bitmap_equal(c->file, entry->pending))
         return WRITER_HUDDLE;
     if (property && (hwloc_bitmap_iszero(c->file) || bitmap_equal(c->file, property)))
@@ -101,7 +105,7 @@ hwloc_const_bitmap_t undo_entry_next(const UndoEntry *entry, const CpusetState *
     bool back = bitmap_equal(c->file, entry->original) || bitmap_equal(c->file, undo_entry_wide(entry, c));
     bool ours = undo_entry_writer(entry, c, NULL) == WRITER_HUDDLE;
 
-    if (!property || bitmap_equal(property, entry->original))
+    if (!property || c->by_threads || bitmap_equal(property, entry->original))
         return ours && !back ? entry->original : NULL;
 
     /* Two changes by the administrator leave our value in the file: setting the property to that very value, and

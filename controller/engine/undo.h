@@ -13,6 +13,7 @@ typedef struct UndoEntry {
     hwloc_bitmap_t original; /* what the file held; NULL if we have not touched it, and then so is the rest */
     hwloc_bitmap_t value;    /* what we write, and may or may not have written yet */
     hwloc_bitmap_t pending;  /* the value before that, until the file and the threads are rid of it; or NULL */
+    bool by_threads;         /* as in CpusetState, when the entry began */
 } UndoEntry;
 
 typedef struct UndoRecord {

@@ -15,6 +15,7 @@ unit_tests += tests/unit/test-faults
 unit_tests += tests/unit/test-formats
 unit_tests += tests/unit/test-guard-process
 unit_tests += tests/unit/test-history
+unit_tests += tests/unit/test-helper-threads
 unit_tests += tests/unit/test-host
 unit_tests += tests/unit/test-inspect
 unit_tests += tests/unit/test-long-runs
@@ -53,5 +54,6 @@ check_PROGRAMS += $(unit_tests)
 TESTS += $(unit_tests)
 $(unit_tests): libtest.a | huddle-guard$(EXEEXT)
 $(unit_tests): LDADD = libtest.a libhuddle.a $(DEPS_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_helper_threads_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=clock_gettime
 tests_unit_test_reload_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=config_load,--wrap=pmu_open
 endif

@@ -2,6 +2,7 @@
 #include <sched.h>
 
 #include "base/fileio.h"
+#include "engine/undo.h"
 #include "host/cgroup/affinity.h"
 #include "rig.h"
 #include "test.h"
@@ -108,6 +109,96 @@ static void test_write(_unused_ void **state) {
         assert_int_equal(rig_run(rig, op), c->result);
         rig_assert_file(rig, RIG_SERVICE "cpuset.cpus", c->after);
         assert_int_equal(rig->systemd->calls, 0);
+    }
+}
+
+static void assert_rewritten(const ExecutorRig *rig, const char *cgroup, bool rewritten) {
+    _cleanup_operation_ Operation *op = rig_operation(rig, OPERATION_READ, cgroup);
+    _cleanup_bitmap_ hwloc_bitmap_t original = bitmap_new(), value = test_bitmap("0-3");
+
+    assert_int_equal(rig_run(rig, op), 0);
+    assert_ptr_equal(undo_entry_next(&(UndoEntry){ original, .value = value }, &op->cpusets[RESOURCE_CPUS], NULL),
+                     rewritten ? NULL : original);
+}
+
+/* As with `docker update --cpuset-cpus` under the cgroupfs driver. */
+static void test_same_value_from_another_writer_stays(_unused_ void **state) {
+    _cleanup_(rig_freep) ExecutorRig *rig = rig_new();
+    _cleanup_operation_ Operation *first = NULL, *second = NULL, *clean_up = NULL;
+
+    rig_put(rig, "sys/fs/cgroup/docker/a/cpuset.cpus=");
+    first = write_operation(rig, "/docker/a", "", "0-3");
+    second = write_operation(rig, "/docker/a", "0-3", "0-3");
+    clean_up = write_operation(rig, "/docker/a", "", "0-3");
+    clean_up->kind = OPERATION_CLEAN_UP;
+    clean_up->last = true;
+
+    assert_int_equal(rig_run(rig, first), 0);
+    assert_rewritten(rig, "/docker/a", false);
+    rig_put(rig, "sys/fs/cgroup/docker/a/cpuset.cpus=0-3");
+    assert_rewritten(rig, "/docker/a", true);
+    assert_int_equal(rig_run(rig, clean_up), 0);
+    assert_rewritten(rig, "/docker/a", true);
+    assert_int_equal(rig_run(rig, second), 0);
+    assert_rewritten(rig, "/docker/a", false);
+}
+
+#define GUEST "/machine.slice/machine-qemu\\x2d1\\x2da.scope"
+#define SCOPE "sys/fs/cgroup" GUEST "/"
+#define EMULATOR SCOPE "libvirt/emulator/cpuset.cpus"
+#define VCPU SCOPE "libvirt/vcpu0/cpuset.cpus"
+
+/* With NULL for `ours`, nothing has been written yet. */
+static void assert_guest_reads(const ExecutorRig *rig, const char *ours, bool by_threads, const char *file) {
+    _cleanup_operation_ Operation *op = rig_operation(rig, OPERATION_READ, GUEST);
+
+    op->value = ours ? test_bitmap(ours) : NULL;
+    op->by_threads = ours && by_threads;
+    assert_int_equal(rig_run(rig, op), 0);
+    assert_int_equal(op->cpusets[RESOURCE_CPUS].by_threads, by_threads);
+    assert_bitmap(op->cpusets[RESOURCE_CPUS].file, file);
+}
+
+static void write_guest(const ExecutorRig *rig, const char *expected, const char *list) {
+    _cleanup_operation_ Operation *op = write_operation(rig, GUEST, expected, list);
+
+    op->by_threads = true;
+    assert_int_equal(rig_run(rig, op), 0);
+}
+
+static void assert_guest_check(const ExecutorRig *rig, const char *obstacle) {
+    _cleanup_operation_ Operation *op = rig_operation(rig, OPERATION_CHECK, GUEST);
+
+    op->by_threads = true;
+    op->value = test_bitmap("0-3");
+    op->required[RESOURCE_CPUS] = test_bitmap("0-7");
+    op->required[RESOURCE_MEMS] = test_bitmap("0-1");
+    assert_int_equal(rig_run(rig, op), 0);
+    assert_contains(op->obstacle ? op->obstacle : "none", obstacle);
+}
+
+static void test_guest_is_written_by_its_threads(_unused_ void **state) {
+    static const char *const pins[][2] = { { "5", "pinned vcpu0 to CPUs 5" },
+                                           { "0-3", "pinned vcpu0 to CPUs 0-3" },
+                                           { "0-7", "added or reset vcpu0" } };
+
+    ARRAY_FOREACH(pin, pins) {
+        _cleanup_(rig_freep) ExecutorRig *rig = rig_new();
+
+        rig_put(rig, SCOPE "cpuset.cpus=|" EMULATOR "=|" VCPU "=0-15");
+        assert_guest_reads(rig, NULL, true, "");
+        assert_guest_reads(rig, "0-3", false, ""); /* a placement that began before libvirt made these cgroups */
+        write_guest(rig, "", "0-3");
+        rig_assert_file(rig, SCOPE "cpuset.cpus", "");
+        rig_assert_file(rig, VCPU, "0-3\n");
+        assert_guest_check(rig, "none");
+
+        scratch_put(rig->root, VCPU, (*pin)[0]);
+        assert_guest_check(rig, (*pin)[1]);
+        assert_guest_reads(rig, "0-3", true, "0-3");
+        write_guest(rig, "0-3", "0-15");
+        rig_assert_file(rig, EMULATOR, "0-15\n");
+        rig_assert_file(rig, VCPU, (*pin)[0]);
     }
 }
 
@@ -338,6 +429,8 @@ int main(void) {
         cmocka_unit_test(test_read_sets),
         cmocka_unit_test(test_read_unit),
         cmocka_unit_test(test_write),
+        cmocka_unit_test(test_same_value_from_another_writer_stays),
+        cmocka_unit_test(test_guest_is_written_by_its_threads),
         cmocka_unit_test(test_long_lists_stay_exact),
         cmocka_unit_test(test_anchors),
         cmocka_unit_test(test_anchor_refused),

@@ -14,6 +14,11 @@
 #define PARTITION L "cpuset.cpus.partition=root|" L "rt/cpuset.cpus.partition=root|" L "rt/cpuset.cpus=6-7"
 #define NO_LIMIT "18446744073709551615"
 #define DELEGATED "web.service Delegate b yes\n"
+#define DOCKER "sys/fs/cgroup/docker/"
+#define SCOPE "/machine.slice/machine-qemu\\x2d1\\x2da.scope"
+#define GUEST(state, pid)                                                                                \
+    "sys/fs/cgroup" SCOPE "/cgroup.threads=40|run/libvirt/qemu/a.xml=<!-- -->\n<domstatus state='" state \
+    "' pid='" #pid "'>"
 
 static const ExecutorRig *current_rig;
 
@@ -116,6 +121,12 @@ static void test_obstacles(_unused_ void **state) {
         { WEB "/a/b", S "a/b/x=|" S "cgroup.controllers=cpu", DELEGATED, "web.service does not delegate" },
         { WEB "/a", PROCESS S "a/x=|" S "cgroup.controllers=cpuset", DELEGATED, "has processes of its own" },
         { "/app.slice/a", RIG_SLICE "a/x=", "", "neither a unit nor below a delegated one" },
+        { "/docker/a", DOCKER "a/x=|" DOCKER "cgroup.subtree_control=cpuset cpu", "", NULL },
+        { "/docker/a", DOCKER "a/x=|" DOCKER "cgroup.subtree_control=cpu", "", "neither a unit nor below" },
+
+        { SCOPE, GUEST("paused' reason='starting up", 40), "", "libvirt is still starting it" },
+        { SCOPE, GUEST("paused' reason='starting up", 4), "", NULL },
+        { SCOPE, GUEST("paused' reason='user", 40), "", NULL },
     };
 
     ARRAY_FOREACH(c, cases) {

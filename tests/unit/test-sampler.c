@@ -525,7 +525,7 @@ static void test_hung_progress_file(void **state) {
 }
 
 static void put_own_task(const Rig *r, const char *file, const char *text) {
-    _cleanup_free_ char *path = xasprintf("proc/1/task/%ld/%s", (long) getpid(), file);
+    _cleanup_free_ char *path = xasprintf("proc/%d/task/%d/%s", getpid(), getpid(), file);
 
     scratch_put(r->root, path, text);
 }
@@ -537,7 +537,9 @@ static void test_thread_scan(void **state) {
     const Rig *r = *state;
 
     /* On a machine of that many CPUs, this thread is confined. */
-    put_own_task(r, "stat", "7 (a) R 1 (b) S 1 2 3 4 5 6 7 8 9 10 30 12 0 0 20 0 1 0 500 0\n");
+    put_own_task(
+        r, "stat",
+        "7 (a) R 1 (b) S 1 2 3 4 5 6 7 8 9 10 30 12 0 0 20 0 1 0 500 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 17 3 0 0 0\n");
     put_own_task(r, "cgroup", "0::/app/worker\n");
     assert_int_equal(thread_scan(r->all.root_fd, cpus, SEC, &scan), 0);
     assert_int_equal(scan.threads.n, 1);

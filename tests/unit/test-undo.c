@@ -108,7 +108,8 @@ static void test_records_survive_and_cuts_are_refused(_unused_ void **state) {
 
         record.target.cgroup = xasprintf("/a \"\\\n%%%c", (int) (1 + test_random(&seed, 255)));
         record.target.id = seed;
-        record.entries[r] = (UndoEntry){ random_set(&seed), random_set(&seed), random_set(&seed) };
+        record.entries[r] =
+            (UndoEntry){ random_set(&seed), random_set(&seed), random_set(&seed), test_random(&seed, 2) };
         json = undo_record_encode(&record);
         text = json_dumps(json, 0);
 
@@ -118,6 +119,7 @@ static void test_records_survive_and_cuts_are_refused(_unused_ void **state) {
         assert_true(bitmap_equal(whole.entries[r].original, record.entries[r].original));
         assert_true(bitmap_equal(whole.entries[r].pending, record.entries[r].pending));
         assert_true(bitmap_equal(whole.entries[r].value, record.entries[r].value));
+        assert_int_equal(whole.entries[r].by_threads, record.entries[r].by_threads);
 
         text[test_random(&seed, strlen(text))] = '\0';
         assert_int_equal(document_parse(text, UNDO_VERSION, undo_record_decode, &cut, &error), -EBADMSG);

@@ -18,12 +18,16 @@ struct Affinities {
     Strings cgroups;
     VECTOR(Affinity) threads;
     uint64_t good_until_usec; /* CLOCK_MONOTONIC; until then affinities_save_host() keeps this record */
+    uint64_t n_pins;          /* the counter below when the record was begun */
     LIST_ENTRY(Affinities) link;
 };
 
 /* The lock guards this list and the `threads` of each element, as well as what affinities_lock() describes. */
 static LIST_HEAD(, Affinities) records = LIST_HEAD_INITIALIZER(records);
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+
+/* The calls of affinity_pin() so far. */
+static _Atomic uint64_t n_pins;
 
 void affinities_lock(void) {
     pthread_mutex_lock(&lock);
@@ -48,11 +52,18 @@ hwloc_bitmap_t affinity_get(pid_t tid) {
     return cpus;
 }
 
-static int affinity_set(pid_t tid, hwloc_const_bitmap_t cpus) {
+int affinity_set(pid_t tid, hwloc_const_bitmap_t cpus) {
     unsigned long mask[MASK_WORDS];
 
     hwloc_bitmap_to_ulongs(cpus, MASK_WORDS, mask);
     return sched_setaffinity(tid, sizeof(mask), (cpu_set_t *) mask) < 0 ? -errno : 0;
+}
+
+int affinity_pin(pid_t tid, hwloc_const_bitmap_t cpus) {
+    int r = affinity_set(tid, cpus);
+
+    n_pins++;
+    return r;
 }
 
 /* Another thread of ours may have recorded the copies as pins, and would put them back. */
@@ -153,6 +164,7 @@ void affinities_save(Affinities *a, int root_fd, const char *cgroup) {
     _cleanup_bitmap_ hwloc_bitmap_t isolated = cpuset_system_list(root_fd, "cpu/isolated");
 
     affinities_clear(a);
+    a->n_pins = n_pins;
     (void) cpuset_subtree(root_fd, cgroup, &a->cgroups);
     VECTOR_FOREACH(path, a->cgroups)
         if (!streq(*path, "/")) /* the root's cpuset never changes */
@@ -162,7 +174,7 @@ void affinities_save(Affinities *a, int root_fd, const char *cgroup) {
 void affinities_save_host(Affinities *a, int root_fd) {
     uint64_t began_usec = clock_usec(CLOCK_MONOTONIC), ended_usec;
 
-    if (began_usec < a->good_until_usec)
+    if (began_usec < a->good_until_usec && a->n_pins == n_pins)
         return;
 
     affinities_save(a, root_fd, "/");

@@ -10,6 +10,11 @@
 /* The CPUs that a thread may run on, or NULL if it has ended. The caller frees them. */
 hwloc_bitmap_t affinity_get(pid_t tid);
 
+int affinity_set(pid_t tid, hwloc_const_bitmap_t cpus);
+
+/* Like affinity_set(), for an affinity that must outlast later changes of cpusets. */
+int affinity_pin(pid_t tid, hwloc_const_bitmap_t cpus);
+
 /* Call this once a cgroup is no longer confined to the CPUs `confined`. Each thread in or below the cgroup that still
  * has exactly those CPUs gets all but the isolated ones. Such a thread has only set the mask that it found, as hwloc
  * and .NET do. */

@@ -42,6 +42,7 @@ static const Program programs[] = {
     { "microshift", PROGRAM_KUBELET, NULL },
     { "cri-resmgr", PROGRAM_POD_PLACER, "CRI Resource Manager" },
     { "nri-resource-po", PROGRAM_POD_PLACER, "an NRI resource policy plugin" },
+    { "dracpu", PROGRAM_POD_PLACER, "the DRA driver for CPUs" },
 };
 
 /* The first is kubelet's default, which k3s and RKE2 keep. Their early releases used the last two. */

@@ -7,6 +7,7 @@
 #include "base/worker.h"
 #include "host/cgroup/affinity.h"
 #include "host/cgroup/cgroup-name.h"
+#include "host/cgroup/thread-stat.h"
 #include "host/load/pinned-load.h"
 
 #define PERIOD_USEC (5 * USEC_PER_SEC)
@@ -17,14 +18,6 @@
 
 /* A scan this many periods old says nothing about now. */
 #define STALE_PERIODS 3
-
-/* Fields of /proc/PID/stat, counted as in proc(5). */
-enum {
-    STAT_STATE = 3,
-    STAT_UTIME = 14,
-    STAT_STIME = 15,
-    STAT_STARTTIME = 22,
-};
 
 typedef struct ScanJob {
     PinnedLoad *owner;
@@ -58,29 +51,6 @@ void thread_scan_clear(ThreadScan *scan) {
     *scan = (ThreadScan){ 0 };
 }
 
-static int read_times(int task_fd, PinnedThread *thread) {
-    _cleanup_free_ char *file = xasprintf("%ld/stat", (long) thread->tid), *text = NULL;
-    uint64_t tick_usec = USEC_PER_SEC / (uint64_t) sysconf(_SC_CLK_TCK);
-    const char *at;
-    int r;
-
-    r = read_attribute_at(task_fd, file, &text);
-    if (r < 0)
-        return r;
-
-    /* The name, in parentheses, may hold anything. */
-    at = strrchr(text, ')');
-    for (unsigned field = STAT_STATE; at && (at = strchr(at + 1, ' ')); field++) {
-        if (field == STAT_UTIME || field == STAT_STIME)
-            thread->cpu_usec += strtoull(at, NULL, 10) * tick_usec;
-        if (field == STAT_STARTTIME) {
-            thread->started_usec = strtoull(at, NULL, 10) * tick_usec;
-            return 0;
-        }
-    }
-    return -EINVAL;
-}
-
 /* Takes `cgroup` over. */
 static size_t add_class(ThreadScan *scan, hwloc_const_bitmap_t affinity, char *cgroup) {
     const AffinityClass *last = scan->classes.n > 0 ? &scan->classes.items[scan->classes.n - 1] : NULL;
@@ -97,22 +67,25 @@ void thread_scan_exclude(ThreadScan *scan, const char *cgroup) {
         class->excluded |= class->cgroup && cgroup_is_below(class->cgroup, cgroup);
 }
 
-static void scan_process(ThreadScan *scan, int proc_fd, const char *pid, hwloc_const_bitmap_t cpus) {
-    _cleanup_free_ char *path = xasprintf("%s/task", pid);
-    _cleanup_(closedirp) DIR *tasks = opendir_at(proc_fd, path);
+static void scan_process(ThreadScan *scan, int root_fd, const char *pid, hwloc_const_bitmap_t cpus) {
+    _cleanup_free_ char *path = xasprintf("proc/%s/task", pid);
+    _cleanup_(closedirp) DIR *tasks = opendir_at(root_fd, path);
 
     for (const struct dirent *entry; tasks && (entry = readdir(tasks));) {
         PinnedThread thread = { .tid = (pid_t) strtol(entry->d_name, NULL, 10) };
         _cleanup_bitmap_ hwloc_bitmap_t affinity = thread.tid > 0 ? affinity_get(thread.tid) : NULL;
+        ThreadStat stat;
 
         /* Most threads are free, and cost only this one system call. */
         if (!affinity || hwloc_bitmap_isincluded(cpus, affinity))
             continue;
 
         hwloc_bitmap_and(affinity, affinity, cpus);
-        if (hwloc_bitmap_iszero(affinity) || read_times(dirfd(tasks), &thread) < 0)
+        if (hwloc_bitmap_iszero(affinity) || thread_stat_read(root_fd, thread.tid, &stat) < 0)
             continue;
 
+        thread.started_usec = stat.started_usec;
+        thread.cpu_usec = stat.cpu_usec;
         thread.class = add_class(scan, affinity, cgroup_of_task(dirfd(tasks), entry->d_name));
         VECTOR_PUSH(scan->threads, thread);
     }
@@ -131,7 +104,7 @@ int thread_scan(int root_fd, hwloc_const_bitmap_t cpus, uint64_t now_usec, Threa
 
     for (const struct dirent *entry; (entry = readdir(proc));)
         if (entry->d_name[0] >= '1' && entry->d_name[0] <= '9')
-            scan_process(&scan, dirfd(proc), entry->d_name, cpus);
+            scan_process(&scan, root_fd, entry->d_name, cpus);
 
     VECTOR_SORT(scan.threads, compare_threads);
     *ret = scan;

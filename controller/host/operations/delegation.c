@@ -16,6 +16,15 @@ static char *find_owner(const char *cgroup) {
     return NULL;
 }
 
+/* A runtime with the cgroupfs driver keeps a tree such as /docker beside systemd's units. systemd writes nothing there,
+ * and the kernel does not let it switch off a controller that the tree passes on. */
+static bool is_kept_on_by_parent(int root_fd, const char *cgroup) {
+    _cleanup_free_ char *parent = cgroup_parent(cgroup);
+
+    return parent && !unit_is_slice(cgroup_unit_name(parent)) &&
+           cpuset_listed(root_fd, parent, "cgroup.subtree_control");
+}
+
 static int check_owner(const Lane *lane, const char *cgroup, char **ret_obstacle, char **ret_error) {
     _cleanup_free_ char *owner = find_owner(cgroup);
     const char *unit = owner ? cgroup_unit_name(owner) : NULL;
@@ -23,8 +32,9 @@ static int check_owner(const Lane *lane, const char *cgroup, char **ret_obstacle
     int r;
 
     if (!owner) {
-        *ret_obstacle = xstrdup("it is neither a unit nor below a delegated one, so systemd would undo its cpuset; opt "
-                                "in a unit, or run it below one that has Delegate=cpuset");
+        if (!is_kept_on_by_parent(lane->root_fd, cgroup))
+            *ret_obstacle = xstrdup("it is neither a unit nor below a delegated one, so systemd would undo its cpuset; "
+                                    "opt in a unit, or run it below one that has Delegate=cpuset");
         return 0;
     }
 

@@ -1,4 +1,5 @@
-/* Cgroups that do not belong to a unit. Huddle may write them on a host without systemd, or below a delegated unit. */
+/* Cgroups that do not belong to a unit. Huddle may write them on a host without systemd, below a delegated unit, or in
+ * a tree beside systemd's that has the cpuset controller already. */
 #pragma once
 
 #include "host/operations/perform.h"

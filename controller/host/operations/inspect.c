@@ -6,11 +6,14 @@
 #include "base/clock.h"
 #include "base/fileio.h"
 #include "base/log.h"
+#include "host/cgroup/libvirt-guest.h"
+#include "host/cgroup/pins.h"
 #include "host/cgroup/rivals.h"
 #include "host/memory/footprint.h"
 #include "host/memory/mempolicy.h"
 #include "host/operations/controller.h"
 #include "host/operations/perform.h"
+#include "host/operations/thread-cgroups.h"
 
 static char *find_odd_type(int root_fd, const char *cgroup) {
     _cleanup_free_ char *type = cpuset_attribute(root_fd, cgroup, "cgroup.type");
@@ -33,52 +36,15 @@ static char *find_partition(int root_fd, const Strings *cgroups) {
 
 /* If a child's set lies outside its parent's, the kernel silently gives the child the parent's set. If the two overlap,
  * the child loses the rest of its own. */
-static char *find_narrow_child(int root_fd, const Strings *cgroups, hwloc_bitmap_t const required[static N_RESOURCES]) {
-    for (Resource resource = 0; resource < N_RESOURCES; resource++)
-        for (size_t i = 1; i < cgroups->n; i++) {
-            _cleanup_bitmap_ hwloc_bitmap_t own = cpuset_file(root_fd, cgroups->items[i], resource);
-            _cleanup_free_ char *list = bitmap_format(own);
+static char *find_narrow_child(int root_fd, const Strings *cgroups, Resource resource, hwloc_const_bitmap_t required) {
+    for (size_t i = 1; i < cgroups->n; i++) {
+        _cleanup_bitmap_ hwloc_bitmap_t own = cpuset_file(root_fd, cgroups->items[i], resource);
+        _cleanup_free_ char *list = bitmap_format(own);
 
-            if (!hwloc_bitmap_iszero(own) && !hwloc_bitmap_isincluded(required[resource], own))
-                return xasprintf("%s has a cpuset of its own (%s %s), which a move would override; widen its "
-                                 "cpuset.%s, or opt in the other cgroups beside it",
-                                 cgroups->items[i], resource_nouns[resource], list, resource_names[resource]);
-        }
-    return NULL;
-}
-
-static char *describe_pin(int root_fd, pid_t tid, hwloc_const_bitmap_t cpus) {
-    _cleanup_free_ char *list = bitmap_format(cpus), *path = xasprintf("proc/%d/comm", tid), *name = NULL;
-    _cleanup_bitmap_ hwloc_bitmap_t of_init = affinity_get(1);
-    bool named = read_attribute_at(root_fd, path, &name) >= 0;
-
-    return xasprintf("thread %d%s%s%s is pinned to CPU%s %s%s; use AllowedCPUs= in place of CPUAffinity=, taskset or "
-                     "the program's own pinning",
-                     tid, named ? " (" : "", named ? name : "", named ? ")" : "",
-                     hwloc_bitmap_weight(cpus) == 1 ? "" : "s", list,
-                     bitmap_equal(cpus, of_init) ? ", like PID 1" : "");
-}
-
-/* A thread counts as pinned if it lacks an `expected` CPU that its cpuset allows and that is not isolated. */
-static char *find_pinned_thread(int root_fd, const char *cgroup, const Tasks *threads, hwloc_const_bitmap_t expected) {
-    _cleanup_bitmap_ hwloc_bitmap_t isolated = NULL, usable = NULL;
-
-    VECTOR_FOREACH(tid, *threads) {
-        _cleanup_bitmap_ hwloc_bitmap_t cpus = affinity_get(*tid);
-
-        if (!cpus || hwloc_bitmap_isincluded(usable ? usable : expected, cpus))
-            continue;
-
-        /* The cpuset is read after the affinity, so that a cpuset that was narrowed just now does not pass for a
-         * pin. */
-        if (!isolated)
-            isolated = cpuset_system_list(root_fd, "cpu/isolated");
-        hwloc_bitmap_free(usable);
-        usable = cpuset_effective(root_fd, cgroup, RESOURCE_CPUS);
-        hwloc_bitmap_and(usable, usable, expected);
-        hwloc_bitmap_andnot(usable, usable, isolated);
-        if (!hwloc_bitmap_isincluded(usable, cpus))
-            return describe_pin(root_fd, *tid, cpus);
+        if (!hwloc_bitmap_iszero(own) && !hwloc_bitmap_isincluded(required, own))
+            return xasprintf("%s has a cpuset of its own (%s %s), which a move would override; widen its "
+                             "cpuset.%s, or opt in the other cgroups beside it",
+                             cgroups->items[i], resource_nouns[resource], list, resource_names[resource]);
     }
     return NULL;
 }
@@ -114,18 +80,25 @@ static char *find_mapping_policy(int root_fd, const Tasks *processes) {
 
 /* The obstacles that both an inspection and a check look for, except memory policies. Appends the subtree's threads to
  * `threads`. */
-static char *find_conflict(const Lane *lane, const Strings *cgroups, hwloc_bitmap_t const required[static N_RESOURCES],
-                           hwloc_const_bitmap_t expected, Tasks *threads) {
+static char *find_conflict(const Lane *lane, const Operation *op, const Strings *cgroups,
+                           hwloc_bitmap_t const required[static N_RESOURCES], Tasks *threads) {
     int root_fd = lane->root_fd;
     char *found = rival_find(root_fd, cgroups->items[0], lane->rivals);
 
     if (!found)
-        found = find_narrow_child(root_fd, cgroups, required);
+        found = op->by_threads ? thread_cgroups_find_change(lane, op)
+                               : find_narrow_child(root_fd, cgroups, RESOURCE_CPUS, required[RESOURCE_CPUS]);
+    if (!found)
+        found = find_narrow_child(root_fd, cgroups, RESOURCE_MEMS, required[RESOURCE_MEMS]);
     if (found)
         return found;
 
     list_tasks(root_fd, cgroups, "cgroup.threads", threads);
-    return find_pinned_thread(root_fd, cgroups->items[0], threads, expected);
+    if (op->value)
+        return pins_find(root_fd, &op->target, threads, op->value, true);
+
+    found = libvirt_find_starting(root_fd, op->target.cgroup, threads);
+    return found ? found : pins_find(root_fd, &op->target, threads, required[RESOURCE_CPUS], false);
 }
 
 /* Sets op->alive, and op->obstacle if the subtree is too large. Returns whether to go on. */
@@ -158,7 +131,7 @@ int perform_inspect(const Lane *lane, Operation *op) {
     if (!op->obstacle)
         op->obstacle = find_partition(lane->root_fd, &cgroups);
     if (!op->obstacle)
-        op->obstacle = find_conflict(lane, &cgroups, effective, effective[RESOURCE_CPUS], &threads);
+        op->obstacle = find_conflict(lane, op, &cgroups, effective, &threads);
     if (!op->obstacle)
         op->obstacle = find_task_policy(lane->root_fd, &threads);
     if (op->obstacle)
@@ -179,8 +152,7 @@ int perform_check(const Lane *lane, Operation *op) {
     /* A unit that joins a placed slice has not been inspected, so its first check also looks for partitions. */
     op->obstacle = op->value ? NULL : find_partition(lane->root_fd, &cgroups);
     if (!op->obstacle)
-        op->obstacle =
-            find_conflict(lane, &cgroups, op->required, op->value ? op->value : op->required[RESOURCE_CPUS], &threads);
+        op->obstacle = find_conflict(lane, op, &cgroups, op->required, &threads);
     if (op->obstacle || threads.n == 0)
         return 0;
 

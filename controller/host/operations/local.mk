@@ -6,3 +6,4 @@ libhuddle_a_SOURCES += controller/host/operations/pages.c
 libhuddle_a_SOURCES += controller/host/operations/perform.h
 libhuddle_a_SOURCES += controller/host/operations/unit-check.c controller/host/operations/unit-check.h
 libhuddle_a_SOURCES += controller/host/operations/writer.c
+libhuddle_a_SOURCES += controller/host/operations/thread-cgroups.c controller/host/operations/thread-cgroups.h
