@@ -1,5 +1,6 @@
 # The guest compiles its own programs, into its cache. See docs/testing.md.
 EXTRA_DIST += \
+	tests/guest/helpers.c \
 	tests/guest/inside \
 	tests/guest/model \
 	tests/guest/outside \

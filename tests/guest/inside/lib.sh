@@ -21,6 +21,10 @@ exec {never}<>/run/never
 # The declarations in scenario files are for the launcher.
 scenario() { :; }
 
+# use NAME: loads a further library from this directory.
+# shellcheck disable=SC1090
+use() { . "/opt/guest/inside/$1.sh"; }
+
 strict_mode() {
     set -Eeuo pipefail
     trap 'echo "FAILED: ${BASH_SOURCE[0]##*/}:$LINENO: $BASH_COMMAND" >&2' ERR
@@ -290,6 +294,18 @@ on_one_socket() {
     for socket in 0 1; do
         read -r list <"/sys/devices/system/node/node$socket/cpulist" || return 2
         [[ $cpus == "$list" ]] && return
+    done
+    return 1
+}
+
+# within_one_socket GROUP: like on_one_socket, but some of its threads may have only a part of the socket.
+within_one_socket() {
+    local list pattern
+    read_allowed "$1" || return 2
+    for socket in 0 1; do
+        read -r list <"/sys/devices/system/node/node$socket/cpulist" || return 2
+        pattern="^([$list]([-, ]|\$))+\$" # on hosts with at most ten CPUs
+        [[ $cpus =~ $pattern ]] && return
     done
     return 1
 }

@@ -12,6 +12,14 @@ guest_packages=(
     libhwloc15 libpfm4 libinih1 libjansson4 libbpf1 libcurl4 libprotobuf-c1
 )
 race_packages=(memcached libmemcached-tools)
+application_packages=(
+    docker.io docker-compose apparmor podman crun containernetworking-plugins containerd iproute2 busybox-static
+    libvirt-daemon-system libvirt-clients qemu-system-x86 systemd-container
+    mariadb-server libjemalloc2 postgresql nginx php-fpm redis-server memcached prometheus-node-exporter
+)
+kubelet_package=kubernetes-node=1.34
+# shellcheck disable=SC2034 # for the launcher
+guest_images=(base applications kubernetes)
 declare -A kernel_packages=([6.1]=linux-image-amd64 [6.12]=linux-image-6.12-amd64)
 
 # Prints why this host cannot build or run the guest, or nothing if it can.
@@ -100,6 +108,34 @@ build_disk() {
         mkdir root/job
         mke2fs -q -t ext4 -O ^has_journal,^metadata_csum -E lazy_itable_init=0 -d root root.img 2G
         rm -rf root' - "$1"
+}
+
+# Debian has no kubelet.
+build_kubelet() {
+    micromamba create --yes --root-prefix "$PWD/mamba" --prefix "$PWD/env" --override-channels --channel conda-forge "$1"
+    cp -L env/bin/kubelet .
+    rm -rf mamba env
+}
+
+# build_application_disk BOOTSTRAP [PROGRAM...]: nothing is enabled in it, so a scenario starts what it needs.
+build_application_disk() {
+    # shellcheck disable=SC2016 # the inner shell expands these
+    PATH=$PATH:/usr/sbin fakeroot bash -ec '
+        mkdir root && tar -C root --numeric-owner -xf "$1/root.tar"
+        for program in "${@:2}"; do install "$program" root/usr/local/bin; done
+        rm -rf root/etc/systemd/system/* root/etc/init.d/* root/usr/lib/systemd/system-generators/*
+        cd root/usr/lib/systemd/system
+        rm -rf {sysinit,sockets,timers,local-fs,multi-user}.target.wants/*
+        ln -s ../systemd-{journald,tmpfiles-setup}.service sysinit.target.wants/
+        ln -s ../{dbus,systemd-journald,systemd-journald-dev-log}.socket sockets.target.wants/
+        cd "$OLDPWD"
+        echo guest >root/etc/hostname
+        echo 127.0.0.1 localhost guest >root/etc/hosts
+        : >root/etc/resolv.conf
+        echo 0123456789abcdef0123456789abcdef >root/etc/machine-id
+        mkdir root/job
+        mke2fs -q -t ext4 -O ^has_journal,^metadata_csum -E lazy_itable_init=0 -d root root.img 5G
+        rm -rf root' - "$@"
 }
 
 depends_on() {
@@ -196,17 +232,33 @@ build_programs() {
     gcc-12 -O2 -Wall -Wextra -Werror -shared -fPIC -o coherence.so "$guest_dir/model/coherence.c"
     gcc-12 -O2 -Wall -Wextra -Werror -pthread -o workload "$guest_dir/workload.c"
     gcc-12 -O2 -Wall -Wextra -Werror -o pingpong "$guest_dir/pingpong.c"
+    gcc-12 -O2 -Wall -Wextra -Werror -pthread -o helpers "$guest_dir/helpers.c"
+}
+
+# choose_disk KERNEL IMAGE: sets $stage.
+choose_disk() {
+    local system=("$host_suite" "${guest_packages[@]}") bootstrap
+    [[ $1 != 7 ]] || system=(trixie "${guest_packages[@]}" "${race_packages[@]}")
+    [[ $2 == base ]] || system+=("${application_packages[@]}")
+    stage "bootstrap-${system[0]}" "${system[*]}" build_bootstrap "${system[@]}"
+    bootstrap=$stage
+    case $2 in
+    base) stage disk "${bootstrap##*/}" build_disk "$bootstrap" ;;
+    applications) stage "disk-$2" "${bootstrap##*/}" build_application_disk "$bootstrap" ;;
+    kubernetes)
+        stage kubelet "$kubelet_package" build_kubelet "$kubelet_package"
+        stage "disk-$2" "${bootstrap##*/} ${stage##*/}" build_application_disk "$bootstrap" "$stage/kubelet"
+        ;;
+    esac
 }
 
 # Linux 6.1 and 6.12 come with Debian 12. Linux 7 is whichever kernel Debian 13 has in its backports.
-# image_build KERNEL: sets $disk, $vmlinux, $initrd and $programs. Exits with 77 if a stage cannot be built.
+# image_build KERNEL IMAGE: sets $disk, $vmlinux, $initrd and $programs. Exits with 77 if a stage cannot be built.
 # shellcheck disable=SC2034
 image_build() {
-    local system=("$host_suite" "${guest_packages[@]}") driver
+    local driver
     driver=$(cat "$guest_dir"/model/{emupmu.c,unstick.c,counters.h})
-    [[ $1 != 7 ]] || system=(trixie "${guest_packages[@]}" "${race_packages[@]}")
-    stage "bootstrap-${system[0]}" "${system[*]}" build_bootstrap "${system[@]}"
-    stage disk "${stage##*/}" build_disk "$stage"
+    choose_disk "$1" "$2"
     disk=$stage/root.img
     if [[ $1 == 7 ]]; then
         stage linux-7 "$driver $(declare -f add_module extract_kernel)" build_backported_kernel
@@ -216,6 +268,6 @@ image_build() {
     vmlinux=$stage/vmlinux
     stage "initrd-$1" "${stage##*/} $driver $(cat "$guest_dir/inside/init")" build_initrd "$stage"
     initrd=$stage/initrd.img
-    stage programs "$(cat "$guest_dir"/{model/{coherence.c,counters.h},workload.c,pingpong.c})" build_programs
+    stage programs "$(cat "$guest_dir"/{model/{coherence.c,counters.h},workload.c,pingpong.c,helpers.c})" build_programs
     programs=$stage
 }

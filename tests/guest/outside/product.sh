@@ -24,9 +24,10 @@ install_product() {
 # pack_files ROOT ARCHIVE: adds the guest's own files to ROOT, and packs it.
 pack_files() {
     local root=$1
-    install -D -t "$root/usr/local/bin" "${programs:?}"/{workload,pingpong}
+    install -D -t "$root/usr/local/bin" "${programs:?}"/{workload,pingpong,helpers}
     install -D -m 644 -t "$root/usr/lib/systemd/system" "$guest_dir/inside/job.service"
     mkdir -p "$root/opt/guest"
     cp -r "$guest_dir"/{inside,scenarios} "$root/opt/guest"
+    cp "$guest_dir/../../docs/recipes.md" "$root/opt/guest"
     tar -C "$root" --owner=0 --group=0 --mode=go=u-w -cf "$2" .
 }

@@ -3,18 +3,20 @@
 
 : "${guest_dir:?}"
 scenario_names=() # TOPIC/NAME, in the order declared
-declare -A scenario_host scenario_kernels scenario_limit scenario_suite scenario_noisy
+declare -A scenario_host scenario_image scenario_kernels scenario_limit scenario_suite scenario_noisy
 
-# scenario NAME [host=HOST] [kernels=6.1,6.12,7] [limit=SECONDS] [long] [noisy]: declares the function test_NAME.
+# scenario NAME [host=HOST] [image=IMAGE] [kernels=6.1,6.12,7] [limit=SECONDS] [long] [noisy]: declares test_NAME.
 # shellcheck disable=SC2034
 scenario() {
     local name=$topic/$1 option
     [[ ! -v scenario_host[$name] ]] || die "$name is declared twice"
     scenario_names+=("$name")
     scenario_host[$name]=skylake scenario_kernels[$name]=6.1,6.12 scenario_limit[$name]=180 scenario_suite[$name]=default
+    scenario_image[$name]=base
     for option in "${@:2}"; do
         case $option in
         host=*) scenario_host[$name]=${option#*=} && require_host "${option#*=}" ;;
+        image=*) scenario_image[$name]=${option#*=} && require_image "${option#*=}" ;;
         kernels=*) scenario_kernels[$name]=${option#*=} && require_kernels "${option#*=}" ;;
         limit=[1-9]*) scenario_limit[$name]=${option#*=} ;;
         long) scenario_suite[$name]=long ;;
@@ -22,6 +24,12 @@ scenario() {
         *) die "$name: unknown option $option" ;;
         esac
     done
+    [[ ${scenario_image[$name]} == base || ${scenario_suite[$name]} == long ]] ||
+        die "$name must be long, since its image takes minutes to build"
+}
+
+require_image() {
+    [[ " ${guest_images[*]:?} " == *" $1 "* ]] || die "unknown image $1; there are: ${guest_images[*]}"
 }
 
 require_host() {
