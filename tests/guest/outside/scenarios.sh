@@ -11,8 +11,8 @@ scenario() {
     local name=$topic/$1 option
     [[ ! -v scenario_host[$name] ]] || die "$name is declared twice"
     scenario_names+=("$name")
-    scenario_host[$name]=skylake scenario_kernels[$name]=6.1,6.12 scenario_limit[$name]=180 scenario_suite[$name]=default
-    scenario_image[$name]=base
+    scenario_host[$name]=skylake scenario_kernels[$name]=${default_kernels:?} scenario_limit[$name]=180
+    scenario_suite[$name]=default scenario_image[$name]=base
     for option in "${@:2}"; do
         case $option in
         host=*) scenario_host[$name]=${option#*=} && require_host "${option#*=}" ;;

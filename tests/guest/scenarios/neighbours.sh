@@ -64,7 +64,7 @@ test_limits_and_device_rules_survive() {
 
 bystanders_are_untouched() { has_cpus sibling.service 1,6 && has_cpus cousin.service 5; }
 
-scenario bystanders_keep_affinities host=nopmu limit=400
+scenario bystanders_keep_affinities host=nopmu kernels=6.1,6.12 limit=400
 test_bystanders_keep_affinities() {
     define_service deep.service Slice=a-b-c.slice
     define_service sibling.service Slice=a-b-c.slice CPUAffinity=1,6
@@ -101,7 +101,7 @@ start_partition() {
     check has_cpus app.slice 0-5
 }
 
-scenario partition_stays_valid host=nopmu limit=400
+scenario partition_stays_valid host=nopmu kernels=6.1,6.12 limit=400
 test_partition_stays_valid() {
     start_partition root
     place_always /app.slice /realtime.slice
