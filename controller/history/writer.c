@@ -226,8 +226,7 @@ static void add_text(HistoryWriter *w, json_t *json) {
 
 static void put_group(HistoryWriter *w, HistoryTrack *track, const Observation *seen, const GroupOrigin *origin) {
     uint32_t sources[] = { origin->annotated, seen->settings->by_expected_gain };
-    uint64_t hash =
-        codec_hash_options(hash_bytes(HASH_SEED, sources, sizeof(sources)), &settings_table, seen->settings);
+    uint64_t hash = codec_hash_settings(hash_bytes(HASH_SEED, sources, sizeof(sources)), seen->settings);
     uint64_t identity = hash_text(hash, origin->cgroup), settings;
 
     if (identity == track->identity)

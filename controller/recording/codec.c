@@ -310,11 +310,11 @@ uint64_t codec_hash(uint64_t hash, const Field *fields, const void *object) {
     return hash;
 }
 
-uint64_t codec_hash_options(uint64_t hash, const OptionTable *table, const void *object) {
-    for (const Option *o = table->options; o < table->options + table->n; o++)
+uint64_t codec_hash_settings(uint64_t hash, const Settings *settings) {
+    for (const Option *o = settings_table.options; o < settings_table.options + settings_table.n; o++)
         if (o->stored)
-            hash = codec_hash(hash, (const Field[]){ field_of_option(o), { 0 } }, object);
-    return hash;
+            hash = codec_hash(hash, (const Field[]){ field_of_option(o), { 0 } }, settings);
+    return codec_hash(hash, derived_settings_fields, settings);
 }
 
 bool decision_is_sane(const Decision *d, const Topology *t) {

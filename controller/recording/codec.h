@@ -50,7 +50,7 @@ int codec_decode_settings(const json_t *json, Settings *settings);
 
 /* Add what the encoders would store to a hash, as hash_bytes() does. They are much faster than encoding. */
 uint64_t codec_hash(uint64_t hash, const Field *fields, const void *object);
-uint64_t codec_hash_options(uint64_t hash, const OptionTable *table, const void *object);
+uint64_t codec_hash_settings(uint64_t hash, const Settings *settings);
 
 /* The policies use a decision's domain as an index, and assume that some rules always come with a domain. */
 bool decision_is_sane(const Decision *d, const Topology *t);

@@ -111,8 +111,7 @@ static int update_settings(const Replay *r, ReplayedGroup *t, const RecordedGrou
     for (Setting row = 0; r->forced && row < N_SETTINGS; row++)
         if (r->forced->origins[row])
             setting_copy(&t->settings, &r->forced->settings, row);
-    t->unchanged = !r->forced && codec_hash_options(0, &settings_table, &t->settings) ==
-                                     codec_hash_options(0, &settings_table, &g->settings);
+    t->unchanged = !r->forced && codec_hash_settings(0, &t->settings) == codec_hash_settings(0, &g->settings);
 
     if (t->settings.release_below >= t->settings.consolidate_above && (r->config || r->forced) && !g->obstacle)
         return error_set(
