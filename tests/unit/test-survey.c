@@ -235,8 +235,12 @@ static void test_links_of_real_processes(_unused_ void **state) {
         tasks_clear(set);
     }
 
-    /* Not every kernel has CONFIG_UNIX_DIAG, so only the guest's scenario insists on that link. */
-    assert_int_equal(seen | 1U << LINK_UNIX, (1U << N_LINK_KINDS) - 1);
+    /* Not every kernel has CONFIG_UNIX_DIAG. */
+    if (access("/sys/module/unix_diag", F_OK) < 0 && !(seen & 1U << LINK_UNIX)) {
+        print_message("This kernel may not tell the peers of Unix sockets.\n");
+        seen |= 1U << LINK_UNIX;
+    }
+    assert_int_equal(seen, (1U << N_LINK_KINDS) - 1);
 }
 
 int main(void) {

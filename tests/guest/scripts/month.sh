@@ -8,14 +8,20 @@ has_metric() { seen=$(<"$metrics") && [[ $seen =~ $1 ]]; }
 
 journal_since() { journalctl --quiet --output=cat --since="@$1" "${@:2}"; }
 
-# connect GROUP GROUP: leaves a process in each, with a Unix socket between them.
+# connect GROUP GROUP: leaves a process in each, with a TCP connection between them.
 connect() {
     local first
     find_cgroup "$1" && first=${cgroup:?} && find_cgroup "$2"
     # shellcheck disable=SC2016 # perl expands these
-    perl -e 'socketpair(my $a, my $b, 1, 1, 0) or die; my $side = fork ? 1 : 0; close($side ? $a : $b);
-        open(my $procs, ">", "$ARGV[$side]/cgroup.procs") or die; print $procs $$; close $procs; sleep' "$first" "$cgroup" &
+    perl -MIO::Socket::INET -e '
+        my $listener = IO::Socket::INET->new(LocalAddr => "127.0.0.1", Listen => 1, Proto => 6) or die $@;
+        my $side = fork ? 1 : 0;
+        my $end = $side ? $listener->accept
+            : IO::Socket::INET->new(PeerAddr => "127.0.0.1", PeerPort => $listener->sockport, Proto => 6) or die $@;
+        open(my $procs, ">", "$ARGV[$side]/cgroup.procs") or die $!;
+        print $procs $$; close $procs; sleep' "$first" "$cgroup" &
     disown
+    wait_for 30 grep -qx $! "$cgroup/cgroup.procs"
 }
 
 say "The last release proves a gain, and holds another unit free"
@@ -75,13 +81,13 @@ huddlectl status
 say "A typo is pushed, and shows without a reload"
 configure '[Controller]' "MetricsFile=$metrics" '[Thresholds]' ConsolidateAbov=1
 wait_for 60 has_metric 'huddle_config_rejected 1'
-check on_one_socket shop.service
+check has_state shop.service placed
 
 say "After a restart the service is up, places nothing, and says why"
 quickly systemctl restart huddled.service
 check is_free shop.service
 check prints 'active \(running\).*is refused.*ConsolidateAbov' systemctl status huddled.service
-wait_for 30 has_metric 'huddle_config_rejected 1.*'
+wait_for 30 has_metric 'huddle_config_rejected 1'
 check has_metric 'huddle_saved_cpu_seconds_total [0-9.]*[1-9]'
 
 say "The correction brings the placement back, without a trial"
