@@ -1,6 +1,6 @@
 /* Linked into huddled in place of the PMU and the BPF program, so that it can be measured on a tree of plain files.
  * Each call makes as many system calls as the real one, though cheaper ones, and the maps take as much memory. Every
- * cgroup that is counted seems to keep one CPU busy, and to share only with its own socket. */
+ * cgroup that is counted seems to keep one CPU busy, and to share almost only with its own socket. */
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -97,6 +97,7 @@ BpfRow bpf_counters_read(_unused_ const BpfCounters *c, _unused_ uint32_t row) {
     return (BpfRow){
         .columns = { [EVENT_INSTRUCTIONS] = nsec,
                      [EVENT_CYCLES] = nsec,
+                     [EVENT_REMOTE_RFO] = usec / 100,
                      [EVENT_LOCAL] = usec,
                      [BPF_COUNTERS_CLOCK] = nsec },
     };
