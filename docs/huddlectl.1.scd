@@ -39,7 +39,8 @@ These commands need the daemon, and any user may run them.
 *status*
 	Show each group's state, the CPUs that it is confined to, how many CPUs it
 	keeps busy, its rates, and the gain of its last trial. CPUs in brackets are
-	only advice. SAVED is the CPU time that its placements have saved so far.
+	only advice, and "(spills)" marks a group that has more than its domain for
+	now. SAVED is the CPU time that its placements have saved so far.
 	This is the default command.
 
 	REMOTE counts the cache lines that the group fetches from another domain, and

@@ -56,6 +56,7 @@ static int next_domain(const Topology *t, const SpillLevel *inner, const Inspect
 
 void spill_begin(Spill *s, const Topology *t, int domain, const Inspection *inspection, bool may_spill) {
     spill_clear(s);
+    s->levels = xcalloc(SPILL_LEVELS_MAX, sizeof(*s->levels));
     do
         add_level(s, t, domain, inspection_allowed_part(inspection, &t->domains.items[domain]));
     while (may_spill && s->n_levels < SPILL_LEVELS_MAX - 1 &&
@@ -69,6 +70,7 @@ void spill_begin(Spill *s, const Topology *t, int domain, const Inspection *insp
 void spill_clear(Spill *s) {
     for (unsigned i = 0; i < s->n_levels; i++)
         hwloc_bitmap_free(s->levels[i].cpus);
+    free(s->levels);
     *s = (Spill){ 0 };
 }
 

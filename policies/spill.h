@@ -22,7 +22,7 @@ typedef struct SpillLevel {
 
 /* A zeroed Spill has no levels, and belongs to a group that is not confined. */
 typedef struct Spill {
-    SpillLevel levels[SPILL_LEVELS_MAX]; /* the home first; each includes the one before */
+    SpillLevel *levels; /* the home first; each includes the one before */
     unsigned n_levels;
     unsigned level; /* the one that the group should have */
 

@@ -90,7 +90,7 @@ bool spilling_look(Engine *e) {
     VECTOR_FOREACH(item, e->present) {
         Group *g = *item;
 
-        if (!g->cpus)
+        if (!g->cpus || g->spill.n_levels == 0)
             continue;
         if (!any)
             e->host->calls->read_idle(e->host, e->now_usec - e->epoch_usec);
@@ -114,8 +114,8 @@ void spilling_follow(Engine *e, Group *g) {
         return;
     }
 
-    if (!bitmap_equal(g->spill.levels[0].cpus, g->cpus) || g->spill.levels[0].domain != g->history.decision.domain ||
-        (g->spill.n_levels > 1) != may_spill)
+    if (g->spill.n_levels == 0 || !bitmap_equal(g->spill.levels[0].cpus, g->cpus) ||
+        g->spill.levels[0].domain != g->history.decision.domain || (g->spill.n_levels > 1) != may_spill)
         spill_begin(&g->spill, e->host->topology, g->history.decision.domain, &g->inspection, may_spill);
     if (e->look_period_usec == 0)
         e->look_period_usec = URGENT_LOOK_USEC;

@@ -5,7 +5,7 @@ EXTRA_PROGRAMS += $(bench_programs)
 tests_bench_bench_policies_SOURCES = tests/bench/bench-policies.c tests/bench/hosts.c tests/bench/hosts.h
 tests_bench_bench_decide_SOURCES = tests/bench/bench-decide.c
 tests_bench_bench_huddled_SOURCES = $(huddled_SOURCES) tests/bench/stand-ins.c
-tests_bench_bench_huddled_LDFLAGS = -Wl,--wrap=perf_kernel
+tests_bench_bench_huddled_LDFLAGS = -Wl,--wrap=perf_kernel,--wrap=idle_times_read
 tests_bench_bench_stall_SOURCES = tests/bench/bench-stall.c
 tests_bench_bench_history_SOURCES = tests/bench/bench-history.c
 tests_bench_bench_verdicts_SOURCES = tests/bench/bench-verdicts.c

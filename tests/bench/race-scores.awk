@@ -1,5 +1,5 @@
 # Reads what tests/bench/race printed. For race-table.awk and race-chart.awk, leaves in score[WORKLOAD, CONTENDER] the
-# mean work per second as a multiple of the default scheduler's. The last workload is the geometric mean of the others.
+# work per second as a multiple of the default scheduler's. The last workload is the geometric mean of the others.
 BEGIN { FS = "\t" }
 
 /^# / {
@@ -8,29 +8,66 @@ BEGIN { FS = "\t" }
     remarked[$0]
 }
 
+$1 == "contenders" { n_contenders = split($2, contenders, " ") }
+
 NF == 3 {
     if (!($1 in is_workload))
         workloads[++n_workloads] = $1
-    if (!($2 in is_contender))
-        contenders[++n_contenders] = $2
     is_workload[$1]
-    is_contender[$2]
-    runs[$1, $2]++
-    sum[$1, $2] += $3
-    squares[$1, $2] += $3 * $3
+    logs[$1, $2, ++runs[$1, $2]] = log($3)
 }
 
-function mean(workload, contender) { return sum[workload, contender] / runs[workload, contender] }
+# The 97.5th percentile of Student's t distribution.
+function student(freedom,    table) {
+    split("12.71 4.30 3.18 2.78 2.57 2.45 2.36 2.31 2.26", table, " ")
+    return freedom in table ? table[freedom] : 1.96 + 2.7 / freedom
+}
+
+# Returns how many times as fast `a` is as `b`. Sets `margin` to the factor that spans its 95% interval, or to 0 after a
+# single round. The two are compared within each round, so that slow drift cancels.
+function ratio(workload, a, b,    n, r, difference, sum, squares, variance) {
+    n = rounds[workload]
+    for (r = 1; r <= n; r++) {
+        difference = logs[workload, a, r] - logs[workload, b, r]
+        sum += difference
+        squares += difference * difference
+    }
+    variance = n > 1 ? (squares - sum * sum / n) / (n - 1) : 0
+    margin = n > 1 ? exp(student(n - 1) * sqrt(variance > 0 ? variance / n : 0)) : 0
+    return exp(sum / n)
+}
+
+# A race that was cut short counts with its complete rounds.
+function complete_rounds(workload,    c, n) {
+    n = runs[workload, "default"] + 0
+    for (c = 1; c <= n_contenders; c++)
+        if (runs[workload, contenders[c]] < n)
+            n = runs[workload, contenders[c]] + 0
+    return n
+}
 
 END {
-    overall = "geometric mean"
-    for (c = 1; c <= n_contenders; c++) {
-        logs = 0
-        for (w = 1; w <= n_workloads; w++) {
-            score[workloads[w], contenders[c]] = mean(workloads[w], contenders[c]) / mean(workloads[w], "default")
-            logs += log(score[workloads[w], contenders[c]])
-        }
-        score[overall, contenders[c]] = exp(logs / n_workloads)
+    if (n_workloads > 0 && complete_rounds(workloads[n_workloads]) == 0)
+        n_workloads--
+    if (n_workloads == 0) {
+        print "The race has no complete round." >"/dev/stderr"
+        exit 1
     }
-    workloads[++n_workloads] = overall
+
+    overall = "geometric mean"
+    for (w = 1; w <= n_workloads; w++) {
+        rounds[workloads[w]] = complete_rounds(workloads[w])
+        if (w == 1 || rounds[workloads[w]] < rounds[overall])
+            rounds[overall] = rounds[workloads[w]]
+    }
+    for (w = 1; w <= n_workloads; w++)
+        for (c = 1; c <= n_contenders; c++)
+            for (r = 1; r <= rounds[overall]; r++)
+                logs[overall, contenders[c], r] += logs[workloads[w], contenders[c], r] / n_workloads
+    if (n_workloads > 1)
+        workloads[++n_workloads] = overall
+
+    for (w = 1; w <= n_workloads; w++)
+        for (c = 1; c <= n_contenders; c++)
+            score[workloads[w], contenders[c]] = ratio(workloads[w], contenders[c], "default")
 }

@@ -1,37 +1,42 @@
-# Prints the race as a Markdown table. Needs race-scores.awk before it.
+# Prints the race as a Markdown table, with 95% intervals. Needs race-scores.awk before it.
 
-# The standard deviation between a contender's runs, relative to their mean and pooled over all contenders.
-function noise(workload,    c, n, m, variance, freedom) {
-    for (c = 1; c <= n_contenders; c++) {
-        n = runs[workload, contenders[c]]
-        if (n > 1) {
-            m = mean(workload, contenders[c])
-            variance += squares[workload, contenders[c]] / (m * m) - n
-            freedom += n - 1
-        }
-    }
-    return freedom ? sprintf("%.0f%%", 100 * sqrt(variance > 0 ? variance / freedom : 0)) : ""
+function with_interval(value, format) {
+    return sprintf(format, value) (margin > 1 ? sprintf(" (" format " to " format ")", value / margin, value * margin) : "")
+}
+
+# Call this right after ratio(). A difference that the interval does not bear out is marked as such.
+function judge(value, goal) {
+    if (value >= goal)
+        return margin && value / margin >= goal ? "met" : "met, within noise"
+    return margin && value * margin < goal ? "**missed**" : "**missed**, within noise"
+}
+
+function print_goals(workload,    c, best, share) {
+    best = "default"
+    for (c = 1; c <= n_contenders; c++)
+        if (contenders[c] !~ /^(huddle|watching)/ && score[workload, contenders[c]] > score[workload, best])
+            best = contenders[c]
+    share = ratio(workload, "huddle", best)
+    printf " %s of %s: %s |", with_interval(100 * share, "%.0f%%"), best, judge(share, workload == overall ? 1 : 0.97)
+    printf " %s |", judge(ratio(workload, "huddle", "default"), 1)
 }
 
 END {
+    has_huddle = (workloads[1], "huddle") in score
     printf "| Workload |"
     for (c = 1; c <= n_contenders; c++) {
         printf " %s |", contenders[c]
         rule = rule "---|"
     }
-    print " Huddle of the best rival | Noise |\n|---|---|---|" rule
+    print (has_huddle ? " Huddle of the best rival | Not below the default |\n|---|---|---|" : "\n|---|") rule
 
     for (w = 1; w <= n_workloads; w++) {
-        best = 0
         printf "| %s |", workloads[w]
-        for (c = 1; c <= n_contenders; c++) {
-            printf " %.2f |", score[workloads[w], contenders[c]]
-            if (contenders[c] !~ /^huddle/ && score[workloads[w], contenders[c]] > best)
-                best = score[workloads[w], contenders[c]]
-        }
-        share = 100 * score[workloads[w], "huddle"] / best
-        missed = share < (workloads[w] == overall ? 100 : 95)
-        printf " %.1f%%%s | %s |\n", share, missed ? ": **missed**" : "", noise(workloads[w])
+        for (c = 1; c <= n_contenders; c++)
+            printf " %s |", with_interval(ratio(workloads[w], contenders[c], "default"), "%.2f")
+        if (has_huddle)
+            print_goals(workloads[w])
+        print ""
     }
     print ""
     for (r = 1; r <= n_remarks; r++)

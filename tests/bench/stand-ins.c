@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "host/counters/bpf-counters.h"
 #include "host/counters/perf.h"
+#include "host/load/idle.h"
 
 #define MAX_FDS 65536
 
@@ -102,3 +103,18 @@ BpfRow bpf_counters_read(_unused_ const BpfCounters *c, _unused_ uint32_t row) {
                      [BPF_COUNTERS_CLOCK] = nsec },
     };
 }
+
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names. */
+void __real_idle_times_read(IdleTimes *t, int root_fd, uint64_t now_usec);
+void __wrap_idle_times_read(IdleTimes *t, int root_fd, uint64_t now_usec);
+
+/* A plain /proc/stat cannot be kept up to date to the tick, so it is read and its figures are then replaced. With
+ * $BENCH_FULL both sockets are full, and the second has a few idle CPUs that groups on the first could spill onto. */
+void __wrap_idle_times_read(IdleTimes *t, int root_fd, uint64_t now_usec) {
+    bool full = getenv("BENCH_FULL");
+
+    __real_idle_times_read(t, root_fd, now_usec);
+    for (size_t i = 0; i < t->cpus.n; i++)
+        t->cpus.items[i].share = !full ? 0.8 : i < t->cpus.n / 2 ? 0 : 0.15;
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */

@@ -26,26 +26,37 @@
 #define ROUND 256 /* operations */
 #define THINK 16  /* with less work per access, a worker that runs alone outruns the whole group */
 #define NSEC_PER_SEC UINT64_C(1000000000)
+#define NSEC_PER_MSEC UINT64_C(1000000)
+#define REQUEST_NSEC (20 * NSEC_PER_MSEC)
+#define REQUEST_GAP_NSEC (40 * NSEC_PER_MSEC)
+#define LATENCY_LIMIT_MSEC 20000
 #define BURSTS_PER_SEC 50   /* of a fixed-rate server */
 #define PROGRESS_PER_SEC 20 /* often enough for a reader that samples once a second */
 
-static const char usage[] = "Usage: workload shared|private|readers|spin WORKERS [OPTION...]\n"
-                            "  shared             every worker writes random lines of one table\n"
-                            "  private            every worker writes its own table\n"
-                            "  readers            one worker writes the table, the others read it\n"
-                            "  spin               workers meet at a spinning barrier, which too few CPUs ruin\n"
-                            "  --threads          make the workers threads of one process\n"
-                            "  --homes=MASK       send each worker to one of these CPUs whenever it is free to go\n"
-                            "  --rate=N           do N operations a second in all, and sleep when ahead\n"
-                            "  --progress=FILE    keep the total of operations in FILE\n"
-                            "  --hold=MB          fill this much memory first\n"
-                            "  --hold-nodes=MASK  spread it over these nodes (3 is 0 and 1), leaving no policy\n"
-                            "  --huge             take it from the pool of huge pages\n"
-                            "  --twice            share it with a second process\n"
-                            "  --grow-workers=N   on SIGUSR2, grow to N workers\n"
-                            "  --grow-memory=MB   on SIGUSR2, grow to this much memory, as fast as memset can\n"
-                            "  --grow-rate=MB     or by about this much a second\n"
-                            "SIGUSR1 switches between the shared table and private ones.";
+static const char usage[] =
+    "Usage: workload shared|private|readers|spin WORKERS [OPTION...]\n"
+    "  shared             every worker writes random lines of one table\n"
+    "  private            every worker writes its own table\n"
+    "  readers            one worker writes the table, the others read it\n"
+    "  spin               workers meet at a spinning barrier, which too few CPUs ruin\n"
+    "  --threads          make the workers threads of one process\n"
+    "  --homes=MASK       send each worker to one of these CPUs whenever it is free to go\n"
+    "  --rate=N           do N operations a second in all, and sleep when ahead\n"
+    "  --progress=FILE    keep the total of operations in FILE\n"
+    "  --hold=MB          fill this much memory first\n"
+    "  --hold-nodes=MASK  spread it over these nodes (3 is 0 and 1), leaving no policy\n"
+    "  --huge             take it from the pool of huge pages\n"
+    "  --twice            share it with a second process\n"
+    "  --grow-workers=N   on SIGUSR2, grow to N workers\n"
+    "  --grow-memory=MB   on SIGUSR2, grow to this much memory, as fast as memset can\n"
+    "  --grow-rate=MB     or by about this much a second\n"
+    "  --burst-workers=N  have N workers during a burst\n"
+    "  --burst-sec=S      which lasts this long,\n"
+    "  --burst-every=S    starts whenever the seconds since 1970 are a multiple of this,\n"
+    "  --burst-offset=S   or this much later\n"
+    "  --serve            have each worker serve 25 requests a second, of 20 ms of CPU time;\n"
+    "                     SIGUSR2 prints two percentiles of their latency in ms, and starts anew\n"
+    "SIGUSR1 switches between the shared table and private ones.";
 
 typedef struct {
     _Alignas(64) volatile uint64_t word;
@@ -54,12 +65,14 @@ typedef struct {
 typedef struct {
     Line table[MAX_WORKERS][LINES], done[MAX_WORKERS], private_tables;
     atomic_ulong arrived;
+    atomic_ulong latencies[LATENCY_LIMIT_MSEC]; /* how many requests took that many ms */
 } Shared;
 
 typedef struct {
     const char *mode, *progress;
     unsigned long workers, homes, rate, hold_mb, hold_nodes, grow_workers, grow_mb, grow_mb_per_sec;
-    bool huge, twice, threads;
+    unsigned long burst_workers, burst_sec, burst_every_sec, burst_offset_sec;
+    bool huge, twice, threads, serve;
 } Options;
 
 typedef struct {
@@ -68,11 +81,15 @@ typedef struct {
     unsigned long index;
 } Worker;
 
-static uint64_t now_nsec(void) {
+static uint64_t clock_nsec(clockid_t clock) {
     struct timespec t;
 
-    (void) clock_gettime(CLOCK_MONOTONIC, &t);
+    (void) clock_gettime(clock, &t);
     return (uint64_t) t.tv_sec * NSEC_PER_SEC + (uint64_t) t.tv_nsec;
+}
+
+static uint64_t now_nsec(void) {
+    return clock_nsec(CLOCK_MONOTONIC);
 }
 
 static struct timespec to_timespec(uint64_t nsec) {
@@ -111,24 +128,86 @@ static void go_home(int cpu, uint64_t *next_nsec) {
         err(EXIT_FAILURE, "cannot unpin from CPU %d", cpu);
 }
 
+static void sleep_until(uint64_t wall_nsec) {
+    struct timespec due = to_timespec(wall_nsec);
+
+    (void) clock_nanosleep(CLOCK_REALTIME, TIMER_ABSTIME, &due, NULL);
+}
+
+/* The first time from `wall_nsec` on at which a worker has work. */
+static uint64_t next_active_nsec(const Options *o, unsigned long me, uint64_t wall_nsec) {
+    uint64_t period = o->burst_every_sec * NSEC_PER_SEC, phase;
+
+    if (me < o->workers || period == 0)
+        return wall_nsec;
+    phase = (wall_nsec - o->burst_offset_sec * NSEC_PER_SEC) % period;
+    return phase < o->burst_sec * NSEC_PER_SEC ? wall_nsec : wall_nsec - phase + period;
+}
+
+static inline __attribute__((always_inline)) void do_round(Shared *s, unsigned long me, bool reader, uint64_t *state) {
+    Line *table = s->table[s->private_tables.word ? me : 0];
+    uint64_t x = *state;
+
+    for (int op = 0; op < ROUND; op++) {
+        for (int i = 0; i < THINK; i++)
+            x ^= x << 13, x ^= x >> 7, x ^= x << 17;
+        if (reader)
+            (void) table[x % LINES].word;
+        else
+            table[x % LINES].word = x;
+    }
+    s->done[me].word += ROUND;
+    *state = x;
+}
+
+/* Requests are due on a fixed schedule, so one that is late makes the next wait. Each takes a fixed CPU time, so
+ * that the load is the same on any machine. */
+static _Noreturn void serve(Shared *s, const Options *o, unsigned long me) {
+    const uint64_t stagger_nsec = me * 17 * NSEC_PER_MSEC % REQUEST_GAP_NSEC;
+    uint64_t x = me * 7919 + 1, slot_nsec = (clock_nsec(CLOCK_REALTIME) / REQUEST_GAP_NSEC + 1) * REQUEST_GAP_NSEC;
+
+    for (;; slot_nsec += REQUEST_GAP_NSEC) {
+        uint64_t end_nsec, msec;
+
+        slot_nsec = next_active_nsec(o, me, slot_nsec);
+        sleep_until(slot_nsec + stagger_nsec);
+        end_nsec = clock_nsec(CLOCK_THREAD_CPUTIME_ID) + REQUEST_NSEC;
+        while (clock_nsec(CLOCK_THREAD_CPUTIME_ID) < end_nsec)
+            do_round(s, me, false, &x);
+        msec = (clock_nsec(CLOCK_REALTIME) - slot_nsec - stagger_nsec) / NSEC_PER_MSEC;
+        s->latencies[msec < LATENCY_LIMIT_MSEC ? msec : LATENCY_LIMIT_MSEC - 1]++;
+    }
+}
+
+static void report_latencies(Shared *s) {
+    static unsigned long counts[LATENCY_LIMIT_MSEC];
+    unsigned long all = 0, below = 0, median = 0, high = 0;
+
+    for (unsigned long msec = 0; msec < LATENCY_LIMIT_MSEC; msec++)
+        all += counts[msec] = atomic_exchange(&s->latencies[msec], 0);
+    for (; high < LATENCY_LIMIT_MSEC && 100 * (below += counts[high]) < 99 * all; high++)
+        median += 2 * below < all;
+    printf("latency: p50 %lu p99 %lu\n", median, high);
+    (void) fflush(stdout);
+}
+
 static _Noreturn void work(Shared *s, const Options *o, unsigned long me) {
     const bool reader = strcmp(o->mode, "readers") == 0 && me > 0, spin = strcmp(o->mode, "spin") == 0;
     const unsigned long n = o->workers, rate = o->rate / n;
     const uint64_t start_nsec = now_nsec();
     uint64_t x = me * 7919 + 1, next_trip_nsec = 0;
 
+    if (o->serve)
+        serve(s, o, me);
     for (unsigned long round = 1;; round++) {
-        Line *table = s->table[s->private_tables.word ? me : 0];
+        /* Reading the clock costs the emulator as much as a round. */
+        if (me >= n && o->burst_workers && round % 16 == 1) {
+            uint64_t wall_nsec = clock_nsec(CLOCK_REALTIME), active_nsec = next_active_nsec(o, me, wall_nsec);
 
-        for (int op = 0; op < ROUND; op++) {
-            for (int i = 0; i < THINK; i++)
-                x ^= x << 13, x ^= x >> 7, x ^= x << 17;
-            if (reader)
-                (void) table[x % LINES].word;
-            else
-                table[x % LINES].word = x;
+            if (active_nsec > wall_nsec)
+                sleep_until(active_nsec);
         }
-        s->done[me].word += ROUND;
+        do_round(s, me, reader, &x);
         if (spin)
             for (s->arrived++; s->arrived < round * n;)
                 ;
@@ -237,11 +316,13 @@ static _Noreturn void supervise(Shared *s, Options *o, const sigset_t *signals) 
 
         if (received == SIGUSR1)
             s->private_tables.word ^= 1;
+        else if (received == SIGUSR2 && o->serve)
+            report_latencies(s);
         else if (received == SIGUSR2)
             grow(s, o);
 
         uint64_t total = 0, now = now_nsec();
-        for (unsigned long i = 0; i < o->workers; i++)
+        for (unsigned long i = 0; i < o->workers || i < o->burst_workers; i++)
             total += s->done[i].word;
         if (o->progress)
             write_progress(o->progress, total);
@@ -276,6 +357,11 @@ static Options parse_arguments(int argc, char **argv) {
         { "grow-workers", required_argument, NULL, 'W' },
         { "grow-memory", required_argument, NULL, 'M' },
         { "grow-rate", required_argument, NULL, 'R' },
+        { "burst-workers", required_argument, NULL, 'B' },
+        { "burst-sec", required_argument, NULL, 'S' },
+        { "burst-every", required_argument, NULL, 'E' },
+        { "burst-offset", required_argument, NULL, 'O' },
+        { "serve", no_argument, NULL, 'v' },
         { 0 },
     };
     Options o = { 0 };
@@ -303,6 +389,16 @@ static Options parse_arguments(int argc, char **argv) {
             o.grow_mb = number(optarg, INT_MAX);
         else if (c == 'R')
             o.grow_mb_per_sec = number(optarg, INT_MAX);
+        else if (c == 'B')
+            o.burst_workers = number(optarg, MAX_WORKERS);
+        else if (c == 'S')
+            o.burst_sec = number(optarg, INT_MAX);
+        else if (c == 'E')
+            o.burst_every_sec = number(optarg, INT_MAX);
+        else if (c == 'O')
+            o.burst_offset_sec = number(optarg, INT_MAX);
+        else if (c == 'v')
+            o.serve = true;
         else
             errx(2, "%s", usage);
     if (argc - optind != 2)
@@ -313,7 +409,9 @@ static Options parse_arguments(int argc, char **argv) {
     if (strcmp(o.mode, "shared") != 0 && strcmp(o.mode, "private") != 0 && strcmp(o.mode, "readers") != 0 &&
         strcmp(o.mode, "spin") != 0)
         errx(2, "%s", usage);
-    if (o.grow_workers && strcmp(o.mode, "spin") == 0)
+    if (o.burst_workers && (o.grow_workers || !o.burst_sec || !o.burst_every_sec))
+        errx(2, "--burst-workers needs --burst-sec and --burst-every, and excludes --grow-workers");
+    if ((o.grow_workers || o.burst_workers) && strcmp(o.mode, "spin") == 0)
         errx(2, "a barrier cannot take more workers");
     return o;
 }
@@ -332,7 +430,7 @@ int main(int argc, char **argv) {
         err(EXIT_FAILURE, "mmap");
     s->private_tables.word = strcmp(o.mode, "private") == 0;
 
-    start_workers(s, &o, 0, o.workers);
+    start_workers(s, &o, 0, o.burst_workers > o.workers ? o.burst_workers : o.workers);
     if (o.hold_mb)
         hold_memory(&o);
     supervise(s, &o, &signals);

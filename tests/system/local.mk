@@ -9,6 +9,7 @@ system_tests += tests/system/test-manual.sh
 system_tests += tests/system/test-metrics.sh
 system_tests += tests/system/test-names.sh
 system_tests += tests/system/test-privileges.sh
+system_tests += tests/system/test-race-table.sh
 system_tests += tests/system/test-replay.sh
 system_tests += tests/system/test-rules.sh
 system_tests += tests/system/test-runtimes.sh

@@ -26,6 +26,8 @@ test_command_line() {
     expect 3 'not running' huddlectl resume
 }
 
+shows_spilling() { huddlectl status | grep -qE '^/app +placed +0-3 \(spills\)'; }
+
 # The idle times stand still, so all CPUs seem busy. /app seems to use ten of them, until its usage stands still
 # too. The file is rewritten in place, so that the daemon never finds it empty.
 test_spilling() {
@@ -40,6 +42,7 @@ test_spilling() {
     burst=$!
     eventually is_free /app
     is_placed /web
+    eventually shows_spilling
     kill $burst
     eventually is_placed /app
     status_is '[.groups[] | [.state, .moves, .spills > 0]] == [["placed", 1, true], ["placed", 1, false]]'

@@ -1,5 +1,6 @@
 /* Sampling, ProgressFile= and the pinned load, on scratch trees. */
 #include <fcntl.h>
+#include <inttypes.h>
 #include <math.h>
 #include <sched.h>
 #include <semaphore.h>
@@ -223,6 +224,28 @@ static void test_threads_stand_in_for_psi(void **state) {
         s = sampler_read(r->samplers[0], &r->settings, (SampleRequest){ .waiting = true }, t * SEC);
         assert_true(t <= 3 ? isnan(sample_waiting(&s)) : fabs(sample_waiting(&s) - 0.25) < 1e-6);
     }
+}
+
+/* Pressure that is read only now and then is an average, and is read in every round once it is notable. */
+static void test_calm_pressure(void **state) {
+    unsigned carried = 0;
+    Sample s = sample_unknown();
+    Rig *r = *state;
+
+    for (uint64_t t = 1; t <= 16; t++) {
+        _cleanup_free_ char *text =
+            xasprintf("some avg10=0.00 total=%" PRIu64 "\n", t * SEC / 100 + (t > 9 ? (t - 9) * SEC / 2 : 0));
+
+        put_stat(r, r->targets[0].cgroup, (double) t, 0);
+        put(r, "cpu.pressure", text);
+        sampling_next_round(&r->all, t * SEC);
+        s = sampler_read(r->samplers[0], &r->settings, (SampleRequest){ .confined = true }, t * SEC);
+        if (t > 1 && t <= 9)
+            assert_near(s.pressure, 0.01, 1e-9);
+        carried += t > 9 && s.pressure < 0.02;
+    }
+    assert_in_range(carried, 1, 3);
+    assert_near(s.pressure, 0.51, 1e-9);
 }
 
 static void test_brief_samples(void **state) {
@@ -597,6 +620,7 @@ int main(void) {
         RIGGED(test_quota_on_a_slice),
         RIGGED(test_quota_below_the_group),
         RIGGED(test_threads_stand_in_for_psi),
+        RIGGED(test_calm_pressure),
         RIGGED(test_brief_samples),
         RIGGED(test_idle_times),
         RIGGED(test_gaps_are_unknown),

@@ -26,6 +26,9 @@
 /* PSI can be switched on for a cgroup at any time, but on most hosts that lack it, it stays off. */
 #define PRESSURE_RETRY_USEC (5 * USEC_PER_MINUTE)
 
+/* A confined cgroup that has CPUs to spare and hardly waits has its pressure read once in this many rounds. */
+#define CALM_ROUNDS 4U
+
 /* Only a cgroup that waits for this share of the time is searched for quotas further down. */
 #define NOTABLE_WAITING 0.05
 
@@ -58,7 +61,8 @@ struct Sampler {
     RunQueue run_queue;
     uint64_t pressure_retry_usec; /* cpu.pressure was unreadable, and is left alone until then */
 
-    Reading last, last_brief;
+    Reading last, last_waiting;             /* the second is the latest that tried to find the waiting time */
+    Reading *last_brief;                    /* NULL until there is one, as for most cgroups there never is */
     uint64_t look;                          /* of `last_brief` */
     Sample sample;                          /* the latest */
     uint64_t asked_usec, active_until_usec; /* of the last sampler_read(); when the cgroup becomes dormant */
@@ -98,6 +102,7 @@ void sampler_free(Sampler *s) {
     meter_close(&s->all->metering, &s->meter);
     progress_reader_close(s->reader);
     quotas_clear(&s->quotas);
+    free(s->last_brief);
     run_queue_clear(&s->run_queue);
     scraper_free(s->scraper);
     s->all->n_samplers--;
@@ -319,6 +324,21 @@ static void read_metrics(Sampler *s, const Settings *settings, bool urgent, uint
         scraper_read(s->scraper, urgent, now_usec, sample);
 }
 
+static void update_pressure(Sampler *s, SampleRequest request, Reading *now, Sample *sample) {
+    const Reading *before = &s->last_waiting;
+    uint64_t since_usec = before->valid && sample->span_usec > 0 ? now->at_usec - before->at_usec : 0;
+
+    if (request.confined && !request.waiting && since_usec > 0 && sample->throttled == 0 &&
+        s->sample.pressure < NOTABLE_WAITING && !has_turn(s, CALM_ROUNDS)) {
+        sample->pressure = s->sample.pressure;
+        return;
+    }
+
+    read_waiting(s, request.waiting, now);
+    sample->pressure = pressure_between(now, before, sample->cpus, since_usec);
+    s->last_waiting = *now;
+}
+
 static Sample read_sample(Sampler *s, const Settings *settings, SampleRequest request, uint64_t span_usec,
                           uint64_t now_usec) {
     Reading now = read_usage(s, now_usec);
@@ -328,7 +348,7 @@ static Sample read_sample(Sampler *s, const Settings *settings, SampleRequest re
     bool active, was_active = s->last.at_usec < s->active_until_usec;
 
     if (!now.valid) {
-        s->last = now;
+        s->last = s->last_waiting = now;
         meter_close(&s->all->metering, &s->meter);
         s->meter = (Meter){ .problem = "its cgroup is gone or cannot be read" };
         return sample;
@@ -350,11 +370,12 @@ static Sample read_sample(Sampler *s, const Settings *settings, SampleRequest re
     own = now.quotas.own;
     if (active || request.close || request.confined || !s->last.valid) {
         read_throttling(s, &now);
-        read_waiting(s, request.waiting, &now);
-    } else
+        sample.throttled = quotas_throttled(&now.quotas, &s->last.quotas, since_usec);
+        update_pressure(s, request, &now, &sample);
+    } else {
         close_file(s, FILE_PRESSURE);
-    sample.throttled = quotas_throttled(&now.quotas, &s->last.quotas, since_usec);
-    sample.pressure = pressure_between(&now, &s->last, sample.cpus, since_usec);
+        s->last_waiting.valid = false;
+    }
 
     /* Dormant cgroups are many, and only the wording of their status depends on these figures, so they are read
      * rarely. */
@@ -401,19 +422,21 @@ Sample sampler_read_briefly(Sampler *s, uint64_t look, bool waiting, uint64_t no
     Reading now = read_usage(s, now_usec);
     Sample sample = sample_unknown();
 
+    if (!s->last_brief)
+        s->last_brief = xcalloc(1, sizeof(*s->last_brief));
     if (now.valid)
         read_throttling(s, &now);
     if (now.valid && waiting)
         read_waiting(s, true, &now);
 
-    if (now.valid && s->last_brief.valid && look == s->look + 1)
-        sample.span_usec = now_usec - s->last_brief.at_usec;
-    sample.cpus = share(now.usage, s->last_brief.usage, sample.span_usec);
-    sample.throttled = quotas_throttled(&now.quotas, &s->last_brief.quotas, sample.span_usec);
-    sample.pressure = pressure_between(&now, &s->last_brief, sample.cpus, sample.span_usec);
+    if (now.valid && s->last_brief->valid && look == s->look + 1)
+        sample.span_usec = now_usec - s->last_brief->at_usec;
+    sample.cpus = share(now.usage, s->last_brief->usage, sample.span_usec);
+    sample.throttled = quotas_throttled(&now.quotas, &s->last_brief->quotas, sample.span_usec);
+    sample.pressure = pressure_between(&now, s->last_brief, sample.cpus, sample.span_usec);
     sample.cpu_limit = s->sample.cpu_limit;
     sample.populated = s->sample.populated;
-    s->last_brief = now;
+    *s->last_brief = now;
     s->look = look;
     return sample;
 }

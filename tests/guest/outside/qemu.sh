@@ -3,7 +3,7 @@
 
 : "${guest_dir:?}"
 # shellcheck disable=SC2034 # for the launcher
-guest_hosts=(skylake epyc nopmu onesocket movable cgroupv1)
+guest_hosts=(skylake epyc nopmu nopsi onesocket movable cgroupv1)
 node_mb=1024
 l3_cores=4
 boot_limit=150 # seconds; several times what it takes
@@ -20,6 +20,7 @@ machine_arguments() {
     cmdline+=' init_on_alloc=0 systemd.unit=job.service'
     case $host in
     epyc) cpu=$epyc_cpu dies=2 ;;
+    nopsi) cmdline+=' psi=0' ;;
     onesocket) sockets=1 ;;
     movable) cmdline+=' memhp_default_state=online_movable' ;;
     cgroupv1)
