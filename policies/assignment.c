@@ -287,6 +287,26 @@ static bool may_hope_to_save(const GroupContext *g) {
     return !is_always(g) && (!h->has_outgrown || h->verdict.of_cpu_time) && !trial_runner_spread_shows(g);
 }
 
+/* Tries the move as if the group's demand were another. With `within_boundary`, only a domain that lies within the
+ * counters' boundary will do. */
+static bool shrink_assuming(Room *room, GroupContext *g, double demand, bool within_boundary) {
+    const Topology *t = g->snapshot->topology;
+    History *h = g->history;
+    double usual = h->recent.usual;
+    bool moved;
+    int domain;
+
+    room_book(room, h->decision.domain, demand - usual);
+    h->recent.usual = demand;
+    domain = within_boundary ? choose_anew(room, g, 0) : NO_DOMAIN;
+    moved = (!within_boundary ||
+             (domain != NO_DOMAIN && topology_within(t, &t->domains.items[domain], g->snapshot->signal.boundary))) &&
+            shrink(room, g);
+    h->recent.usual = usual;
+    room_book(room, h->decision.domain, usual - demand);
+    return moved;
+}
+
 /* The smaller domain has to hold the recent peak too, or a load near its size would move to and fro. */
 bool assignment_shrink(Room *room, GroupContext *g) {
     History *h = g->history;
@@ -298,15 +318,10 @@ bool assignment_shrink(Room *room, GroupContext *g) {
         now_usec < h->cool_until_usec || now_usec - h->assignment.since_usec < g->seen->settings->dwell_usec)
         return false;
 
-    if (may_hope_to_save(g))
-        extra = (usual + extra / 2) * (1 - L3_SAVED_SHARE * h->recent.cycles_lost) - usual;
-
-    room_book(room, h->decision.domain, extra);
-    h->recent.usual += extra;
-    bool moved = shrink(room, g);
-    h->recent.usual = usual;
-    room_book(room, h->decision.domain, -extra);
-    return moved;
+    if (may_hope_to_save(g) &&
+        shrink_assuming(room, g, (usual + extra / 2) * (1 - L3_SAVED_SHARE * h->recent.cycles_lost), true))
+        return true;
+    return shrink_assuming(room, g, usual + extra, false);
 }
 
 void assignment_review(Room *room, GroupContext *g) {

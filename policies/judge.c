@@ -189,3 +189,10 @@ bool judge_cpus_are_neutral(const Trial *t, Outcome outcome) {
     return evidence_pairs(&t->evidence) >= NEUTRAL_PAIRS && estimate_low(efficiency, SURE) < 0 &&
            efficiency.error < NEUTRAL_ERROR;
 }
+
+bool judge_cannot_beat(const Trial *t, double gain) {
+    Comparison c = compare(&t->evidence, gain);
+    Estimate best = c.efficiency.value > c.throughput.value ? c.efficiency : c.throughput;
+
+    return c.pairs > 2 && estimate_high(best, c.pairs < DOUBT_PAIRS ? 1 : 0) < c.least;
+}

@@ -10,3 +10,7 @@ Outcome judge_trial(Trial *t, const Settings *settings);
 /* Whether confining the CPUs alone has shown neither a gain nor a cost, so that moving the pages too is worth a try.
  * `outcome` is that of judge_trial(). */
 bool judge_cpus_are_neutral(const Trial *t, Outcome outcome);
+
+/* Whether an unclear trial is unlikely to show more than a gain that the group already has elsewhere. Its free periods
+ * forgo that gain, so such a trial is not worth its full length. */
+bool judge_cannot_beat(const Trial *t, double gain);

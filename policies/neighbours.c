@@ -55,8 +55,9 @@ static void add_sample(Neighbour *neighbour, bool placed, double instructions, d
     *t = (NeighbourTally){ t->n + 1, t->instructions + instructions, t->cpus + cpus };
 }
 
-void neighbours_observe(Neighbours *n, const Snapshot *snapshot, const Observation *own, bool placed) {
-    double instructions = snapshot->rest.instructions, cpus = snapshot->rest.cpus;
+void neighbours_observe(Neighbours *n, const Snapshot *snapshot, const Observation *own, bool measured, bool placed) {
+    double instructions = snapshot->rest.instructions + (measured ? own->unreported.instructions : 0);
+    double cpus = snapshot->rest.cpus + (measured ? own->unreported.cpus : 0);
 
     VECTOR_FOREACH(seen, snapshot->groups) {
         const Sample *s = &seen->sample;

@@ -176,6 +176,13 @@ static char *why_resized(const GroupContext *g, bool grown) {
                      domain_nouns[context_domain(g)->kind]);
 }
 
+static const char *doubt_about(const Verdict *v) {
+    if (v->gain > v->uncertainty)
+        return "";
+    return v->with_memory ? ", but now that its pages have moved it is faster confined than free"
+                          : ", so a gain is likely but not proven";
+}
+
 static char *why_placed(const GroupContext *g) {
     const History *h = g->history;
     _cleanup_free_ char *gain = gain_text(&h->verdict), *why = NULL;
@@ -184,8 +191,7 @@ static char *why_placed(const GroupContext *g) {
     if (h->decision.rule == RULE_ALWAYS)
         why = xstrdup("it has Policy=always");
     else
-        why = xasprintf("a trial showed %s%s%s", gain,
-                        h->verdict.gain > h->verdict.uncertainty ? "" : ", so a gain is likely but not proven",
+        why = xasprintf("a trial showed %s%s%s", gain, doubt_about(&h->verdict),
                         h->decision.rule == RULE_PARTNER_OUTSIDE ? "; " PARTNER_HINT : "");
     return refusal ? xasprintf("%s; its memory is not moved because %s", why, refusal) : TAKE_PTR(why);
 }

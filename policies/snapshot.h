@@ -45,12 +45,19 @@ typedef struct Inspection {
     Footprint footprint;
 } Inspection;
 
+/* Work that only the counters describe. Both figures are 0 while they are not measured. */
+typedef struct OtherWork {
+    double instructions; /* per second */
+    double cpus;         /* CPU time over wall time */
+} OtherWork;
+
 /* One group at the time of a snapshot. The pointers are borrowed from the engine or the recording. */
 typedef struct Observation {
     const char *name;
     const Settings *settings;
     const Inspection *inspection;
     Sample sample;
+    OtherWork unreported; /* of the Together= members other than the one that gives sample.progress */
     double spilled;       /* the share of the interval in which it had CPUs beyond its domain */
     unsigned spill_cpus;  /* the most that it had beyond its domain in that time */
     const char *obstacle; /* why the group must not be moved, as a clause; or NULL */
@@ -64,12 +71,6 @@ typedef struct Observation {
     bool pages_strayed;   /* a later inspection found many pages outside the domain */
 } Observation;
 
-/* The work on the host that belongs to no group. Both figures are 0 while they are not measured. */
-typedef struct OtherWork {
-    double instructions; /* per second */
-    double cpus;         /* CPU time over wall time */
-} OtherWork;
-
 typedef struct Snapshot {
     uint64_t now_usec; /* the engine's clock, on which all times in a History are based */
     Limits limits;
@@ -79,7 +80,7 @@ typedef struct Snapshot {
     /* For each domain: the CPUs used by tasks that cannot leave it, other than those that Huddle confines. NULL while
      * that is not measured. */
     const double *pinned_load;
-    OtherWork rest; /* measured only during a trial */
+    OtherWork rest; /* what belongs to no group; measured only during a trial */
     VECTOR(Observation) groups;
 } Snapshot;
 

@@ -7,6 +7,9 @@
 /* If less than this share of a group's memory is outside its domain, moving the pages would not change the verdict. */
 #define MEMORY_WORTH_TRYING 0.2
 
+/* The share of its domain that a group may fill, for its pages to move before a gain is proven. */
+#define MEMORY_TRIAL_FILL 0.7
+
 /* A trial has its domain to itself for this long, which is enough for most. From then on the scatter of its pairs is
  * known, and since their order is random, another trial beside it adds to that scatter but cannot bias it. */
 #define TURN_USEC USEC_PER_MINUTE
@@ -128,9 +131,16 @@ static void cap_gain(Verdict *v, const Trial *t, const Verdict *last) {
         }
     } else if (t->with_memory && expm1(cap.value) < v->gain && isfinite(cap.error)) {
         verdict_take_estimate(v, cap);
-        if (v->outcome == OUTCOME_GAIN && cap.value <= 0)
+        if (v->outcome == OUTCOME_GAIN && estimate_high(cap, 1) < 0)
             v->outcome = OUTCOME_NO_GAIN;
     }
+}
+
+static bool is_proven_in_larger(const GroupContext *g) {
+    const Verdict *v = &g->history->verdict;
+
+    return v->outcome == OUTCOME_GAIN && context_domain(g)->capacity < v->capacity &&
+           !verdict_is_about(v, context_domain(g));
 }
 
 /* Builds the verdict, and resets the trial. */
@@ -164,8 +174,7 @@ static Verdict reach_verdict(GroupContext *g, Outcome outcome) {
         h->assignment.free_waiting = t->free_waiting;
 
     /* A gain that is smaller than the one proven in a larger domain counts as a loss. */
-    if (v.outcome == OUTCOME_GAIN && h->verdict.outcome == OUTCOME_GAIN && v.capacity < h->verdict.capacity &&
-        !verdict_is_about(&h->verdict, context_domain(g)) && v.gain + v.uncertainty / 2 < h->verdict.gain)
+    if (v.outcome == OUTCOME_GAIN && is_proven_in_larger(g) && v.gain + v.uncertainty / 2 < h->verdict.gain)
         v.outcome = OUTCOME_LOSS;
 
     verdict_schedule(&v, g->snapshot->now_usec, t->free_usec);
@@ -173,14 +182,28 @@ static Verdict reach_verdict(GroupContext *g, Outcome outcome) {
     return v;
 }
 
+/* Whether the domain has all the memory nodes of its socket. Otherwise its pages would get less bandwidth than its CPUs
+ * had in the trial so far. */
+static bool has_memory_of_socket(const GroupContext *g) {
+    const Domain *d = context_domain(g);
+
+    BITMAP_FOREACH(i, d->enclosing) {
+        const Domain *outer = &g->snapshot->topology->domains.items[i];
+
+        if (outer->kind == DOMAIN_SOCKET && !hwloc_bitmap_isincluded(outer->mems, d->mems))
+            return false;
+    }
+    return true;
+}
+
 /* Pages that stay behind can hide a gain, since the group's own pages were local to each thread while it was free. On
- * EPYC a cache line also travels by way of its home node. A group that may well be freed again keeps its pages, since
- * it would then have the bandwidth of only one domain's nodes. */
+ * EPYC a cache line also travels by way of its home node. But a group that is freed again is left with the bandwidth of
+ * one domain's nodes, so only one that is well below the domain's size takes that risk. */
 static bool memory_may_help(const GroupContext *g, Outcome outcome) {
     const History *h = g->history;
 
     if (h->trial.with_memory || h->trial.expected != OUTCOME_NONE || h->decision.memory != MEMORY_STAY ||
-        h->has_outgrown || h->trial.cpus > context_domain(g)->capacity)
+        h->has_outgrown || h->trial.cpus > MEMORY_TRIAL_FILL * context_domain(g)->capacity || !has_memory_of_socket(g))
         return false;
     if (!judge_cpus_are_neutral(&h->trial, outcome) &&
         !(g->snapshot->signal.follows_memory && outcome == OUTCOME_NO_GAIN))
@@ -280,6 +303,8 @@ Decision trial_runner_continue(Room *room, GroupContext *g) {
     }
 
     outcome = judge_trial(t, g->seen->settings);
+    if (outcome == OUTCOME_NONE && is_proven_in_larger(g) && judge_cannot_beat(t, h->verdict.gain))
+        outcome = OUTCOME_NO_GAIN;
     if (memory_may_help(g, outcome))
         trial_restart_with_memory(t, g->snapshot, g->seen);
     else if (outcome != OUTCOME_NONE)

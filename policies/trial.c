@@ -238,7 +238,7 @@ TrialEvent trial_observe(Trial *t, const Snapshot *snapshot, const Observation *
         series_add(t->placed ? &t->home_cpus : &t->free_cpus, log(s->cpus), 0);
     else if (t->placed)
         t->spilled_samples++;
-    neighbours_observe(&t->neighbours, snapshot, seen, t->placed);
+    neighbours_observe(&t->neighbours, snapshot, seen, t->measured, t->placed);
     t->counted_usec += s->span_usec;
     if (t->placed && seen->spilled == 0 && !isnan(rates->remote_pki))
         t->placed_pki = rates->remote_pki;

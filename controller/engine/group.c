@@ -212,6 +212,7 @@ static Sample sample_members(Group *g, Host *host, bool counted, uint64_t host_u
             must_know_waiting(&g->settings, &g->history) || (g->cpus && now_usec < g->full_usec + RECENTLY_FULL_USEC),
     };
     Sample total = sample_unknown(), reported = total;
+    OtherWork others = { 0 };
     bool has_progress = false, has_latency = false;
     size_t next = 0;
 
@@ -223,6 +224,8 @@ static Sample sample_members(Group *g, Host *host, bool counted, uint64_t host_u
         /* Members count different things, so one member speaks for all, even while it has no reading. */
         if (!has_progress && settings_count_work(&(*m)->settings))
             sample_take_progress(&reported, &s);
+        else if (s.events[EVENT_INSTRUCTIONS] > 0 && s.cpus > 0)
+            others = (OtherWork){ others.instructions + s.events[EVENT_INSTRUCTIONS], others.cpus + s.cpus };
         if (!has_latency && (*m)->settings.latency_metric)
             sample_take_latency(&reported, &s);
         has_progress |= settings_count_work(&(*m)->settings);
@@ -233,6 +236,7 @@ static Sample sample_members(Group *g, Host *host, bool counted, uint64_t host_u
             sample_add(&total, &s);
     }
 
+    g->seen.unreported = has_progress ? others : (OtherWork){ 0 };
     sample_take_progress(&total, &reported);
     sample_take_latency(&total, &reported);
     carry_events(g, &total);

@@ -41,7 +41,10 @@ static const Field sample_fields[] = {
     PLAIN(Sample, progress_lag_usec), PLAIN(Sample, latency), PLAIN(Sample, latency_lag_usec), { 0 },
 };
 
+const Field other_work_fields[] = { PLAIN(OtherWork, instructions), PLAIN(OtherWork, cpus), { 0 } };
+
 const Field observation_fields[] = {
+    STRUCT(Observation, unreported, other_work_fields),
     STRUCT(Observation, sample, sample_fields), PLAIN(Observation, held), NAMED("cpus_settled", Observation, cpus_applied),
     PLAIN(Observation, outside_window), PLAIN(Observation, pages_moved), PLAIN(Observation, stopping),
     PLAIN(Observation, unbound), PLAIN(Observation, starting), PLAIN(Observation, pages_strayed),
@@ -52,8 +55,6 @@ const Field decision_fields[] = {
     ENUM(Decision, state, state_names), ENUM(Decision, rule, rule_names), PLAIN(Decision, domain),
     PLAIN(Decision, confine), ENUM(Decision, memory, memory_step_names), PLAIN(Decision, inspect), { 0 },
 };
-
-const Field other_work_fields[] = { PLAIN(OtherWork, instructions), PLAIN(OtherWork, cpus), { 0 } };
 
 /* The members of Settings that have no row in settings.def. */
 static const Field derived_settings_fields[] = { PLAIN(Settings, by_expected_gain), { 0 } };
