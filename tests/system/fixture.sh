@@ -128,7 +128,7 @@ stop_daemon() {
 start_and_place() {
     start_daemon
     eventually status_is '[.groups[].state] == ["placed", "placed"]'
-    is_placed /app /web
+    eventually is_placed /app /web
 }
 
 eventually() {
