@@ -1,0 +1,61 @@
+# shellcheck shell=bash
+# Debian's Docker and Podman, with containers as they come.
+
+# place_named LINE...: like place_always. The emulated host takes many seconds to start a container's program.
+place_named() {
+    configure '[Controller]' IntervalSec=500ms CPUBudget=100% '[Group scenario]' "$@" Policy=always SustainSec=10s
+}
+
+is_intact() { has_limits "${group:?}" "$limits" && may_open "$group" /dev/vda && not may_open "$group" /dev/mem; }
+
+# goes_through_its_life docker|podman: for the containers that place_named has opted in, which must be web alone.
+goes_through_its_life() {
+    local limits other
+    run_box "$1" other
+    other=${pid:?}
+    run_box "$1" web --label=huddle=yes --cpus=1.5 --memory=64m --pids-limit=77 --device=/dev/vda:/dev/vda:r
+    limits=$(limits_of "$group")
+    check is_intact
+    start_huddled
+    wait_for 90 is_bound "$pid"
+    check is_intact
+    check has_state "$1:web" placed
+
+    "$1" restart web
+    find_container "$1" web
+    wait_for 30 started_free 3
+    wait_for 90 is_bound "$pid"
+    check is_intact
+
+    huddlectl release "$1:web"
+    check is_free "$pid" "$other"
+    check is_intact
+    systemctl stop huddled.service
+    check no_leftovers
+    check is_intact
+}
+
+scenario docker_by_name host=nopmu image=applications limit=500 long
+test_docker_by_name() {
+    use runtimes
+    start_docker systemd
+    place_named 'Match=docker:w*'
+    goes_through_its_life docker
+}
+
+scenario docker_with_cgroupfs_by_label host=nopmu image=applications limit=500 long
+test_docker_with_cgroupfs_by_label() {
+    use runtimes
+    start_docker cgroupfs
+    place_named 'Match=docker:*' MatchLabel=huddle=yes
+    goes_through_its_life docker
+}
+
+scenario podman_by_label host=nopmu image=applications limit=500 long
+test_podman_by_label() {
+    use runtimes
+    start_podman systemd
+    systemctl start podman.socket
+    place_named 'Match=podman:*' MatchLabel=huddle=yes
+    goes_through_its_life podman
+}
