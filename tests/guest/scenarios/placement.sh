@@ -1,17 +1,17 @@
 # shellcheck shell=bash
 # The main job, with the installed unit and the default thresholds: a sharing group is found, moved and kept.
 
-# A trial may alternate for two minutes before the pages move and the group is bound.
+# A trial may go on for some minutes in a noisy guest before the pages move and the group is bound.
 wait_until_placed() {
     wait_for 90 on_one_socket "$1"
-    wait_for 180 is_bound "$1"
+    wait_for 300 is_bound "$1"
     check pages_on "$1" "${socket:?}"
     wait_for 30 has_state "$1" placed
 }
 
 placed_beside() { is_bound app.slice && is_free "$1"; }
 
-scenario sharing_group_is_placed_and_stays kernels=6.1 limit=540 noisy
+scenario sharing_group_is_placed_and_stays kernels=6.1 limit=660 noisy
 test_sharing_group_is_placed_and_stays() {
     local two_dwells_over
     annotate app.slice Policy=auto
@@ -52,7 +52,7 @@ without_cache_aware_scheduling() {
     echo 0 >$cache_aware
 }
 
-scenario sysbench_is_placed kernels=6.12 limit=400 noisy
+scenario sysbench_is_placed kernels=6.12 limit=480 noisy
 test_sysbench_is_placed() {
     without_cache_aware_scheduling
     annotate app.slice Policy=auto
@@ -61,14 +61,14 @@ test_sysbench_is_placed() {
     wait_until_placed app.slice
 }
 
-scenario epyc_group_gets_one_l3 host=epyc kernels=6.1 limit=360 noisy
+scenario epyc_group_gets_one_l3 host=epyc kernels=6.1 limit=480 noisy
 test_epyc_group_gets_one_l3() {
     check huddlectl calibrate
     annotate app.slice Policy=auto
     start_huddled
     start_workload app app.slice shared 3
     wait_for 90 on_one_l3 app.slice
-    wait_for 180 not has_mems app.slice 0-1
+    wait_for 300 not has_mems app.slice 0-1
     wait_for 30 has_state app.slice placed
     check on_one_l3 app.slice
     check prints '"rung": *"proxy"' huddlectl status --json

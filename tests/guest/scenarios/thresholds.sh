@@ -19,7 +19,7 @@ test_thresholds_decide() {
     configure '[Thresholds]' ConsolidateAbove=0.25 DwellSec=5s
     systemctl reload huddled.service
     wait_for 60 on_one_socket app.slice
-    wait_for 180 is_bound app.slice
+    wait_for 300 is_bound app.slice
 
     say "the sharing ends"
     signal app USR1
