@@ -1,6 +1,6 @@
 #!/bin/bash
 # The help, the man page and both completions know the same commands, each with the same options. The manual explains
-# every state and rule.
+# every state and rule, and the guest follows each of its recipes.
 # shellcheck source=tests/system/lib.sh
 . "${top_srcdir:?}/tests/system/lib.sh"
 
@@ -64,3 +64,7 @@ defined() { grep -o "\[$1_[A-Z_]*\] = \"[a-z-]*" "$top_srcdir/policies/decision.
 [[ $(defined STATE) == *placed* && $(defined RULE) == *no-room* ]] || fail "policies/decision.c names no states or rules"
 same "the manual's list of states" "$(documented 2)" "$(defined STATE)"
 same "the manual's list of rules" "$(documented 3)" "$(defined RULE)"
+
+same "the guest's list of recipes" \
+    "$(sed -n "s/^ *follow_recipe '\(.*\)'$/\1/p" "$top_srcdir/tests/guest/scenarios/recipes.sh" | sort -u)" \
+    "$(sed -n 's/^## //p' "$top_srcdir/docs/recipes.md" | sort)"

@@ -15,7 +15,8 @@ race_packages=(memcached libmemcached-tools)
 application_packages=(
     docker.io docker-compose apparmor podman crun containernetworking-plugins containerd iproute2 busybox-static
     libvirt-daemon-system libvirt-clients qemu-system-x86 systemd-container
-    mariadb-server libjemalloc2 postgresql nginx php-fpm redis-server memcached prometheus-node-exporter
+    mariadb-server libjemalloc2 postgresql nginx php-fpm redis-server memcached
+    prometheus-node-exporter prometheus-postgres-exporter
 )
 kubelet_package=kubernetes-node=1.34
 # shellcheck disable=SC2034 # for the launcher

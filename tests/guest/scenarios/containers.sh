@@ -59,3 +59,37 @@ test_podman_by_label() {
     place_named 'Match=podman:*' MatchLabel=huddle=yes
     goes_through_its_life podman
 }
+
+# survives_updates systemd|cgroupfs
+survives_updates() {
+    local own
+    use runtimes
+    start_docker "$1"
+    run_box docker web --cpuset-cpus=1-6 --memory=64m --memory-swap=256m
+    place_named Match=docker:web
+    start_huddled
+    wait_for 90 cpus_match "$pid" '1-3|4-6'
+
+    docker update --memory=96m --cpus=2 web
+    systemctl daemon-reload
+    wait_for 90 cpus_match "$pid" '1-3|4-6'
+    huddlectl release docker:web
+    check has_cpus "$pid" 1-6
+    check is_file "${cgroup_root:?}$group/memory.max" $((96 << 20))
+    check is_file "$cgroup_root$group/cpu.max" '200000 100000'
+    huddlectl resume
+
+    wait_for 90 cpus_match "$pid" '1-3|4-6'
+    docker update --cpuset-cpus=2-5 web
+    wait_for 90 cpus_match "$pid" '2-3|4-5'
+
+    say "the operator chooses the very CPUs that Huddle has written"
+    own=${cpus:?}
+    docker update --cpuset-cpus="$own" web
+    holds_for 3 has_cpus "$pid" "$own"
+    systemctl stop huddled.service
+    check has_cpus "$pid" "$own"
+}
+
+scenario docker_update_wins host=nopmu image=applications kernels=6.1 limit=500 long
+test_docker_update_wins() { survives_updates systemd; }

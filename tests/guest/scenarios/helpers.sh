@@ -32,6 +32,28 @@ test_idle_pinned_threads_move_and_return() {
     wait_for 30 is_skipped app.service 'pinned threads do more than 5%'
 }
 
+jemalloc=(--setenv=LD_PRELOAD=/usr/lib/x86_64-linux-gnu/libjemalloc.so.2)
+
+# These are ClickHouse's options.
+scenario jemalloc_is_placed host=nopmu image=applications long
+test_jemalloc_is_placed() {
+    start_service app app.slice "${jemalloc[@]}" --setenv=MALLOC_CONF=percpu_arena:percpu,background_thread:true \
+        sleep infinity
+    wait_for 30 cpus_match app.service "${all_cpus:?}( [0-7])+"
+    start_holder ballast --hold=30 --hold-nodes=2
+    place_always /app.slice /ballast.slice
+    start_huddled
+    wait_for 60 all within_one_socket app.service ballast.service
+
+    say "a program with an arena for each CPU can start in a placed slice"
+    # shellcheck disable=SC2016 # Perl's
+    check systemd-run --quiet --wait --slice=ballast.slice "${jemalloc[@]}" --setenv=MALLOC_CONF=percpu_arena:percpu \
+        perl -e '@a = map { "x" x 999 } 1 .. 9999'
+
+    systemctl stop huddled.service
+    check cpus_match app.service "$all_cpus( [0-7])+"
+}
+
 write_rows() {
     mariadb -e "insert into shop.t select null, seq from shop.seq_1_to_3000; flush tables shop.t for export"
 }
