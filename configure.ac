@@ -20,7 +20,7 @@ PKG_CHECK_MODULES([PROTOBUF], [libprotobuf-c >= 1.3])
 AC_CHECK_PROGS([PROTOC_C], [protoc-c])
 AS_IF([test -z "$PROTOC_C"], [AC_MSG_ERROR([protoc-c is missing])])
 AC_CHECK_HEADER([perfmon/pfmlib_perf_event.h], [], [AC_MSG_ERROR([libpfm4's headers are missing])])
-AC_SEARCH_LIBS([pfm_initialize], [pfm], [], [AC_MSG_ERROR([libpfm4 is missing])])
+AC_SEARCH_LIBS([dlopen], [dl])
 AC_SEARCH_LIBS([log], [m])
 
 AC_ARG_ENABLE([bpf], [AS_HELP_STRING([--disable-bpf], [leave out shared counters, which need clang and libbpf])],

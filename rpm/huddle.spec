@@ -23,6 +23,7 @@ BuildRequires:  protobuf-c-compiler
 BuildRequires:  scdoc
 BuildRequires:  systemd-rpm-macros
 Requires:       dbus
+Requires:       libpfm
 %{?systemd_ordering}
 
 %description

@@ -54,6 +54,7 @@ check_PROGRAMS += $(unit_tests)
 TESTS += $(unit_tests)
 $(unit_tests): libtest.a | huddle-guard$(EXEEXT)
 $(unit_tests): LDADD = libtest.a libhuddle.a $(DEPS_LIBS) $(CMOCKA_LIBS)
+tests/unit/test-events: LIBS += -lpfm
 tests_unit_test_helper_threads_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=clock_gettime
 tests_unit_test_reload_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=config_load,--wrap=pmu_open
 endif

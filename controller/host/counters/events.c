@@ -1,3 +1,4 @@
+#include <dlfcn.h>
 #include <perfmon/pfmlib_perf_event.h>
 #include <strings.h>
 
@@ -12,6 +13,38 @@ const char *const event_names[N_EVENTS] = {
     [EVENT_INSTRUCTIONS] = "instructions", [EVENT_CYCLES] = "cycles",       [EVENT_REMOTE_RFO] = "remote_rfo",
     [EVENT_REMOTE_READ] = "remote_read",   [EVENT_LOCAL] = "local_sharing",
 };
+
+/* libpfm's tables take 3 MB once they are relocated, and are needed only while the events are chosen. */
+static struct {
+    void *handle;
+    typeof(pfm_initialize) *initialize;
+    typeof(pfm_get_os_event_encoding) *encode;
+    typeof(pfm_strerror) *describe;
+    typeof(pfm_terminate) *terminate;
+} pfm;
+
+static int load_libpfm(char **ret_error) {
+    if (pfm.handle)
+        return 0;
+
+    pfm.handle = dlopen("libpfm.so.4", RTLD_NOW);
+    if (!pfm.handle)
+        return error_set(ret_error, -ENOENT, "%s; install libpfm, or give a raw code", dlerror());
+
+    pfm.initialize = dlsym(pfm.handle, "pfm_initialize");
+    pfm.encode = dlsym(pfm.handle, "pfm_get_os_event_encoding");
+    pfm.describe = dlsym(pfm.handle, "pfm_strerror");
+    pfm.terminate = dlsym(pfm.handle, "pfm_terminate");
+    return 0;
+}
+
+void events_unload(void) {
+    if (!pfm.handle)
+        return;
+
+    pfm.terminate();
+    (void) dlclose(TAKE_PTR(pfm.handle));
+}
 
 static struct perf_event_attr make_attr(uint32_t type, uint64_t config, uint64_t config1) {
     /* No exclude_ bit is set. libpfm's default would leave out guest mode, which is all that a virtual machine does. */
@@ -35,13 +68,17 @@ static int encode_name(const char *name, struct perf_event_attr *ret, char **ret
         return 0;
     }
 
-    r = pfm_initialize();
+    r = load_libpfm(ret_error);
+    if (r < 0)
+        return r;
+
+    r = pfm.initialize();
     if (r == PFM_SUCCESS)
-        r = pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT, &arg);
+        r = pfm.encode(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT, &arg);
     if (r != PFM_SUCCESS)
         return error_set(ret_error, -ENOENT,
                          "libpfm cannot encode \"%s\" for this CPU (%s); a raw code needs no libpfm", name,
-                         pfm_strerror(r));
+                         pfm.describe(r));
     if (attr.exclude_user || attr.exclude_kernel)
         return error_set(ret_error, -EINVAL, "\"%s\" leaves out user or kernel mode, and all events must count in both",
                          name);

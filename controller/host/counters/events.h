@@ -24,3 +24,6 @@ extern const char *const event_names[N_EVENTS];
  * The event counts in user, kernel and guest mode. -EINVAL for malformed text, -ENOENT for a name that libpfm does not
  * know on this CPU. */
 int event_encode(const char *spec, struct perf_event_attr *ret, char **ret_error);
+
+/* Gives back the memory of libpfm, which event_encode() loads. Only one thread at a time may call these two. */
+void events_unload(void);

@@ -334,6 +334,7 @@ Pmu *pmu_open(const PmuOptions *options) {
     search.has_offcore = faccessat(root_fd, "sys/bus/event_source/devices/cpu/format/offcore_rsp", F_OK, 0) == 0;
     search.host_only = kvm_mediates_pmu(root_fd);
     choose_events(&search, &table, best, table_problem);
+    events_unload();
     return pmu;
 }
 
