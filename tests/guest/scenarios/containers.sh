@@ -60,6 +60,14 @@ test_podman_by_label() {
     goes_through_its_life podman
 }
 
+scenario podman_with_cgroupfs_by_name host=nopmu image=applications kernels=6.12 limit=500 long
+test_podman_with_cgroupfs_by_name() {
+    use runtimes
+    start_podman cgroupfs
+    place_named Match=podman:web
+    goes_through_its_life podman
+}
+
 # survives_updates systemd|cgroupfs
 survives_updates() {
     local own
@@ -93,3 +101,45 @@ survives_updates() {
 
 scenario docker_update_wins host=nopmu image=applications kernels=6.1 limit=500 long
 test_docker_update_wins() { survives_updates systemd; }
+
+scenario docker_update_wins_with_cgroupfs host=nopmu image=applications kernels=6.12 limit=500 long
+test_docker_update_wins_with_cgroupfs() { survives_updates cgroupfs; }
+
+# Linux often brings the workers onto one socket by itself; hence the homes.
+run_sharer() {
+    docker run --detach --name=web --stop-timeout=0 box workload shared 3 --homes=$((2#00010011)) >/dev/null
+    find_container docker web
+}
+
+remake_sharer() {
+    docker rm --force web >/dev/null
+    run_sharer
+}
+
+stored_verdict() { grep -E '"(name|outcome|gain|at_usec)"' /var/lib/huddle/verdicts.json; }
+
+scenario container_is_tried_kept_and_made_again image=applications kernels=6.12 limit=900 noisy long
+test_container_is_tried_kept_and_made_again() {
+    local verdict
+    use runtimes
+    quickly start_docker systemd
+    start_huddled
+    quickly run_sharer
+    quickly huddlectl manage docker:web
+    wait_for 480 test -e /var/lib/huddle/verdicts.json
+    wait_for 60 on_one_socket "$pid"
+    check quickly has_state docker:web placed
+    verdict=$(quickly stored_verdict)
+    say "$verdict"
+
+    say "its successor is placed without another trial"
+    quickly remake_sharer
+    wait_for 120 is_bound "$pid"
+    check test "$(quickly stored_verdict)" = "$verdict"
+
+    say "and the next one is still held"
+    quickly huddlectl release docker:web
+    quickly remake_sharer
+    wait_for 60 quickly status_matches docker:web rule '^held$'
+    holds_for 15 is_free "$pid"
+}

@@ -32,6 +32,9 @@ test_idle_pinned_threads_move_and_return() {
     wait_for 30 is_skipped app.service 'pinned threads do more than 5%'
 }
 
+scenario idle_pinned_threads_on_later_kernels host=nopmu kernels=6.12 long
+test_idle_pinned_threads_on_later_kernels() { test_idle_pinned_threads_move_and_return; }
+
 jemalloc=(--setenv=LD_PRELOAD=/usr/lib/x86_64-linux-gnu/libjemalloc.so.2)
 
 # These are ClickHouse's options.
@@ -91,4 +94,20 @@ test_mariadb_is_placed() {
     check own_threads_are_free
     huddlectl resume
     wait_for 60 within_one_socket mariadb.service
+}
+
+interleaves() { grep -q ' interleave:0-1 ' "/proc/$1/numa_maps"; }
+
+scenario mariadb_keeps_its_memory_policy host=nopmu image=applications kernels=6.12 limit=300 long
+test_mariadb_keeps_its_memory_policy() {
+    local main
+    drop_in mariadb.service numa '[Service]' Environment=MYSQLD_OPTS=--innodb-numa-interleave=1
+    systemctl daemon-reload
+    systemctl start mariadb.service
+    main=$(main_pid mariadb.service)
+    check interleaves "$main"
+    place_always /system.slice/mariadb.service
+    start_huddled
+    wait_for 60 explains mariadb.service 'memory policy'
+    check interleaves "$main"
 }
