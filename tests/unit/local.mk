@@ -53,8 +53,7 @@ libtest_a_SOURCES += tests/unit/mock-systemd.c tests/unit/mock-systemd.h tests/u
 check_PROGRAMS += $(unit_tests)
 TESTS += $(unit_tests)
 $(unit_tests): libtest.a | huddle-guard$(EXEEXT)
-$(unit_tests): LDADD = libtest.a libhuddle.a $(DEPS_LIBS) $(CMOCKA_LIBS)
-tests/unit/test-events: LIBS += -lpfm
+$(unit_tests): LDADD = libtest.a libhuddle.a $(DEPS_LIBS) $(CMOCKA_LIBS) -lpfm
 tests_unit_test_helper_threads_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=clock_gettime
 tests_unit_test_reload_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=config_load,--wrap=pmu_open
 endif
