@@ -11,7 +11,7 @@ wait_until_placed() {
 
 placed_beside() { is_bound app.slice && is_free "$1"; }
 
-scenario sharing_group_is_placed_and_stays kernels=6.1 limit=660 noisy
+scenario sharing_group_is_placed_and_stays kernels=6.1 limit=660 noisy long
 test_sharing_group_is_placed_and_stays() {
     local two_dwells_over
     annotate app.slice Policy=auto

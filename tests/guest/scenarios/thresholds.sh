@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # What is measured, and how the thresholds turn it into moves.
 
-scenario thresholds_decide kernels=6.1 limit=600 noisy
+scenario thresholds_decide kernels=6.1 limit=600 noisy long
 test_thresholds_decide() {
     annotate app.slice Policy=auto
     configure '[Thresholds]' ConsolidateAbove=50
