@@ -85,3 +85,27 @@ int connection_describe_group(sd_bus *bus, const char *name, json_t **ret) {
     *ret = TAKE_PTR(document);
     return 0;
 }
+
+static bool is_unknown_name(const sd_bus_error *error) {
+    return sd_bus_error_has_names(error, HUDDLE_ERROR_NO_SUCH_GROUP, HUDDLE_ERROR_NOT_HELD);
+}
+
+int connection_call_for_group(sd_bus *bus, const char *argument, GroupCall call, void *userdata, char **ret_name) {
+    _cleanup_(sd_bus_error_free) sd_bus_error error = SD_BUS_ERROR_NULL;
+    _cleanup_free_ char *name = connection_encode_name(argument), *unit = unit_name_complete(name);
+    int r;
+
+    r = call(bus, name, userdata, &error);
+    if (is_unknown_name(&error) && !streq(unit, name)) {
+        sd_bus_error_free(&error);
+        string_replace(&name, TAKE_PTR(unit));
+        r = call(bus, name, userdata, &error);
+    }
+    if (is_unknown_name(&error))
+        return log_error_errno(-ENOENT, "%s See 'huddlectl status'.", error.message);
+    if (r < 0)
+        return connection_log_error(&error, r);
+
+    *ret_name = TAKE_PTR(name);
+    return 0;
+}

@@ -28,3 +28,8 @@ int connection_describe_group(sd_bus *bus, const char *name, json_t **ret);
 /* A group's name as the bus can carry it. A path with unprintable bytes is not sent as it is printed, because that may
  * be the real name of another cgroup. The caller frees it. */
 char *connection_encode_name(const char *name);
+
+/* Calls a method for a group as the user has named it: by that name, which may be a container's or a Together= name,
+ * and then by a service's. `call` makes one attempt. Gives the name that was accepted, which the caller frees. */
+typedef int (*GroupCall)(sd_bus *bus, const char *name, void *userdata, sd_bus_error *error);
+int connection_call_for_group(sd_bus *bus, const char *argument, GroupCall call, void *userdata, char **ret_name);

@@ -1,6 +1,5 @@
 /* The off switch: release, and resume, which ends it. */
 
-#include "base/unit-name.h"
 #include "client/connection.h"
 #include "client/term/output.h"
 #include "client/verb.h"
@@ -13,14 +12,12 @@
 /* As `for_usec`, this value selects Resume(), which takes no duration. */
 #define RESUME 0
 
-static int call_once(sd_bus *bus, const char *name, uint64_t for_usec, sd_bus_error *error) {
+static int call_once(sd_bus *bus, const char *name, void *userdata, sd_bus_error *error) {
+    uint64_t for_usec = *(const uint64_t *) userdata;
+
     return sd_bus_call_method(bus, HUDDLE_BUS_NAME, HUDDLE_BUS_PATH, HUDDLE_BUS_INTERFACE,
                               for_usec == RESUME ? HUDDLE_METHOD_RESUME : HUDDLE_METHOD_RELEASE, error, NULL,
                               for_usec == RESUME ? "s" : "st", name, for_usec);
-}
-
-static bool is_unknown_name(const sd_bus_error *error) {
-    return sd_bus_error_has_names(error, HUDDLE_ERROR_NO_SUCH_GROUP, HUDDLE_ERROR_NOT_HELD);
 }
 
 static void print_outcome(const char *name, uint64_t for_usec) {
@@ -34,23 +31,13 @@ static void print_outcome(const char *name, uint64_t for_usec) {
         printf("%s is free for %s.\n", subject, format_duration(for_usec).text);
 }
 
-/* Tries the name as it is, which may be a virtual machine's or a Together= name, and then as a service's. */
 static int request(const Invocation *call, sd_bus *bus, const char *argument, uint64_t for_usec) {
-    _cleanup_(sd_bus_error_free) sd_bus_error error = SD_BUS_ERROR_NULL;
-    _cleanup_free_ char *typed = connection_encode_name(argument), *unit = unit_name_complete(typed);
-    const char *name = typed;
+    _cleanup_free_ char *name = NULL;
     int r;
 
-    r = call_once(bus, name, for_usec, &error);
-    if (is_unknown_name(&error) && !streq(unit, typed)) {
-        sd_bus_error_free(&error);
-        name = unit;
-        r = call_once(bus, name, for_usec, &error);
-    }
-    if (is_unknown_name(&error))
-        return log_error_errno(-ENOENT, "%s See 'huddlectl status'.", error.message);
+    r = connection_call_for_group(bus, argument, call_once, &for_usec, &name);
     if (r < 0)
-        return connection_log_error(&error, r);
+        return r;
 
     if (!call->json)
         print_outcome(name, for_usec);

@@ -2,19 +2,23 @@
 
 #include <inttypes.h>
 
-#include "base/unit-name.h"
 #include "client/connection.h"
 #include "client/verb.h"
 
+typedef struct Request {
+    const char *method;
+    uint32_t n_changed; /* groups, as the daemon answers */
+} Request;
+
 /* `name` is "" for all groups. */
-static int call_once(const Invocation *call, sd_bus *bus, const char *name, uint32_t *ret_n, sd_bus_error *error) {
+static int call_once(sd_bus *bus, const char *name, void *userdata, sd_bus_error *error) {
     _cleanup_(sd_bus_message_unrefp) sd_bus_message *reply = NULL;
+    Request *q = userdata;
     int r;
 
-    r = sd_bus_call_method(bus, HUDDLE_BUS_NAME, HUDDLE_BUS_PATH, HUDDLE_BUS_INTERFACE,
-                           call->verb == &verb_retry ? HUDDLE_METHOD_RETRY : HUDDLE_METHOD_FORGET, error, &reply, "s",
+    r = sd_bus_call_method(bus, HUDDLE_BUS_NAME, HUDDLE_BUS_PATH, HUDDLE_BUS_INTERFACE, q->method, error, &reply, "s",
                            name);
-    return r < 0 ? r : sd_bus_message_read(reply, "u", ret_n);
+    return r < 0 ? r : sd_bus_message_read(reply, "u", &q->n_changed);
 }
 
 static void print_outcome(const Invocation *call, const char *name, uint32_t n) {
@@ -28,28 +32,19 @@ static void print_outcome(const Invocation *call, const char *name, uint32_t n) 
         printf("%s is %s.\n", name, outcome);
 }
 
-/* Tries the name as it is, and then as a service's. Returns whether anything has changed. */
+/* Returns whether anything has changed. */
 static int request(const Invocation *call, sd_bus *bus, const char *argument) {
-    _cleanup_(sd_bus_error_free) sd_bus_error error = SD_BUS_ERROR_NULL;
-    _cleanup_free_ char *typed = connection_encode_name(argument), *unit = unit_name_complete(typed);
-    const char *name = typed;
-    uint32_t n = 0;
+    Request q = { .method = call->verb == &verb_retry ? HUDDLE_METHOD_RETRY : HUDDLE_METHOD_FORGET };
+    _cleanup_free_ char *name = NULL;
     int r;
 
-    r = call_once(call, bus, name, &n, &error);
-    if (sd_bus_error_has_name(&error, HUDDLE_ERROR_NO_SUCH_GROUP) && !streq(unit, typed)) {
-        sd_bus_error_free(&error);
-        name = unit;
-        r = call_once(call, bus, name, &n, &error);
-    }
-    if (sd_bus_error_has_name(&error, HUDDLE_ERROR_NO_SUCH_GROUP))
-        return log_error_errno(-ENOENT, "%s See 'huddlectl status'.", error.message);
+    r = connection_call_for_group(bus, argument, call_once, &q, &name);
     if (r < 0)
-        return connection_log_error(&error, r);
+        return r;
 
     if (!call->json)
-        print_outcome(call, name, n);
-    return n > 0;
+        print_outcome(call, name, q.n_changed);
+    return q.n_changed > 0;
 }
 
 static int run(const Invocation *call) {
