@@ -17,6 +17,14 @@ Runtime runtime_of_name(const char *name) {
     return runtime;
 }
 
+Runtime runtime_of_typed_name(const char *text) {
+    Runtime runtime = 0;
+
+    while (runtime < N_RUNTIMES && strncasecmp(text, runtimes[runtime].prefix, strlen(runtimes[runtime].prefix)) != 0)
+        runtime++;
+    return runtime;
+}
+
 /* What stands for the "%" of `pattern`, or NULL. It lies in the last component of the path. */
 static char *extract_id(const char *pattern, const char *path) {
     const char *mark = strchr(pattern, '%'), *lead = strrchr(pattern, '*') + 1, *start = NULL;

@@ -29,6 +29,9 @@ extern const RuntimeInfo runtimes[N_RUNTIMES];
 /* The runtime whose prefix a name such as "docker:web" has, or NO_RUNTIME. */
 Runtime runtime_of_name(const char *name);
 
+/* The same for what a user has typed, whose prefix may be in any case. */
+Runtime runtime_of_typed_name(const char *text);
+
 /* The runtime that would make a cgroup of this path, or NO_RUNTIME. Gives the instance's id, which the caller frees. */
 Runtime runtime_of_cgroup(const char *path, char **ret_id);
 

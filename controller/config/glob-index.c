@@ -163,10 +163,6 @@ static void add_owners(const GlobIndex *index, const char *path, GlobOwners *own
                 VECTOR_PUSH(*owners, index->items[i].owner);
 }
 
-GlobOwners glob_index_match(const GlobIndex *index, const char *path) {
-    return glob_index_match_any(index, &path, 1);
-}
-
 GlobOwners glob_index_match_any(const GlobIndex *index, const char *const *subjects, size_t n_subjects) {
     GlobOwners owners = { 0 };
     size_t n = 0;

@@ -21,10 +21,8 @@ void glob_index_clear(GlobIndex *index);
 void glob_index_add(GlobIndex *index, const char *glob, size_t owner);
 void glob_index_sort(GlobIndex *index);
 
-/* The owners of the globs that match `path`, in rising order and each once. The caller clears the result. */
-GlobOwners glob_index_match(const GlobIndex *index, const char *path);
-
-/* The same for globs that match any of several paths or names, some of which may be NULL. */
+/* The owners of the globs that match any of these paths or names, some of which may be NULL. They are in rising order,
+ * each once. The caller clears the result. */
 GlobOwners glob_index_match_any(const GlobIndex *index, const char *const *subjects, size_t n_subjects);
 
 void glob_owners_clear(GlobOwners *owners);

@@ -163,15 +163,15 @@ char *glob_escape(const char *name) {
 }
 
 int glob_parse(const char *text, char **ret, char **ret_error) {
+    Runtime runtime = runtime_of_typed_name(text);
     _cleanup_free_ char *glob = NULL;
     const char *rest;
     size_t n = 0;
 
     if (strlen(text) >= PATH_MAX)
         return error_set(ret_error, -EINVAL, "\"%.64s...\" is longer than %d bytes.", text, PATH_MAX - 1);
-    ARRAY_FOREACH(info, runtimes)
-        if (strncasecmp(text, info->prefix, strlen(info->prefix)) == 0)
-            return parse_name(info, text + strlen(info->prefix), ret, ret_error);
+    if (runtime != NO_RUNTIME)
+        return parse_name(&runtimes[runtime], text + strlen(runtimes[runtime].prefix), ret, ret_error);
     if (*text != '/')
         return refuse_relative(text, ret_error);
 

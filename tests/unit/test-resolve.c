@@ -48,7 +48,7 @@ static char *random_path(uint64_t *seed, const char *const *pieces, size_t n_pie
 
 /* Two globs share each owner. Returns how many owners match. */
 static size_t assert_index_agrees(const GlobIndex *index, const Strings *globs, const char *path) {
-    _cleanup_(glob_owners_clear) GlobOwners owners = glob_index_match(index, path);
+    _cleanup_(glob_owners_clear) GlobOwners owners = glob_index_match_any(index, &path, 1);
     bool below = false;
     size_t n = 0;
 

@@ -179,13 +179,6 @@ static int find_prefixed(const char *root, const char *argument, Candidate *ret,
     return 0;
 }
 
-static bool has_runtime_prefix(const char *argument) {
-    ARRAY_FOREACH(info, runtimes)
-        if (strncasecmp(argument, info->prefix, strlen(info->prefix)) == 0)
-            return true;
-    return false;
-}
-
 static bool is_populated(const char *cgroup_root, const char *path) {
     _cleanup_free_ char *file = xasprintf("%s%s/cgroup.events", cgroup_root, path), *text = NULL;
     uint64_t populated = 0;
@@ -200,7 +193,7 @@ int candidate_find_any(const char *root, Systemd *systemd, const char *argument,
     const RunningInstance *found = NULL;
     int as_unit, r;
 
-    if (has_runtime_prefix(argument))
+    if (runtime_of_typed_name(argument) != NO_RUNTIME)
         return find_prefixed(root, argument, ret, ret_error);
 
     as_unit = candidate_find(systemd, argument, ret, ret_error);
