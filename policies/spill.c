@@ -36,8 +36,14 @@
 
 /* Takes over `cpus`. */
 static void add_level(Spill *s, const Topology *t, int domain, hwloc_bitmap_t cpus) {
-    s->levels[s->n_levels++] =
-        (SpillLevel){ cpus, domain, hwloc_bitmap_weight(cpus), topology_capacity(t, cpus), .idle = NAN };
+    s->levels[s->n_levels++] = (SpillLevel){
+        .cpus = cpus,
+        .domain = domain,
+        .whole = bitmap_equal(cpus, domain < 0 ? t->cpus : t->domains.items[domain].cpus),
+        .n_cpus = hwloc_bitmap_weight(cpus),
+        .capacity = topology_capacity(t, cpus),
+        .idle = NAN,
+    };
 }
 
 /* The smallest domain around a level that adds an allowed CPU to it; or -1. */

@@ -12,6 +12,7 @@
 typedef struct SpillLevel {
     hwloc_bitmap_t cpus;
     int domain;      /* the index of the domain whose allowed CPUs these are; -1 for all allowed CPUs */
+    bool whole;      /* they are all the CPUs of that domain, or of the host */
     double n_cpus;   /* how many they are */
     double capacity; /* topology_capacity() of them */
 

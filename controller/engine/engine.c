@@ -37,6 +37,9 @@ void engine_free(Engine *e) {
     free(e->active.items);
     free(e->groups.items);
     free(e->present.items);
+    free(e->away.items);
+    free(e->awake.items);
+    free(e->due_steps.items);
     free(e->writers.items);
     free(e->snapshot.groups.items);
     free(e->histories.items);
@@ -109,7 +112,7 @@ void engine_follow_host(Engine *e) {
 static void advance_placements(Engine *e) {
     size_t n_confined = 0;
 
-    VECTOR_FOREACH(g, e->present)
+    VECTOR_FOREACH(g, e->awake)
         if (group_direct(*g, e->now_usec))
             VECTOR_FOREACH(p, (*g)->placements)
                 group_table_activate(e, *p);
@@ -124,7 +127,9 @@ static void engine_apply(Engine *e) {
     if (guard_take_reports(e))
         advance_placements(e);
     anchors_advance(e);
-    VECTOR_FOREACH(g, e->groups)
+    VECTOR_FOREACH(g, e->awake)
+        group_task_advance(*g, e->host, &e->snapshot, e->now_usec);
+    VECTOR_FOREACH(g, e->away)
         group_task_advance(*g, e->host, &e->snapshot, e->now_usec);
     document_writer_advance(&e->holds_file, e->host);
     document_writer_advance(&e->verdicts_file, e->host);
@@ -136,7 +141,7 @@ static void take_snapshot(Engine *e) {
     Snapshot *s = &e->snapshot;
     /* Settled groups are counted at the same time, so that shared counters can pause in between. A trial
      * needs them all, since it is judged by its neighbours too. */
-    bool count_all = ++e->steps % SETTLED_INTERVALS == 0 || host->rest_wanted;
+    bool count_all = e->steps % SETTLED_INTERVALS == 0 || host->rest_wanted;
 
     s->now_usec = e->now_usec;
     s->limits = e->limits;
@@ -146,7 +151,7 @@ static void take_snapshot(Engine *e) {
     s->rest = host->rest;
     s->groups.n = e->histories.n = 0;
 
-    VECTOR_FOREACH(p, e->present) {
+    VECTOR_FOREACH(p, e->awake) {
         Group *g = *p;
 
         group_observe(g, host, holds_cover(e, g), count_all, e->now_usec - e->epoch_usec, e->now_usec);
@@ -196,6 +201,8 @@ void engine_step(Engine *e, uint64_t now_usec) {
     e->refreshed = false;
 
     if (e->host->topology) {
+        e->steps++;
+        dormancy_choose_awake(e);
         verdicts_inherit(e);
         take_snapshot(e);
         recordings_begin_frame(e);
@@ -204,7 +211,7 @@ void engine_step(Engine *e, uint64_t now_usec) {
         recordings_add_to_history(e);
 
         e->host->pinned_load_wanted = e->host->rest_wanted = false;
-        VECTOR_FOREACH(g, e->present) {
+        VECTOR_FOREACH(g, e->awake) {
             follow_decision(e, *g);
             (*g)->was_in_force = group_in_force(*g);
         }
@@ -261,6 +268,7 @@ int engine_hold(Engine *e, const char *name, uint64_t for_usec, uint64_t now_use
         return -ENOENT;
 
     holds_start(e, named, for_usec);
+    dormancy_end(e);
     VECTOR_FOREACH(g, e->present)
         if (holds_cover(e, *g)) {
             announce_release(e, *g, STATE_HELD, "'huddlectl release' told Huddle to leave it unconfined");

@@ -57,7 +57,8 @@ Group *group_table_ensure(Engine *e, const char *name) {
     i = position_of(e, name);
     VECTOR_PUSH(e->groups, NULL);
     memmove(e->groups.items + i + 1, e->groups.items + i, (e->groups.n - 1 - i) * sizeof(Group *));
-    return e->groups.items[i] = group_new(name);
+    e->groups.items[i] = group_new(name);
+    return *VECTOR_PUSH(e->away, e->groups.items[i]);
 }
 
 /* Only the first `n_sorted` placements are searched. */
@@ -138,7 +139,8 @@ static void refresh_group(Engine *e, Group *g, size_t n_sorted) {
         if (!streq_ptr(g->unit, first->target.unit))
             string_replace(&g->unit, xstrdup(first->target.unit));
         VECTOR_PUSH(e->present, g);
-    }
+    } else
+        VECTOR_PUSH(e->away, g);
 }
 
 static void update_members(Engine *e) {
@@ -158,7 +160,7 @@ static void update_members(Engine *e) {
         VECTOR_PUSH(g->members, m);
     }
 
-    e->present.n = 0;
+    e->present.n = e->away.n = 0;
     VECTOR_FOREACH(g, e->groups)
         refresh_group(e, *g, n_sorted);
     if (e->placements.n > n_sorted)
@@ -171,6 +173,7 @@ static void update_members(Engine *e) {
             group_table_activate(e, *p);
         }
     holds_follow_members(e);
+    dormancy_end(e);
 }
 
 static void update_topology(Engine *e) {
@@ -202,6 +205,7 @@ void group_table_update(Engine *e) {
     if (e->topology_known ? host->topology_revision != e->topology_revision : host->topology != NULL) {
         e->topology_revision = host->topology_revision;
         update_topology(e);
+        dormancy_end(e);
     }
 }
 
@@ -240,26 +244,27 @@ static void prune_placements(Engine *e) {
     e->placements.n = kept;
 }
 
+static void drop_group(Engine *e, size_t away_index) {
+    Group *g = e->away.items[away_index];
+    size_t i = position_of(e, g->name);
+
+    VECTOR_REMOVE(e->groups, i);
+    VECTOR_REMOVE(e->away, away_index);
+    group_free(g);
+}
+
 void group_table_prune(Engine *e) {
-    size_t kept = 0, oldest = SIZE_MAX;
+    size_t oldest = SIZE_MAX;
 
     prune_placements(e);
-    VECTOR_FOREACH(p, e->groups) {
-        Group *g = *p;
-        bool in_use = g->members.n > 0 || g->task.kind != TASK_NONE;
+    for (size_t i = e->away.n; i-- > 0;)
+        if (e->away.items[i]->task.kind == TASK_NONE && !is_worth_keeping(e, e->away.items[i]))
+            drop_group(e, i);
 
-        if (!in_use && !is_worth_keeping(e, g)) {
-            group_free(g);
-            continue;
-        }
-        if (!in_use && (oldest == SIZE_MAX || g->seen_usec < e->groups.items[oldest]->seen_usec))
-            oldest = kept;
-        e->groups.items[kept++] = g;
-    }
-    e->groups.n = kept;
-
-    if (e->groups.n > e->present.n + MOST_AWAY && oldest != SIZE_MAX) {
-        group_free(e->groups.items[oldest]);
-        VECTOR_REMOVE(e->groups, oldest);
-    }
+    for (size_t i = 0; e->away.n > MOST_AWAY && i < e->away.n; i++)
+        if (e->away.items[i]->task.kind == TASK_NONE &&
+            (oldest == SIZE_MAX || e->away.items[i]->seen_usec < e->away.items[oldest]->seen_usec))
+            oldest = i;
+    if (oldest != SIZE_MAX)
+        drop_group(e, oldest);
 }

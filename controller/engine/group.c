@@ -151,8 +151,9 @@ hwloc_const_bitmap_t group_spill_cpus(const Group *g) {
 }
 
 void group_count_spilling(Group *g, uint64_t now_usec) {
-    hwloc_const_bitmap_t cpus = group_spill_cpus(g);
+    hwloc_const_bitmap_t cpus = g->spill.level > 0 || g->was_spilling ? group_spill_cpus(g) : NULL;
 
+    g->was_spilling = cpus;
     if (cpus) {
         g->spilled_usec += now_usec - g->spill_counted_usec;
         g->interval.spill_cpus =

@@ -72,6 +72,7 @@ typedef struct Group {
     uint64_t spills;             /* how often it has left its home */
     uint64_t spilled_usec;       /* for how long in all */
     uint64_t spill_counted_usec; /* up to when that has been counted */
+    bool was_spilling;           /* at that time */
     struct {
         uint64_t at_usec, spilled_usec; /* the time and the total at its start */
         unsigned spill_cpus;            /* as in Observation */

@@ -50,7 +50,7 @@ bool guard_take_reports(Engine *e) {
         return false;
 
     any = false;
-    VECTOR_FOREACH(g, e->present)
+    VECTOR_FOREACH(g, e->awake)
         VECTOR_FOREACH(p, (*g)->placements) {
             _cleanup_free_ char *reason = TAKE_PTR((*p)->unbind_reason);
 

@@ -72,6 +72,10 @@ typedef struct HostCalls {
     /* What a member did since the last call for it. Called once an interval for each that has no problem. */
     Sample (*sample)(Host *host, Member *member, SampleRequest request, uint64_t now_usec);
 
+    /* Optional: for how many intervals, starting with this one, sample() would only repeat itself unless it is asked
+     * for more than `counted`. The engine may leave those calls out. */
+    unsigned (*dormant_intervals)(Host *host, Member *member);
+
     /* Between steps, while a group is confined. read_idle() ends a span and starts the next. idle_cpus() says how many
      * of some CPUs were idle in that span, or NaN. */
     void (*read_idle)(Host *host, uint64_t now_usec);

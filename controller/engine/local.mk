@@ -2,6 +2,7 @@ libhuddle_a_SOURCES += controller/engine/anchors.c
 libhuddle_a_SOURCES += controller/engine/announce.c
 libhuddle_a_SOURCES += controller/engine/cause.c controller/engine/cause.h
 libhuddle_a_SOURCES += controller/engine/document.c controller/engine/document.h
+libhuddle_a_SOURCES += controller/engine/dormancy.c
 libhuddle_a_SOURCES += controller/engine/engine.c controller/engine/engine.h
 libhuddle_a_SOURCES += controller/engine/group.c controller/engine/group.h
 libhuddle_a_SOURCES += controller/engine/group-table.c

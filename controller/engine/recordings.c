@@ -30,9 +30,9 @@ void recordings_begin_frame(Engine *e) {
     if (e->writers.n == 0)
         return;
 
-    origins = xcalloc(e->present.n, sizeof(*origins));
-    for (size_t i = 0; i < e->present.n; i++)
-        origins[i] = origin_of(e->present.items[i]);
+    origins = xcalloc(e->awake.n, sizeof(*origins));
+    for (size_t i = 0; i < e->awake.n; i++)
+        origins[i] = origin_of(e->awake.items[i]);
 
     VECTOR_FOREACH(r, e->writers) {
         if (!r->known)
@@ -67,23 +67,32 @@ static json_t *describe_host(void *userdata) {
     return json;
 }
 
+static void add_to_history(Engine *e, Group *g) {
+    GroupOrigin origin = origin_of(g);
+
+    history_writer_add(e->history, &g->track, &g->seen, &g->history, &origin, g->saving);
+}
+
 void recordings_add_to_history(Engine *e) {
-    HistoryHost host = { e->host->epoch_usec - e->epoch_usec, e->fingerprint, e->members_revision, describe_host,
-                         e->host };
+    HistoryHost host = {
+        .epoch_usec = e->host->epoch_usec - e->epoch_usec,
+        .fingerprint = e->fingerprint,
+        .members_revision = e->members_revision,
+        .vacant = e->present.n == 0,
+        .describe = describe_host,
+        .userdata = e->host,
+    };
 
     if (!e->history || !history_writer_begin(e->history, &e->snapshot, &host))
         return;
 
-    VECTOR_FOREACH(item, e->groups) {
-        Group *g = *item;
-        GroupOrigin origin;
-
-        if (g->members.n == 0) {
-            history_writer_add_absent(e->history, &g->track);
-            continue;
-        }
-        origin = origin_of(g);
-        history_writer_add(e->history, &g->track, &g->seen, &g->history, &origin, g->saving);
-    }
+    if (history_writer_needs_all(e->history))
+        VECTOR_FOREACH(g, e->present)
+            add_to_history(e, *g);
+    else
+        VECTOR_FOREACH(g, e->awake)
+            add_to_history(e, *g);
+    VECTOR_FOREACH(g, e->away)
+        history_writer_add_absent(e->history, &(*g)->track);
     history_writer_end(e->history);
 }

@@ -12,10 +12,9 @@
 
 /* Many groups have the same levels, so each domain's idle time is added up once in a look. */
 static double idle_cpus(Engine *e, const SpillLevel *l) {
-    const Topology *t = e->host->topology;
-    size_t slot = l->domain < 0 ? t->domains.n : (size_t) l->domain;
+    size_t slot = l->domain < 0 ? e->host->topology->domains.n : (size_t) l->domain;
 
-    if (!bitmap_equal(l->cpus, l->domain < 0 ? t->cpus : t->domains.items[slot].cpus))
+    if (!l->whole)
         return e->host->calls->idle_cpus(e->host, l->cpus);
     if (e->idle.items[slot] < 0)
         e->idle.items[slot] = e->host->calls->idle_cpus(e->host, l->cpus);
@@ -26,7 +25,7 @@ static double idle_cpus(Engine *e, const SpillLevel *l) {
 static double taken_cpus(const Engine *e, const Group *g, int domain) {
     double load = e->host->pinned_load ? e->host->pinned_load[domain] : 0;
 
-    VECTOR_FOREACH(item, e->present) {
+    VECTOR_FOREACH(item, e->awake) {
         const Group *other = *item;
 
         if (other != g && other->cpus && other->spill.level == 0 &&
@@ -87,7 +86,7 @@ bool spilling_look(Engine *e) {
     for (size_t i = 0; i < n_slots; i++)
         e->idle.items[i] = -1;
 
-    VECTOR_FOREACH(item, e->present) {
+    VECTOR_FOREACH(item, e->awake) {
         Group *g = *item;
 
         if (!g->cpus || g->spill.n_levels == 0)

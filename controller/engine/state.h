@@ -35,6 +35,9 @@ struct Engine {
     VECTOR(Placement *) active;     /* those of them that have anything to do, which are usually few */
     VECTOR(Group *) groups;         /* ordered by name, present or not */
     VECTOR(Group *) present;        /* those of them that have members */
+    VECTOR(Group *) away;           /* the others */
+    VECTOR(Group *) awake;          /* those present that are not dormant, or that had their turn in the latest step */
+    VECTOR(uint64_t) due_steps;     /* for each that is present: the next step in which it takes part, or the latest */
     bool table_known;               /* the lists above have been made from the host's members */
     uint64_t members_revision;      /* the host's, at that time */
     Pruning pruning;
@@ -43,7 +46,7 @@ struct Engine {
     uint64_t topology_revision; /* the host's, when the engine last read the topology */
     uint64_t fingerprint;       /* of that topology; verdicts lapse when it changes */
 
-    Snapshot snapshot;           /* the latest; its groups match `present` only during a step */
+    Snapshot snapshot;           /* the latest; its groups match `awake` only during a step */
     VECTOR(History *) histories; /* one for each group of the snapshot */
     Workspace workspace;
     HostMemory memory;     /* the latest reading; empty if that failed or was not needed */
@@ -72,6 +75,10 @@ Group *group_table_ensure(Engine *e, const char *name);    /* made if need be */
 Group *group_table_get(const Engine *e, const char *name); /* present or not; NULL if there is none */
 void group_table_add_placement(Engine *e, Placement *p);
 void group_table_activate(Engine *e, Placement *p); /* puts it on e->active, if it is not there yet */
+
+/* dormancy.c: keeps e->awake. A group that is not on that list is idle and free, and has no verdict and no task. */
+void dormancy_choose_awake(Engine *e); /* for the step that has begun */
+void dormancy_end(Engine *e);          /* all take part in the next step, since something has changed for them */
 
 /* names.c: a present group, by any name of its own or of a member. NULL if there is none, or if that is ambiguous. */
 Group *group_table_find(const Engine *e, const char *name);

@@ -6,12 +6,19 @@
 
 #define VERDICTS_VERSION 1
 
+static uint64_t digest_of(const Group *g) {
+    const History *h = &g->history;
+
+    return history_has_verdict(h) ? hash_text(h->verdict.until_usec + 3 * h->other.until_usec, g->name) : 0;
+}
+
 static uint64_t digest(const Engine *e) {
     uint64_t sum = 0;
 
-    VECTOR_FOREACH(g, e->groups)
-        if (history_has_verdict(&(*g)->history))
-            sum += hash_text((*g)->history.verdict.until_usec + 3 * (*g)->history.other.until_usec, (*g)->name);
+    VECTOR_FOREACH(g, e->awake)
+        sum += digest_of(*g);
+    VECTOR_FOREACH(g, e->away)
+        sum += digest_of(*g);
     return sum;
 }
 
@@ -87,7 +94,7 @@ static void inherit(Engine *e, Group *g) {
 }
 
 void verdicts_inherit(Engine *e) {
-    VECTOR_FOREACH(g, e->present) {
+    VECTOR_FOREACH(g, e->awake) {
         if ((*g)->may_inherit && !(*g)->joined && !history_has_verdict(&(*g)->history))
             inherit(e, *g);
         (*g)->may_inherit = false;
@@ -108,7 +115,7 @@ static void bequeath(Engine *e, const Group *g) {
 void verdicts_save(Engine *e) {
     json_t *list;
 
-    VECTOR_FOREACH(g, e->present)
+    VECTOR_FOREACH(g, e->awake)
         if ((*g)->lasting && history_has_verdict(&(*g)->history))
             bequeath(e, *g);
     if (!e->in_charge || digest(e) == e->verdicts_digest)

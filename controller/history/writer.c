@@ -40,7 +40,7 @@ struct HistoryWriter {
 
     const Snapshot *snapshot;
     uint64_t now_usec, members_revision;
-    bool members_changed;
+    bool members_changed, vacant;
     bool urgent; /* the interval holds something that should not wait for the next sample */
     Bytes body;  /* of the record being built */
 };
@@ -181,13 +181,14 @@ bool history_writer_begin(HistoryWriter *w, const Snapshot *s, const HistoryHost
     w->now_usec = s->now_usec;
     w->members_changed = host->members_revision != w->members_revision;
     w->members_revision = host->members_revision;
+    w->vacant = host->vacant;
     ARRAY_FOREACH(t, w->tiers)
         t->timed = false;
 
     if (continues && segment_is_over(w, host, host_hash))
         end_segment(w, RECORD_END);
     if (w->segment_usec == 0) {
-        if (s->groups.n == 0 || w->max_bytes == 0 || w->now_usec < w->retry_usec)
+        if (w->vacant || w->max_bytes == 0 || w->now_usec < w->retry_usec)
             return false;
         w->host_hash = host_hash;
         begin_segment(w, s, host);
@@ -204,6 +205,10 @@ bool history_writer_begin(HistoryWriter *w, const Snapshot *s, const HistoryHost
             span_usec > 0 && span_usec + s->limits.interval_usec / 2 >= tier_traits[i].sample_usec ? span_usec : 0;
     }
     return true;
+}
+
+bool history_writer_needs_all(const HistoryWriter *w) {
+    return w->n_groups == 0 || w->tiers[TIER_FINE].span_usec > 0 || w->tiers[TIER_COARSE].span_usec > 0;
 }
 
 /* The number of the text whose value has this hash. If there is none, returns false, and add_text() must follow. */
@@ -379,7 +384,7 @@ void history_writer_end(HistoryWriter *w) {
     w->urgent = false;
 
     /* With nothing opted in, the daemon sleeps and writes nothing. */
-    if (w->snapshot->groups.n == 0)
+    if (w->vacant)
         end_segment(w, RECORD_END);
 }
 

@@ -31,6 +31,7 @@ typedef struct HistoryHost {
     uint64_t epoch_usec;                 /* the wall clock less the snapshot's; may wrap around */
     uint64_t fingerprint;                /* of the topology */
     uint64_t members_revision;           /* changes when any group's settings or cgroup may have */
+    bool vacant;                         /* it has no group at all; the snapshot may lack the dormant ones */
     json_t *(*describe)(void *userdata); /* an object of further keys for the header */
     void *userdata;
 } HistoryHost;
@@ -44,9 +45,10 @@ DEFINE_CLEANUP(HistoryWriter *, history_writer_free)
 /* HistoryMax=. Segments are kept small enough for several to fit. With 0, nothing is written. */
 void history_writer_set_limit(HistoryWriter *w, uint64_t max_bytes);
 
-/* Starts an interval, after the policies have decided. If it returns true, pass every group to one of the next two
- * functions, and then end the interval. */
+/* Starts an interval, after the policies have decided. If it returns true, pass the groups to the two functions that
+ * add one, and then end the interval. Unless it needs all, those that have not changed may be left out. */
 bool history_writer_begin(HistoryWriter *w, const Snapshot *s, const HistoryHost *host);
+bool history_writer_needs_all(const HistoryWriter *w);
 void history_writer_add(HistoryWriter *w, HistoryTrack *track, const Observation *seen, History *history,
                         const GroupOrigin *origin, Saving saving);
 void history_writer_add_absent(HistoryWriter *w, HistoryTrack *track);

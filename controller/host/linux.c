@@ -263,6 +263,12 @@ static Sample sample(Host *host, Member *member, SampleRequest request, uint64_t
     return sampler_read(m->sampler, &member->settings, request, now_usec);
 }
 
+static unsigned dormant_intervals(_unused_ Host *host, Member *member) {
+    const LinuxMember *m = linux_member(member);
+
+    return m->sampler && !m->confined ? sampler_dormant_rounds(m->sampler) : 0;
+}
+
 static void read_idle(Host *host, uint64_t now_usec) {
     LinuxHost *h = linux_host(host);
 
@@ -320,6 +326,7 @@ static json_t *describe(Host *host, const Member *member, bool detailed) {
 static const HostCalls calls = {
     .refresh = refresh,
     .sample = sample,
+    .dormant_intervals = dormant_intervals,
     .read_idle = read_idle,
     .idle_cpus = idle_cpus,
     .sample_briefly = sample_briefly,

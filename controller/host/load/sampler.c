@@ -77,6 +77,7 @@ struct Sampler {
 };
 
 void sampling_next_round(Sampling *all, uint64_t now_usec) {
+    all->last_round_usec = all->metering.now_usec;
     metering_next_round(&all->metering, now_usec);
 }
 
@@ -398,20 +399,26 @@ static Sample read_sample(Sampler *s, const Settings *settings, SampleRequest re
     return sample;
 }
 
-static bool can_wait(const Sampler *s, SampleRequest request, uint64_t now_usec) {
-    return !request.close && !request.confined && now_usec >= s->active_until_usec && s->sample.span_usec > 0 &&
-           !meter_is_open(&s->meter) && !has_turn(s, rounds_per_dormant_read(s->all));
+static bool is_dormant(const Sampler *s) {
+    return s->asked_usec >= s->active_until_usec && s->sample.span_usec > 0 && !meter_is_open(&s->meter);
+}
+
+unsigned sampler_dormant_rounds(const Sampler *s) {
+    size_t rounds = rounds_per_dormant_read(s->all);
+
+    return is_dormant(s) ? (unsigned) ((rounds - (s->all->metering.round + s->serial) % rounds) % rounds) : 0;
 }
 
 Sample sampler_read(Sampler *s, const Settings *settings, SampleRequest request, uint64_t now_usec) {
-    uint64_t span_usec = now_usec - s->asked_usec;
+    uint64_t since_usec = is_dormant(s) ? MAX(s->asked_usec, s->all->last_round_usec) : s->asked_usec;
+    uint64_t span_usec = now_usec - since_usec;
 
-    if (s->last.n_suspends != s->all->n_suspends || now_usec < s->asked_usec ||
+    if (s->last.n_suspends != s->all->n_suspends || now_usec < since_usec ||
         span_usec > 2 * s->all->interval_usec + STALL_USEC)
         span_usec = 0;
     s->asked_usec = now_usec;
 
-    if (span_usec > 0 && can_wait(s, request, now_usec))
+    if (span_usec > 0 && !request.close && !request.confined && sampler_dormant_rounds(s) > 0)
         s->sample.span_usec = span_usec;
     else
         s->sample = read_sample(s, settings, request, span_usec, now_usec);

@@ -17,6 +17,7 @@ typedef struct Sampling {
 
     /* Only the samplers use these. */
     size_t n_samplers, n_made, n_files; /* samplers at present; samplers ever made; open files */
+    uint64_t last_round_usec;           /* when the round before this one began */
     QuotaCache quota_cache;
 } Sampling;
 
@@ -33,6 +34,10 @@ DEFINE_CLEANUP(Sampler *, sampler_free)
 /* Every figure is unknown if the cgroup is gone or has another id. A ProgressFile= is read in the background, shortly
  * before the next round is due. */
 Sample sampler_read(Sampler *s, const Settings *settings, SampleRequest request, uint64_t now_usec);
+
+/* For how many rounds, starting with this one, sampler_read() would only repeat its last sample, unless the request is
+ * `close` or `confined`. It need not be called in those. */
+unsigned sampler_dormant_rounds(const Sampler *s);
 
 /* CPU use and throttling since the last call, if that had the `look` before this one. With `waiting` in both calls, the
  * pressure too. */
