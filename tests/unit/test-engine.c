@@ -1,4 +1,4 @@
-/* What the engine asks of its host while a unit is placed. The host is the simulator's, with two calls intercepted. */
+/* What the engine asks of its host while a unit is placed. The host is the simulator's, with some calls intercepted. */
 #include "base/log.h"
 #include "sim/simulation.h"
 #include "test.h"
@@ -11,7 +11,14 @@ static const char scenario_text[] = "[Host]\n"
                                     "Policy=always\n"
                                     "Threads=2\n"
                                     "Memory=64M\n"
-                                    "StartingNodes=0\n";
+                                    "StartingNodes=0\n"
+                                    "[Workload idle.service]\n"
+                                    "Kind=fixed-rate\n"
+                                    "Load=0.001\n"
+                                    "Memory=1M\n"
+                                    "[Phase idle.service]\n"
+                                    "AtSec=50min\n"
+                                    "Load=2\n";
 
 static struct {
     Scenario *scenario;
@@ -19,6 +26,7 @@ static struct {
     const HostCalls *real;
     HostCalls calls;
     unsigned submitted[N_OPERATION_KINDS];
+    unsigned samples[2];         /* of each workload */
     hwloc_bitmap_t cleaned_cpus; /* the value of the latest OPERATION_CLEAN_UP for CPUs */
     double free_share;           /* of node 0; negative if the nodes cannot be read */
 } f;
@@ -36,6 +44,15 @@ static int spy_read_memory(Host *host, HostMemory *memory) {
     if (r >= 0)
         memory->items[0].free_bytes = (uint64_t) (f.free_share * (double) memory->items[0].total_bytes);
     return r;
+}
+
+static Sample spy_sample(Host *host, Member *member, SampleRequest request, uint64_t now_usec) {
+    f.samples[(Probe *) member - f.sim->host->probes]++;
+    return f.real->sample(host, member, request, now_usec);
+}
+
+static unsigned nine_dormant_intervals(_unused_ Host *host, _unused_ Member *member) {
+    return 9;
 }
 
 static SimUnit *unit(void) {
@@ -62,6 +79,7 @@ static int set_up(_unused_ void **state) {
     f.real = f.sim->host->host.calls;
     f.calls = *f.real;
     f.calls.submit = spy_submit;
+    f.calls.sample = spy_sample;
     f.calls.read_memory = spy_read_memory;
     f.sim->host->host.calls = &f.calls;
 
@@ -171,6 +189,31 @@ static void test_unbinding_lasts_ten_minutes(_unused_ void **state) {
     assert_true(is_confined(RESOURCE_MEMS));
 }
 
+static void assert_samples_in_a_minute(unsigned of_placed, unsigned of_other) {
+    f.samples[0] = f.samples[1] = 0;
+    run_for(USEC_PER_MINUTE);
+    assert_int_equal(f.samples[0], of_placed);
+    assert_int_equal(f.samples[1], of_other);
+}
+
+static void test_only_idle_groups_wait_for_their_turn(_unused_ void **state) {
+    f.calls.dormant_intervals = nine_dormant_intervals;
+    run_for(USEC_PER_MINUTE);
+    assert_samples_in_a_minute(60, 6);
+
+    simulation_run(f.sim, 50 * USEC_PER_MINUTE + 21500 * USEC_PER_MSEC);
+    assert_samples_in_a_minute(60, 60);
+}
+
+static void test_a_hold_ends_dormancy(_unused_ void **state) {
+    f.calls.dormant_intervals = nine_dormant_intervals;
+    for (unsigned samples = f.samples[1]; f.samples[1] == samples;)
+        run_for(USEC_PER_SEC);
+
+    assert_true(engine_hold(f.sim->engine, "idle.service", USEC_PER_HOUR, SIM_BOOT_USEC + f.sim->now_usec) >= 0);
+    assert_samples_in_a_minute(60, 60);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(test_release_frees_threads_that_copied_their_mask, set_up, tear_down),
@@ -181,6 +224,8 @@ int main(void) {
         cmocka_unit_test_setup_teardown(test_guard_unbinds_ahead_of_growth, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_guard_unbinds_when_it_cannot_read, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_unbinding_lasts_ten_minutes, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(test_only_idle_groups_wait_for_their_turn, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(test_a_hold_ends_dormancy, set_up, tear_down),
     };
 
     log_set_level(LOG_WARNING);

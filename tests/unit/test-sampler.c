@@ -367,6 +367,25 @@ static void test_dormant_cgroups_take_turns(void **state) {
     assert_int_equal(intervals_to_notice(r, &seconds, (SampleRequest){ .confined = true }), 1);
 }
 
+static void test_rounds_between_turns_need_no_call(void **state) {
+    Rig *r = *state;
+    uint64_t seconds = 0;
+    Sample s;
+
+    r->all.n_samplers += 100000;
+    while (seconds < 100 || sampler_dormant_rounds(r->samplers[0]) > 0)
+        (void) sample_at(r, 0, ++seconds);
+
+    for (unsigned left = 19; left > 0; left--) {
+        sampling_next_round(&r->all, ++seconds * SEC);
+        assert_int_equal(sampler_dormant_rounds(r->samplers[0]), left);
+    }
+    fixture_cgroup(r->root, r->targets[0].cgroup, 40 * SEC);
+    s = sample_at(r, 0, ++seconds);
+    assert_int_equal(s.span_usec, SEC);
+    assert_near(s.cpus, 2, 1e-9);
+}
+
 static void test_new_limit_is_noticed(void **state) {
     Rig *r = *state;
     Sample s;
@@ -628,6 +647,7 @@ int main(void) {
         RIGGED(test_counters_only_where_they_count),
         RIGGED(test_without_files_to_spare),
         RIGGED(test_dormant_cgroups_take_turns),
+        RIGGED(test_rounds_between_turns_need_no_call),
         RIGGED(test_new_limit_is_noticed),
         RIGGED(test_refused_counters_are_tried_again),
         RIGGED(test_progress_rate),
