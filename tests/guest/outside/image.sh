@@ -11,7 +11,7 @@ guest_packages=(
     linux-perf numactl numad hwloc-nox sysbench jq strace
     libhwloc15 libpfm4 libinih1 libjansson4 libbpf1 libcurl4 libprotobuf-c1
 )
-race_packages=(memcached libmemcached-tools)
+race_packages=(memcached libmemcached-tools postgresql)
 application_packages=(
     docker.io docker-compose apparmor podman crun containernetworking-plugins containerd iproute2 busybox-static
     libvirt-daemon-system libvirt-clients qemu-system-x86 systemd-container
