@@ -180,9 +180,24 @@ static bool must_queue(const GroupContext *g, bool needs_trial, uint64_t trials,
     return !context_only_advised(g) && (moves == 0 || (needs_trial && trials == 0));
 }
 
+/* A domain that spans several L3 caches gains far less than one of them. So a first trial goes to a single one if the
+ * group would fit it with what the move may save. */
+static int choose_smallest(const Room *room, const GroupContext *g) {
+    const Topology *t = g->snapshot->topology;
+    const History *h = g->history;
+    int domain = room_choose(room, g, 0), hoped_for;
+
+    if (domain == NO_DOMAIN || topology_within(t, &t->domains.items[domain], g->snapshot->signal.boundary) ||
+        !assignment_needs_trial(g, domain) || context_only_advised(g) || !h->recent.may_spill ||
+        history_has_verdict(h) || h->has_outgrown || h->hopes_to_save)
+        return domain;
+    hoped_for = room_choose_within_boundary(room, g, h->recent.usual);
+    return hoped_for == NO_DOMAIN ? domain : hoped_for;
+}
+
 /* Outside TrialWindow=, a larger domain with a proven gain is better than waiting to try the smallest. */
 static int choose_domain(const Room *room, const GroupContext *g) {
-    int smallest = room_choose(room, g, 0), domain = smallest;
+    int smallest = choose_smallest(room, g), domain = smallest;
 
     while (domain != NO_DOMAIN && !context_only_advised(g) && assignment_awaits_window(g, domain))
         domain = room_choose(room, g, g->snapshot->topology->domains.items[domain].capacity);

@@ -17,9 +17,6 @@
 /* Choosing a domain is expensive, so a placed group looks for a smaller one only in one pass of this many. */
 #define SHRINK_PASSES 16U
 
-/* A cache line transfer within an L3 cache costs about a fifth of one between two, so a move there saves the rest. */
-#define L3_SAVED_SHARE 0.8
-
 /* A group is starved once its share of time spent waiting for CPUs has been this much higher than before the move, for
  * this long. */
 #define STARVED_WAITING 0.15
@@ -50,7 +47,7 @@ bool assignment_needs_trial_anywhere(const GroupContext *g) {
 void assignment_begin(Room *room, GroupContext *g, int domain) {
     History *h = g->history;
 
-    h->assignment = (Assignment){ g->snapshot->now_usec, room_capacity(g, domain), .free_waiting = h->recent.waiting };
+    h->assignment = (Assignment){ g->snapshot->now_usec, .free_waiting = h->recent.waiting };
     h->decision = (Decision){ STATE_PLACED, is_always(g) ? RULE_ALWAYS : RULE_PROVEN, domain, .confine = true };
     room_book(room, domain, load_history_demand(&h->recent));
 
@@ -60,10 +57,14 @@ void assignment_begin(Room *room, GroupContext *g, int domain) {
         h->verdict = h->other;
         h->other = latest;
     }
-    if (assignment_needs_trial(g, domain))
+    if (assignment_needs_trial(g, domain)) {
         trial_runner_begin(g, RULE_TRIAL, h->recent.remote_pki);
-    else
+        h->assignment.capacity = room_worthwhile_load(g, h->trial.promise, 0);
+    } else {
         h->trial = (Trial){ 0 };
+        h->assignment.capacity =
+            is_always(g) ? room_capacity(g, domain) : room_worthwhile_load(g, h->verdict.gain, h->verdict.home_cpus);
+    }
     load_history_restart_streaks(&h->recent);
 }
 
@@ -135,16 +136,19 @@ static void grow(Room *room, GroupContext *g) {
         move_to(room, g, larger, RULE_GROWN);
 }
 
-/* Moves a group to a smaller domain if one now fits. Returns whether the group moved. */
-static bool shrink(Room *room, GroupContext *g) {
-    int domain = choose_anew(room, g, 0);
-
-    if (domain == NO_DOMAIN || !domain_is_smaller(&g->snapshot->topology->domains.items[domain], context_domain(g)))
+/* Moves a group to a domain, if that is smaller than its own. Returns whether the group moved. */
+static bool shrink_to(Room *room, GroupContext *g, int domain) {
+    if (domain == NO_DOMAIN || assignment_awaits_window(g, domain) ||
+        !domain_is_smaller(&g->snapshot->topology->domains.items[domain], context_domain(g)))
         return false;
     if (assignment_needs_trial(g, domain) && trial_runner_must_wait(room, g, domain))
         return false;
     move_to(room, g, domain, RULE_SHRUNK);
     return true;
+}
+
+static bool shrink(Room *room, GroupContext *g) {
+    return shrink_to(room, g, choose_anew(room, g, 0));
 }
 
 static uint64_t most_spilled_usec(const History *h) {
@@ -287,24 +291,19 @@ static bool may_hope_to_save(const GroupContext *g) {
     return !is_always(g) && (!h->has_outgrown || h->verdict.of_cpu_time) && !trial_runner_spread_shows(g);
 }
 
-/* Tries the move as if the group's demand were another. With `within_boundary`, only a domain that lies within the
- * counters' boundary will do. */
-static bool shrink_assuming(Room *room, GroupContext *g, double demand, bool within_boundary) {
-    const Topology *t = g->snapshot->topology;
+/* Moves the group to a smaller domain that would hold `demand`, or `hoped_demand` less what the move may save. */
+static bool shrink_assuming(Room *room, GroupContext *g, double demand, double hoped_demand) {
     History *h = g->history;
     double usual = h->recent.usual;
-    bool moved;
-    int domain;
+    int domain = NO_DOMAIN;
 
-    room_book(room, h->decision.domain, demand - usual);
-    h->recent.usual = demand;
-    domain = within_boundary ? choose_anew(room, g, 0) : NO_DOMAIN;
-    moved = (!within_boundary ||
-             (domain != NO_DOMAIN && topology_within(t, &t->domains.items[domain], g->snapshot->signal.boundary))) &&
-            shrink(room, g);
-    h->recent.usual = usual;
-    room_book(room, h->decision.domain, usual - demand);
-    return moved;
+    room_book(room, h->decision.domain, -usual);
+    if (may_hope_to_save(g))
+        domain = room_choose_within_boundary(room, g, hoped_demand);
+    if (domain == NO_DOMAIN)
+        domain = room_choose_for(room, g, demand);
+    room_book(room, h->decision.domain, usual);
+    return shrink_to(room, g, domain);
 }
 
 /* The smaller domain has to hold the recent peak too, or a load near its size would move to and fro. */
@@ -318,10 +317,7 @@ bool assignment_shrink(Room *room, GroupContext *g) {
         now_usec < h->cool_until_usec || now_usec - h->assignment.since_usec < g->seen->settings->dwell_usec)
         return false;
 
-    if (may_hope_to_save(g) &&
-        shrink_assuming(room, g, (usual + extra / 2) * (1 - L3_SAVED_SHARE * h->recent.cycles_lost), true))
-        return true;
-    return shrink_assuming(room, g, usual + extra, false);
+    return shrink_assuming(room, g, usual + extra, usual + extra / 2);
 }
 
 void assignment_review(Room *room, GroupContext *g) {

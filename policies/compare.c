@@ -95,6 +95,13 @@ double series_surprise(const Series *earlier, const Series *recent) {
            (MAX(scatter, NOISE_FLOOR) * sqrt(1 / earlier->n + 1 / recent->n));
 }
 
+double series_effect_size(const Series *low, const Series *high) {
+    if (low->n < 2 || high->n < 2)
+        return 0;
+    return (high->sum / high->n - low->sum / low->n) /
+           MAX(sqrt((squared_deviations(low) + squared_deviations(high)) / (low->n + high->n - 2)), NOISE_FLOOR);
+}
+
 void evidence_add_pair(Evidence *e, const Tally *unplaced, const Tally *placed) {
     series_add(&e->throughput, log(mean_work(placed) / mean_work(unplaced)),
                throughput_variance(placed) + throughput_variance(unplaced));

@@ -54,6 +54,10 @@ double estimate_uncertainty(Estimate e);
  * scattered. 0 if either is empty. */
 double series_surprise(const Series *earlier, const Series *recent);
 
+/* Cohen's d: by how many standard deviations of one value the mean of `high` lies above that of `low`. 0 unless each
+ * has two values. */
+double series_effect_size(const Series *low, const Series *high);
+
 /* Each period must have at least two samples. */
 void evidence_add_pair(Evidence *e, const Tally *unplaced, const Tally *placed);
 

@@ -9,7 +9,7 @@
 /* A group's use of one domain, from the first move there until the group is freed or moved on. */
 typedef struct Assignment {
     uint64_t since_usec;                  /* when the assignment began */
-    double capacity;                      /* room_capacity() at that time, in CPUs */
+    double capacity;                      /* the load above which it spills, or has outgrown the domain */
     double free_waiting;                  /* sample_waiting() while unconfined */
     uint64_t outgrown_usec, starved_usec; /* for how long load or waiting has been too high */
     uint64_t spilled_usec;                /* by how much the recent time spent spilling exceeds that at home */

@@ -4,15 +4,32 @@
 
 /* Margins in standard errors. The test is repeated after every pair, and so needs a stricter margin than a single test.
  * Giving up on a move is cheaper than keeping a bad one, and takes less. */
-#define SURE 2.5
+#define SURE 2.6
 #define LIKELY 1.8
 #define FUTILE 1.5
 
 /* A few pairs may agree by chance. These are added to the margins after two pairs, half of them after three, and so on.
  * The addition for a gain is never more than EARLY_GAIN of log(placed / free), so that a large gain is soon kept. */
-#define EARLY_SURE 6.0
+#define EARLY_SURE 4.0
 #define EARLY_FUTILE 1.0
 #define EARLY_GAIN 0.3
+
+/* Whatever their margin, a few pairs can all fall on the same phases of a cycle in the load. So it takes this many
+ * to keep a gain that the counters cannot account for, to reject a move, and to reject one for a large loss that they
+ * cannot account for. A gross loss is not worth that wait. */
+#define SURPRISING_GAIN_PAIRS 6
+#define REJECTION_PAIRS 4
+#define SURPRISING_LOSS_PAIRS 8
+#define LARGE_LOSS 0.12
+#define GROSS_LOSS 0.4
+
+/* A cycle does not turn within a second of every move. So the counters also account for a change if, sample by sample,
+ * the speed follows the remote rate with this effect size. */
+#define CLEAN_EFFECT_SIZE 3.0
+
+/* A server at a fixed rate that surely needs less CPU time has its throughput tested after every pair until that is
+ * settled too, so a loss there takes a wider margin. */
+#define SURE_DESPITE_SAVING 3.3
 
 /* The most pairs of a first trial, and of one that adds to earlier evidence. */
 #define MOST_PAIRS 40
@@ -37,6 +54,7 @@
 #define NEUTRAL_LOSS 0.06
 #define NEUTRAL_PAIRS 5
 #define NEUTRAL_ERROR 0.04
+#define MOST_NEUTRAL_PAIRS 10
 
 typedef struct Comparison {
     Estimate throughput, efficiency;
@@ -111,7 +129,8 @@ static Outcome judge_work(const Comparison *c, Outcome expected, bool last) {
     if (c->pairs < 2)
         return OUTCOME_NONE;
     /* A drop in load lowers throughput too, so an early loss must also show in the work per CPU second. */
-    if (estimate_high(c->throughput, SURE) < 0 && (c->pairs > 2 || c->efficiency.value < 0))
+    if (estimate_high(c->throughput, gains(c, c->efficiency, SURE) ? SURE_DESPITE_SAVING : SURE) < 0 &&
+        (c->pairs > 2 || c->efficiency.value < 0))
         return OUTCOME_LOSS;
 
     /* A clear outcome takes less evidence to confirm than to reach. */
@@ -129,6 +148,23 @@ static Outcome judge_work(const Comparison *c, Outcome expected, bool last) {
     if (shows_no_gain(c, futile))
         return estimate_high(c->throughput, 2) < 0 ? OUTCOME_LOSS : OUTCOME_NO_GAIN;
     return last ? OUTCOME_INCONCLUSIVE : OUTCOME_NONE;
+}
+
+static bool counters_account_for(const Trial *t, const Comparison *c) {
+    return !t->with_memory && (MAX(c->efficiency.value, c->throughput.value) <= log1p(t->promise) ||
+                               series_effect_size(&t->spread_speed, &t->together_speed) >= CLEAN_EFFECT_SIZE);
+}
+
+static bool is_premature(const Trial *t, const Comparison *c, Outcome outcome) {
+    if (t->expected != OUTCOME_NONE)
+        return false;
+    if (outcome == OUTCOME_GAIN)
+        return c->pairs < SURPRISING_GAIN_PAIRS && !counters_account_for(t, c);
+    if (c->throughput.value <= -GROSS_LOSS ||
+        series_effect_size(&t->together_speed, &t->spread_speed) >= CLEAN_EFFECT_SIZE)
+        return false;
+    return c->pairs <
+           (c->efficiency.value < -LARGE_LOSS && t->together_speed.n > 0 ? SURPRISING_LOSS_PAIRS : REJECTION_PAIRS);
 }
 
 /* Amends the outcome for the group alone by what the whole host gains, in CPUs. */
@@ -172,6 +208,8 @@ Outcome judge_trial(Trial *t, const Settings *settings) {
         return OUTCOME_LATENCY;
 
     outcome = judge_work(&c, t->expected, last);
+    if (is_premature(t, &c, outcome))
+        outcome = OUTCOME_NONE;
     /* A gain is kept only once the latency is likely to be within its limit. */
     if (outcome == OUTCOME_GAIN && all.latency.n > 0 && estimate_high(latency, last ? 0 : 1) > most_latency)
         outcome = last ? OUTCOME_INCONCLUSIVE : OUTCOME_NONE;
@@ -188,6 +226,11 @@ bool judge_cpus_are_neutral(const Trial *t, Outcome outcome) {
         return outcome == OUTCOME_NO_GAIN || outcome == OUTCOME_INCONCLUSIVE;
     return evidence_pairs(&t->evidence) >= NEUTRAL_PAIRS && estimate_low(efficiency, SURE) < 0 &&
            efficiency.error < NEUTRAL_ERROR;
+}
+
+bool judge_cpus_may_be_neutral(const Trial *t, Outcome outcome) {
+    return outcome == OUTCOME_NO_GAIN && evidence_pairs(&t->evidence) < MOST_NEUTRAL_PAIRS &&
+           estimate_high(series_estimate(&t->evidence.efficiency), 0.5) > -NEUTRAL_LOSS;
 }
 
 bool judge_cannot_beat(const Trial *t, double gain) {

@@ -11,6 +11,9 @@ Outcome judge_trial(Trial *t, const Settings *settings);
  * `outcome` is that of judge_trial(). */
 bool judge_cpus_are_neutral(const Trial *t, Outcome outcome);
 
+/* Whether a trial that shows no gain has too few pairs to tell if it shows a cost. */
+bool judge_cpus_may_be_neutral(const Trial *t, Outcome outcome);
+
 /* Whether an unclear trial is unlikely to show more than a gain that the group already has elsewhere. Its free periods
  * forgo that gain, so such a trial is not worth its full length. */
 bool judge_cannot_beat(const Trial *t, double gain);

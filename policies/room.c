@@ -1,7 +1,14 @@
+#include <float.h>
 #include <math.h>
 
 #include "policies/memory.h"
 #include "policies/room.h"
+
+/* A cache line transfer within an L3 cache costs about a fifth of one between two, so a move there saves the rest. */
+#define L3_SAVED_SHARE 0.8
+
+/* How far a group's load may stray above that of its trial. */
+#define TRIED_LOAD_MARGIN 1.25
 
 static const Domain *domain_at(const Snapshot *snapshot, int index) {
     return &snapshot->topology->domains.items[index];
@@ -39,6 +46,18 @@ double room_capacity(const GroupContext *g, int domain) {
         return d->capacity;
     cpus = bitmap_intersection(d->cpus, allowed_cpus(g));
     return topology_capacity(g->snapshot->topology, cpus);
+}
+
+double room_worthwhile_load(const GroupContext *g, double gain, double tried_cpus) {
+    _cleanup_bitmap_ hwloc_bitmap_t set = context_cpus(g);
+    double capacity = room_capacity(g, g->history->decision.domain), cpus = hwloc_bitmap_weight(set);
+    /* A load L does the work of cores + SMT_SIBLING_WORTH * (L - cores) threads that have a core each. This is the L at
+     * which that, times 1 + gain, falls to L. */
+    double break_even = (capacity - SMT_SIBLING_WORTH * cpus) / fmax(1 / (1 + gain) - SMT_SIBLING_WORTH, DBL_MIN);
+
+    if (!g->seen->settings->spill)
+        return capacity;
+    return MAX(capacity, MIN(MAX(break_even, TRIED_LOAD_MARGIN * tried_cpus), ROOM_FULL * cpus));
 }
 
 bool room_suits(const GroupContext *g, int domain) {
@@ -142,6 +161,25 @@ int room_choose(const Room *room, const GroupContext *g, double above) {
         }
     }
     return best;
+}
+
+int room_choose_for(const Room *room, const GroupContext *g, double demand) {
+    LoadHistory *recent = &g->history->recent;
+    double usual = recent->usual;
+    int domain;
+
+    recent->usual = demand;
+    domain = room_choose(room, g, 0);
+    recent->usual = usual;
+    return domain;
+}
+
+int room_choose_within_boundary(const Room *room, const GroupContext *g, double demand) {
+    const Snapshot *s = g->snapshot;
+    int domain = room_choose_for(room, g, demand * (1 - L3_SAVED_SHARE * g->history->recent.cycles_lost));
+
+    return domain != NO_DOMAIN && topology_within(s->topology, domain_at(s, domain), s->signal.boundary) ? domain
+                                                                                                         : NO_DOMAIN;
 }
 
 double room_shortfall(const Room *room, const GroupContext *g) {

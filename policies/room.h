@@ -7,6 +7,10 @@
 /* A placed group or a domain has run out of CPUs once the load exceeds the capacity by this factor. */
 #define ROOM_OVERFLOW 1.05
 
+/* CPUs are full at this share of their number, because threads that wake then seldom find one idle. A program that
+ * sizes itself to its affinity, as Go does, fills them without ever waiting. */
+#define ROOM_FULL 0.9
+
 /* The bookings of one pass. */
 typedef struct Room {
     const Snapshot *snapshot;
@@ -24,6 +28,11 @@ void room_book(Room *room, int domain, double demand);
 /* The capacity of those CPUs of a domain that the group is allowed. */
 double room_capacity(const GroupContext *g, int domain);
 
+/* The load that a group may put on its domain before it is better off outside. With SMT that can exceed the capacity:
+ * threads that share cores are slower, but a large `gain` makes up for it. `tried_cpus` is a load at which a trial has
+ * shown that gain, or 0. */
+double room_worthwhile_load(const GroupContext *g, double gain, double tried_cpus);
+
 /* Whether Domain= and the group's inspection allow the domain, and confining the group there would narrow its CPUs.
  * Load is not considered. */
 bool room_suits(const GroupContext *g, int domain);
@@ -34,6 +43,11 @@ bool room_fits(const Room *room, const GroupContext *g, int domain);
 /* Chooses among the domains that suit and fit the group, have a capacity over `above`, and are not ruled out by a
  * verdict. The smallest kind wins, then the best mix of local memory and low load. NO_DOMAIN if there is none. */
 int room_choose(const Room *room, const GroupContext *g, double above);
+
+/* The same for a group that can spill, as if its demand were another. The second takes only a domain within the
+ * counters' boundary, and leaves out of `demand` the CPU time that goes to transfers across that boundary. */
+int room_choose_for(const Room *room, const GroupContext *g, double demand);
+int room_choose_within_boundary(const Room *room, const GroupContext *g, double demand);
 
 /* Whether room_choose() would find any domain. This is much cheaper than choosing. */
 bool room_exists(const Room *room, const GroupContext *g);

@@ -1,10 +1,7 @@
 #include <math.h>
 
+#include "policies/room.h"
 #include "policies/spill.h"
-
-/* CPUs are full at this share of their number, because threads that wake then seldom find one idle. A program that
- * sizes itself to its affinity, as Go does, fills them without ever waiting. */
-#define FULL_SHARE 0.9
 
 /* These are shares of the load that fills a level. Above the first, a burst would fill the level before a slow look
  * found it. Below the second, a group fits again; the gap keeps a load at the limit from going to and fro. */
@@ -30,6 +27,10 @@
 #define FITTED_USEC USEC_PER_SEC
 #define RELAPSE_USEC (3 * USEC_PER_SEC)
 #define MOST_DOUBLINGS 6U
+
+/* The requests that open a burst wait for the widening, a few tenths of a second. If bursts are less than this far
+ * apart, those are a hundredth of all requests, and set the 99th percentile of latency. */
+#define FREQUENT_BURST_USEC USEC_PER_MINUTE
 
 /* SpillLevel.taken may not show new work for this long. */
 #define UNMEASURED_USEC (12 * USEC_PER_SEC)
@@ -86,7 +87,7 @@ static double busy(const SpillLevel *l) {
 
 /* The load that fills a level. With SMT, threads slow each other down long before they have to wait. */
 static double full_load(const SpillLevel *l) {
-    return MIN(FULL_SHARE * l->n_cpus, l->capacity);
+    return MIN(ROOM_FULL * l->n_cpus, l->capacity);
 }
 
 static bool can_widen(const Spill *s) {
@@ -97,8 +98,13 @@ bool spill_is_full(const Spill *s) {
     return busy(&s->levels[s->level]) >= full_load(&s->levels[s->level]);
 }
 
-bool spill_is_urgent(const Spill *s) {
-    return can_widen(s) && busy(&s->levels[s->level]) >= URGENT_SHARE * full_load(&s->levels[s->level]);
+static bool narrowed_within(const Spill *s, uint64_t span_usec, uint64_t now_usec) {
+    return s->narrowed_usec > 0 && now_usec - s->narrowed_usec < span_usec;
+}
+
+bool spill_is_urgent(const Spill *s, uint64_t now_usec) {
+    return can_widen(s) && (busy(&s->levels[s->level]) >= URGENT_SHARE * full_load(&s->levels[s->level]) ||
+                            narrowed_within(s, FREQUENT_BURST_USEC, now_usec));
 }
 
 bool spill_needs_sample(const Spill *s) {
@@ -109,7 +115,7 @@ bool spill_needs_sample(const Spill *s) {
 bool spill_needs_waiting(const Spill *s) {
     const SpillLevel *l = &s->levels[s->level];
 
-    return busy(l) >= FULL_SHARE * l->n_cpus && s->levels[s->n_levels - 1].idle - l->idle >= SOME_CPUS;
+    return busy(l) >= ROOM_FULL * l->n_cpus && s->levels[s->n_levels - 1].idle - l->idle >= SOME_CPUS;
 }
 
 void spill_rest(Spill *s) {
@@ -117,7 +123,7 @@ void spill_rest(Spill *s) {
 }
 
 static bool is_short_of_cpus(Spill *s, const Sample *sample, double free_waiting) {
-    bool limited = sample->throttled >= THROTTLED_SHARE || sample->cpus >= FULL_SHARE * sample->cpu_limit;
+    bool limited = sample->throttled >= THROTTLED_SHARE || sample->cpus >= ROOM_FULL * sample->cpu_limit;
     bool waits = spill_needs_waiting(s) && sample_waiting(sample) > fmax(free_waiting, 0) + ADDED_WAITING;
 
     if (!can_widen(s) || !spill_is_full(s) || limited) {
@@ -134,13 +140,14 @@ static bool is_short_of_cpus(Spill *s, const Sample *sample, double free_waiting
 /* A level that is nearly as busy as the present one would only put off the relief. */
 static void widen(Spill *s, const Sample *sample, uint64_t now_usec) {
     const SpillLevel *from = &s->levels[s->level];
+    uint64_t relapse_usec = s->fixed_rate && s->waiting_looks > 0 ? FREQUENT_BURST_USEC : RELAPSE_USEC;
 
     do
         s->level++;
     while (can_widen(s) && !(s->levels[s->level].idle - from->idle >= MAX(SOME_CPUS, from->n_cpus / 4)));
 
     if (s->narrowed_usec > 0)
-        s->relapses = now_usec - s->narrowed_usec < RELAPSE_USEC ? MIN(s->relapses + 1, MOST_DOUBLINGS) : 0;
+        s->relapses = narrowed_within(s, relapse_usec, now_usec) ? MIN(s->relapses + 1, MOST_DOUBLINGS) : 0;
     s->load = sample->cpus;
     s->displaced_usec = sample->cpus < URGENT_SHARE * full_load(from) ? now_usec : 0;
     s->narrowed_usec = s->fitted_usec = 0;
@@ -153,7 +160,7 @@ static bool fits(const Spill *s, const SpillLevel *l, uint64_t now_usec) {
     bool unmeasured = s->displaced_usec > 0 && now_usec - s->displaced_usec < UNMEASURED_USEC;
     double taken = unmeasured ? busy(l) : MIN(l->taken, busy(l));
 
-    return s->load <= FITTING_SHARE * full_load(l) && s->load + taken <= FULL_SHARE * l->n_cpus &&
+    return s->load <= FITTING_SHARE * full_load(l) && s->load + taken <= ROOM_FULL * l->n_cpus &&
            (l->idle >= MIN(SOME_CPUS, l->n_cpus / 8) || s->levels[s->level].idle - l->idle < SOME_CPUS);
 }
 

@@ -14,7 +14,7 @@ typedef struct SpillLevel {
     int domain;      /* the index of the domain whose allowed CPUs these are; -1 for all allowed CPUs */
     bool whole;      /* they are all the CPUs of that domain, or of the host */
     double n_cpus;   /* how many they are */
-    double capacity; /* topology_capacity() of them */
+    double capacity; /* topology_capacity() of them; the caller may raise that of the home */
 
     /* The caller fills these before each decision, in CPUs. */
     double idle;  /* since the last look; NaN if unknown */
@@ -25,7 +25,8 @@ typedef struct SpillLevel {
 typedef struct Spill {
     SpillLevel *levels; /* the home first; each includes the one before */
     unsigned n_levels;
-    unsigned level; /* the one that the group should have */
+    unsigned level;  /* the one that the group should have */
+    bool fixed_rate; /* set by the caller: the group gains only CPU time at home, which is not worth a longer wait */
 
     unsigned full_looks, waiting_looks; /* in a row that found the level full, and the group waiting there */
     double load;                        /* while it spills: what it would use at home, smoothed, in CPUs */
@@ -40,10 +41,10 @@ typedef struct Spill {
 void spill_begin(Spill *s, const Topology *t, int domain, const Inspection *inspection, bool may_spill);
 void spill_clear(Spill *s);
 
-/* Each of these needs only `idle` of the present level. They say whether that level is full, whether it is so busy that
- * the next look should come soon, and whether spill_decide() needs a sample of the group. */
+/* Each of these needs only `idle` of the present level. They say whether that level is full, whether a burst is so
+ * likely that the next look should come soon, and whether spill_decide() needs a sample of the group. */
 bool spill_is_full(const Spill *s);
-bool spill_is_urgent(const Spill *s);
+bool spill_is_urgent(const Spill *s, uint64_t now_usec);
 bool spill_needs_sample(const Spill *s);
 
 /* Whether that sample must also say how long the group waits, which can be costly. Needs `idle` of all levels. */

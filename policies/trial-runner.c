@@ -2,6 +2,7 @@
 
 #include "policies/judge.h"
 #include "policies/memory.h"
+#include "policies/saving.h"
 #include "policies/trial-runner.h"
 
 /* If less than this share of a group's memory is outside its domain, moving the pages would not change the verdict. */
@@ -13,6 +14,9 @@
 /* A trial has its domain to itself for this long, which is enough for most. From then on the scatter of its pairs is
  * known, and since their order is random, another trial beside it adds to that scatter but cannot bias it. */
 #define TURN_USEC USEC_PER_MINUTE
+
+/* The counters give the cost of a transfer only roughly, so the gain may be this many times what they suggest. */
+#define PROMISE_FACTOR 2.0
 
 /* How long a candidate's own count of work may take to give a reading, before its trial goes by instructions. */
 #define SOURCE_WAIT_USEC (15 * USEC_PER_SEC)
@@ -78,10 +82,12 @@ static const Verdict *earlier_verdict(const GroupContext *g) {
 
 void trial_runner_begin(GroupContext *g, Rule rule, double free_pki) {
     History *h = g->history;
+    double proven = h->verdict.outcome == OUTCOME_GAIN ? h->verdict.gain : 0;
     const Verdict *earlier;
 
     trial_begin(&h->trial, g->snapshot, g->seen, context_domain(g)->kind, free_pki);
     h->trial.since_usec = g->snapshot->now_usec;
+    h->trial.promise = pow((1 + proven) * (1 + saving_expected_gain(h->recent.cycles_lost)), PROMISE_FACTOR) - 1;
     earlier = trial_has_pairs(&h->trial) || h->trial.with_memory ? NULL : earlier_verdict(g);
     if (earlier) {
         h->trial.earlier = earlier->evidence;
@@ -162,6 +168,7 @@ static Verdict reach_verdict(GroupContext *g, Outcome outcome) {
         .confirmations = outcome == OUTCOME_GAIN && t->expected == OUTCOME_GAIN ? last->confirmations + 1 : 0,
         .with_memory = t->with_memory,
         .home_saving = trial_saving(t),
+        .home_cpus = t->home_cpus.n > 0 ? exp(series_estimate(&t->home_cpus).value) : 0,
         .spilled = trial_spilled_share(t),
         .evidence = trial_evidence(t),
     };
@@ -199,14 +206,11 @@ static bool has_memory_of_socket(const GroupContext *g) {
 /* Pages that stay behind can hide a gain, since the group's own pages were local to each thread while it was free. On
  * EPYC a cache line also travels by way of its home node. But a group that is freed again is left with the bandwidth of
  * one domain's nodes, so only one that is well below the domain's size takes that risk. */
-static bool memory_may_help(const GroupContext *g, Outcome outcome) {
+static bool memory_may_help(const GroupContext *g) {
     const History *h = g->history;
 
     if (h->trial.with_memory || h->trial.expected != OUTCOME_NONE || h->decision.memory != MEMORY_STAY ||
         h->has_outgrown || h->trial.cpus > MEMORY_TRIAL_FILL * context_domain(g)->capacity || !has_memory_of_socket(g))
-        return false;
-    if (!judge_cpus_are_neutral(&h->trial, outcome) &&
-        !(g->snapshot->signal.follows_memory && outcome == OUTCOME_NO_GAIN))
         return false;
     return !memory_refusal(g) && memory_bytes_to_move(g) > 0 &&
            memory_share(g->seen->inspection, context_domain(g)) < 1 - MEMORY_WORTH_TRYING;
@@ -236,6 +240,7 @@ static void keep(Room *room, GroupContext *g, const Verdict *v, bool proven_else
     if (proven_elsewhere)
         h->other = h->verdict;
     h->verdict = *v;
+    h->assignment.capacity = room_worthwhile_load(g, v->gain, v->home_cpus);
 
     h->decision.state = STATE_PLACED;
     h->decision.rule = RULE_PROVEN;
@@ -281,6 +286,7 @@ Decision trial_runner_continue(Room *room, GroupContext *g) {
     History *h = g->history;
     Trial *t = &h->trial;
     Outcome outcome;
+    bool neutral;
 
     /* The source has turned out to be slow, or has failed. */
     if (t->measured && !trial_runner_measures(g) && g->snapshot->signal.counted[EVENT_INSTRUCTIONS])
@@ -305,9 +311,10 @@ Decision trial_runner_continue(Room *room, GroupContext *g) {
     outcome = judge_trial(t, g->seen->settings);
     if (outcome == OUTCOME_NONE && is_proven_in_larger(g) && judge_cannot_beat(t, h->verdict.gain))
         outcome = OUTCOME_NO_GAIN;
-    if (memory_may_help(g, outcome))
+    neutral = judge_cpus_are_neutral(t, outcome) || (g->snapshot->signal.follows_memory && outcome == OUTCOME_NO_GAIN);
+    if (neutral && memory_may_help(g))
         trial_restart_with_memory(t, g->snapshot, g->seen);
-    else if (outcome != OUTCOME_NONE)
+    else if (outcome != OUTCOME_NONE && !(judge_cpus_may_be_neutral(t, outcome) && memory_may_help(g)))
         return conclude(room, g, outcome);
     else
         trial_next_pair(t, g->snapshot, g->seen);

@@ -29,12 +29,12 @@
 #define PERIOD_SAMPLES 4
 #define BASELINE_SAMPLES 10
 
-/* Periods lengthen by their first length over so many pairs, up to a limit. After six pairs, those of the faster
+/* Periods lengthen by their first length over so many pairs, up to a limit. After four pairs, those of the faster
  * state are longer still. */
 #define GROWTH_PAIRS 30
 #define MOST_GROWTH 1.5
-#define FAVOURING_PAIRS 6
-#define FAVOURED_GROWTH 2
+#define FAVOURING_PAIRS 4
+#define FAVOURED_GROWTH 3
 
 /* A trial ends at once if the share of time spent waiting for CPUs is this much above that of the free periods, for
  * this long. */
@@ -214,6 +214,17 @@ static bool is_ready(Trial *t, const Sample *s, const Rates *rates, bool spread_
     return t->age_usec > t->ready_usec + lag_usec(t, s);
 }
 
+static void note_speed(Trial *t, const Sample *s, const Rates *rates) {
+    double speed = log(s->events[EVENT_INSTRUCTIONS] / (s->cpus * usec_to_sec(s->span_usec)));
+
+    if (s->carried || !isfinite(speed))
+        return;
+    if (rates->remote_pki >= SPREAD_RETURNED * t->free_pki)
+        series_add(&t->spread_speed, speed, 0);
+    else if (rates->remote_pki < SPREAD_LOST * t->free_pki)
+        series_add(&t->together_speed, speed, 0);
+}
+
 static bool has_timed_out(const Trial *t, const Sample *s) {
     return t->age_usec >
            t->ready_usec + t->counted_usec + MAX(PERIOD_TIMEOUT_USEC, 4 * s->span_usec) + 3 * lag_usec(t, s);
@@ -225,6 +236,8 @@ TrialEvent trial_observe(Trial *t, const Snapshot *snapshot, const Observation *
 
     if (!t->placed)
         t->free_usec += s->span_usec;
+    if (spread_shows)
+        note_speed(t, s, rates);
     if (!seen->cpus_applied)
         return TRIAL_GOES_ON;
 

@@ -19,9 +19,14 @@ typedef struct Trial {
     Series free_cpus, home_cpus;
     double spilled_samples; /* the other samples of placed periods */
 
+    /* The logarithm of the instructions per CPU second in every sample, counted in a period or not: those with about
+     * the remote rate from before the move, and those with far less. */
+    Series spread_speed, together_speed;
+
     bool measured;       /* work is counted by the service itself, not in instructions */
     bool with_memory;    /* CPUs alone made no difference, so the pages have been moved too */
     DomainKind kind;     /* of the domain in which the placed periods ran */
+    double promise;      /* the most that the counters can account for as a gain, 0.25 for 25% */
     double free_pki;     /* remote_pki before the move */
     double placed_pki;   /* remote_pki in the latest placed sample */
     double cpus;         /* the CPUs in use during the latest free period; 0 before the first */

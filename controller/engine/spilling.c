@@ -97,7 +97,7 @@ bool spilling_look(Engine *e) {
         group_count_spilling(g, e->now_usec);
         if (group_confinement(g, RESOURCE_CPUS))
             changed |= look_at(e, g);
-        urgent |= spill_is_urgent(&g->spill);
+        urgent |= spill_is_urgent(&g->spill, e->now_usec);
     }
 
     e->look_period_usec = !any ? 0 : urgent ? URGENT_LOOK_USEC : CALM_LOOK_USEC;
@@ -116,6 +116,8 @@ void spilling_follow(Engine *e, Group *g) {
     if (g->spill.n_levels == 0 || !bitmap_equal(g->spill.levels[0].cpus, g->cpus) ||
         g->spill.levels[0].domain != g->history.decision.domain || (g->spill.n_levels > 1) != may_spill)
         spill_begin(&g->spill, e->host->topology, g->history.decision.domain, &g->inspection, may_spill);
+    g->spill.levels[0].capacity = g->history.assignment.capacity;
+    g->spill.fixed_rate = g->history.decision.rule != RULE_ALWAYS && g->history.verdict.of_cpu_time;
     if (e->look_period_usec == 0)
         e->look_period_usec = URGENT_LOOK_USEC;
 }

@@ -72,7 +72,7 @@ const Field verdict_fields[] = {
     PLAIN(Verdict, remote_pki), PLAIN(Verdict, basis), PLAIN(Verdict, at_usec), PLAIN(Verdict, until_usec),
     PLAIN(Verdict, failures), PLAIN(Verdict, capacity), PLAIN(Verdict, confirmations), PLAIN(Verdict, with_memory),
     STRUCT(Verdict, evidence, evidence_fields), PLAIN(Verdict, neighbours), PLAIN(Verdict, home_saving),
-    PLAIN(Verdict, spilled), { 0 },
+    PLAIN(Verdict, spilled), PLAIN(Verdict, home_cpus), { 0 },
 };
 
 static const Field load_history_fields[] = {
@@ -120,7 +120,9 @@ static const Field trial_fields[] = {
     STRUCT(Trial, free_cpus, series_fields), STRUCT(Trial, home_cpus, series_fields), PLAIN(Trial, spilled_samples),
     PLAIN(Trial, free_waiting), PLAIN(Trial, since_usec), PLAIN(Trial, free_usec), STRUCT(Trial, first, tally_fields),
     STRUCT(Trial, tally, tally_fields), PLAIN(Trial, placed), PLAIN(Trial, spread), PLAIN(Trial, length_usec),
-    PLAIN(Trial, age_usec), PLAIN(Trial, ready_usec), PLAIN(Trial, counted_usec), PLAIN(Trial, pressed_usec), { 0 },
+    PLAIN(Trial, age_usec), PLAIN(Trial, ready_usec), PLAIN(Trial, counted_usec), PLAIN(Trial, pressed_usec),
+    PLAIN(Trial, promise), STRUCT(Trial, spread_speed, series_fields), STRUCT(Trial, together_speed, series_fields),
+    { 0 },
 };
 
 const Field history_fields[] = {

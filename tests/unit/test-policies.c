@@ -90,7 +90,7 @@ static Sample fake_sample(FakeHost *host, const FakeGroup *group) {
         .cpus = group->cpus * (placed ? group->cpu_when_placed : 1),
         .pressure = placed ? group->waiting_when_placed : group->waiting_when_free,
         .cpu_limit = INFINITY,
-        .events = { instructions, 2.5e9 * group->cpus, placed ? 0 : shared / 2, 0, placed ? shared : shared / 2 },
+        .events = { instructions, 0.8e9 * group->cpus, placed ? 0 : shared / 2, 0, placed ? shared : shared / 2 },
         .progress = NAN,
         .populated = true,
     };
@@ -145,6 +145,7 @@ static void test_sustain(_unused_ void **state) {
     _cleanup_(fake_host_freep) FakeHost *host = fake_host_new(TWO_SOCKETS);
     FakeGroup *group = add(host, 4, 1.5);
 
+    group->settings.by_expected_gain = false;
     pass(host, 4);
     assert_rule(group, "watching", "sustaining");
     group->sharing_pki = 0.4;
@@ -255,6 +256,12 @@ static void test_judging(_unused_ void **state) {
         { 4, 0, 0.1, 0.4, 0, OUTCOME_GAIN },
         /* This drop is too uncertain to count as a loss, but less CPU time is no gain while less may get done. */
         { 4, -0.1, 0.1, 0.4, 0, OUTCOME_NONE },
+        /* The counters promise 60% at most, so a cycle in the load is the likelier cause of more. */
+        { 4, 0.6, 0.01, 0.6, 0, OUTCOME_NONE },
+        { 6, 0.6, 0.01, 0.6, 0, OUTCOME_GAIN },
+        { 2, -0.3, 0.01, -0.3, 0, OUTCOME_NONE },
+        { 4, -0.3, 0.01, -0.3, 0, OUTCOME_LOSS },
+        { 2, -0.5, 0.01, -0.5, 0, OUTCOME_LOSS },
         { 4, 0.4, 0.01, 0.4, 0.3, OUTCOME_LATENCY },
         { 4, 0.4, 0.01, 0.4, 0.06, OUTCOME_NONE },
         { 40, 0.4, 0.01, 0.4, 0.052, OUTCOME_INCONCLUSIVE },
@@ -267,7 +274,8 @@ static void test_judging(_unused_ void **state) {
     ARRAY_FOREACH(c, cases) {
         Trial trial = { .evidence = { .throughput = series_of(c->throughput, c->scatter, c->pairs),
                                       .efficiency = series_of(c->efficiency, 0.02, c->pairs),
-                                      .latency = series_of(c->latency, 0.03, c->pairs) } };
+                                      .latency = series_of(c->latency, 0.03, c->pairs) },
+                        .promise = 0.6 };
 
         assert_string_equal(outcome_names[judge_trial(&trial, &settings)], outcome_names[c->outcome]);
     }
@@ -343,10 +351,34 @@ static void test_a_free_period_counts_only_while_threads_are_spread(_unused_ voi
     assert_true(sample_counts(&trial, 0.6, 0));
 }
 
+static void test_a_speed_that_follows_the_remote_rate_needs_no_more_pairs(_unused_ void **state) {
+    Settings settings = { .min_gain = 0.03 };
+    static const struct {
+        unsigned pairs;
+        double change, scatter;
+        Outcome outcome;
+    } cases[] = {
+        { 3, 0.6, 0.3, OUTCOME_NONE },   { 3, 0.6, 0.1, OUTCOME_GAIN },   { 3, -0.3, 0.05, OUTCOME_LOSS },
+        { 7, -0.3, 0.15, OUTCOME_NONE }, { 8, -0.3, 0.15, OUTCOME_LOSS },
+    };
+
+    ARRAY_FOREACH(c, cases) {
+        Trial trial = { .evidence = { .throughput = series_of(c->change, 0.01, c->pairs),
+                                      .efficiency = series_of(c->change, 0.02, c->pairs) },
+                        .promise = 0.2,
+                        .spread_speed = series_of(20, c->scatter, 20),
+                        .together_speed = series_of(20 + c->change, c->scatter, 20) };
+
+        assert_string_equal(outcome_names[judge_trial(&trial, &settings)], outcome_names[c->outcome]);
+    }
+}
+
 static void test_back_off_doubles(_unused_ void **state) {
     _cleanup_(fake_host_freep) FakeHost *host = fake_host_new(TWO_SOCKETS);
     FakeGroup *group = add(host, 4, 0.8);
 
+    while (group->history.verdict.outcome == OUTCOME_NONE)
+        pass(host, 1);
     pass(host, 60);
     for (unsigned hours = 3; hours <= 12; hours *= 2) {
         group->moves = 0;
@@ -530,6 +562,7 @@ static void test_eviction_needs_a_wide_margin(_unused_ void **state) {
 
     pass(host, 120);
     newcomer = add(host, 6, 1.5);
+    newcomer->sharing_pki = 1;
     pass(host, 60);
     assert_rule(newcomer, "watching", "no-room");
 
@@ -620,9 +653,9 @@ static void test_a_lack_of_cpus_is_explained_in_cpus(_unused_ void **state) {
 
     VECTOR_PUSH(group->inspection.footprint.nodes, (NodeShare){ 1, .mapped_bytes = GIB });
     pass(host, 30);
-    group->cpus = 30;
+    group->cpus = 31;
     pass(host, 3);
-    assert_reason(host, 0, "the socket with CPUs 32-63 is too small: the group needs at least 30.0 CPUs");
+    assert_reason(host, 0, "the socket with CPUs 32-63 is too small: the group needs at least 31.0 CPUs");
     assert_reason(host, 0, "may use 32 CPUs there, which count as 20.0 because a core's second thread adds only 25%");
 
     /* The group is allowed one CPU of the first socket, and one thread each of ten cores of the second. */
@@ -819,6 +852,7 @@ int main(void) {
         cmocka_unit_test(test_a_trial_ignores_work_from_an_earlier_period),
         cmocka_unit_test(test_a_trial_ignores_cold_caches),
         cmocka_unit_test(test_a_free_period_counts_only_while_threads_are_spread),
+        cmocka_unit_test(test_a_speed_that_follows_the_remote_rate_needs_no_more_pairs),
         cmocka_unit_test(test_back_off_doubles),
         cmocka_unit_test(test_checks_cost_under_a_hundredth),
         cmocka_unit_test(test_a_steady_group_skips_counting),

@@ -115,9 +115,9 @@ static void test_single_looks_are_noise(_unused_ void **state) {
 
     for (unsigned i = 0; i < 10; i++)
         assert_int_equal(look(&r, &burst, 1) + look(&r, &usual, 1), 0);
-    assert_true(spill_is_urgent(&r.spill));
+    assert_true(spill_is_urgent(&r.spill, r.now_usec));
     (void) look(&r, &(Load){ .cpus = 1, .idle = { 3, 4, 8 } }, 1);
-    assert_false(spill_is_urgent(&r.spill));
+    assert_false(spill_is_urgent(&r.spill, r.now_usec));
 }
 
 static void test_what_narrows(_unused_ void **state) {
@@ -163,6 +163,38 @@ static void test_relapses_lengthen_the_stay(_unused_ void **state) {
     assert_in_range(looks_until_home(&r), 10, 15);
 }
 
+static void test_a_burst_keeps_the_looks_frequent_for_a_minute(_unused_ void **state) {
+    static const Load light = { .cpus = 1, .idle = { 3, 4, 8 } };
+    _cleanup_(rig_clear) Rig r = rig_new("0-15", true);
+
+    (void) looks_until_home(&r);
+    (void) look(&r, &light, 590);
+    assert_true(spill_is_urgent(&r.spill, r.now_usec));
+    (void) look(&r, &light, 20);
+    assert_false(spill_is_urgent(&r.spill, r.now_usec));
+}
+
+static void test_a_server_stays_out_between_frequent_bursts(_unused_ void **state) {
+    static const struct {
+        bool fixed_rate;
+        double pressure;
+        unsigned calm_looks, level;
+    } cases[] = {
+        { true, 0.5, 80, 1 }, { true, 0.5, 500, 1 }, { true, 0.5, 700, 0 }, { true, 0, 80, 0 }, { false, 0.5, 80, 0 },
+    };
+
+    ARRAY_FOREACH(c, cases) {
+        _cleanup_(rig_clear) Rig r = rig_new("0-15", true);
+
+        r.spill.fixed_rate = c->fixed_rate;
+        for (unsigned i = 0; i < 8; i++) {
+            assert_int_equal(look(&r, &(Load){ .cpus = 4, .pressure = c->pressure, .idle = { 0, 4, 8 } }, 2), 1);
+            (void) look(&r, &usual, c->calm_looks);
+        }
+        assert_int_equal(r.spill.level, c->level);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_levels),
@@ -170,6 +202,8 @@ int main(void) {
         cmocka_unit_test(test_single_looks_are_noise),
         cmocka_unit_test(test_what_narrows),
         cmocka_unit_test(test_relapses_lengthen_the_stay),
+        cmocka_unit_test(test_a_burst_keeps_the_looks_frequent_for_a_minute),
+        cmocka_unit_test(test_a_server_stays_out_between_frequent_bursts),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
