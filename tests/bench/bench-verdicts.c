@@ -14,6 +14,8 @@ static const Case noises[] = {
     { "10% of white noise", "", "" },
     { "and 15% that lasts 10 s", "LastingNoise=15%", "" },
     { "and a 30% dip every 15 s", "", "SpeedDip=30%" },
+    { "and a 30% dip every 22 s", "", "SpeedDip=30%\nCycleSec=22s" },
+    { "and a 30% dip every 60 s", "", "SpeedDip=30%\nCycleSec=60s" },
     { "and a progress file of 30 s", "", "ProgressFile=/run/work\nProgressSec=30s" },
     { "the same without counters", "Counters=no", "ProgressFile=/run/work\nProgressSec=30s" },
 };
