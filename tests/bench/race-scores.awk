@@ -23,17 +23,31 @@ function student(freedom,    table) {
     return freedom in table ? table[freedom] : 1.96 + 2.7 / freedom
 }
 
-# Returns how many times as fast `a` is as `b`. Sets `margin` to the factor that spans its 95% interval, or to 0 after a
-# single round. The two are compared within each round, so that slow drift cancels.
-function ratio(workload, a, b,    n, r, difference, sum, squares, variance) {
+# The variance of one run: what is left after the effects of its round and its contender, in a two-way analysis of
+# variance. So slow drift cancels, and all contenders' runs serve the estimate.
+function residual_variance(workload, n,    c, r, x, of_round, of_contender, mean, squares) {
+    for (c = 1; c <= n_contenders; c++)
+        for (r = 1; r <= n; r++) {
+            x = logs[workload, contenders[c], r]
+            of_round[r] += x / n_contenders
+            of_contender[c] += x / n
+            mean += x / (n * n_contenders)
+        }
+    for (c = 1; c <= n_contenders; c++)
+        for (r = 1; r <= n; r++)
+            squares += (logs[workload, contenders[c], r] - of_round[r] - of_contender[c] + mean) ^ 2
+    return squares / ((n - 1) * (n_contenders - 1))
+}
+
+# Returns how many times as fast `a` is as `b`. Sets `margin` to the factor that spans its 95% interval, or to 0 if
+# there is none.
+function ratio(workload, a, b,    n, r, sum) {
     n = rounds[workload]
-    for (r = 1; r <= n; r++) {
-        difference = logs[workload, a, r] - logs[workload, b, r]
-        sum += difference
-        squares += difference * difference
-    }
-    variance = n > 1 ? (squares - sum * sum / n) / (n - 1) : 0
-    margin = n > 1 ? exp(student(n - 1) * sqrt(variance > 0 ? variance / n : 0)) : 0
+    for (r = 1; r <= n; r++)
+        sum += logs[workload, a, r] - logs[workload, b, r]
+    margin = 0
+    if (n > 1 && a != b)
+        margin = exp(student((n - 1) * (n_contenders - 1)) * sqrt(2 * residual_variance(workload, n) / n))
     return exp(sum / n)
 }
 

@@ -18,8 +18,8 @@ result=$({
 
 shows() { grep -qE "$1" <<<"$result" || fail "no /$1/ in: $result"; }
 shows '^\| steady \| 1.00 \| 2.00[^|]*\| 1.50[^|]*\| 75%[^|]* of numactl: \*\*missed\*\* \| met \|$'
-# The ratios 1, 1.1 and 1.21 have a standard error of ln(1.1) / sqrt(3), and t is 4.30.
-shows '^\| noisy \| 1.00 \| 1.00 \| 1.10 \(0.87 to 1.39\) \|.*met, within noise \|$'
+# The ratios 1, 1.1 and 1.21 leave a residual variance of ln(1.1)^2 / 3. It has four degrees of freedom, so t is 2.78.
+shows '^\| noisy \| 1.00 \| 1.00 \(0.88 to 1.13\) \| 1.10 \(0.97 to 1.25\) \|.*met, within noise \|$'
 shows '^\| geometric mean \| 1.00 \| 1.41[^|]*\| 1.28 '
 
 if printf 'contenders\tdefault huddle\nx\thuddle\t1\n' | table &>/dev/null; then fail "a table without a round"; fi
