@@ -14,7 +14,7 @@ function judge(value, goal) {
 function print_goals(workload,    c, best, share) {
     best = "default"
     for (c = 1; c <= n_contenders; c++)
-        if (contenders[c] !~ /^(huddle|watching)/ && score[workload, contenders[c]] > score[workload, best])
+        if (contenders[c] !~ /^huddle/ && score[workload, contenders[c]] > score[workload, best])
             best = contenders[c]
     share = ratio(workload, "huddle", best)
     printf " %s of %s: %s |", with_interval(100 * share, "%.0f%%"), best, judge(share, workload == overall ? 1 : 0.97)
