@@ -110,8 +110,8 @@ SERVICE
     wait_for 10 not pgrep --exact huddle-scrape
 }
 
-# Which verdict it gets depends on the real machine, so this asks only where the count of work came from.
-scenario postgresql_is_judged_through_its_exporter host=nopmu image=applications kernels=6.1 limit=1800 long
+# This host has no model, so a move gains nothing. A high MinGain= lets the trial say so in a few pairs.
+scenario postgresql_is_judged_through_its_exporter host=nopmu image=applications kernels=6.1 limit=900 long
 test_postgresql_is_judged_through_its_exporter() {
     local unit=postgresql@15-main.service pgbench=/usr/lib/postgresql/15/bin/pgbench
     ip link set lo up
@@ -121,9 +121,10 @@ test_postgresql_is_judged_through_its_exporter() {
         prometheus-postgres-exporter --web.listen-address=127.0.0.1:9187 --disable-settings-metrics
     start_service client system.slice --uid=postgres $pgbench --select-only --protocol=prepared --client=2 --time=3600
     start_huddled
-    huddlectl manage $unit MinBusyCPUs=0.2 MetricsURL=http://127.0.0.1:9187/metrics \
+    huddlectl manage $unit MinBusyCPUs=0.2 MinGain=50% MetricsURL=http://127.0.0.1:9187/metrics \
         'ProgressMetric=pg_stat_database_xact_commit{datname="postgres"}'
     wait_for 120 on_one_socket $unit
-    wait_for 1500 has_verdict $unit
+    wait_for 600 has_verdict $unit
+    wait_for 10 is_free $unit
     check explains $unit '\(measured\)'
 }

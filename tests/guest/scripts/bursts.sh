@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Benchmark: how soon a placed group that bursts has its CPUs, and what bursts do to a server's latency. All figures
-# are emulated. `make bench BENCH=bursts` runs it with and without PSI.
+# are emulated. `make bench BENCH=bursts` runs it with PSI, and its first part without too.
 # shellcheck source=tests/bench/figures.sh
 . /job/figures.sh
 
@@ -83,6 +83,7 @@ serve() {
 start_huddled
 time_bursts huddle
 time_bursts unmanaged
+[[ -e /proc/pressure/cpu ]] || exit 0
 
 # Latency means something only if each emulated CPU has a real core, so each socket keeps one.
 for cpu in 1 2 3 5 6 7; do echo 0 >/sys/devices/system/cpu/cpu$cpu/online; done
