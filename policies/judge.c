@@ -150,16 +150,17 @@ static Outcome judge_work(const Comparison *c, Outcome expected, bool last) {
     return last ? OUTCOME_INCONCLUSIVE : OUTCOME_NONE;
 }
 
-static bool counters_account_for(const Trial *t, const Comparison *c) {
-    return !t->with_memory && (MAX(c->efficiency.value, c->throughput.value) <= log1p(t->promise) ||
-                               series_effect_size(&t->spread_speed, &t->together_speed) >= CLEAN_EFFECT_SIZE);
+/* On a host that counts no transfers, the counters promise nothing, and so cannot speak against a gain either. */
+static bool gain_is_surprising(const Trial *t, const Comparison *c) {
+    return t->with_memory || (t->promise > 0 && MAX(c->efficiency.value, c->throughput.value) > log1p(t->promise) &&
+                              series_effect_size(&t->spread_speed, &t->together_speed) < CLEAN_EFFECT_SIZE);
 }
 
 static bool is_premature(const Trial *t, const Comparison *c, Outcome outcome) {
     if (t->expected != OUTCOME_NONE)
         return false;
     if (outcome == OUTCOME_GAIN)
-        return c->pairs < SURPRISING_GAIN_PAIRS && !counters_account_for(t, c);
+        return c->pairs < SURPRISING_GAIN_PAIRS && gain_is_surprising(t, c);
     if (c->throughput.value <= -GROSS_LOSS ||
         series_effect_size(&t->together_speed, &t->spread_speed) >= CLEAN_EFFECT_SIZE)
         return false;
