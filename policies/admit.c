@@ -168,11 +168,12 @@ static void wait_for(GroupContext *g, State state, Rule rule, bool inspect) {
 
 static void advise(Room *room, GroupContext *g, int domain) {
     const Decision *before = &g->history->decision;
+    double demand = load_history_demand(&g->history->recent);
 
     /* Keep the earlier advice while that domain still fits, or every small shift in load would change the advice. */
-    if (before->state == STATE_ADVISED && room_suits(g, before->domain) && room_fits(room, g, before->domain))
+    if (before->state == STATE_ADVISED && room_suits(g, before->domain) && room_fits(room, g, demand, before->domain))
         domain = before->domain;
-    room_book(room, domain, load_history_demand(&g->history->recent));
+    room_book(room, domain, demand);
     g->history->decision = (Decision){ STATE_ADVISED, RULE_ADVISED, domain, .inspect = inspection_is_stale(g) };
 }
 

@@ -25,7 +25,12 @@
 /* The first cool-down, how often its length may double, and how long an assignment must last to reset the doubling. */
 #define COOL_DOWN_USEC USEC_PER_MINUTE
 #define MOST_DOUBLINGS 6U
-#define WORTHWHILE_ASSIGNMENT_USEC (2 * USEC_PER_MINUTE)
+#define WORTHWHILE_ASSIGNMENT_USEC (30 * USEC_PER_MINUTE)
+
+/* A gain is checked early once sample_speed() has fallen by this much, or the sharing rate to this share of the remote
+ * rate in the trial. */
+#define CHANGED_SPEED 0.15
+#define CHANGED_SHARING 0.25
 
 /* A group that is idle for this long during a trial is freed. The trial resumes when the group is busy again. */
 #define TRIAL_REST_USEC (10 * USEC_PER_SEC)
@@ -47,7 +52,7 @@ bool assignment_needs_trial_anywhere(const GroupContext *g) {
 void assignment_begin(Room *room, GroupContext *g, int domain) {
     History *h = g->history;
 
-    h->assignment = (Assignment){ g->snapshot->now_usec, .free_waiting = h->recent.waiting };
+    h->assignment = (Assignment){ g->snapshot->now_usec, .free_waiting = h->recent.waiting, .speed = h->recent.speed };
     h->decision = (Decision){ STATE_PLACED, is_always(g) ? RULE_ALWAYS : RULE_PROVEN, domain, .confine = true };
     room_book(room, domain, load_history_demand(&h->recent));
 
@@ -78,7 +83,9 @@ void assignment_end(Room *room, GroupContext *g, State state, Rule rule) {
     decide_unconfined(g, state, rule);
 }
 
-void assignment_cool_down(History *h, uint64_t now_usec) {
+/* Starts a cool-down, during which a group gets no domain, or no smaller one. The length doubles with each assignment
+ * in a row that ends early. */
+static void cool_down(History *h, uint64_t now_usec) {
     if (h->decision.state == STATE_PLACED &&
         now_usec - h->assignment.since_usec > WORTHWHILE_ASSIGNMENT_USEC + 2 * h->assignment.spilled_usec)
         h->crowdings = 0;
@@ -87,7 +94,7 @@ void assignment_cool_down(History *h, uint64_t now_usec) {
 }
 
 void assignment_end_crowded(Room *room, GroupContext *g, Rule rule) {
-    assignment_cool_down(g->history, g->snapshot->now_usec);
+    cool_down(g->history, g->snapshot->now_usec);
     assignment_end(room, g, STATE_WATCHING, rule);
 }
 
@@ -128,7 +135,7 @@ static void grow(Room *room, GroupContext *g) {
     g->history->has_outgrown = true;
     g->history->hopes_to_save = false;
     larger = choose_anew(room, g, context_domain(g)->capacity);
-    assignment_cool_down(g->history, g->snapshot->now_usec);
+    cool_down(g->history, g->snapshot->now_usec);
     if (larger == NO_DOMAIN) {
         g->history->assignment.outgrown_domain = g->history->decision.domain;
         assignment_end(room, g, STATE_WATCHING, RULE_OUTGROWN);
@@ -200,14 +207,17 @@ static bool review_room(Room *room, GroupContext *g) {
 
 /* Some CPUs, such as EPYC, count no transfers within Signal.boundary. A group that is confined there shows a rate of
  * zero whether or not its threads still share memory. Zen 1 and 2 do so in any domain, once its memory is local. */
-static bool sharing_has_ended(const GroupContext *g) {
+static bool sharing_shows(const GroupContext *g) {
     const Signal *signal = &g->snapshot->signal;
+
+    return !signal->needs_remote_home && (signal->counted[EVENT_LOCAL] ||
+                                          !topology_within(g->snapshot->topology, context_domain(g), signal->boundary));
+}
+
+static bool sharing_has_ended(const GroupContext *g) {
     const LoadHistory *recent = &g->history->recent;
 
-    return !signal->needs_remote_home && recent->quiet_usec > 0 &&
-           recent->quiet_usec >= g->seen->settings->sustain_usec &&
-           (signal->counted[EVENT_LOCAL] ||
-            !topology_within(g->snapshot->topology, context_domain(g), signal->boundary));
+    return recent->quiet_usec > 0 && recent->quiet_usec >= g->seen->settings->sustain_usec && sharing_shows(g);
 }
 
 static void review_trial(Room *room, GroupContext *g) {
@@ -226,7 +236,7 @@ static void review_trial(Room *room, GroupContext *g) {
     Decision ending = trial_runner_continue(room, g);
     /* Readings that fail only while the group is confined would otherwise move it to and fro for ever. */
     if (ending.rule == RULE_NO_READING)
-        assignment_cool_down(h, g->snapshot->now_usec);
+        cool_down(h, g->snapshot->now_usec);
     if (!decision_has_domain(&ending))
         assignment_end(room, g, ending.state, ending.rule);
     else if (ending.state == STATE_PLACED && ending.memory == MEMORY_STAY)
@@ -301,7 +311,7 @@ static bool shrink_assuming(Room *room, GroupContext *g, double demand, double h
     if (may_hope_to_save(g))
         domain = room_choose_within_boundary(room, g, hoped_demand);
     if (domain == NO_DOMAIN)
-        domain = room_choose_for(room, g, demand);
+        domain = room_choose_for(room, g, demand, 0);
     room_book(room, h->decision.domain, usual);
     return shrink_to(room, g, domain);
 }
@@ -335,12 +345,22 @@ void assignment_review(Room *room, GroupContext *g) {
         review_placed(room, g);
 }
 
+/* Whether a placed group has become so much slower, or shares so much less, that its gain may be gone. */
+static bool work_has_changed(const GroupContext *g) {
+    const History *h = g->history;
+
+    return h->recent.counted > 0 &&
+           (h->recent.speed < h->assignment.speed - CHANGED_SPEED ||
+            (h->recent.sharing_pki < CHANGED_SHARING * h->verdict.remote_pki && sharing_shows(g)));
+}
+
 bool assignment_recheck(const Room *room, GroupContext *g) {
     History *h = g->history;
 
-    if (h->decision.state != STATE_PLACED || is_always(g) || g->snapshot->now_usec < h->verdict.until_usec ||
-        !observation_still_busy(g->seen) || trial_lacks_latency(g->seen) || h->decision.memory == MEMORY_MOVE ||
-        h->assignment.spilled_usec > 0 || trial_runner_must_wait(room, g, h->decision.domain))
+    if (h->decision.state != STATE_PLACED || is_always(g) ||
+        !verdict_is_due(&h->verdict, g->snapshot->now_usec, work_has_changed(g)) || !observation_still_busy(g->seen) ||
+        trial_lacks_latency(g->seen) || h->decision.memory == MEMORY_MOVE || h->assignment.spilled_usec > 0 ||
+        trial_runner_must_wait(room, g, h->decision.domain))
         return false;
     if (g->seen->outside_window)
         return false;

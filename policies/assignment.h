@@ -14,10 +14,6 @@ void assignment_end(Room *room, GroupContext *g, State state, Rule rule);
 /* Frees a group that has run short of CPUs, and starts a cool-down so that the group is not placed again at once. */
 void assignment_end_crowded(Room *room, GroupContext *g, Rule rule);
 
-/* Starts a cool-down, during which an unconfined group gets no domain. The length doubles with each assignment in a row
- * that ends early. */
-void assignment_cool_down(History *h, uint64_t now_usec);
-
 /* Sets the decision of a group that has a domain. */
 void assignment_review(Room *room, GroupContext *g);
 

@@ -26,9 +26,19 @@ void tally_add(Tally *t, double work, double cpus, double waiting, double latenc
     t->latency += latency;
 }
 
+void tally_add_members(Tally *t, double instructions, double cpus) {
+    t->members_instructions += instructions;
+    t->members_cpus += cpus;
+}
+
 void tally_fade(Tally *t) {
-    *t = (Tally){ t->n / 2,           t->work / 2,     t->work_squares / 2, t->cpus / 2,
-                  t->cpu_squares / 2, t->products / 2, t->waiting / 2,      t->latency / 2 };
+    double *sums[] = { &t->n,           &t->work,        &t->work_squares,
+                       &t->cpus,        &t->cpu_squares, &t->products,
+                       &t->waiting,     &t->latency,     &t->members_instructions,
+                       &t->members_cpus };
+
+    ARRAY_FOREACH(sum, sums)
+        **sum /= 2;
 }
 
 static double mean_work(const Tally *t) {
@@ -111,6 +121,12 @@ void evidence_add_pair(Evidence *e, const Tally *unplaced, const Tally *placed) 
     if (placed->latency > 0 && unplaced->latency > 0)
         series_add(&e->latency, log(placed->latency / placed->n * unplaced->n / unplaced->latency),
                    NOISE_FLOOR * NOISE_FLOOR);
+    if (placed->members_cpus > 0 && unplaced->members_cpus > 0)
+        series_add(&e->members,
+                   log(placed->members_instructions / placed->members_cpus * unplaced->members_cpus /
+                       unplaced->members_instructions) *
+                       (placed->members_cpus + unplaced->members_cpus) / (placed->cpus + unplaced->cpus),
+                   NOISE_FLOOR * NOISE_FLOOR);
 }
 
 static Series series_merge(const Series *earlier, double most, const Series *recent) {
@@ -126,5 +142,6 @@ Evidence evidence_merge(const Evidence *earlier, double most_pairs, const Eviden
         .efficiency = series_merge(&earlier->efficiency, most_pairs, &recent->efficiency),
         .waiting = series_merge(&earlier->waiting, most_pairs, &recent->waiting),
         .latency = series_merge(&earlier->latency, most_pairs, &recent->latency),
+        .members = series_merge(&earlier->members, most_pairs, &recent->members),
     };
 }

@@ -11,6 +11,8 @@ typedef struct Tally {
     double work, work_squares, cpus, cpu_squares, products;
     double waiting; /* the sum of sample_waiting() */
     double latency; /* the sum of Sample.latency; 0 without LatencyMetric= */
+    /* The sums of Observation.unreported; 0 unless one member counts the work of a group of several. */
+    double members_instructions, members_cpus;
 } Tally;
 
 /* One figure, with a value for each pair or period. */
@@ -30,10 +32,16 @@ typedef struct Evidence {
     Series efficiency; /* the same of work per CPU second */
     Series waiting;    /* the share of time spent waiting for CPUs: placed minus free */
     Series latency;    /* log(placed / free) of the 99th percentile; empty without LatencyMetric= */
+    /* log(placed / free) of the instructions per CPU second of the members that count no work, times their share of
+     * the group's CPU time; empty without such members. */
+    Series members;
 } Evidence;
 
 /* Adds one sample: work per second, CPUs in use, the share of the time spent waiting for a CPU, and the latency. */
 void tally_add(Tally *t, double work, double cpus, double waiting, double latency);
+
+/* Adds what the members that count no work did in that sample. */
+void tally_add_members(Tally *t, double instructions, double cpus);
 
 /* Halves the weight of the samples so far, so that later ones count for more. */
 void tally_fade(Tally *t);

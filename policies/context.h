@@ -11,6 +11,7 @@ typedef struct Assignment {
     uint64_t since_usec;                  /* when the assignment began */
     double capacity;                      /* the load above which it spills, or has outgrown the domain */
     double free_waiting;                  /* sample_waiting() while unconfined */
+    double speed;                         /* LoadHistory.speed at the start, or at the latest verdict; 0 if unknown */
     uint64_t outgrown_usec, starved_usec; /* for how long load or waiting has been too high */
     uint64_t spilled_usec;                /* by how much the recent time spent spilling exceeds that at home */
     uint64_t crowded_since_usec, last_crowded_usec; /* when first and last due for eviction */

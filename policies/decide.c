@@ -4,17 +4,10 @@
 #include "policies/saving.h"
 
 void history_restart(History *h) {
-    trial_suspend(&h->trial);
+    trial_interrupt(&h->trial);
     h->decision = HISTORY_NEW.decision;
     load_history_restart_streaks(&h->recent);
     h->recent.load = 0;
-}
-
-void history_regroup(History *h, uint64_t now_usec) {
-    /* Without a cool-down, members that come and go faster than a trial ends would keep the group on trial for ever. */
-    if (trial_has_pairs(&h->trial))
-        assignment_cool_down(h, now_usec);
-    h->trial = (Trial){ 0 };
 }
 
 double history_saving(const History *h) {

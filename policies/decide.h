@@ -20,10 +20,6 @@ void policies_decide(const Snapshot *snapshot, History *const *histories, Worksp
 /* The factor by which being at home divides a group's CPU use, as far as that is known or hoped. */
 double history_saving(const History *h);
 
-/* Forgets the decision and the streaks, as when the group's cgroup has been replaced. The verdicts and the completed
- * periods of a trial are kept. */
+/* Forgets the decision and the streaks, as when a cgroup of the group has been replaced, has joined or has left. The
+ * verdicts and the completed pairs of a trial are kept. */
 void history_restart(History *h);
-
-/* Call this after history_restart() if the members of a Together= group have changed. Discards the trial, because
- * periods with different members cannot be compared. */
-void history_regroup(History *h, uint64_t now_usec);

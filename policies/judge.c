@@ -35,6 +35,9 @@
 #define MOST_PAIRS 40
 #define MOST_ADDED_PAIRS 10
 
+/* A saving of CPU time dwarfs a fall in throughput if it is this many times as large. */
+#define DWARFING_FACTOR 3
+
 /* How many pairs may be spent on a doubt that does not harden. */
 #define DOUBT_PAIRS 8
 
@@ -57,33 +60,49 @@
 #define MOST_NEUTRAL_PAIRS 10
 
 typedef struct Comparison {
-    Estimate throughput, efficiency;
+    Estimate throughput, efficiency, members;
     double pairs;
     double least; /* log(1 + MinGain=) */
 } Comparison;
 
 static Comparison compare(const Evidence *e, double min_gain) {
-    return (Comparison){ series_estimate(&e->throughput), series_estimate(&e->efficiency), evidence_pairs(e),
-                         log1p(min_gain) };
+    return (Comparison){ series_estimate(&e->throughput), series_estimate(&e->efficiency), series_estimate(&e->members),
+                         evidence_pairs(e), log1p(min_gain) };
+}
+
+/* The better of the two figures that the group's count of work gives. */
+static Estimate own_gain(const Comparison *c) {
+    return c->efficiency.value > c->throughput.value ? c->efficiency : c->throughput;
 }
 
 static bool gains(const Comparison *c, Estimate e, double errors) {
     return e.value >= c->least && estimate_low(e, errors) > 0;
 }
 
-/* Using less CPU time is a gain only if the group gets as much work done as before. */
+/* Using less CPU time is a gain only if the group gets as much work done as before. A server's throughput follows its
+ * requests, so a fall that is within the noise is let pass once it has failed to harden, or if the saving dwarfs it. */
 static bool same_work(const Comparison *c) {
-    return c->throughput.value > -c->least || (c->pairs >= DOUBT_PAIRS && estimate_high(c->throughput, 1) > 0);
+    return c->throughput.value > -c->least ||
+           ((c->pairs >= DOUBT_PAIRS || c->efficiency.value > -DWARFING_FACTOR * c->throughput.value) &&
+            estimate_high(c->throughput, 1) > 0);
+}
+
+/* Members that count no work may only be spinning faster, so the one that does count must be known not to pay for
+ * their gain. */
+static bool members_gain(const Comparison *c, double errors) {
+    return gains(c, c->members, errors) && estimate_low(c->throughput, MIN(errors, LIKELY)) > -c->least;
 }
 
 static bool shows_gain(const Comparison *c, double errors) {
     /* More throughput with less work per CPU second means that the load has risen, not that the move has helped. */
     return (gains(c, c->throughput, errors) && c->efficiency.value > 0) ||
-           (gains(c, c->efficiency, errors) && same_work(c));
+           (gains(c, c->efficiency, errors) && same_work(c)) || members_gain(c, errors);
 }
 
 /* Throughput follows the load, so it may never show for certain that it has not risen. */
 static bool shows_no_gain(const Comparison *c, double errors) {
+    if (gains(c, c->members, 1) && estimate_high(c->throughput, errors) > -c->least)
+        return false;
     return estimate_high(c->efficiency, errors) < c->least &&
            (estimate_high(c->throughput, errors) < c->least || c->efficiency.value <= 0 ||
             (c->pairs >= DOUBT_PAIRS && !gains(c, c->throughput, 1)));
@@ -111,7 +130,8 @@ static double dissent(const Trial *t) {
 /* Checks the new pairs against the earlier ones, which many hours may separate. Returns true while that is open. */
 static bool earlier_is_in_doubt(Trial *t) {
     double pairs = evidence_pairs(&t->evidence), errors = dissent(t);
-    bool gain_is_gone = t->expected == OUTCOME_GAIN && MAX(t->evidence.efficiency.sum, t->evidence.throughput.sum) <= 0;
+    bool gain_is_gone = t->expected == OUTCOME_GAIN &&
+                        MAX(MAX(t->evidence.efficiency.sum, t->evidence.throughput.sum), t->evidence.members.sum) <= 0;
 
     if (errors < DOUBTFUL && !gain_is_gone)
         return false;
@@ -124,12 +144,13 @@ static bool earlier_is_in_doubt(Trial *t) {
 }
 
 static Outcome judge_work(const Comparison *c, Outcome expected, bool last) {
+    bool saves = gains(c, c->efficiency, SURE) || gains(c, c->members, SURE);
     double sure, futile;
 
     if (c->pairs < 2)
         return OUTCOME_NONE;
     /* A drop in load lowers throughput too, so an early loss must also show in the work per CPU second. */
-    if (estimate_high(c->throughput, gains(c, c->efficiency, SURE) ? SURE_DESPITE_SAVING : SURE) < 0 &&
+    if (estimate_high(c->throughput, saves ? SURE_DESPITE_SAVING : SURE) < 0 &&
         (c->pairs > 2 || c->efficiency.value < 0))
         return OUTCOME_LOSS;
 
@@ -170,8 +191,7 @@ static bool is_premature(const Trial *t, const Comparison *c, Outcome outcome) {
 
 /* Amends the outcome for the group alone by what the whole host gains, in CPUs. */
 static Outcome judge_host(const Trial *t, const Comparison *c, Outcome outcome, bool last) {
-    Estimate own = c->efficiency.value > c->throughput.value ? c->efficiency : c->throughput,
-             others = series_estimate(&t->neighbours.total),
+    Estimate own = own_gain(c), others = series_estimate(&t->neighbours.total),
              host = { t->cpus * expm1(own.value) + others.value, hypot(t->cpus * own.error, others.error) };
 
     /* A long trial does harm too, so it ends even while the group's own gain is unclear. */
@@ -220,6 +240,8 @@ Outcome judge_trial(Trial *t, const Settings *settings) {
 bool judge_cpus_are_neutral(const Trial *t, Outcome outcome) {
     Estimate efficiency = series_estimate(&t->evidence.efficiency);
 
+    if (estimate_low(series_estimate(&t->evidence.members), LIKELY) > 0 && outcome == OUTCOME_NONE)
+        return false;
     if (estimate_low(efficiency, 1) < -NEUTRAL_LOSS || series_estimate(&t->evidence.waiting).value > MORE_WAITING / 2 ||
         t->evidence.latency.sum > 0 || estimate_high(series_estimate(&t->neighbours.total), HOST_LOSES) < 0)
         return false;
@@ -236,7 +258,8 @@ bool judge_cpus_may_be_neutral(const Trial *t, Outcome outcome) {
 
 bool judge_cannot_beat(const Trial *t, double gain) {
     Comparison c = compare(&t->evidence, gain);
-    Estimate best = c.efficiency.value > c.throughput.value ? c.efficiency : c.throughput;
+    double errors = c.pairs < DOUBT_PAIRS ? 1 : 0;
 
-    return c.pairs > 2 && estimate_high(best, c.pairs < DOUBT_PAIRS ? 1 : 0) < c.least;
+    return c.pairs > 2 && estimate_high(own_gain(&c), errors) < c.least &&
+           (t->evidence.members.n == 0 || estimate_high(c.members, errors) < c.least);
 }

@@ -14,6 +14,9 @@
  * again. */
 #define LOAD_JUMP 1.5
 
+/* A settled group is counted in this many intervals over four minutes. */
+#define SLOW_AVERAGE_SAMPLES 12U
+
 /* A progress file whose count does not rise for this long is treated as broken. */
 #define PROGRESS_TIMEOUT_USEC (30 * USEC_PER_SEC)
 
@@ -79,6 +82,16 @@ static void update_usual(LoadHistory *recent, const Observation *seen, const Loa
            basis->placed && !afresh ? (double) span_usec / (double) (span_usec + USUAL_USEC) : 1);
 }
 
+static void update_slow_averages(LoadHistory *recent, const Observation *seen, const Rates *rates) {
+    double speed = sample_speed(&seen->sample);
+
+    if (isnan(speed) || seen->spilled > 0)
+        return;
+    recent->counted = MIN(recent->counted + 1, SLOW_AVERAGE_SAMPLES);
+    smooth(&recent->speed, speed, 1.0 / recent->counted);
+    smooth(&recent->sharing_pki, rates->sharing_pki, 1.0 / recent->counted);
+}
+
 static void update_streak(uint64_t *usec, bool holds, uint64_t span_usec) {
     *usec = holds ? *usec + span_usec : 0;
 }
@@ -120,6 +133,7 @@ static void update_figures(LoadHistory *recent, const Snapshot *snapshot, const 
     if (s->carried)
         return;
 
+    update_slow_averages(recent, seen, rates);
     if (recent->hot_usec == 0)
         weight = 1;
     smooth(&recent->remote_pki, rates->remote_pki, weight);

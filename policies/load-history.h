@@ -22,6 +22,11 @@ typedef struct LoadHistory {
     double remote_pki;  /* Rates.remote_pki, smoothed */
     double cycles_lost; /* sample_cycles_lost(), smoothed */
 
+    /* sample_speed() and Rates.sharing_pki, averaged over about the last dozen intervals in which the group was busy,
+     * did not spill, and had its events counted. `counted` is their number, up to that dozen. */
+    double speed, sharing_pki;
+    unsigned counted;
+
     /* Streaks: for how long each condition has held. An interval without a reading neither extends nor ends a
      * streak. */
     uint64_t hot_usec;    /* saving_calls_for_trial(); without a counter for that, busy */

@@ -35,7 +35,10 @@ static char *demand_text(const GroupContext *g) {
 
 static char *gain_text(const Verdict *v) {
     return xasprintf("%+.0f%% +/- %.0f%% %s (%s)", 100 * v->gain, ceil(100 * v->uncertainty),
-                     v->of_cpu_time ? "work per CPU second" : "throughput", v->measured ? "measured" : "estimated");
+                     v->of_members    ? "work per CPU second, in the members that report no progress"
+                     : v->of_cpu_time ? "work per CPU second"
+                                      : "throughput",
+                     verdict_source(v));
 }
 
 /* "the socket with CPUs 0-31" */
@@ -278,7 +281,7 @@ char *reason_why(const GroupContext *g) {
     case RULE_SHRUNK:
         return why_resized(g, h->decision.rule == RULE_GROWN);
     case RULE_WRONG_SIZE:
-        return xasprintf("a trial on one %s went badly, but it may still gain on a larger or smaller set of CPUs",
+        return xasprintf("a trial on one %s did not pay, but it may still gain on a larger or smaller set of CPUs",
                          domain_nouns[h->other.kind]);
     case RULE_PROVEN:
     case RULE_PARTNER_OUTSIDE:

@@ -91,32 +91,30 @@ static double load_on_same_cpus(const Room *room, const GroupContext *g, int dom
     return load;
 }
 
-static double own_fill_with(const Room *room, const GroupContext *g, int domain) {
-    return (room->load[domain] + load_history_demand(&g->history->recent)) /
-           domain_at(room->snapshot, domain)->capacity;
+static double own_fill_with(const Room *room, double demand, int domain) {
+    return (room->load[domain] + demand) / domain_at(room->snapshot, domain)->capacity;
 }
 
-/* The highest ratio of load to capacity, with the group added, in the domain or one that encloses it. A domain that is
+/* The highest ratio of load to capacity, with the demand added, in the domain or one that encloses it. A domain that is
  * the whole machine does not count. */
-static double fill_with(const Room *room, const GroupContext *g, int domain) {
+static double fill_with(const Room *room, double demand, int domain) {
     double fill = 0;
 
     BITMAP_FOREACH(i, domain_at(room->snapshot, domain)->enclosing)
         if (!domain_at(room->snapshot, (int) i)->whole)
-            fill = MAX(fill, own_fill_with(room, g, (int) i));
+            fill = MAX(fill, own_fill_with(room, demand, (int) i));
     return fill;
 }
 
-bool room_fits(const Room *room, const GroupContext *g, int domain) {
+bool room_fits(const Room *room, const GroupContext *g, double demand, int domain) {
     double limit = g->seen->settings->max_cpu_fill, capacity;
 
-    BITMAP_FOREACH(i, domain_at(room->snapshot, domain)->enclosing)
-        if (!domain_at(room->snapshot, (int) i)->whole && own_fill_with(room, g, (int) i) > limit)
-            return false;
+    if (fill_with(room, demand, domain) > limit)
+        return false;
 
     capacity = room_capacity(g, domain);
     return capacity == domain_at(room->snapshot, domain)->capacity ||
-           load_history_demand(&g->history->recent) + load_on_same_cpus(room, g, domain) <= limit * capacity;
+           demand + load_on_same_cpus(room, g, domain) <= limit * capacity;
 }
 
 /* A failed trial rules out domains of the same size and smaller ones, except where a gain has been proven. */
@@ -128,19 +126,20 @@ static bool has_failed(const GroupContext *g, const Domain *d) {
 }
 
 /* The cheapest test comes first. */
-static bool can_take(const Room *room, const GroupContext *g, int domain) {
-    return own_fill_with(room, g, domain) <= g->seen->settings->max_cpu_fill &&
-           !has_failed(g, domain_at(room->snapshot, domain)) && room_suits(g, domain) && room_fits(room, g, domain);
+static bool can_take(const Room *room, const GroupContext *g, double demand, int domain) {
+    return own_fill_with(room, demand, domain) <= g->seen->settings->max_cpu_fill &&
+           !has_failed(g, domain_at(room->snapshot, domain)) && room_suits(g, domain) &&
+           room_fits(room, g, demand, domain);
 }
 
 bool room_exists(const Room *room, const GroupContext *g) {
     for (int i = 0; i < (int) room->snapshot->topology->domains.n; i++)
-        if (can_take(room, g, i))
+        if (can_take(room, g, load_history_demand(&g->history->recent), i))
             return true;
     return false;
 }
 
-int room_choose(const Room *room, const GroupContext *g, double above) {
+int room_choose_for(const Room *room, const GroupContext *g, double demand, double above) {
     int best = NO_DOMAIN;
     double best_score = 0;
 
@@ -149,12 +148,12 @@ int room_choose(const Room *room, const GroupContext *g, double above) {
                      *rival = best == NO_DOMAIN ? NULL : domain_at(room->snapshot, best);
         double score;
 
-        if (d->capacity <= above || (rival && domain_is_smaller(rival, d)) || !can_take(room, g, i))
+        if (d->capacity <= above || (rival && domain_is_smaller(rival, d)) || !can_take(room, g, demand, i))
             continue;
 
         /* The two terms weigh the same: a domain that holds a tenth more of the group's memory may be a tenth
          * fuller. */
-        score = memory_affinity(g->seen->inspection, d) - fill_with(room, g, i);
+        score = memory_affinity(g->seen->inspection, d) - fill_with(room, demand, i);
         if (!rival || domain_is_smaller(d, rival) || score > best_score) {
             best = i;
             best_score = score;
@@ -163,20 +162,9 @@ int room_choose(const Room *room, const GroupContext *g, double above) {
     return best;
 }
 
-int room_choose_for(const Room *room, const GroupContext *g, double demand) {
-    LoadHistory *recent = &g->history->recent;
-    double usual = recent->usual;
-    int domain;
-
-    recent->usual = demand;
-    domain = room_choose(room, g, 0);
-    recent->usual = usual;
-    return domain;
-}
-
 int room_choose_within_boundary(const Room *room, const GroupContext *g, double demand) {
     const Snapshot *s = g->snapshot;
-    int domain = room_choose_for(room, g, demand * (1 - L3_SAVED_SHARE * g->history->recent.cycles_lost));
+    int domain = room_choose_for(room, g, demand * (1 - L3_SAVED_SHARE * g->history->recent.cycles_lost), 0);
 
     return domain != NO_DOMAIN && topology_within(s->topology, domain_at(s, domain), s->signal.boundary) ? domain
                                                                                                          : NO_DOMAIN;

@@ -37,16 +37,21 @@ double room_worthwhile_load(const GroupContext *g, double gain, double tried_cpu
  * Load is not considered. */
 bool room_suits(const GroupContext *g, int domain);
 
-/* Whether the group's demand, which must not be booked yet, keeps the domain and those around it within MaxCPUFill=. */
-bool room_fits(const Room *room, const GroupContext *g, int domain);
+/* Whether a demand of the group, which must not be booked yet, keeps the domain and those around it within MaxCPUFill=.
+ */
+bool room_fits(const Room *room, const GroupContext *g, double demand, int domain);
 
 /* Chooses among the domains that suit and fit the group, have a capacity over `above`, and are not ruled out by a
  * verdict. The smallest kind wins, then the best mix of local memory and low load. NO_DOMAIN if there is none. */
-int room_choose(const Room *room, const GroupContext *g, double above);
+int room_choose_for(const Room *room, const GroupContext *g, double demand, double above);
 
-/* The same for a group that can spill, as if its demand were another. The second takes only a domain within the
- * counters' boundary, and leaves out of `demand` the CPU time that goes to transfers across that boundary. */
-int room_choose_for(const Room *room, const GroupContext *g, double demand);
+/* The same for the group's present demand. */
+static inline int room_choose(const Room *room, const GroupContext *g, double above) {
+    return room_choose_for(room, g, load_history_demand(&g->history->recent), above);
+}
+
+/* Takes only a domain within the counters' boundary, and leaves out of `demand` the CPU time that goes to transfers
+ * across that boundary. */
 int room_choose_within_boundary(const Room *room, const GroupContext *g, double demand);
 
 /* Whether room_choose() would find any domain. This is much cheaper than choosing. */

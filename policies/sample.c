@@ -80,6 +80,12 @@ double sample_waiting(const Sample *s) {
     return waiting < 0 ? 0 : waiting;
 }
 
+double sample_speed(const Sample *s) {
+    double speed = log(s->events[EVENT_INSTRUCTIONS] / s->cpus);
+
+    return isfinite(speed) && !s->carried ? speed : (double) NAN;
+}
+
 double sample_cycles_lost(const Sample *s, const Signal *signal, bool count_reads) {
     /* Without a cycle counter, assume a typical server clock of 2.5 GHz. */
     double cycles = signal->counted[EVENT_CYCLES] ? s->events[EVENT_CYCLES] : s->cpus * 2.5e9;

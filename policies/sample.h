@@ -61,6 +61,9 @@ Rates sample_rates(const Sample *s, const Signal *signal, bool count_reads);
 /* The share of the span in which a task waited for a CPU for a reason other than cpu.max. NaN if unknown. */
 double sample_waiting(const Sample *s);
 
+/* The logarithm of the instructions per CPU second. NaN unless they were counted in this very interval. */
+double sample_speed(const Sample *s);
+
 /* An estimate of the share of the group's cycles that go to remote transfers. */
 double sample_cycles_lost(const Sample *s, const Signal *signal, bool count_reads);
 

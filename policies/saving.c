@@ -18,7 +18,7 @@ Saving saving_of_sample(const Observation *seen, const Decision *d, const Verdic
 
     /* Throughput that comes from using more CPUs saves none. A verdict of an old release has only the one figure,
      * and the pairs of a trial that moved the pages overstate the gain. */
-    if (evidence_pairs(&v->evidence) > 0 && !v->with_memory) {
+    if (evidence_pairs(&v->evidence) > 0 && !v->with_memory && !v->of_members) {
         Estimate efficiency = series_estimate(&v->evidence.efficiency);
 
         gain = expm1(efficiency.value);

@@ -205,19 +205,21 @@ static bool has_memory_of_socket(const GroupContext *g) {
 
 /* Pages that stay behind can hide a gain, since the group's own pages were local to each thread while it was free. On
  * EPYC a cache line also travels by way of its home node. But a group that is freed again is left with the bandwidth of
- * one domain's nodes, so only one that is well below the domain's size takes that risk. */
+ * one domain's nodes, so only one that is well below the domain's size takes that risk. A short job would have its
+ * pages moved anew in each run. */
 static bool memory_may_help(const GroupContext *g) {
     const History *h = g->history;
 
-    if (h->trial.with_memory || h->trial.expected != OUTCOME_NONE || h->decision.memory != MEMORY_STAY ||
-        h->has_outgrown || h->trial.cpus > MEMORY_TRIAL_FILL * context_domain(g)->capacity || !has_memory_of_socket(g))
+    if (h->trial.with_memory || h->trial.interrupted || h->trial.expected != OUTCOME_NONE ||
+        h->decision.memory != MEMORY_STAY || h->has_outgrown ||
+        h->trial.cpus > MEMORY_TRIAL_FILL * context_domain(g)->capacity || !has_memory_of_socket(g))
         return false;
     return !memory_refusal(g) && memory_bytes_to_move(g) > 0 &&
            memory_share(g->seen->inspection, context_domain(g)) < 1 - MEMORY_WORTH_TRYING;
 }
 
-/* A domain smaller than a socket also has less cache and memory bandwidth, so a loss there does not rule out the next
- * larger kind. */
+/* A domain smaller than a socket also has less cache and memory bandwidth, so a failure there does not rule out the
+ * next larger kind. */
 static bool larger_may_help(const Room *room, const GroupContext *g) {
     const Domain *d = context_domain(g);
     int larger = room_choose(room, g, d->capacity);
@@ -241,6 +243,7 @@ static void keep(Room *room, GroupContext *g, const Verdict *v, bool proven_else
         h->other = h->verdict;
     h->verdict = *v;
     h->assignment.capacity = room_worthwhile_load(g, v->gain, v->home_cpus);
+    h->assignment.speed = h->recent.speed;
 
     h->decision.state = STATE_PLACED;
     h->decision.rule = RULE_PROVEN;
@@ -257,8 +260,8 @@ static Decision conclude(Room *room, GroupContext *g, Outcome outcome) {
         return h->decision;
     }
 
-    if (proven_elsewhere ||
-        (v.outcome != OUTCOME_NO_GAIN && v.outcome != OUTCOME_INCONCLUSIVE && larger_may_help(room, g))) {
+    if (proven_elsewhere || (v.outcome != OUTCOME_INCONCLUSIVE && larger_may_help(room, g))) {
+        verdict_postpone(&v);
         h->other = v;
         /* An older failure in the larger domain is due for a new trial too, which adds to its evidence. */
         if (verdict_is_about(&h->verdict, context_domain(g)))
@@ -286,7 +289,7 @@ Decision trial_runner_continue(Room *room, GroupContext *g) {
     History *h = g->history;
     Trial *t = &h->trial;
     Outcome outcome;
-    bool neutral;
+    bool neutral, may_try_memory;
 
     /* The source has turned out to be slow, or has failed. */
     if (t->measured && !trial_runner_measures(g) && g->snapshot->signal.counted[EVENT_INSTRUCTIONS])
@@ -312,9 +315,10 @@ Decision trial_runner_continue(Room *room, GroupContext *g) {
     if (outcome == OUTCOME_NONE && is_proven_in_larger(g) && judge_cannot_beat(t, h->verdict.gain))
         outcome = OUTCOME_NO_GAIN;
     neutral = judge_cpus_are_neutral(t, outcome) || (g->snapshot->signal.follows_memory && outcome == OUTCOME_NO_GAIN);
-    if (neutral && memory_may_help(g))
+    may_try_memory = (neutral || judge_cpus_may_be_neutral(t, outcome)) && memory_may_help(g);
+    if (neutral && may_try_memory)
         trial_restart_with_memory(t, g->snapshot, g->seen);
-    else if (outcome != OUTCOME_NONE && !(judge_cpus_may_be_neutral(t, outcome) && memory_may_help(g)))
+    else if (outcome != OUTCOME_NONE && !may_try_memory)
         return conclude(room, g, outcome);
     else
         trial_next_pair(t, g->snapshot, g->seen);

@@ -51,6 +51,8 @@ static bool take_sample(Trial *t, const Observation *seen) {
     if (isnan(work) || (s->carried && !t->measured) || trial_lacks_latency(seen) || !observation_still_busy(seen))
         return false;
     tally_add(&t->tally, work, s->cpus, sample_waiting(s), seen->settings->latency_metric ? s->latency : 0);
+    if (t->measured && !s->carried)
+        tally_add_members(&t->tally, seen->unreported.instructions, seen->unreported.cpus);
     return true;
 }
 
@@ -71,7 +73,7 @@ void trial_prepare(Trial *t, const Observation *seen, bool candidate, bool measu
     /* A source that comes and goes must not make a trial start over each time. */
     measured &= t->measured || !trial_has_pairs(t);
     if (t->measured != measured)
-        *t = (Trial){ .measured = measured };
+        *t = (Trial){ .measured = measured, .interrupted = t->interrupted };
     /* A group may be queued for a long time, and the first free period should reflect the time just before the move. */
     if (t->tally.n >= BASELINE_SAMPLES)
         tally_fade(&t->tally);
@@ -95,7 +97,7 @@ static uint64_t draw(const Snapshot *snapshot, const Observation *seen) {
  * it spends more of its time in the state that has been faster. */
 static double growth(const Trial *t, bool placed) {
     double pairs = evidence_pairs(&t->evidence);
-    bool favoured = pairs >= FAVOURING_PAIRS && placed == (t->evidence.efficiency.sum > 0);
+    bool favoured = pairs >= FAVOURING_PAIRS && placed == (t->evidence.efficiency.sum + t->evidence.members.sum > 0);
 
     return MIN(1 + pairs / GROWTH_PAIRS, MOST_GROWTH) * (favoured ? FAVOURED_GROWTH : 1);
 }
@@ -141,7 +143,7 @@ void trial_next_pair(Trial *t, const Snapshot *snapshot, const Observation *seen
 
 void trial_begin(Trial *t, const Snapshot *snapshot, const Observation *seen, DomainKind kind, double free_pki) {
     if (t->kind != kind)
-        *t = (Trial){ .kind = kind, .measured = t->measured, .tally = t->tally };
+        *t = (Trial){ .kind = kind, .measured = t->measured, .interrupted = t->interrupted, .tally = t->tally };
     if (!trial_has_pairs(t))
         neighbours_choose(&t->neighbours, snapshot, seen);
     t->free_pki = free_pki;
@@ -155,6 +157,7 @@ void trial_begin(Trial *t, const Snapshot *snapshot, const Observation *seen, Do
 void trial_restart_with_memory(Trial *t, const Snapshot *snapshot, const Observation *seen) {
     t->with_memory = true;
     t->evidence = (Evidence){ 0 };
+    t->spread_speed = t->together_speed = (Series){ 0 };
     neighbours_choose(&t->neighbours, snapshot, seen);
     t->placed = false;
     start_period(t, true, 1, draw(snapshot, seen));
@@ -175,6 +178,13 @@ void trial_suspend(Trial *t) {
     neighbours_end_pair(&t->neighbours, false);
     start_period(t, false, 1, 0);
     t->age_usec = 0;
+}
+
+void trial_interrupt(Trial *t) {
+    if (t->with_memory)
+        *t = (Trial){ .interrupted = true };
+    t->interrupted |= trial_has_pairs(t);
+    trial_suspend(t);
 }
 
 Evidence trial_evidence(const Trial *t) {
@@ -215,10 +225,8 @@ static bool is_ready(Trial *t, const Sample *s, const Rates *rates, bool spread_
 }
 
 static void note_speed(Trial *t, const Sample *s, const Rates *rates) {
-    double speed = log(s->events[EVENT_INSTRUCTIONS] / (s->cpus * usec_to_sec(s->span_usec)));
+    double speed = sample_speed(s);
 
-    if (s->carried || !isfinite(speed))
-        return;
     if (rates->remote_pki >= SPREAD_RETURNED * t->free_pki)
         series_add(&t->spread_speed, speed, 0);
     else if (rates->remote_pki < SPREAD_LOST * t->free_pki)

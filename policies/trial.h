@@ -19,12 +19,13 @@ typedef struct Trial {
     Series free_cpus, home_cpus;
     double spilled_samples; /* the other samples of placed periods */
 
-    /* The logarithm of the instructions per CPU second in every sample, counted in a period or not: those with about
-     * the remote rate from before the move, and those with far less. */
+    /* sample_speed() of every sample, counted in a period or not: those with about the remote rate from before the
+     * move, and those with far less. */
     Series spread_speed, together_speed;
 
     bool measured;       /* work is counted by the service itself, not in instructions */
     bool with_memory;    /* CPUs alone made no difference, so the pages have been moved too */
+    bool interrupted;    /* the group's processes have been replaced since the trial began */
     DomainKind kind;     /* of the domain in which the placed periods ran */
     double promise;      /* the most that the counters can account for as a gain, 0.25 for 25% */
     double free_pki;     /* remote_pki before the move */
@@ -77,6 +78,10 @@ void trial_restart_with_instructions(Trial *t, const Snapshot *snapshot, const O
 
 /* Discards the pair under way, and keeps the completed ones for the next trial_begin(). */
 void trial_suspend(Trial *t);
+
+/* The same when the group's processes are replaced. Pages that the trial has moved go with them, so pairs that were
+ * measured with those are discarded too. */
+void trial_interrupt(Trial *t);
 
 /* The completed pairs, together with the earlier ones. */
 Evidence trial_evidence(const Trial *t);

@@ -8,6 +8,10 @@
 #define CLEAR_WAIT_USEC (3 * USEC_PER_HOUR)
 #define UNCLEAR_WAIT_USEC (30 * USEC_PER_MINUTE)
 
+/* A group that has a verdict in a domain of another size has less to learn from a retry, and waits this many times as
+ * long. */
+#define WRONG_SIZE_FACTOR 4
+
 /* A placement that has turned harmful is noticed within this time. */
 #define LONGEST_RECHECK_USEC USEC_PER_DAY
 
@@ -48,7 +52,7 @@ void verdict_take_estimate(Verdict *v, Estimate e) {
 
 void verdict_set_gain(Verdict *v, double min_gain) {
     Estimate throughput = series_estimate(&v->evidence.throughput),
-             efficiency = series_estimate(&v->evidence.efficiency);
+             efficiency = series_estimate(&v->evidence.efficiency), members = series_estimate(&v->evidence.members);
     double least = log1p(min_gain);
 
     /* When both figures rose, the gain is reported as throughput, unless that gain is uncertain or less than half of
@@ -56,6 +60,13 @@ void verdict_set_gain(Verdict *v, double min_gain) {
     v->of_cpu_time = v->outcome != OUTCOME_LOSS && efficiency.value >= least &&
                      (throughput.value < MAX(least, efficiency.value / 2) || estimate_low(throughput, 1) <= 0);
     verdict_take_estimate(v, v->of_cpu_time ? efficiency : throughput);
+
+    v->of_members =
+        v->outcome == OUTCOME_GAIN && members.value >= least && (v->gain < min_gain || v->gain < v->uncertainty);
+    if (v->of_members) {
+        v->of_cpu_time = false;
+        verdict_take_estimate(v, members);
+    }
 }
 
 void verdict_schedule(Verdict *v, uint64_t now_usec, uint64_t free_usec) {
@@ -71,6 +82,16 @@ void verdict_schedule(Verdict *v, uint64_t now_usec, uint64_t free_usec) {
 
     v->at_usec = now_usec;
     v->until_usec = now_usec + MIN(wait_usec, VERDICT_LONGEST_USEC);
+}
+
+void verdict_postpone(Verdict *v) {
+    v->until_usec = v->at_usec + MIN(WRONG_SIZE_FACTOR * (v->until_usec - v->at_usec), VERDICT_LONGEST_USEC);
+}
+
+/* The early wait doubles without a limit, so work that always looks changed does not bring trial after trial. */
+bool verdict_is_due(const Verdict *v, uint64_t now_usec, bool changed) {
+    return now_usec >= v->until_usec ||
+           (changed && now_usec >= v->at_usec + (CLEAR_WAIT_USEC / CHANGED_WAIT_SHARE << MIN(v->confirmations, 16)));
 }
 
 bool verdict_forbids(const Verdict *v, uint64_t now_usec, double remote_pki) {

@@ -27,6 +27,7 @@ typedef struct Verdict {
     double gain, uncertainty; /* 0.25 for 25%; the uncertainty is two standard errors */
     bool measured;            /* work was counted by the service itself, not in instructions */
     bool of_cpu_time;         /* the gain is in work per CPU second, not per second */
+    bool of_members;          /* or else it is Evidence.members, and the count of work has held */
     bool partner_outside;     /* the remote rate remained high while the group was confined */
     DomainKind kind;          /* of the trial's domain */
     double capacity;          /* of that domain, in CPUs */
@@ -56,6 +57,10 @@ static inline bool verdict_proves(const Verdict *v, const Domain *d) {
     return v->outcome == OUTCOME_GAIN && verdict_is_about(v, d);
 }
 
+static inline const char *verdict_source(const Verdict *v) {
+    return v->measured && !v->of_members ? "measured" : "estimated";
+}
+
 /* Sets the gain and its uncertainty from v->evidence, once the outcome is set. */
 void verdict_set_gain(Verdict *v, double min_gain);
 
@@ -71,6 +76,12 @@ static inline double verdict_saving(const Verdict *v) {
 /* Sets the times and the failure count of a verdict whose outcome has just been set. `free_usec` is the time that the
  * trial spent in free periods. */
 void verdict_schedule(Verdict *v, uint64_t now_usec, uint64_t free_usec);
+
+/* Lengthens the wait of a verdict that has only sent its group on to a domain of another size. */
+void verdict_postpone(Verdict *v);
+
+/* Whether a gain is due for a new trial. That is sooner if the group's work has `changed`. */
+bool verdict_is_due(const Verdict *v, uint64_t now_usec, bool changed);
 
 /* Whether a verdict against placement still applies to a group that now has this remote rate. */
 bool verdict_forbids(const Verdict *v, uint64_t now_usec, double remote_pki);

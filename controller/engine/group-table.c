@@ -117,8 +117,6 @@ static void refresh_group(Engine *e, Group *g, size_t n_sorted) {
                              ? "Huddle no longer manages it, because its cgroup has gone or its Policy= is now off"
                              : "it has restarted, or a member has joined or left");
         group_restart(g);
-        if (g->joined)
-            history_regroup(&g->history, e->now_usec);
         /* A pod never comes back under its own name, and its successors have the verdict. */
         if (g->lasting && g->members.n == 0)
             g->history = HISTORY_NEW;

@@ -63,7 +63,8 @@ static const Field series_fields[] = { PLAIN(Series, n), PLAIN(Series, sum), PLA
 
 static const Field evidence_fields[] = {
     STRUCT(Evidence, throughput, series_fields), STRUCT(Evidence, efficiency, series_fields),
-    STRUCT(Evidence, waiting, series_fields), STRUCT(Evidence, latency, series_fields), { 0 },
+    STRUCT(Evidence, waiting, series_fields), STRUCT(Evidence, latency, series_fields),
+    STRUCT(Evidence, members, series_fields), { 0 },
 };
 
 const Field verdict_fields[] = {
@@ -72,7 +73,7 @@ const Field verdict_fields[] = {
     PLAIN(Verdict, remote_pki), PLAIN(Verdict, basis), PLAIN(Verdict, at_usec), PLAIN(Verdict, until_usec),
     PLAIN(Verdict, failures), PLAIN(Verdict, capacity), PLAIN(Verdict, confirmations), PLAIN(Verdict, with_memory),
     STRUCT(Verdict, evidence, evidence_fields), PLAIN(Verdict, neighbours), PLAIN(Verdict, home_saving),
-    PLAIN(Verdict, spilled), PLAIN(Verdict, home_cpus), { 0 },
+    PLAIN(Verdict, spilled), PLAIN(Verdict, home_cpus), PLAIN(Verdict, of_members), { 0 },
 };
 
 static const Field load_history_fields[] = {
@@ -81,18 +82,20 @@ static const Field load_history_fields[] = {
     PLAIN(LoadHistory, quiet_usec), PLAIN(LoadHistory, idle_usec), PLAIN(LoadHistory, progress_usec), PLAIN(LoadHistory, steady_usec),
     NAMED("load_0", LoadHistory, latest[0]), NAMED("load_1", LoadHistory, latest[1]), NAMED("load_2", LoadHistory, latest[2]),
     NAMED("load_3", LoadHistory, latest[3]), NAMED("load_4", LoadHistory, latest[4]), PLAIN(LoadHistory, usual),
-    PLAIN(LoadHistory, may_spill), { 0 },
+    PLAIN(LoadHistory, may_spill), PLAIN(LoadHistory, counted), PLAIN(LoadHistory, speed), PLAIN(LoadHistory, sharing_pki),
+    { 0 },
 };
 
 static const Field assignment_fields[] = {
     PLAIN(Assignment, since_usec), PLAIN(Assignment, capacity), PLAIN(Assignment, free_waiting), PLAIN(Assignment, outgrown_usec),
     PLAIN(Assignment, starved_usec), PLAIN(Assignment, crowded_since_usec), PLAIN(Assignment, last_crowded_usec), PLAIN(Assignment, grown),
-    PLAIN(Assignment, spilled_usec), { 0 },
+    PLAIN(Assignment, spilled_usec), PLAIN(Assignment, speed), { 0 },
 };
 
 static const Field tally_fields[] = {
     PLAIN(Tally, n), PLAIN(Tally, work), PLAIN(Tally, work_squares), PLAIN(Tally, cpus), PLAIN(Tally, cpu_squares),
-    PLAIN(Tally, products), PLAIN(Tally, waiting), PLAIN(Tally, latency), { 0 },
+    PLAIN(Tally, products), PLAIN(Tally, waiting), PLAIN(Tally, latency), PLAIN(Tally, members_instructions),
+    PLAIN(Tally, members_cpus), { 0 },
 };
 
 static const Field neighbour_tally_fields[] = {
@@ -122,7 +125,7 @@ static const Field trial_fields[] = {
     STRUCT(Trial, tally, tally_fields), PLAIN(Trial, placed), PLAIN(Trial, spread), PLAIN(Trial, length_usec),
     PLAIN(Trial, age_usec), PLAIN(Trial, ready_usec), PLAIN(Trial, counted_usec), PLAIN(Trial, pressed_usec),
     PLAIN(Trial, promise), STRUCT(Trial, spread_speed, series_fields), STRUCT(Trial, together_speed, series_fields),
-    { 0 },
+    PLAIN(Trial, interrupted), { 0 },
 };
 
 const Field history_fields[] = {
@@ -495,8 +498,8 @@ json_t *codec_encode_gain(const Verdict *v) {
     if (v->outcome == OUTCOME_NONE || v->uncertainty == 0)
         return json_null();
     return json_pack("{so so ss ss sb ss sI so}", "value", json_figure(v->gain), "uncertainty",
-                     json_figure(v->uncertainty), "source", v->measured ? "measured" : "estimated", "of",
-                     v->of_cpu_time ? "cpu-time" : "throughput", "kept", v->outcome == OUTCOME_GAIN, "outcome",
-                     outcome_names[v->outcome], "pairs", (json_int_t) evidence_pairs(&v->evidence), "latency",
-                     encode_latency(v));
+                     json_figure(v->uncertainty), "source", verdict_source(v), "of",
+                     v->of_cpu_time || v->of_members ? "cpu-time" : "throughput", "kept", v->outcome == OUTCOME_GAIN,
+                     "outcome", outcome_names[v->outcome], "pairs", (json_int_t) evidence_pairs(&v->evidence),
+                     "latency", encode_latency(v));
 }

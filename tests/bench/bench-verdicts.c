@@ -23,12 +23,14 @@ static const Case noises[] = {
 /* The gains follow from the model's costs. main() prints what they really are. */
 static const char *const truths[] = { "Stall=0\nCrowdedMisses=0.63", "Stall=0", "Stall=100%" };
 
-static Scenario *make_scenario(const Case *c, const char *truth) {
+/* The order and lengths of a trial's periods follow from the group's name, so that varies with the seed too. */
+static Scenario *make_scenario(const Case *c, const char *truth, uint64_t seed) {
     _cleanup_free_ char *error = NULL,
-                        *text = xasprintf("[Host]\nTopology=pack:2 [numa] l3:1 core:16 pu:2\nDurationSec=3h\n%s\n"
-                                          "[Workload a.service]\nThreads=8\nSharing=0.858\nMisses=0\n"
-                                          "MemoryPlacement=none\nTurnoverSec=0\n%s\n%s\n",
-                                          c->host_keys, c->workload_keys, truth);
+                        *text = xasprintf(
+                            "[Host]\nTopology=pack:2 [numa] l3:1 core:16 pu:2\nDurationSec=3h\nSeed=%" PRIu64 "\n%s\n"
+                            "[Workload a%" PRIu64 ".service]\nThreads=8\nSharing=0.858\nMisses=0\n"
+                            "MemoryPlacement=none\nTurnoverSec=0\n%s\n%s\n",
+                            seed, c->host_keys, seed, c->workload_keys, truth);
     Scenario *s;
 
     if (scenario_parse("generated", text, strlen(text), &s, &error) < 0) {
@@ -39,7 +41,7 @@ static Scenario *make_scenario(const Case *c, const char *truth) {
 }
 
 static double work_under(const char *truth, Policy policy) {
-    _cleanup_(scenario_freep) Scenario *s = make_scenario(&(Case){ NULL, "Noise=0", "" }, truth);
+    _cleanup_(scenario_freep) Scenario *s = make_scenario(&(Case){ NULL, "Noise=0", "" }, truth, 1);
 
     s->workloads.items[0].settings.policy = policy;
 
@@ -49,10 +51,10 @@ static double work_under(const char *truth, Policy policy) {
 }
 
 static void print_cell(const Case *c, const char *truth, uint64_t first, uint64_t runs) {
-    _cleanup_(scenario_freep) Scenario *s = make_scenario(c, truth);
     double kept = 0, seconds = 0;
 
-    for (s->seed = first; s->seed < first + runs; s->seed++) {
+    for (uint64_t seed = first; seed < first + runs; seed++) {
+        _cleanup_(scenario_freep) Scenario *s = make_scenario(c, truth, seed);
         _cleanup_(simulation_freep) Simulation *sim = simulation_new(s);
 
         for (uint64_t usec = 0; usec < s->duration_usec && sim->tracks[0].verdict_usec == UINT64_MAX;
