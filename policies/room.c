@@ -95,13 +95,13 @@ static double own_fill_with(const Room *room, double demand, int domain) {
     return (room->load[domain] + demand) / domain_at(room->snapshot, domain)->capacity;
 }
 
-/* The highest ratio of load to capacity, with the demand added, in the domain or one that encloses it. A domain that is
- * the whole machine does not count. */
-static double fill_with(const Room *room, double demand, int domain) {
+/* The highest ratio of load to capacity, with the demand added, in the domain or one that encloses it. A domain that
+ * has all of the group's allowed CPUs does not count, since the move adds no load to it. */
+static double fill_with(const Room *room, const GroupContext *g, double demand, int domain) {
     double fill = 0;
 
     BITMAP_FOREACH(i, domain_at(room->snapshot, domain)->enclosing)
-        if (!domain_at(room->snapshot, (int) i)->whole)
+        if (!hwloc_bitmap_isincluded(allowed_cpus(g), domain_at(room->snapshot, (int) i)->cpus))
             fill = MAX(fill, own_fill_with(room, demand, (int) i));
     return fill;
 }
@@ -109,7 +109,7 @@ static double fill_with(const Room *room, double demand, int domain) {
 bool room_fits(const Room *room, const GroupContext *g, double demand, int domain) {
     double limit = g->seen->settings->max_cpu_fill, capacity;
 
-    if (fill_with(room, demand, domain) > limit)
+    if (fill_with(room, g, demand, domain) > limit)
         return false;
 
     capacity = room_capacity(g, domain);
@@ -153,7 +153,7 @@ int room_choose_for(const Room *room, const GroupContext *g, double demand, doub
 
         /* The two terms weigh the same: a domain that holds a tenth more of the group's memory may be a tenth
          * fuller. */
-        score = memory_affinity(g->seen->inspection, d) - fill_with(room, demand, i);
+        score = memory_affinity(g->seen->inspection, d) - fill_with(room, g, demand, i);
         if (!rival || domain_is_smaller(d, rival) || score > best_score) {
             best = i;
             best_score = score;

@@ -29,8 +29,10 @@
 #define MOST_DOUBLINGS 6U
 
 /* The requests that open a burst wait for the widening, a few tenths of a second. If bursts are less than this far
- * apart, those are a hundredth of all requests, and set the 99th percentile of latency. */
+ * apart, those are a hundredth of all requests, and set the 99th percentile of latency. For a server, the time
+ * doubles several times over if the last burst needed more CPUs than its home has. */
 #define FREQUENT_BURST_USEC USEC_PER_MINUTE
+#define BURST_DOUBLINGS 3U
 
 /* SpillLevel.taken may not show new work for this long. */
 #define UNMEASURED_USEC (12 * USEC_PER_SEC)
@@ -140,14 +142,16 @@ static bool is_short_of_cpus(Spill *s, const Sample *sample, double free_waiting
 /* A level that is nearly as busy as the present one would only put off the relief. */
 static void widen(Spill *s, const Sample *sample, uint64_t now_usec) {
     const SpillLevel *from = &s->levels[s->level];
-    uint64_t relapse_usec = s->fixed_rate && s->waiting_looks > 0 ? FREQUENT_BURST_USEC : RELAPSE_USEC;
 
     do
         s->level++;
     while (can_widen(s) && !(s->levels[s->level].idle - from->idle >= MAX(SOME_CPUS, from->n_cpus / 4)));
 
-    if (s->narrowed_usec > 0)
-        s->relapses = narrowed_within(s, relapse_usec, now_usec) ? MIN(s->relapses + 1, MOST_DOUBLINGS) : 0;
+    if (s->fixed_rate && s->waiting_looks > 0 && narrowed_within(s, FREQUENT_BURST_USEC, now_usec))
+        s->relapses = MIN(s->relapses + (s->overflowed ? BURST_DOUBLINGS : 1), MOST_DOUBLINGS);
+    else if (s->narrowed_usec > 0)
+        s->relapses = narrowed_within(s, RELAPSE_USEC, now_usec) ? MIN(s->relapses + 1, MOST_DOUBLINGS) : 0;
+    s->overflowed = false;
     s->load = sample->cpus;
     s->displaced_usec = sample->cpus < URGENT_SHARE * full_load(from) ? now_usec : 0;
     s->narrowed_usec = s->fitted_usec = 0;
@@ -176,6 +180,7 @@ void spill_decide(Spill *s, const Sample *sample, double free_waiting, double sa
 
     s->load +=
         (sample->cpus / saving - s->load) * (double) sample->span_usec / (double) (sample->span_usec + SMOOTHING_USEC);
+    s->overflowed |= s->load > ROOM_OVERFLOW * s->levels[0].n_cpus;
     while (lowest < s->level && !fits(s, &s->levels[lowest], now_usec))
         lowest++;
     s->fitted_usec = lowest < s->level ? s->fitted_usec + sample->span_usec : 0;

@@ -34,6 +34,7 @@ typedef struct Spill {
     uint64_t displaced_usec;            /* when it was last widened, if other work had taken its CPUs; or 0 */
     uint64_t narrowed_usec;             /* when it last went to a lower level; or 0 */
     unsigned relapses;                  /* times in a row that it had to spill again right after that */
+    bool overflowed;                    /* since the last widening, `load` has exceeded the CPUs of the home */
 } Spill;
 
 /* Starts a group at home in a domain. The levels are the domains around that, nearest first, as far as the inspection

@@ -56,6 +56,7 @@ static const char usage[] =
     "  --burst-offset=S   or this much later\n"
     "  --serve            have each worker serve 25 requests a second, of 20 ms of CPU time;\n"
     "                     SIGUSR2 prints two percentiles of their latency in ms, and starts anew\n"
+    "  --free-msec=N      make a request take N ms while the worker may use all CPUs\n"
     "SIGUSR1 switches between the shared table and private ones.";
 
 typedef struct {
@@ -71,7 +72,7 @@ typedef struct {
 typedef struct {
     const char *mode, *progress;
     unsigned long workers, homes, rate, hold_mb, hold_nodes, grow_workers, grow_mb, grow_mb_per_sec;
-    unsigned long burst_workers, burst_sec, burst_every_sec, burst_offset_sec;
+    unsigned long burst_workers, burst_sec, burst_every_sec, burst_offset_sec, free_msec;
     bool huge, twice, threads, serve;
 } Options;
 
@@ -113,6 +114,11 @@ static int nth_cpu(unsigned long cpus, unsigned long n) {
     return __builtin_ctzl(cpus);
 }
 
+static bool is_free(cpu_set_t *ret_cpus) {
+    return sched_getaffinity(0, sizeof *ret_cpus, ret_cpus) == 0 &&
+           CPU_COUNT(ret_cpus) >= sysconf(_SC_NPROCESSORS_ONLN);
+}
+
 /* Stands in for a scheduler that spreads. It leaves no pin behind, and gives way to any cpuset. */
 static void go_home(int cpu, uint64_t *next_nsec) {
     cpu_set_t all, one;
@@ -120,7 +126,7 @@ static void go_home(int cpu, uint64_t *next_nsec) {
     if (sched_getcpu() == cpu || now_nsec() < *next_nsec)
         return;
     *next_nsec = now_nsec() + NSEC_PER_SEC;
-    if (sched_getaffinity(0, sizeof all, &all) < 0 || CPU_COUNT(&all) < sysconf(_SC_NPROCESSORS_ONLN))
+    if (!is_free(&all))
         return;
     CPU_ZERO(&one);
     CPU_SET((size_t) cpu, &one);
@@ -156,7 +162,6 @@ static inline __attribute__((always_inline)) void do_round(Shared *s, unsigned l
         else
             table[x % LINES].word = x;
     }
-    s->done[me].word += ROUND;
     *state = x;
 }
 
@@ -168,12 +173,15 @@ static _Noreturn void serve(Shared *s, const Options *o, unsigned long me) {
 
     for (;; slot_nsec += REQUEST_GAP_NSEC) {
         uint64_t end_nsec, msec;
+        cpu_set_t cpus;
 
         slot_nsec = next_active_nsec(o, me, slot_nsec);
         sleep_until(slot_nsec + stagger_nsec);
-        end_nsec = clock_nsec(CLOCK_THREAD_CPUTIME_ID) + REQUEST_NSEC;
+        end_nsec = clock_nsec(CLOCK_THREAD_CPUTIME_ID);
+        end_nsec += o->free_msec && is_free(&cpus) ? o->free_msec * NSEC_PER_MSEC : REQUEST_NSEC;
         while (clock_nsec(CLOCK_THREAD_CPUTIME_ID) < end_nsec)
             do_round(s, me, false, &x);
+        s->done[me].word++;
         msec = (clock_nsec(CLOCK_REALTIME) - slot_nsec - stagger_nsec) / NSEC_PER_MSEC;
         s->latencies[msec < LATENCY_LIMIT_MSEC ? msec : LATENCY_LIMIT_MSEC - 1]++;
     }
@@ -208,6 +216,7 @@ static _Noreturn void work(Shared *s, const Options *o, unsigned long me) {
                 sleep_until(active_nsec);
         }
         do_round(s, me, reader, &x);
+        s->done[me].word += ROUND;
         if (spin)
             for (s->arrived++; s->arrived < round * n;)
                 ;
@@ -361,6 +370,7 @@ static Options parse_arguments(int argc, char **argv) {
         { "burst-sec", required_argument, NULL, 'S' },
         { "burst-every", required_argument, NULL, 'E' },
         { "burst-offset", required_argument, NULL, 'O' },
+        { "free-msec", required_argument, NULL, 'F' },
         { "serve", no_argument, NULL, 'v' },
         { 0 },
     };
@@ -397,6 +407,8 @@ static Options parse_arguments(int argc, char **argv) {
             o.burst_every_sec = number(optarg, INT_MAX);
         else if (c == 'O')
             o.burst_offset_sec = number(optarg, INT_MAX);
+        else if (c == 'F')
+            o.free_msec = number(optarg, INT_MAX);
         else if (c == 'v')
             o.serve = true;
         else

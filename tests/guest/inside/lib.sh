@@ -234,6 +234,12 @@ sysbench_command=(sysbench memory --threads=3 --time=0 --report-interval=1 --mem
 # start_sysbench NAME SLICE
 start_sysbench() { start_service "$1" "$2" "${sysbench_command[@]}"; }
 
+# Listens on 127.0.0.1:9187.
+start_postgres_exporter() {
+    start_service exporter system.slice --uid=postgres '--setenv=DATA_SOURCE_NAME=host=/run/postgresql user=postgres' \
+        prometheus-postgres-exporter --web.listen-address=127.0.0.1:9187 --disable-settings-metrics
+}
+
 # signal NAME SIGNAL: to all processes of NAME.service.
 signal() {
     local pids

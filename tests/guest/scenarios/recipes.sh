@@ -63,8 +63,7 @@ scenario prometheus_metrics host=nopmu image=applications kernels=6.1 limit=400 
 test_prometheus_metrics() {
     ip link set lo up
     systemctl start postgresql@15-main.service
-    start_service exporter system.slice --uid=postgres '--setenv=DATA_SOURCE_NAME=host=/run/postgresql user=postgres' \
-        prometheus-postgres-exporter --web.listen-address=127.0.0.1:9187 --disable-settings-metrics
+    start_postgres_exporter
     start_huddled
     follow_recipe 'Judging by Prometheus metrics'
     wait_for 90 status_matches postgresql@15-main.service progress_problem 'has such labels'

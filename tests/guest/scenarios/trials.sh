@@ -117,8 +117,7 @@ test_postgresql_is_judged_through_its_exporter() {
     ip link set lo up
     systemctl start $unit
     runuser -u postgres -- $pgbench --initialize --quiet
-    start_service exporter system.slice --uid=postgres '--setenv=DATA_SOURCE_NAME=host=/run/postgresql user=postgres' \
-        prometheus-postgres-exporter --web.listen-address=127.0.0.1:9187 --disable-settings-metrics
+    start_postgres_exporter
     start_service client system.slice --uid=postgres $pgbench --select-only --protocol=prepared --client=2 --time=3600
     start_huddled
     huddlectl manage $unit MinBusyCPUs=0.2 MinGain=50% MetricsURL=http://127.0.0.1:9187/metrics \

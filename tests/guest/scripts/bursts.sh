@@ -1,11 +1,10 @@
 # shellcheck shell=bash
-# Benchmark: how soon a placed group that bursts has its CPUs, and what bursts do to a server's latency. All figures
-# are emulated. `make bench BENCH=bursts` runs it with PSI, and its first part without too.
+# Benchmark: how soon a placed group that bursts has its CPUs. All figures are emulated.
+# `make bench BENCH=bursts` runs it with PSI and without.
 # shellcheck source=tests/bench/figures.sh
 . /job/figures.sh
 
-every=12 burst=4 bursts=7 rounds=3
-schedule=("--burst-sec=$burst" "--burst-every=$every")
+every=12 burst=4 bursts=7
 
 now() { msec=$((${EPOCHREALTIME/./} / 1000)); }
 
@@ -36,21 +35,17 @@ time_until() {
     took=$((msec - $2))
 }
 
-# launch NAME PLACEMENT ARGUMENT...
 launch() {
-    case $2 in
-    huddle) annotate_always "$1.slice" ;;
-    Spill=no) annotate_always "$1.slice" Spill=no ;;
-    esac
+    [[ $1 == unmanaged ]] || annotate_always "timed_$1.slice"
     await_phase $((burst * 1000))
-    start_workload "$1" "$1.slice" "${@:3}" "${schedule[@]}"
-    [[ $2 == unmanaged ]] || wait_for 60 on_one_socket "$1.slice" >/dev/null
-    find_cgroup "$1.service"
+    start_workload "timed_$1" "timed_$1.slice" shared 3 --burst-workers=7 --burst-sec=$burst --burst-every=$every
+    [[ $1 == unmanaged ]] || wait_for 60 on_one_socket "timed_$1.slice" >/dev/null
+    find_cgroup "timed_$1.service"
 }
 
 time_bursts() {
     local i relieved=() returned=()
-    launch "timed_$1" "$1" shared 3 --burst-workers=7
+    launch "$1"
     mapfile -t -s 1 workers < <(sort -n "$cgroup/cgroup.procs")
     chrt --fifo --reset-on-fork --pid 1 $BASHPID
     for ((i = 0; i < bursts; i++)); do
@@ -66,32 +61,6 @@ time_bursts() {
     systemctl stop "timed_$1.slice"
 }
 
-# One worker that is half busy becomes three. Each run measures two bursts and the calm before each.
-serve() {
-    local lines
-    launch "$1" "$2" shared 1 --burst-workers=3 --serve
-    signal "$1" USR2
-    await_phase $((burst * 1000 + 2000))
-    await_phase $((burst * 1000 + 1900))
-    signal "$1" USR2
-    nap 1
-    mapfile -t lines < <(grep latency "${work:?}/$1.out")
-    latencies[$2]+=" ${lines[1]##* }"
-    systemctl stop "$1.slice"
-}
-
 start_huddled
 time_bursts huddle
 time_bursts unmanaged
-[[ -e /proc/pressure/cpu ]] || exit 0
-
-# Latency means something only if each emulated CPU has a real core, so each socket keeps one.
-for cpu in 1 2 3 5 6 7; do echo 0 >/sys/devices/system/cpu/cpu$cpu/online; done
-declare -A latencies
-for ((round = 0; round < rounds; round++)); do
-    for placement in unmanaged huddle Spill=no; do serve "served_${placement//=/_}_$round" $placement; done
-done
-for placement in unmanaged huddle Spill=no; do
-    read -ra values <<<"${latencies[$placement]}"
-    figure "$placement: 99th percentile of a server's latency, ms" "${values[@]}"
-done

@@ -3,7 +3,8 @@
 # does. All figures are emulated.
 #
 # A server's speed varies most from one start to the next, so one server runs throughout, and the daemon comes and
-# goes. Under Policy=advise it moves nothing, and it never runs long enough to let the group settle.
+# goes. Under Policy=advise it moves nothing, and it never runs long enough to let the group settle. The real machine's
+# speed varies too, so the requests are also set against the instructions of the whole guest, the daemon's included.
 
 rounds=30 seconds=3 port=21211
 
@@ -18,16 +19,26 @@ count_requests() {
     usec=${EPOCHREALTIME/./}
 }
 
+# Waits for perf's next line, and adds its count to $instructions.
+count_instructions() {
+    local count
+    IFS=, read -r -u "$perf" _ count _
+    instructions=$((instructions + count))
+}
+
 # measure CONTENDER
 measure() {
-    local first since
+    local first since instructions=0 i
     if [[ $1 == default ]]; then quickly systemctl stop huddled.service; else start_huddled; fi
-    nap 2.5
+    nap 2
+    while read -r -t 0 -u "$perf"; do count_instructions; done
+    count_instructions
     count_requests
-    first=$served since=$usec
-    nap $seconds
+    first=$served since=$usec instructions=0
+    for ((i = 0; i < seconds; i++)); do count_instructions; done
     count_requests
-    printf 'memcached\t%s\t%d\n' "$1" $(((served - first) * 1000000 / (usec - since)))
+    printf 'requests a second\t%s\t%d\n' "$1" $(((served - first) * 1000000 / (usec - since)))
+    printf 'requests per instruction\t%s\t%d\n' "$1" $(((served - first) * 10 ** 10 / instructions))
 }
 
 connect() { { exec {server}<>/dev/tcp/127.0.0.1/$port; } 2>/dev/null; }
@@ -41,6 +52,7 @@ quickly start_service client client.slice memcaslap --servers=127.0.0.1:$port --
 start_huddled
 wait_for 60 status_matches cache.slice remote_pki '^[0-9]' >/dev/null
 
+exec {perf}< <(exec perf stat --all-cpus --event=instructions --interval-print=1000 --field-separator=, 2>&1)
 printf 'contenders\tdefault watching\n'
 for ((round = 0; round < rounds; round++)); do
     measure default
