@@ -112,6 +112,10 @@ double series_effect_size(const Series *low, const Series *high) {
            MAX(sqrt((squared_deviations(low) + squared_deviations(high)) / (low->n + high->n - 2)), NOISE_FLOOR);
 }
 
+static double members_speed(const Tally *t) {
+    return log(t->members_instructions / t->members_cpus);
+}
+
 void evidence_add_pair(Evidence *e, const Tally *unplaced, const Tally *placed) {
     series_add(&e->throughput, log(mean_work(placed) / mean_work(unplaced)),
                throughput_variance(placed) + throughput_variance(unplaced));
@@ -123,9 +127,8 @@ void evidence_add_pair(Evidence *e, const Tally *unplaced, const Tally *placed) 
                    NOISE_FLOOR * NOISE_FLOOR);
     if (placed->members_cpus > 0 && unplaced->members_cpus > 0)
         series_add(&e->members,
-                   log(placed->members_instructions / placed->members_cpus * unplaced->members_cpus /
-                       unplaced->members_instructions) *
-                       (placed->members_cpus + unplaced->members_cpus) / (placed->cpus + unplaced->cpus),
+                   (members_speed(placed) - members_speed(unplaced)) * (placed->members_cpus + unplaced->members_cpus) /
+                       (placed->cpus + unplaced->cpus),
                    NOISE_FLOOR * NOISE_FLOOR);
 }
 

@@ -112,16 +112,17 @@ static bool shows_no_gain(const Comparison *c, double errors) {
 static double dissent(const Trial *t) {
     double efficiency = series_surprise(&t->earlier.efficiency, &t->evidence.efficiency),
            throughput = series_surprise(&t->earlier.throughput, &t->evidence.throughput),
+           members = series_surprise(&t->earlier.members, &t->evidence.members),
            latency = series_surprise(&t->earlier.latency, &t->evidence.latency);
 
     switch (t->expected) {
     case OUTCOME_GAIN:
-        return MAX(-MIN(efficiency, throughput), latency);
+        return MAX(-MIN(MIN(efficiency, throughput), members), latency);
     case OUTCOME_LATENCY:
         return -latency;
     case OUTCOME_NO_GAIN:
     case OUTCOME_LOSS:
-        return MAX(efficiency, throughput);
+        return MAX(MAX(efficiency, throughput), members);
     default:
         return fabs(efficiency);
     }
@@ -240,6 +241,7 @@ Outcome judge_trial(Trial *t, const Settings *settings) {
 bool judge_cpus_are_neutral(const Trial *t, Outcome outcome) {
     Estimate efficiency = series_estimate(&t->evidence.efficiency);
 
+    /* Other members gain, and it is only a matter of time until the count of work shows whether it has held. */
     if (estimate_low(series_estimate(&t->evidence.members), LIKELY) > 0 && outcome == OUTCOME_NONE)
         return false;
     if (estimate_low(efficiency, 1) < -NEUTRAL_LOSS || series_estimate(&t->evidence.waiting).value > MORE_WAITING / 2 ||

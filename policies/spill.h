@@ -33,7 +33,7 @@ typedef struct Spill {
     uint64_t fitted_usec;               /* for how long it would have fitted a lower level */
     uint64_t displaced_usec;            /* when it was last widened, if other work had taken its CPUs; or 0 */
     uint64_t narrowed_usec;             /* when it last went to a lower level; or 0 */
-    unsigned relapses;                  /* times in a row that it had to spill again right after that */
+    unsigned relapses;                  /* how often its stay has doubled, for spilling again right after that */
     bool overflowed;                    /* since the last widening, `load` has exceeded the CPUs of the home */
 } Spill;
 
