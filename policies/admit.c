@@ -29,7 +29,7 @@
 static double benefit_per_cpu(const GroupContext *g) {
     const History *h = g->history;
 
-    if (g->seen->settings->policy == POLICY_ALWAYS)
+    if (context_always(g))
         return INFINITY;
     return h->verdict.outcome == OUTCOME_GAIN ? h->verdict.gain : saving_expected_gain(h->recent.cycles_lost);
 }
@@ -90,7 +90,7 @@ static bool consider_signal(GroupContext *g) {
 
 bool admit_consider(GroupContext *g) {
     History *h = g->history;
-    bool always = g->seen->settings->policy == POLICY_ALWAYS;
+    bool always = context_always(g);
 
     trial_prepare(&h->trial, g->seen, h->recent.hot_usec > 0, trial_runner_measures(g));
 
@@ -122,7 +122,7 @@ bool admit_consider(GroupContext *g) {
 static bool may_be_evicted(const GroupContext *g) {
     const History *h = g->history;
 
-    return h->decision.state == STATE_PLACED && g->seen->settings->policy != POLICY_ALWAYS &&
+    return h->decision.state == STATE_PLACED && !context_always(g) &&
            g->snapshot->now_usec - h->assignment.since_usec >= g->seen->settings->dwell_usec;
 }
 
@@ -303,7 +303,7 @@ static GroupContext *find_surplus(const Room *room, unsigned domain) {
     for (GroupContext *g = room->groups; g < room->groups + room->snapshot->groups.n; g++) {
         if (!g->history->decision.confine || !hwloc_bitmap_isset(context_domain(g)->enclosing, domain))
             continue;
-        /* A group that exceeds the domain by itself spills, or is moved or freed by assignment_review(). That
+        /* A group that exceeds the domain by itself spills, or is moved or freed by review_assignment(). That
          * relieves the others. */
         if (g->history->recent.load >= capacity || g->seen->spilled > 0)
             return NULL;

@@ -1,4 +1,4 @@
-/* An assignment lasts from when a group gets a domain until the group is freed. This module begins, reviews and ends
+/* An assignment lasts from when a group gets a domain until the group is freed. This module begins and ends
  * assignments. */
 #pragma once
 
@@ -11,18 +11,12 @@ void assignment_begin(Room *room, GroupContext *g, int domain);
 /* Frees a group, gives its booked room back, and suspends its trial if there is one. */
 void assignment_end(Room *room, GroupContext *g, State state, Rule rule);
 
+/* Starts a cool-down, during which a group gets no domain, and changes the one it has only for a larger one. The length
+ * doubles with each assignment in a row that ends early. */
+void assignment_cool_down(GroupContext *g);
+
 /* Frees a group that has run short of CPUs, and starts a cool-down so that the group is not placed again at once. */
 void assignment_end_crowded(Room *room, GroupContext *g, Rule rule);
-
-/* Sets the decision of a group that has a domain. */
-void assignment_review(Room *room, GroupContext *g);
-
-/* Starts a new trial of a placed group whose verdict is due to be checked. Returns whether a trial started. */
-bool assignment_recheck(const Room *room, GroupContext *g);
-
-/* Moves a placed group that can spill to a smaller domain, if its own was chosen during a peak that has passed. Returns
- * whether the group moved, which may have started a trial. */
-bool assignment_shrink(Room *room, GroupContext *g);
 
 /* Whether the group would need a trial in this domain, and whether it would need one in every domain. */
 bool assignment_needs_trial(const GroupContext *g, int domain);

@@ -73,6 +73,10 @@ static inline hwloc_bitmap_t context_cpus(const GroupContext *g) {
     return inspection_allowed_part(g->seen->inspection, context_domain(g));
 }
 
+static inline bool context_always(const GroupContext *g) {
+    return g->seen->settings->policy == POLICY_ALWAYS;
+}
+
 static inline bool context_only_advised(const GroupContext *g) {
     return g->snapshot->limits.mode == MODE_ADVISE || g->seen->settings->policy == POLICY_ADVISE;
 }

@@ -1,6 +1,8 @@
 #include "policies/decide.h"
 #include "policies/admit.h"
 #include "policies/assignment.h"
+#include "policies/reassign.h"
+#include "policies/review.h"
 #include "policies/saving.h"
 
 void history_restart(History *h) {
@@ -29,7 +31,7 @@ static void observe_load(GroupContext *g) {
     };
 
     h->hopes_to_save = (h->hopes_to_save || h->decision.rule == RULE_NO_ROOM) && g->seen->settings->spill &&
-                       g->seen->settings->policy != POLICY_ALWAYS && !h->has_outgrown && !history_has_verdict(h);
+                       !context_always(g) && !h->has_outgrown && !history_has_verdict(h);
     if (h->hopes_to_save && !confined)
         basis.hoped_saving = history_saving(h);
     load_history_update(&h->recent, g->snapshot, g->seen, &g->rates, &basis);
@@ -60,7 +62,7 @@ static void review(Room *room, GroupContext *g) {
     else if (g->seen->inspection->at_usec == 0)
         assignment_end(room, g, STATE_WATCHING, RULE_INSPECTING);
     else
-        assignment_review(room, g);
+        review_assignment(room, g);
 }
 
 void workspace_clear(Workspace *w) {
@@ -95,6 +97,6 @@ void policies_decide(const Snapshot *snapshot, History *const *histories, Worksp
     for (GroupContext *g = groups; g < groups + n && trials > 0; g++)
         trials -= g->history->decision.state == STATE_TRIAL;
     for (GroupContext *g = groups; g < groups + n && trials > 0; g++)
-        trials -= assignment_recheck(&room, g) || assignment_shrink(&room, g);
+        trials -= review_verdict(&room, g) || reassign_after_peak(&room, g);
     admit_candidates(&room, candidates, n_candidates, trials);
 }

@@ -67,7 +67,7 @@ static double median(const double values[static LOAD_SAMPLES]) {
     return sorted[LOAD_SAMPLES / 2];
 }
 
-/* A burst for which the group spills needs no room at home. assignment_review() deals with one that does not end. */
+/* A burst for which the group spills needs no room at home. review_assignment() deals with one that does not end. */
 static void update_usual(LoadHistory *recent, const Observation *seen, const LoadBasis *basis, bool afresh) {
     uint64_t span_usec = seen->sample.span_usec;
     double load = sample_load(&seen->sample) / basis->saving;
