@@ -2,9 +2,6 @@
 
 #include "policies/compare.h"
 
-/* The least relative standard deviation that is assumed of a sample, however steady the samples are. */
-#define NOISE_FLOOR 0.01
-
 /* A period without any work counts as this much, because log(0) is not finite. */
 #define WORK_FLOOR 1e-9
 
@@ -74,7 +71,7 @@ void series_add(Series *s, double value, double variance) {
     s->noise += variance;
 }
 
-static double squared_deviations(const Series *s) {
+double series_squared_deviations(const Series *s) {
     return s->n > 0 ? MAX(s->squares - s->sum * s->sum / s->n, 0) : 0;
 }
 
@@ -84,7 +81,7 @@ static double squared_deviations(const Series *s) {
 static double deviation(const Series *s) {
     double freedom = MAX(s->n - 1, 0.5);
 
-    return sqrt(MAX(squared_deviations(s) / freedom, s->noise / s->n)) * (1 + 1 / freedom);
+    return sqrt(MAX(series_squared_deviations(s) / freedom, s->noise / s->n)) * (1 + 1 / freedom);
 }
 
 Estimate series_estimate(const Series *s) {
@@ -95,21 +92,20 @@ double estimate_uncertainty(Estimate e) {
     return isfinite(e.error) ? exp(e.value) * 2 * e.error : 0;
 }
 
+Estimate estimate_shrink(Estimate e, double prior_deviation) {
+    double weight = 1 / (1 + e.error * e.error / (prior_deviation * prior_deviation));
+
+    return isfinite(e.error) ? (Estimate){ weight * e.value, sqrt(weight) * e.error } : e;
+}
+
 double series_surprise(const Series *earlier, const Series *recent) {
     double scatter;
 
     if (earlier->n == 0 || recent->n == 0)
         return 0;
-    scatter = sqrt(MAX(squared_deviations(earlier), earlier->noise) / earlier->n);
+    scatter = sqrt(MAX(series_squared_deviations(earlier), earlier->noise) / earlier->n);
     return (recent->sum / recent->n - earlier->sum / earlier->n) /
            (MAX(scatter, NOISE_FLOOR) * sqrt(1 / earlier->n + 1 / recent->n));
-}
-
-double series_effect_size(const Series *low, const Series *high) {
-    if (low->n < 2 || high->n < 2)
-        return 0;
-    return (high->sum / high->n - low->sum / low->n) /
-           MAX(sqrt((squared_deviations(low) + squared_deviations(high)) / (low->n + high->n - 2)), NOISE_FLOOR);
 }
 
 static double members_speed(const Tally *t) {

@@ -4,6 +4,9 @@
 
 #include "base/macro.h"
 
+/* The least relative standard deviation that is assumed of a sample, however steady the samples are. */
+#define NOISE_FLOOR 0.01
+
 /* Sums over the samples of one period. */
 typedef struct Tally {
     double n; /* the number of samples; fractional after tally_fade() */
@@ -52,19 +55,22 @@ double tally_efficiency(const Tally *t);
 /* A value that is NaN is left out. */
 void series_add(Series *s, double value, double variance);
 
+/* The sum of the squared differences between the values and their mean. */
+double series_squared_deviations(const Series *s);
+
 /* The error is infinite for an empty series. */
 Estimate series_estimate(const Series *s);
 
 /* Two standard errors of the ratio whose logarithm is estimated; 0 if there is no estimate. */
 double estimate_uncertainty(Estimate e);
 
+/* The posterior of an effect whose prior has a mean of 0 and this standard deviation, which must be above 0. An
+ * estimate from no values stays as it is. */
+Estimate estimate_shrink(Estimate e, double prior_deviation);
+
 /* By how many standard errors the mean of `recent` lies above that of `earlier`, given how much the earlier values
  * scattered. 0 if either is empty. */
 double series_surprise(const Series *earlier, const Series *recent);
-
-/* Cohen's d: by how many standard deviations of one value the mean of `high` lies above that of `low`. 0 unless each
- * has two values. */
-double series_effect_size(const Series *low, const Series *high);
 
 /* Each period must have at least two samples. */
 void evidence_add_pair(Evidence *e, const Tally *unplaced, const Tally *placed);

@@ -1,6 +1,8 @@
 /* What the policies know about one group: the present observation, and the history. */
 #pragma once
 
+#include <math.h>
+
 #include "policies/decision.h"
 #include "policies/load-history.h"
 #include "policies/trial.h"
@@ -12,8 +14,10 @@ typedef struct Assignment {
     double capacity;                      /* the load above which it spills, or has outgrown the domain */
     double free_waiting;                  /* sample_waiting() while unconfined */
     double speed;                         /* LoadHistory.speed at the start, or at the latest verdict; 0 if unknown */
+    double larger_speed;                  /* the same in the larger domain that the group came from; or 0 */
     uint64_t outgrown_usec, starved_usec; /* for how long load or waiting has been too high */
     uint64_t spilled_usec;                /* by how much the recent time spent spilling exceeds that at home */
+    uint64_t uneven_since_usec;           /* since when each search has found a socket for a better balance; or 0 */
     uint64_t crowded_since_usec, last_crowded_usec; /* when first and last due for eviction */
     bool grown;                                     /* the group came from a smaller domain */
 
@@ -42,6 +46,13 @@ typedef struct History {
 
 static inline bool history_has_verdict(const History *h) {
     return h->verdict.outcome != OUTCOME_NONE || h->other.outcome != OUTCOME_NONE;
+}
+
+/* The group's remote rate when it was last free. A higher rate that a placed group shows would be higher still. */
+static inline double history_free_pki(const History *h) {
+    if (h->decision.state == STATE_TRIAL)
+        return h->trial.free_pki;
+    return h->decision.state == STATE_PLACED ? fmax(h->verdict.remote_pki, h->recent.remote_pki) : h->recent.remote_pki;
 }
 
 /* The argument of most rules. The pointers are borrowed, and valid for one pass. */

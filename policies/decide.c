@@ -41,10 +41,8 @@ static void observe(GroupContext *g) {
     History *h = g->history;
     uint64_t basis = verdict_basis(g->seen->settings);
 
-    if (h->verdict.basis != basis)
-        h->verdict = (Verdict){ .basis = basis };
-    if (h->other.basis != basis)
-        h->other = (Verdict){ .basis = basis };
+    verdict_lapse(&h->verdict, basis, g->seen->members);
+    verdict_lapse(&h->other, basis, g->seen->members);
     observe_load(g);
 }
 
@@ -98,5 +96,7 @@ void policies_decide(const Snapshot *snapshot, History *const *histories, Worksp
         trials -= g->history->decision.state == STATE_TRIAL;
     for (GroupContext *g = groups; g < groups + n && trials > 0; g++)
         trials -= review_verdict(&room, g) || reassign_after_peak(&room, g);
+    for (GroupContext *g = groups; g < groups + n; g++)
+        reassign_after_imbalance(&room, g);
     admit_candidates(&room, candidates, n_candidates, trials);
 }

@@ -41,6 +41,7 @@ const char *const rule_names[N_RULES] = {
     [RULE_RECHECK] = "recheck",
     [RULE_GROWN] = "grown",
     [RULE_SHRUNK] = "shrunk",
+    [RULE_BALANCED] = "balanced",
     [RULE_PROVEN] = "proven",
     [RULE_PARTNER_OUTSIDE] = "partner-outside",
     [RULE_ALWAYS] = "always",

@@ -59,6 +59,7 @@ typedef enum Rule {
     RULE_RECHECK,
     RULE_GROWN,
     RULE_SHRUNK,
+    RULE_BALANCED,
     RULE_PROVEN,
     RULE_PARTNER_OUTSIDE,
     RULE_ALWAYS,

@@ -23,16 +23,28 @@
 #define LARGE_LOSS 0.12
 #define GROSS_LOSS 0.4
 
-/* A cycle does not turn within a second of every move. So the counters also account for a change if, sample by sample,
- * the speed follows the remote rate with this effect size. */
-#define CLEAN_EFFECT_SIZE 3.0
+/* The speed has followed the moves if speeds_z_score() is this high. The pairs then only have to agree, by the second
+ * margin. The third accounts for a gain of any size. */
+#define FOLLOWS 4.0
+#define AGREES 2.0
+#define FOLLOWS_CLOSELY 8.0
+
+/* Above this autocorrelation of the speed, a few pairs may have met a cycle, unless they show a gross gain. */
+#define CYCLIC 0.23
+#define GROSS_GAIN 0.5
+
+/* More pairs would change little once there are so many, and the standard error is below this share of MinGain=. */
+#define PRECISE_PAIRS 8
+#define PRECISE_SHARE 0.6
 
 /* A server at a fixed rate that surely needs less CPU time has its throughput tested after every pair until that is
  * settled too, so a loss there takes a wider margin. */
 #define SURE_DESPITE_SAVING 3.3
 
-/* The most pairs of a first trial, and of one that adds to earlier evidence. */
+/* The most pairs of a first trial, of one that has moved the pages and so slows its own free periods, and of one that
+ * adds to earlier evidence. */
 #define MOST_PAIRS 40
+#define MOST_MEMORY_PAIRS 20
 #define MOST_ADDED_PAIRS 10
 
 /* A saving of CPU time dwarfs a fall in throughput if it is this many times as large. */
@@ -48,9 +60,14 @@
 /* A move is rejected if it raises the share of time spent waiting for CPUs by more than this. */
 #define MORE_WAITING 0.10
 
-/* A gain is undone if the host as a whole loses by the first margin, and is not yet kept if it does by the second. */
-#define HOST_LOSES 2.0
-#define HOST_MAY_LOSE 0.3
+/* A gain is undone if the group or the host as a whole loses by the first margin, and is not yet kept if it does by the
+ * second. */
+#define TOTAL_FALLS 2.0
+#define TOTAL_MAY_FALL 0.3
+
+/* A move seldom changes the rest of the host by more than this share of the group's own CPUs. That is the prior for the
+ * neighbours' figure, whose noise can dwarf the gain of a small group. */
+#define NEIGHBOURS_DEVIATION 0.15
 
 /* Pages are costly to move and are not moved back, so they follow only if the CPUs alone lose less than this, with a
  * standard error to spare. A trial that has shown no gain after so many pairs goes on with the pages. */
@@ -144,9 +161,21 @@ static bool earlier_is_in_doubt(Trial *t) {
     return false;
 }
 
-static Outcome judge_work(const Comparison *c, Outcome expected, bool last) {
+static bool is_precise(const Comparison *c) {
+    return c->pairs >= PRECISE_PAIRS && c->efficiency.error < PRECISE_SHARE * c->least;
+}
+
+static double gain_margin(const Trial *t, const Comparison *c, bool last) {
+    if (last || is_precise(c))
+        return LIKELY;
+    /* Once the pages have moved, the free periods are slower than the group was before. */
+    if (speeds_z_score(&t->speeds) >= FOLLOWS && !t->with_memory)
+        return AGREES;
+    return SURE + MIN(EARLY_SURE, EARLY_GAIN / c->efficiency.error) / (c->pairs - 1);
+}
+
+static Outcome judge_work(const Trial *t, const Comparison *c, bool last) {
     bool saves = gains(c, c->efficiency, SURE) || gains(c, c->members, SURE);
-    double sure, futile;
 
     if (c->pairs < 2)
         return OUTCOME_NONE;
@@ -156,55 +185,56 @@ static Outcome judge_work(const Comparison *c, Outcome expected, bool last) {
         return OUTCOME_LOSS;
 
     /* A clear outcome takes less evidence to confirm than to reach. */
-    if (expected == OUTCOME_GAIN && shows_gain(c, 1))
+    if (t->expected == OUTCOME_GAIN && shows_gain(c, 1))
         return OUTCOME_GAIN;
-    if ((expected == OUTCOME_NO_GAIN || expected == OUTCOME_LOSS) && !shows_gain(c, LIKELY))
+    if ((t->expected == OUTCOME_NO_GAIN || t->expected == OUTCOME_LOSS) && !shows_gain(c, LIKELY))
         return OUTCOME_NO_GAIN;
 
-    sure = SURE + MIN(EARLY_SURE, EARLY_GAIN / c->efficiency.error) / (c->pairs - 1);
-    if (shows_gain(c, last ? LIKELY : sure))
+    if (shows_gain(c, gain_margin(t, c, last)))
         return OUTCOME_GAIN;
-
-    /* At the end, a gain that is known to within half of MinGain= is judged by its estimate. */
-    futile = last && c->efficiency.error < c->least / 2 ? 0 : FUTILE + EARLY_FUTILE / (c->pairs - 1);
-    if (shows_no_gain(c, futile))
+    if (shows_no_gain(c, is_precise(c) ? 0 : FUTILE + EARLY_FUTILE / (c->pairs - 1)))
         return estimate_high(c->throughput, 2) < 0 ? OUTCOME_LOSS : OUTCOME_NO_GAIN;
     return last ? OUTCOME_INCONCLUSIVE : OUTCOME_NONE;
 }
 
 /* On a host that counts no transfers, the counters promise nothing, and so cannot speak against a gain either. */
 static bool gain_is_surprising(const Trial *t, const Comparison *c) {
-    return t->with_memory || (t->promise > 0 && MAX(c->efficiency.value, c->throughput.value) > log1p(t->promise) &&
-                              series_effect_size(&t->spread_speed, &t->together_speed) < CLEAN_EFFECT_SIZE);
+    return t->with_memory ||
+           (t->promise > 0 && own_gain(c).value > log1p(t->promise) && speeds_z_score(&t->speeds) < FOLLOWS_CLOSELY);
+}
+
+static bool gain_may_be_cycle(const Trial *t, const Comparison *c) {
+    return speeds_autocorrelation(&t->speeds) > CYCLIC && speeds_z_score(&t->speeds) < FOLLOWS &&
+           own_gain(c).value < GROSS_GAIN;
 }
 
 static bool is_premature(const Trial *t, const Comparison *c, Outcome outcome) {
     if (t->expected != OUTCOME_NONE)
         return false;
     if (outcome == OUTCOME_GAIN)
-        return c->pairs < SURPRISING_GAIN_PAIRS && gain_is_surprising(t, c);
-    if (c->throughput.value <= -GROSS_LOSS ||
-        series_effect_size(&t->together_speed, &t->spread_speed) >= CLEAN_EFFECT_SIZE)
+        return c->pairs < SURPRISING_GAIN_PAIRS && (gain_is_surprising(t, c) || gain_may_be_cycle(t, c));
+    if (c->throughput.value <= -GROSS_LOSS || speeds_z_score(&t->speeds) <= -FOLLOWS)
         return false;
-    return c->pairs <
-           (c->efficiency.value < -LARGE_LOSS && t->together_speed.n > 0 ? SURPRISING_LOSS_PAIRS : REJECTION_PAIRS);
+    return c->pairs < (c->efficiency.value < -LARGE_LOSS && t->speeds.together.values.n > 0 ? SURPRISING_LOSS_PAIRS
+                                                                                            : REJECTION_PAIRS);
 }
 
-/* Amends the outcome for the group alone by what the whole host gains, in CPUs. */
-static Outcome judge_host(const Trial *t, const Comparison *c, Outcome outcome, bool last) {
-    Estimate own = own_gain(c), others = series_estimate(&t->neighbours.total),
-             host = { t->cpus * expm1(own.value) + others.value, hypot(t->cpus * own.error, others.error) };
+/* The share of its CPU time that the group gains, when the members that count no work are included. */
+static Estimate whole_gain(const Trial *t, const Comparison *c) {
+    Estimate own = own_gain(c), members = isfinite(c->members.error) ? c->members : (Estimate){ 0 };
+    double share = 1 - t->members_share;
 
-    /* A long trial does harm too, so it ends even while the group's own gain is unclear. */
-    if (outcome == OUTCOME_NONE && t->neighbours.total.n > 2 &&
-        MAX(estimate_high(host, SURE), estimate_high(others, SURE)) < 0)
-        return OUTCOME_NEIGHBOURS;
+    return (Estimate){ share * expm1(own.value) + members.value, hypot(share * own.error, members.error) };
+}
+
+/* Amends an outcome by a total that includes the group's gain, and that rests on so many pairs. */
+static Outcome judge_total(const Trial *t, const Comparison *c, Estimate total, double pairs, Outcome outcome,
+                           bool last) {
     if (outcome != OUTCOME_GAIN)
         return outcome;
-
-    if (t->neighbours.total.n >= 2 && estimate_high(host, HOST_LOSES) < 0)
+    if (pairs >= REJECTION_PAIRS && estimate_high(total, TOTAL_FALLS) < 0)
         return OUTCOME_NEIGHBOURS;
-    if (estimate_high(host, HOST_MAY_LOSE) >= 0)
+    if (estimate_high(total, TOTAL_MAY_FALL) >= 0)
         return OUTCOME_GAIN;
     /* A gain that is only likely does not get the benefit of that doubt. */
     if (last)
@@ -212,10 +242,30 @@ static Outcome judge_host(const Trial *t, const Comparison *c, Outcome outcome, 
     return evidence_pairs(&t->evidence) < 2 * DOUBT_PAIRS ? OUTCOME_NONE : OUTCOME_GAIN;
 }
 
+/* Amends the outcome for the count of work by what the whole group gains, and then the whole host, in CPUs. */
+static Outcome judge_host(const Trial *t, const Comparison *c, Outcome outcome, bool last) {
+    Estimate whole = whole_gain(t, c),
+             others = estimate_shrink(series_estimate(&t->neighbours.total), NEIGHBOURS_DEVIATION * t->cpus),
+             host = { t->cpus * whole.value + others.value, hypot(t->cpus * whole.error, others.error) };
+
+    /* A long trial does harm too, so it ends even while the group's own gain is unclear. */
+    if (outcome == OUTCOME_NONE && t->neighbours.total.n >= REJECTION_PAIRS &&
+        MAX(estimate_high(host, SURE), estimate_high(others, SURE)) < 0)
+        return OUTCOME_NEIGHBOURS;
+    outcome = judge_total(t, c, whole, c->pairs, outcome, last);
+    return judge_total(t, c, host, t->neighbours.total.n, outcome, last);
+}
+
+static double most_pairs(const Trial *t) {
+    if (evidence_pairs(&t->earlier) > 0)
+        return MOST_ADDED_PAIRS;
+    return t->with_memory ? MOST_MEMORY_PAIRS : MOST_PAIRS;
+}
+
 Outcome judge_trial(Trial *t, const Settings *settings) {
     bool in_doubt = earlier_is_in_doubt(t);
     double new_pairs = evidence_pairs(&t->evidence), most_latency = log1p(settings->max_latency_loss);
-    bool last = new_pairs >= (evidence_pairs(&t->earlier) > 0 ? MOST_ADDED_PAIRS : MOST_PAIRS);
+    bool last = new_pairs >= most_pairs(t);
     Evidence all = trial_evidence(t);
     Comparison c = compare(&all, settings->min_gain);
     Estimate waiting = series_estimate(&t->evidence.waiting), latency = series_estimate(&all.latency);
@@ -229,7 +279,7 @@ Outcome judge_trial(Trial *t, const Settings *settings) {
     if (all.latency.n >= 2 && estimate_low(latency, all.latency.n < 3 ? 2 * SURE : SURE) > most_latency)
         return OUTCOME_LATENCY;
 
-    outcome = judge_work(&c, t->expected, last);
+    outcome = judge_work(t, &c, last);
     if (is_premature(t, &c, outcome))
         outcome = OUTCOME_NONE;
     /* A gain is kept only once the latency is likely to be within its limit. */
@@ -245,7 +295,7 @@ bool judge_cpus_are_neutral(const Trial *t, Outcome outcome) {
     if (estimate_low(series_estimate(&t->evidence.members), LIKELY) > 0 && outcome == OUTCOME_NONE)
         return false;
     if (estimate_low(efficiency, 1) < -NEUTRAL_LOSS || series_estimate(&t->evidence.waiting).value > MORE_WAITING / 2 ||
-        t->evidence.latency.sum > 0 || estimate_high(series_estimate(&t->neighbours.total), HOST_LOSES) < 0)
+        t->evidence.latency.sum > 0 || estimate_high(series_estimate(&t->neighbours.total), TOTAL_FALLS) < 0)
         return false;
     if (outcome != OUTCOME_NONE)
         return outcome == OUTCOME_NO_GAIN || outcome == OUTCOME_INCONCLUSIVE;

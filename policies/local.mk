@@ -1,5 +1,6 @@
 libhuddle_a_SOURCES += policies/admit.c policies/admit.h
 libhuddle_a_SOURCES += policies/assignment.c policies/assignment.h
+libhuddle_a_SOURCES += policies/balance.c policies/balance.h
 libhuddle_a_SOURCES += policies/compare.c policies/compare.h
 libhuddle_a_SOURCES += policies/context.h
 libhuddle_a_SOURCES += policies/decide.c policies/decide.h
@@ -17,6 +18,7 @@ libhuddle_a_SOURCES += policies/sampling.c policies/sampling.h
 libhuddle_a_SOURCES += policies/saving.c policies/saving.h
 libhuddle_a_SOURCES += policies/settings.c policies/settings.h
 libhuddle_a_SOURCES += policies/snapshot.h
+libhuddle_a_SOURCES += policies/speeds.c policies/speeds.h
 libhuddle_a_SOURCES += policies/spill.c policies/spill.h
 libhuddle_a_SOURCES += policies/topology.c policies/topology.h
 libhuddle_a_SOURCES += policies/trial.c policies/trial.h

@@ -3,6 +3,9 @@
 /* A group that spills for more than this share of the time keeps its pages where they are. */
 #define MOST_SPILLED 0.3
 
+/* Shares of a group's memory that differ by less than this count as the same. */
+#define SIMILAR_SHARE 0.1
+
 NodeMemory memory_of_nodes(const HostMemory *memory, hwloc_const_bitmap_t nodes) {
     NodeMemory sum = { 0 };
 
@@ -50,18 +53,21 @@ hwloc_bitmap_t memory_target(const Inspection *inspection, const Domain *d) {
     return inspection->allowed_mems ? bitmap_intersection(d->mems, inspection->allowed_mems) : bitmap_new();
 }
 
-uint64_t memory_bytes_to_move(const GroupContext *g) {
+static uint64_t bytes_outside(const GroupContext *g, const Domain *d) {
     uint64_t bytes = 0;
 
     VECTOR_FOREACH(share, g->seen->inspection->footprint.nodes)
-        if (!hwloc_bitmap_isset(context_domain(g)->mems, share->node) &&
+        if (!hwloc_bitmap_isset(d->mems, share->node) &&
             !hwloc_bitmap_isset(g->snapshot->topology->cpuless_mems, share->node))
             bytes += share->mapped_bytes;
     return bytes;
 }
 
-static NodeMemory target_memory(const GroupContext *g) {
-    const Domain *d = context_domain(g);
+uint64_t memory_bytes_to_move(const GroupContext *g) {
+    return bytes_outside(g, context_domain(g));
+}
+
+static NodeMemory target_memory(const GroupContext *g, const Domain *d) {
     const Inspection *inspection = g->seen->inspection;
     _cleanup_bitmap_ hwloc_bitmap_t nodes = NULL;
 
@@ -91,7 +97,7 @@ static double spilled_on_trial(const GroupContext *g) {
     return verdict_proves(&h->verdict, context_domain(g)) ? h->verdict.spilled : 0;
 }
 
-const char *memory_refusal(const GroupContext *g) {
+static const char *refusal(const GroupContext *g, const Domain *d) {
     NodeMemory target;
 
     if (g->seen->settings->memory_placement == MEMORY_NONE)
@@ -100,14 +106,23 @@ const char *memory_refusal(const GroupContext *g) {
         return "TrialWindow= allows no page moves at this time";
     if (spilled_on_trial(g) > MOST_SPILLED)
         return "it spilled for much of its trial, and so needs the memory bandwidth of other nodes too";
-    target = target_memory(g);
+    target = target_memory(g, d);
     if (target.total_bytes == 0)
         return "its CPUs have no local memory, or none that AllowedMemoryNodes= permits";
-    if (memory_bytes_to_move(g) > g->seen->settings->memory_move_max_bytes)
+    if (bytes_outside(g, d) > g->seen->settings->memory_move_max_bytes)
         return "more than MemoryMoveMax= would have to move; raise that setting to allow the move";
-    if (!has_room_for(&target, memory_bytes_to_move(g)))
+    if (!has_room_for(&target, bytes_outside(g, d)))
         return "the NUMA nodes of its CPUs have too little memory available; the pages move once there is enough";
     return NULL;
+}
+
+const char *memory_refusal(const GroupContext *g) {
+    return refusal(g, context_domain(g));
+}
+
+bool memory_stays_near(const GroupContext *g, const Domain *d) {
+    return !refusal(g, d) ||
+           memory_share(g->seen->inspection, d) >= memory_share(g->seen->inspection, context_domain(g)) - SIMILAR_SHARE;
 }
 
 /* The bytes that other groups are moving to the same nodes. Pages that have already arrived are counted twice, which
@@ -127,14 +142,14 @@ static bool may_move(const GroupContext *all, const GroupContext *g) {
 
     if (memory_refusal(g))
         return false;
-    target = target_memory(g);
+    target = target_memory(g, context_domain(g));
     return has_room_for(&target, memory_bytes_to_move(g) + incoming_bytes(all, g));
 }
 
 static bool binding_is_safe(const GroupContext *g, bool bound) {
     const Topology *t = g->snapshot->topology;
     const Inspection *inspection = g->seen->inspection;
-    NodeMemory target = target_memory(g);
+    NodeMemory target = target_memory(g, context_domain(g));
     bool narrows = false;
 
     /* A process gets SIGBUS if the bound nodes cannot supply a huge page, even a reserved one. ZONE_MOVABLE cannot hold

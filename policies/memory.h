@@ -42,6 +42,10 @@ bool memory_has_few_strays(const GroupContext *g);
  * can. */
 const char *memory_refusal(const GroupContext *g);
 
+/* Whether a group could change to this domain without leaving its pages behind: they can follow, or about as many are
+ * there already. */
+bool memory_stays_near(const GroupContext *g, const Domain *d);
+
 /* The memory step that follows the one in the group's latest decision. `all` holds every group of the snapshot, since a
  * page move must leave room for the moves that are under way. */
 MemoryStep memory_decide(const GroupContext *all, const GroupContext *g, bool may_bind);

@@ -7,9 +7,8 @@
 /* A neighbour that uses fewer CPUs than this is too small to measure by itself. */
 #define FEWEST_CPUS 0.25
 
-/* The fewest samples in a period, and the least standard deviation that is assumed of one pair. */
+/* The fewest samples in a period. */
 #define FEWEST_SAMPLES 3
-#define NOISE_FLOOR 0.01
 
 /* A long name is cut to this many bytes, so that it leaves room for its figure. */
 #define NAME_BYTES 80
@@ -55,9 +54,8 @@ static void add_sample(Neighbour *neighbour, bool placed, double instructions, d
     *t = (NeighbourTally){ t->n + 1, t->instructions + instructions, t->cpus + cpus };
 }
 
-void neighbours_observe(Neighbours *n, const Snapshot *snapshot, const Observation *own, bool measured, bool placed) {
-    double instructions = snapshot->rest.instructions + (measured ? own->unreported.instructions : 0);
-    double cpus = snapshot->rest.cpus + (measured ? own->unreported.cpus : 0);
+void neighbours_observe(Neighbours *n, const Snapshot *snapshot, const Observation *own, bool placed) {
+    double instructions = snapshot->rest.instructions, cpus = snapshot->rest.cpus;
 
     VECTOR_FOREACH(seen, snapshot->groups) {
         const Sample *s = &seen->sample;

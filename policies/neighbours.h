@@ -27,9 +27,8 @@ typedef struct Neighbours {
 /* Chooses the groups to follow by name. `own` is the group on trial, here and below. */
 void neighbours_choose(Neighbours *n, const Snapshot *snapshot, const Observation *own);
 
-/* Adds the snapshot to the placed or the free period of the pair under way. If the trial is `measured` by one member's
- * count of work, the group's other members are neighbours too. */
-void neighbours_observe(Neighbours *n, const Snapshot *snapshot, const Observation *own, bool measured, bool placed);
+/* Adds the snapshot to the placed or the free period of the pair under way. */
+void neighbours_observe(Neighbours *n, const Snapshot *snapshot, const Observation *own, bool placed);
 
 /* Ends the pair. If it is not complete, its samples are discarded. */
 void neighbours_end_pair(Neighbours *n, bool complete);

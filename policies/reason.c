@@ -193,6 +193,9 @@ static char *why_placed(const GroupContext *g) {
 
     if (h->decision.rule == RULE_ALWAYS)
         why = xstrdup("it has Policy=always");
+    else if (h->decision.rule == RULE_BALANCED)
+        why = xasprintf("a trial showed %s%s; it changes sockets so that each has CPUs to spare for other work", gain,
+                        doubt_about(&h->verdict));
     else
         why = xasprintf("a trial showed %s%s%s", gain, doubt_about(&h->verdict),
                         h->decision.rule == RULE_PARTNER_OUTSIDE ? "; " PARTNER_HINT : "");
@@ -283,6 +286,7 @@ char *reason_why(const GroupContext *g) {
     case RULE_WRONG_SIZE:
         return xasprintf("a trial on one %s did not pay, but it may still gain on a larger or smaller set of CPUs",
                          domain_nouns[h->other.kind]);
+    case RULE_BALANCED:
     case RULE_PROVEN:
     case RULE_PARTNER_OUTSIDE:
     case RULE_ALWAYS:
@@ -372,6 +376,7 @@ char *reason_next(const GroupContext *g) {
     case RULE_GROWN:
     case RULE_SHRUNK:
         return next_on_trial(g);
+    case RULE_BALANCED:
     case RULE_PROVEN:
         return xasprintf("Huddle frees it if its sharing falls below ReleaseBelow=%g or it %s, and "
                          "checks the gain again in %s",

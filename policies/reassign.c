@@ -1,9 +1,17 @@
 #include "policies/reassign.h"
 #include "policies/assignment.h"
+#include "policies/balance.h"
 #include "policies/trial-runner.h"
 
-/* Choosing a domain is expensive, so a placed group looks for a smaller one only in one pass of this many. */
-#define SHRINK_PASSES 16U
+/* Choosing a domain is expensive, so a placed group looks for a better one only in one pass of this many. */
+#define SEARCH_PASSES 16U
+
+/* The margins for balance_choose(): before the pages have moved, and afterwards. */
+#define FIRST_IMBALANCE 0.01
+#define LATER_IMBALANCE 0.05
+
+/* Moving the pages a second time is worth it only for an imbalance that has lasted this long. */
+#define IMBALANCE_USEC (2 * USEC_PER_MINUTE)
 
 /* The domain with a capacity over `above` that the group would get if it had none now; or NO_DOMAIN. */
 static int choose_anew(Room *room, const GroupContext *g, double above) {
@@ -18,14 +26,15 @@ static int choose_anew(Room *room, const GroupContext *g, double above) {
 
 static void move_to(Room *room, GroupContext *g, int domain, Rule rule) {
     History *h = g->history;
-    double free_waiting = h->assignment.free_waiting;
+    Assignment before = h->assignment;
 
     room_book(room, h->decision.domain, -load_history_demand(&h->recent));
-    h->recent.remote_pki = h->decision.state == STATE_TRIAL ? h->trial.free_pki : h->verdict.remote_pki;
+    h->recent.remote_pki = history_free_pki(h);
     h->trial = (Trial){ .measured = trial_runner_measures(g) };
     assignment_begin(room, g, domain);
-    h->assignment.free_waiting = free_waiting;
-    h->assignment.grown = rule == RULE_GROWN;
+    h->assignment.free_waiting = before.free_waiting;
+    h->assignment.larger_speed = rule == RULE_SHRUNK ? h->recent.speed : 0;
+    h->assignment.grown = rule == RULE_GROWN || (rule == RULE_BALANCED && before.grown);
     h->decision.rule = rule;
 }
 
@@ -87,16 +96,49 @@ static bool shrink_assuming(Room *room, GroupContext *g, double demand, double h
     return shrink_to(room, g, domain);
 }
 
+/* Whether a placed group may be moved now although it is not short of CPUs. */
+static bool has_turn(const Room *room, const GroupContext *g) {
+    const History *h = g->history;
+    uint64_t now_usec = g->snapshot->now_usec, pass = now_usec / MAX(g->snapshot->limits.interval_usec, 1U);
+
+    return h->decision.state == STATE_PLACED && h->decision.memory != MEMORY_MOVE && h->recent.idle_usec == 0 &&
+           (pass + (uint64_t) (g - room->groups)) % SEARCH_PASSES == 0 && now_usec >= h->cool_until_usec &&
+           now_usec - h->assignment.since_usec >= g->seen->settings->dwell_usec;
+}
+
 /* The smaller domain has to hold the recent peak too, or a load near its size would move to and fro. */
 bool reassign_after_peak(Room *room, GroupContext *g) {
-    History *h = g->history;
-    uint64_t now_usec = g->snapshot->now_usec, pass = now_usec / MAX(g->snapshot->limits.interval_usec, 1U);
-    double usual = h->recent.usual, extra = MAX(load_history_peak(&h->recent) - usual, 0);
+    const LoadHistory *recent = &g->history->recent;
+    double usual = recent->usual, extra = MAX(load_history_peak(recent) - usual, 0);
 
-    if (h->decision.state != STATE_PLACED || !h->recent.may_spill || h->decision.memory == MEMORY_MOVE ||
-        h->recent.idle_usec > 0 || (pass + (uint64_t) (g - room->groups)) % SHRINK_PASSES != 0 ||
-        now_usec < h->cool_until_usec || now_usec - h->assignment.since_usec < g->seen->settings->dwell_usec)
-        return false;
+    return recent->may_spill && has_turn(room, g) && shrink_assuming(room, g, usual + extra, usual + extra / 2);
+}
 
-    return shrink_assuming(room, g, usual + extra, usual + extra / 2);
+/* Where transfers pass a line's home node, a gain that was proven on one socket says little about another. */
+static int choose_balanced(Room *room, const GroupContext *g, double margin) {
+    return g->snapshot->signal.follows_memory || context_always(g) ? NO_DOMAIN : balance_choose(room, g, margin);
+}
+
+void reassign_after_gain(Room *room, GroupContext *g) {
+    int domain = reassign_smaller(room, g) ? NO_DOMAIN : choose_balanced(room, g, FIRST_IMBALANCE);
+
+    if (domain != NO_DOMAIN)
+        move_to(room, g, domain, RULE_BALANCED);
+}
+
+void reassign_after_imbalance(Room *room, GroupContext *g) {
+    uint64_t now_usec = g->snapshot->now_usec, *since_usec = &g->history->assignment.uneven_since_usec;
+    int domain;
+
+    if (!has_turn(room, g))
+        return;
+    domain = choose_balanced(room, g, LATER_IMBALANCE);
+    if (domain == NO_DOMAIN)
+        *since_usec = 0;
+    else if (*since_usec == 0)
+        *since_usec = now_usec;
+    else if (now_usec - *since_usec >= IMBALANCE_USEC) {
+        assignment_cool_down(g);
+        move_to(room, g, domain, RULE_BALANCED);
+    }
 }

@@ -85,10 +85,20 @@ static bool sharing_shows(const GroupContext *g) {
                                           !topology_within(g->snapshot->topology, context_domain(g), signal->boundary));
 }
 
+/* On those CPUs, the scheduler may also gather a small group within the boundary while its domain is larger. */
+static bool sharing_may_be_hidden(const GroupContext *g) {
+    const Signal *signal = &g->snapshot->signal;
+
+    VECTOR_FOREACH(d, g->snapshot->topology->domains)
+        if (!signal->counted[EVENT_LOCAL] && d->kind == signal->boundary && g->history->recent.load <= d->capacity)
+            return true;
+    return !sharing_shows(g);
+}
+
 static bool sharing_has_ended(const GroupContext *g) {
     const LoadHistory *recent = &g->history->recent;
 
-    return recent->quiet_usec > 0 && recent->quiet_usec >= g->seen->settings->sustain_usec && sharing_shows(g);
+    return recent->quiet_usec > 0 && recent->quiet_usec >= g->seen->settings->sustain_usec && !sharing_may_be_hidden(g);
 }
 
 static void review_trial(Room *room, GroupContext *g) {
@@ -111,8 +121,7 @@ static void review_trial(Room *room, GroupContext *g) {
     if (!decision_has_domain(&ending))
         assignment_end(room, g, ending.state, ending.rule);
     else if (ending.state == STATE_PLACED && ending.memory == MEMORY_STAY)
-        /* The group now spends less CPU time on transfers, and so may fit a smaller domain. */
-        (void) reassign_smaller(room, g);
+        reassign_after_gain(room, g);
 }
 
 /* No page move starts while the group spills, since the pages that it uses outside would be taken away from it. */
@@ -200,6 +209,6 @@ bool review_verdict(const Room *room, GroupContext *g) {
         return false;
 
     h->trial = (Trial){ .measured = trial_runner_measures(g) };
-    trial_runner_begin(g, RULE_RECHECK, h->verdict.remote_pki);
+    trial_runner_begin(g, RULE_RECHECK, history_free_pki(h));
     return true;
 }

@@ -121,7 +121,7 @@ bool room_fits(const Room *room, const GroupContext *g, double demand, int domai
 static bool has_failed(const GroupContext *g, const Domain *d) {
     const History *h = g->history;
 
-    return verdict_forbids(&h->other, g->snapshot->now_usec, 0) && !verdict_proves(&h->verdict, d) &&
+    return verdict_forbids(&h->other, g->snapshot->now_usec, history_free_pki(h)) && !verdict_proves(&h->verdict, d) &&
            (d->capacity < h->other.capacity || verdict_is_about(&h->other, d));
 }
 

@@ -7,7 +7,7 @@
 
 /* The expected gain leaves out what local memory gains, and must hold in every sample for SustainSec=, noise and all.
  * So this share of MinGain= is enough for a trial. */
-#define PROMISING_SHARE 0.75
+#define PROMISING_SHARE 0.5
 
 Saving saving_of_sample(const Observation *seen, const Decision *d, const Verdict *v, const Topology *t) {
     double cpu_sec = seen->sample.cpus * usec_to_sec(seen->sample.span_usec) * (1 - seen->spilled);

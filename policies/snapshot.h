@@ -57,6 +57,7 @@ typedef struct Observation {
     const Settings *settings;
     const Inspection *inspection;
     Sample sample;
+    unsigned members;     /* more than 1 only with Together= */
     OtherWork unreported; /* of the Together= members other than the one that gives sample.progress */
     double spilled;       /* the share of the interval in which it had CPUs beyond its domain */
     unsigned spill_cpus;  /* the most that it had beyond its domain in that time */

@@ -1,4 +1,5 @@
 #include <math.h>
+#include <stdio.h>
 
 #include "policies/judge.h"
 #include "policies/memory.h"
@@ -17,6 +18,9 @@
 
 /* The counters give the cost of a transfer only roughly, so the gain may be this many times what they suggest. */
 #define PROMISE_FACTOR 2.0
+
+/* A fall in sample_speed() that counts against a smaller domain. */
+#define LOWER_SPEED 0.03
 
 /* How long a candidate's own count of work may take to give a reading, before its trial goes by instructions. */
 #define SOURCE_WAIT_USEC (15 * USEC_PER_SEC)
@@ -149,6 +153,26 @@ static bool is_proven_in_larger(const GroupContext *g) {
            !verdict_is_about(v, context_domain(g));
 }
 
+/* The two gains may not compare, since pages that moved after the first trial slow the free periods of the second. So
+ * where work is counted in instructions, the move to the smaller domain must not have lowered the speed either. */
+static bool gains_less_than_in_larger(const GroupContext *g, const Verdict *v) {
+    const History *h = g->history;
+    Estimate speed = series_estimate(&h->trial.speeds.together.values);
+
+    return v->gain + v->uncertainty / 2 < h->verdict.gain ||
+           (!v->measured && isfinite(speed.error) && speed.value < h->assignment.larger_speed - LOWER_SPEED);
+}
+
+static void name_losers(Verdict *v, const Trial *t, const Snapshot *snapshot) {
+    double members = series_estimate(&t->evidence.members).value;
+
+    if (t->members_share > 0 && t->cpus * members < MIN(series_estimate(&t->neighbours.total).value, 0))
+        (void) snprintf(v->neighbours, sizeof(v->neighbours), "its own members that report no progress (%+.0f%%)",
+                        100 * expm1(members / t->members_share));
+    else
+        neighbours_describe(&t->neighbours, snapshot, v->neighbours, sizeof(v->neighbours));
+}
+
 /* Builds the verdict, and resets the trial. */
 static Verdict reach_verdict(GroupContext *g, Outcome outcome) {
     History *h = g->history;
@@ -164,6 +188,7 @@ static Verdict reach_verdict(GroupContext *g, Outcome outcome) {
         .capacity = context_domain(g)->capacity,
         .remote_pki = t->free_pki,
         .basis = verdict_basis(settings),
+        .members = g->seen->members,
         .failures = last->failures,
         .confirmations = outcome == OUTCOME_GAIN && t->expected == OUTCOME_GAIN ? last->confirmations + 1 : 0,
         .with_memory = t->with_memory,
@@ -175,13 +200,15 @@ static Verdict reach_verdict(GroupContext *g, Outcome outcome) {
 
     verdict_set_gain(&v, settings->min_gain);
     cap_gain(&v, t, last);
+    /* The same work at a higher speed takes less CPU time, and the speed scatters far less than the load. */
+    if (v.of_cpu_time)
+        v.home_saving = MAX(v.home_saving, exp(estimate_low(speeds_gain(&t->speeds), 1)));
     if (outcome == OUTCOME_NEIGHBOURS)
-        neighbours_describe(&t->neighbours, g->snapshot, v.neighbours, sizeof(v.neighbours));
+        name_losers(&v, t, g->snapshot);
     if (t->cpus > 0)
         h->assignment.free_waiting = t->free_waiting;
 
-    /* A gain that is smaller than the one proven in a larger domain counts as a loss. */
-    if (v.outcome == OUTCOME_GAIN && is_proven_in_larger(g) && v.gain + v.uncertainty / 2 < h->verdict.gain)
+    if (v.outcome == OUTCOME_GAIN && is_proven_in_larger(g) && gains_less_than_in_larger(g, &v))
         v.outcome = OUTCOME_LOSS;
 
     verdict_schedule(&v, g->snapshot->now_usec, t->free_usec);

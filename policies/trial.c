@@ -63,6 +63,16 @@ static uint64_t lag_usec(const Trial *t, const Sample *s) {
     return usec - MIN(usec, s->span_usec);
 }
 
+static void take_baseline(Trial *t, const Observation *seen) {
+    if (!take_sample(t, seen) || trial_has_pairs(t))
+        return;
+    if (t->tally.n == 1)
+        t->speeds = (Speeds){ 0 };
+    if (t->speeds.spread.values.n >= BASELINE_SAMPLES)
+        speeds_fade(&t->speeds.spread);
+    speeds_add(&t->speeds.spread, sample_speed(&seen->sample));
+}
+
 void trial_prepare(Trial *t, const Observation *seen, bool candidate, bool measured) {
     if (!candidate || seen->sample.carried) {
         t->tally = (Tally){ 0 };
@@ -81,7 +91,7 @@ void trial_prepare(Trial *t, const Observation *seen, bool candidate, bool measu
     /* A slow source may still describe a time at which the group was confined, or was no candidate. */
     t->age_usec += seen->sample.span_usec;
     if (seen->cpus_applied && t->age_usec > lag_usec(t, &seen->sample))
-        (void) take_sample(t, seen);
+        take_baseline(t, seen);
 }
 
 bool trial_is_prepared(const Trial *t) {
@@ -120,6 +130,7 @@ static void start_period(Trial *t, bool placed, double factor, uint64_t random) 
 static bool end_period(Trial *t) {
     if (!t->placed) {
         t->cpus = t->tally.cpus / t->tally.n;
+        t->members_share = t->tally.members_cpus / t->tally.cpus;
         t->free_waiting = t->tally.waiting / t->tally.n;
     }
     if (t->placed == t->with_memory)
@@ -141,9 +152,16 @@ void trial_next_pair(Trial *t, const Snapshot *snapshot, const Observation *seen
     start_period(t, random >> 63, growth(t, random >> 63), random);
 }
 
+static void keep_only_baseline(Trial *t) {
+    Speeds speeds = t->speeds.together.values.n == 0 ? t->speeds : (Speeds){ 0 };
+
+    *t = (Trial){ .measured = t->measured, .interrupted = t->interrupted, .tally = t->tally, .speeds = speeds };
+}
+
 void trial_begin(Trial *t, const Snapshot *snapshot, const Observation *seen, DomainKind kind, double free_pki) {
     if (t->kind != kind)
-        *t = (Trial){ .kind = kind, .measured = t->measured, .interrupted = t->interrupted, .tally = t->tally };
+        keep_only_baseline(t);
+    t->kind = kind;
     if (!trial_has_pairs(t))
         neighbours_choose(&t->neighbours, snapshot, seen);
     t->free_pki = free_pki;
@@ -157,7 +175,7 @@ void trial_begin(Trial *t, const Snapshot *snapshot, const Observation *seen, Do
 void trial_restart_with_memory(Trial *t, const Snapshot *snapshot, const Observation *seen) {
     t->with_memory = true;
     t->evidence = (Evidence){ 0 };
-    t->spread_speed = t->together_speed = (Series){ 0 };
+    t->speeds = (Speeds){ 0 };
     neighbours_choose(&t->neighbours, snapshot, seen);
     t->placed = false;
     start_period(t, true, 1, draw(snapshot, seen));
@@ -224,13 +242,14 @@ static bool is_ready(Trial *t, const Sample *s, const Rates *rates, bool spread_
     return t->age_usec > t->ready_usec + lag_usec(t, s);
 }
 
-static void note_speed(Trial *t, const Sample *s, const Rates *rates) {
-    double speed = sample_speed(s);
+/* The remote rate tells where the threads ran. Where it cannot, the period does. */
+static void note_speed(Trial *t, const Observation *seen, const Rates *rates, bool spread_shows) {
+    bool spread = spread_shows ? rates->remote_pki >= SPREAD_RETURNED * t->free_pki
+                               : !t->placed && t->age_usec >= ASSUMED_SPREAD_USEC / 2,
+         together = spread_shows ? rates->remote_pki < SPREAD_LOST * t->free_pki : t->placed;
 
-    if (rates->remote_pki >= SPREAD_RETURNED * t->free_pki)
-        series_add(&t->spread_speed, speed, 0);
-    else if (rates->remote_pki < SPREAD_LOST * t->free_pki)
-        series_add(&t->together_speed, speed, 0);
+    if ((spread || together) && (spread_shows || (seen->cpus_applied && seen->spilled == 0)))
+        speeds_add(spread ? &t->speeds.spread : &t->speeds.together, sample_speed(&seen->sample));
 }
 
 static bool has_timed_out(const Trial *t, const Sample *s) {
@@ -244,8 +263,7 @@ TrialEvent trial_observe(Trial *t, const Snapshot *snapshot, const Observation *
 
     if (!t->placed)
         t->free_usec += s->span_usec;
-    if (spread_shows)
-        note_speed(t, s, rates);
+    note_speed(t, seen, rates, spread_shows);
     if (!seen->cpus_applied)
         return TRIAL_GOES_ON;
 
@@ -259,7 +277,7 @@ TrialEvent trial_observe(Trial *t, const Snapshot *snapshot, const Observation *
         series_add(t->placed ? &t->home_cpus : &t->free_cpus, log(s->cpus), 0);
     else if (t->placed)
         t->spilled_samples++;
-    neighbours_observe(&t->neighbours, snapshot, seen, t->measured, t->placed);
+    neighbours_observe(&t->neighbours, snapshot, seen, t->placed);
     t->counted_usec += s->span_usec;
     if (t->placed && seen->spilled == 0 && !isnan(rates->remote_pki))
         t->placed_pki = rates->remote_pki;

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "policies/neighbours.h"
+#include "policies/speeds.h"
 #include "policies/verdict.h"
 
 typedef struct Trial {
@@ -19,21 +20,20 @@ typedef struct Trial {
     Series free_cpus, home_cpus;
     double spilled_samples; /* the other samples of placed periods */
 
-    /* sample_speed() of every sample, counted in a period or not: those with about the remote rate from before the
-     * move, and those with far less. */
-    Series spread_speed, together_speed;
+    Speeds speeds; /* of the samples before the move and since, whether or not they counted in a period */
 
-    bool measured;       /* work is counted by the service itself, not in instructions */
-    bool with_memory;    /* CPUs alone made no difference, so the pages have been moved too */
-    bool interrupted;    /* the group's processes have been replaced since the trial began */
-    DomainKind kind;     /* of the domain in which the placed periods ran */
-    double promise;      /* the most that the counters can account for as a gain, 0.25 for 25% */
-    double free_pki;     /* remote_pki before the move */
-    double placed_pki;   /* remote_pki in the latest placed sample */
-    double cpus;         /* the CPUs in use during the latest free period; 0 before the first */
-    double free_waiting; /* sample_waiting() in that period */
-    uint64_t since_usec; /* when the trial last began or resumed */
-    uint64_t free_usec;  /* the time spent in free periods */
+    bool measured;        /* work is counted by the service itself, not in instructions */
+    bool with_memory;     /* CPUs alone made no difference, so the pages have been moved too */
+    bool interrupted;     /* the group's processes have been replaced since the trial began */
+    DomainKind kind;      /* of the domain in which the placed periods ran */
+    double promise;       /* the most that the counters can account for as a gain, 0.25 for 25% */
+    double free_pki;      /* remote_pki before the move */
+    double placed_pki;    /* remote_pki in the latest placed sample */
+    double cpus;          /* the CPUs in use during the latest free period; 0 before the first */
+    double members_share; /* the part of those that went to members which count no work */
+    double free_waiting;  /* sample_waiting() in that period */
+    uint64_t since_usec;  /* when the trial last began or resumed */
+    uint64_t free_usec;   /* the time spent in free periods */
 
     Tally first; /* the first period of the pair under way, once that period is complete */
 

@@ -45,6 +45,11 @@ uint64_t verdict_basis(const Settings *s) {
     return hash + (uint64_t) llround(s->min_gain * 1e6);
 }
 
+void verdict_lapse(Verdict *v, uint64_t basis, unsigned members) {
+    if (v->basis != basis && members >= v->members)
+        *v = (Verdict){ .basis = basis };
+}
+
 void verdict_take_estimate(Verdict *v, Estimate e) {
     v->gain = expm1(e.value);
     v->uncertainty = estimate_uncertainty(e);

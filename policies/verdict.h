@@ -33,6 +33,7 @@ typedef struct Verdict {
     double capacity;          /* of that domain, in CPUs */
     double remote_pki;        /* the group's remote rate while unconfined */
     uint64_t basis;           /* verdict_basis() at the time */
+    unsigned members;         /* Observation.members at the time */
     uint64_t at_usec;         /* when the verdict was reached, or last rescheduled */
     uint64_t until_usec;      /* when to check a gain again, or to retry after anything else */
     unsigned failures;        /* trials in a row that showed no gain */
@@ -47,6 +48,10 @@ typedef struct Verdict {
 
 /* A hash of the settings that a verdict depends on. A verdict lapses when the hash changes. */
 uint64_t verdict_basis(const Settings *s);
+
+/* Discards a verdict that was reached with other settings. A Together= group takes its settings from its members, so
+ * they may differ for as long as one of those is away. */
+void verdict_lapse(Verdict *v, uint64_t basis, unsigned members);
 
 /* Whether the verdict was reached in a domain like this one. */
 static inline bool verdict_is_about(const Verdict *v, const Domain *d) {

@@ -212,7 +212,8 @@ static bool is_worth_keeping(const Engine *e, const Group *g) {
 
     if (g->lasting)
         return g->unstored.cpu_sec > 0;
-    return (history_has_verdict(h) || trial_has_pairs(&h->trial) || g->saved.cpu_sec + g->unstored.cpu_sec > 0) &&
+    return (history_has_verdict(h) || trial_has_pairs(&h->trial) || h->trial.interrupted ||
+            g->saved.cpu_sec + g->unstored.cpu_sec > 0) &&
            e->now_usec < g->seen_usec + AWAY_USEC;
 }
 

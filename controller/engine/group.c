@@ -294,6 +294,7 @@ void group_observe(Group *g, Host *host, bool held, bool counted, uint64_t host_
         string_replace(&g->shown_obstacle, xstrdup(obstacle));
         g->seen.obstacle = g->shown_obstacle;
     }
+    g->seen.members = (unsigned) g->members.n;
     g->seen.held = held;
     g->seen.outside_window = is_outside_window(g, host, host_usec);
     g->seen.unbound = now_usec < g->unbound_until_usec;

@@ -48,7 +48,7 @@ const Field observation_fields[] = {
     STRUCT(Observation, sample, sample_fields), PLAIN(Observation, held), NAMED("cpus_settled", Observation, cpus_applied),
     PLAIN(Observation, outside_window), PLAIN(Observation, pages_moved), PLAIN(Observation, stopping),
     PLAIN(Observation, unbound), PLAIN(Observation, starting), PLAIN(Observation, pages_strayed),
-    PLAIN(Observation, spilled), PLAIN(Observation, spill_cpus), { 0 },
+    PLAIN(Observation, spilled), PLAIN(Observation, spill_cpus), PLAIN(Observation, members), { 0 },
 };
 
 const Field decision_fields[] = {
@@ -73,7 +73,7 @@ const Field verdict_fields[] = {
     PLAIN(Verdict, remote_pki), PLAIN(Verdict, basis), PLAIN(Verdict, at_usec), PLAIN(Verdict, until_usec),
     PLAIN(Verdict, failures), PLAIN(Verdict, capacity), PLAIN(Verdict, confirmations), PLAIN(Verdict, with_memory),
     STRUCT(Verdict, evidence, evidence_fields), PLAIN(Verdict, neighbours), PLAIN(Verdict, home_saving),
-    PLAIN(Verdict, spilled), PLAIN(Verdict, home_cpus), PLAIN(Verdict, of_members), { 0 },
+    PLAIN(Verdict, spilled), PLAIN(Verdict, home_cpus), PLAIN(Verdict, of_members), PLAIN(Verdict, members), { 0 },
 };
 
 static const Field load_history_fields[] = {
@@ -89,7 +89,7 @@ static const Field load_history_fields[] = {
 static const Field assignment_fields[] = {
     PLAIN(Assignment, since_usec), PLAIN(Assignment, capacity), PLAIN(Assignment, free_waiting), PLAIN(Assignment, outgrown_usec),
     PLAIN(Assignment, starved_usec), PLAIN(Assignment, crowded_since_usec), PLAIN(Assignment, last_crowded_usec), PLAIN(Assignment, grown),
-    PLAIN(Assignment, spilled_usec), PLAIN(Assignment, speed), { 0 },
+    PLAIN(Assignment, spilled_usec), PLAIN(Assignment, speed), PLAIN(Assignment, larger_speed), PLAIN(Assignment, uneven_since_usec), { 0 },
 };
 
 static const Field tally_fields[] = {
@@ -115,6 +115,14 @@ static const Field neighbours_fields[] = {
     STRUCT(Neighbours, total, series_fields), { 0 },
 };
 
+static const Field speed_series_fields[] = {
+    STRUCT(SpeedSeries, values, series_fields), PLAIN(SpeedSeries, last), PLAIN(SpeedSeries, step_squares), { 0 },
+};
+
+static const Field speeds_fields[] = {
+    STRUCT(Speeds, spread, speed_series_fields), STRUCT(Speeds, together, speed_series_fields), { 0 },
+};
+
 static const Field trial_fields[] = {
     STRUCT(Trial, evidence, evidence_fields), STRUCT(Trial, earlier, evidence_fields), ENUM(Trial, expected, outcome_names),
     STRUCT(Trial, neighbours, neighbours_fields), STRUCT(Trial, before_memory, series_fields),
@@ -124,8 +132,8 @@ static const Field trial_fields[] = {
     PLAIN(Trial, free_waiting), PLAIN(Trial, since_usec), PLAIN(Trial, free_usec), STRUCT(Trial, first, tally_fields),
     STRUCT(Trial, tally, tally_fields), PLAIN(Trial, placed), PLAIN(Trial, spread), PLAIN(Trial, length_usec),
     PLAIN(Trial, age_usec), PLAIN(Trial, ready_usec), PLAIN(Trial, counted_usec), PLAIN(Trial, pressed_usec),
-    PLAIN(Trial, promise), STRUCT(Trial, spread_speed, series_fields), STRUCT(Trial, together_speed, series_fields),
-    PLAIN(Trial, interrupted), { 0 },
+    PLAIN(Trial, promise), STRUCT(Trial, speeds, speeds_fields),
+    PLAIN(Trial, interrupted), PLAIN(Trial, members_share), { 0 },
 };
 
 const Field history_fields[] = {

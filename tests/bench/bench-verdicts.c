@@ -8,29 +8,37 @@
 
 typedef struct Case {
     const char *name, *host_keys, *workload_keys;
+    bool overstated; /* the group has six times the transfers, and feels a sixth of each */
 } Case;
 
 static const Case noises[] = {
-    { "10% of white noise", "", "" },
-    { "and 15% that lasts 10 s", "LastingNoise=15%", "" },
-    { "and a 30% dip every 15 s", "", "SpeedDip=30%" },
-    { "and a 30% dip every 22 s", "", "SpeedDip=30%\nCycleSec=22s" },
-    { "and a 30% dip every 60 s", "", "SpeedDip=30%\nCycleSec=60s" },
-    { "and a progress file of 30 s", "", "ProgressFile=/run/work\nProgressSec=30s" },
-    { "the same without counters", "Counters=no", "ProgressFile=/run/work\nProgressSec=30s" },
+    { "10% of white noise", "", "", false },
+    { "and 15% that lasts 10 s", "LastingNoise=15%", "", false },
+    { "and a 30% dip every 15 s", "", "SpeedDip=30%", false },
+    { "and a 30% dip every 22 s", "", "SpeedDip=30%\nCycleSec=22s", false },
+    { "and a 30% dip every 60 s", "", "SpeedDip=30%\nCycleSec=60s", false },
+    { "the 22 s dip, six times the rate", "", "SpeedDip=30%\nCycleSec=22s", true },
+    { "and a progress file of 30 s", "", "ProgressFile=/run/work\nProgressSec=30s", false },
+    { "the same without counters", "Counters=no", "ProgressFile=/run/work\nProgressSec=30s", false },
 };
 
+typedef struct Truth {
+    double stall, crowded_misses;
+} Truth;
+
 /* The gains follow from the model's costs. main() prints what they really are. */
-static const char *const truths[] = { "Stall=0\nCrowdedMisses=0.63", "Stall=0", "Stall=100%" };
+static const Truth truths[] = { { 0, 0.63 }, { 0, 0 }, { 1, 0 } };
 
 /* The order and lengths of a trial's periods follow from the group's name, so that varies with the seed too. */
-static Scenario *make_scenario(const Case *c, const char *truth, uint64_t seed) {
+static Scenario *make_scenario(const Case *c, const Truth *truth, uint64_t seed) {
+    double factor = c->overstated ? 6 : 1;
     _cleanup_free_ char *error = NULL,
                         *text = xasprintf(
                             "[Host]\nTopology=pack:2 [numa] l3:1 core:16 pu:2\nDurationSec=3h\nSeed=%" PRIu64 "\n%s\n"
-                            "[Workload a%" PRIu64 ".service]\nThreads=8\nSharing=0.858\nMisses=0\n"
-                            "MemoryPlacement=none\nTurnoverSec=0\n%s\n%s\n",
-                            seed, c->host_keys, seed, c->workload_keys, truth);
+                            "[Workload a%" PRIu64 ".service]\nThreads=8\nSharing=%g\nMisses=0\n"
+                            "MemoryPlacement=none\nTurnoverSec=0\nStall=%g%%\nCrowdedMisses=%g\n%s\n",
+                            seed, c->host_keys, seed, 0.858 * factor, 100 * truth->stall / factor,
+                            truth->crowded_misses, c->workload_keys);
     Scenario *s;
 
     if (scenario_parse("generated", text, strlen(text), &s, &error) < 0) {
@@ -40,8 +48,8 @@ static Scenario *make_scenario(const Case *c, const char *truth, uint64_t seed) 
     return s;
 }
 
-static double work_under(const char *truth, Policy policy) {
-    _cleanup_(scenario_freep) Scenario *s = make_scenario(&(Case){ NULL, "Noise=0", "" }, truth, 1);
+static double work_under(const Truth *truth, Policy policy) {
+    _cleanup_(scenario_freep) Scenario *s = make_scenario(&(Case){ NULL, "Noise=0", "", false }, truth, 1);
 
     s->workloads.items[0].settings.policy = policy;
 
@@ -50,7 +58,7 @@ static double work_under(const char *truth, Policy policy) {
     return sim->world->model->jobs[0].rate.work;
 }
 
-static void print_cell(const Case *c, const char *truth, uint64_t first, uint64_t runs) {
+static void print_cell(const Case *c, const Truth *truth, uint64_t first, uint64_t runs) {
     double kept = 0, seconds = 0;
 
     for (uint64_t seed = first; seed < first + runs; seed++) {
@@ -76,15 +84,15 @@ int main(int argc, char **argv) {
         return 2;
     }
 
-    printf("Simulated: the share of %" PRIu64 " first trials that keep the move, and their mean length\n\n%-28s", runs,
+    printf("Simulated: the share of %" PRIu64 " first trials that keep the move, and their mean length\n\n%-32s", runs,
            "True gain");
     ARRAY_FOREACH(truth, truths)
-        printf("  %+13.1f%%", 100 * (work_under(*truth, POLICY_ALWAYS) / work_under(*truth, POLICY_ADVISE) - 1));
+        printf("  %+13.1f%%", 100 * (work_under(truth, POLICY_ALWAYS) / work_under(truth, POLICY_ADVISE) - 1));
     putchar('\n');
     ARRAY_FOREACH(c, noises) {
-        printf("%-28s", c->name);
+        printf("%-32s", c->name);
         ARRAY_FOREACH(truth, truths)
-            print_cell(c, *truth, first, runs);
+            print_cell(c, truth, first, runs);
         putchar('\n');
     }
     return EXIT_SUCCESS;

@@ -35,6 +35,7 @@ unit_tests += tests/unit/test-sampler
 unit_tests += tests/unit/test-savings
 unit_tests += tests/unit/test-scenarios
 unit_tests += tests/unit/test-scrape
+unit_tests += tests/unit/test-speeds
 unit_tests += tests/unit/test-spill
 unit_tests += tests/unit/test-survey
 unit_tests += tests/unit/test-topology

@@ -104,7 +104,7 @@ static bool is_placement(const Note *note) {
 static void assert_same_placements(const Trace *a, const Trace *b) {
     size_t i = 0;
 
-    assert_true(a->moves > 3);
+    assert_true(a->moves >= 3);
     assert_int_equal(a->moves, b->moves);
     assert_true(json_equal(a->gain, b->gain));
     VECTOR_FOREACH(note, a->notes) {

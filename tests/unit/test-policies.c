@@ -265,7 +265,9 @@ static void test_judging(_unused_ void **state) {
         { 4, 0.4, 0.01, 0.4, 0.3, OUTCOME_LATENCY },
         { 4, 0.4, 0.01, 0.4, 0.06, OUTCOME_NONE },
         { 40, 0.4, 0.01, 0.4, 0.052, OUTCOME_INCONCLUSIVE },
-        { 38, 0.03, 0.5, 0.028, 0, OUTCOME_NONE },
+        /* Just short of MinGain=, and known as well as it ever will be after eight pairs. */
+        { 6, 0.03, 0.5, 0.028, 0, OUTCOME_NONE },
+        { 8, 0.03, 0.5, 0.028, 0, OUTCOME_NO_GAIN },
         { 38, 0.03, 0.5, 0.01, 0, OUTCOME_NO_GAIN },
         { 40, 0.02, 0.05, 0.026, 0, OUTCOME_NO_GAIN },
     };
@@ -351,6 +353,12 @@ static void test_a_free_period_counts_only_while_threads_are_spread(_unused_ voi
     assert_true(sample_counts(&trial, 0.6, 0));
 }
 
+static SpeedSeries independent_speeds(double mean, double scatter) {
+    Series values = series_of(mean, scatter, 20);
+
+    return (SpeedSeries){ values, mean, 2 * series_squared_deviations(&values) };
+}
+
 static void test_a_speed_that_follows_the_remote_rate_needs_no_more_pairs(_unused_ void **state) {
     Settings settings = { .min_gain = 0.03 };
     static const struct {
@@ -358,16 +366,16 @@ static void test_a_speed_that_follows_the_remote_rate_needs_no_more_pairs(_unuse
         double change, scatter;
         Outcome outcome;
     } cases[] = {
-        { 3, 0.6, 0.3, OUTCOME_NONE },   { 3, 0.6, 0.1, OUTCOME_GAIN },   { 3, -0.3, 0.05, OUTCOME_LOSS },
-        { 7, -0.3, 0.15, OUTCOME_NONE }, { 8, -0.3, 0.15, OUTCOME_LOSS },
+        { 3, 0.6, 0.3, OUTCOME_NONE },  { 3, 0.6, 0.1, OUTCOME_GAIN },  { 3, -0.3, 0.05, OUTCOME_LOSS },
+        { 7, -0.3, 0.3, OUTCOME_NONE }, { 8, -0.3, 0.3, OUTCOME_LOSS },
     };
 
     ARRAY_FOREACH(c, cases) {
         Trial trial = { .evidence = { .throughput = series_of(c->change, 0.01, c->pairs),
                                       .efficiency = series_of(c->change, 0.02, c->pairs) },
                         .promise = 0.2,
-                        .spread_speed = series_of(20, c->scatter, 20),
-                        .together_speed = series_of(20 + c->change, c->scatter, 20) };
+                        .speeds = { independent_speeds(20, c->scatter),
+                                    independent_speeds(20 + c->change, c->scatter) } };
 
         assert_string_equal(outcome_names[judge_trial(&trial, &settings)], outcome_names[c->outcome]);
     }

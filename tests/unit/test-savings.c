@@ -62,22 +62,23 @@ static double mean_busy_cpus(unsigned seconds) {
     return sum / seconds;
 }
 
-/* The model says how much CPU time the same work takes with and without Huddle. */
+/* The model says how much CPU time the same work takes with and without Huddle. The noise is low, since it
+ * would go into the gain of the one trial. */
 static void test_saving_is_what_the_model_saves(_unused_ void **state) {
     double free_cpus, before, truth;
 
-    start(HOST SHARER "Kind=fixed-rate\nLoad=3\nPolicy=advise\n");
+    start(HOST "Noise=2%\n" SHARER "Kind=fixed-rate\nLoad=3\nPolicy=advise\n");
     run_to(5);
     free_cpus = mean_busy_cpus(20 * 60);
     assert_true(host_saving() == 0 && figure("potential_cpus", NULL) > 0);
     tear_down(NULL);
 
-    start(HOST SHARER "Kind=fixed-rate\nLoad=3\n");
+    start(HOST "Noise=2%\n" SHARER "Kind=fixed-rate\nLoad=3\n");
     run_to(10);
     before = host_saving();
     truth = (free_cpus - mean_busy_cpus(20 * 60)) * 20 * 60;
     assert_true(truth > 100);
-    assert_near(host_saving() - before, truth, truth / 5);
+    assert_near(host_saving() - before, truth, truth / 10);
     assert_true(figure("saved", "cpu_sec") == host_saving() && figure("saved", "uncertainty_sec") > 0);
     assert_true(figure("potential_cpus", NULL) == 0);
 }
