@@ -9,8 +9,10 @@
 /* If less than this share of a group's memory is outside its domain, moving the pages would not change the verdict. */
 #define MEMORY_WORTH_TRYING 0.2
 
-/* The share of its domain that a group may fill, for its pages to move before a gain is proven. */
-#define MEMORY_TRIAL_FILL 0.7
+/* The share of a socket that a group may fill, for its pages to move before a gain is proven. The second applies if the
+ * CPUs alone have gained a little. */
+#define MEMORY_FILL 0.5
+#define HOPEFUL_MEMORY_FILL 0.7
 
 /* A trial has its domain to itself for this long, which is enough for most. From then on the scatter of its pairs is
  * known, and since their order is random, another trial beside it adds to that scatter but cannot bias it. */
@@ -216,30 +218,31 @@ static Verdict reach_verdict(GroupContext *g, Outcome outcome) {
     return v;
 }
 
-/* Whether the domain has all the memory nodes of its socket. Otherwise its pages would get less bandwidth than its CPUs
- * had in the trial so far. */
-static bool has_memory_of_socket(const GroupContext *g) {
-    const Domain *d = context_domain(g);
+/* The socket that encloses the group's domain, or else that domain. */
+static const Domain *socket_of(const GroupContext *g) {
+    BITMAP_FOREACH(i, context_domain(g)->enclosing)
+        if (g->snapshot->topology->domains.items[i].kind == DOMAIN_SOCKET)
+            return &g->snapshot->topology->domains.items[i];
+    return context_domain(g);
+}
 
-    BITMAP_FOREACH(i, d->enclosing) {
-        const Domain *outer = &g->snapshot->topology->domains.items[i];
+/* A group that is freed again is left with the bandwidth of the nodes that its pages moved to. So those must be all of
+ * a socket's, and the group must be well below that socket's size. */
+static bool bandwidth_suffices(const GroupContext *g) {
+    const Trial *t = &g->history->trial;
+    const Domain *socket = socket_of(g);
 
-        if (outer->kind == DOMAIN_SOCKET && !hwloc_bitmap_isincluded(outer->mems, d->mems))
-            return false;
-    }
-    return true;
+    return hwloc_bitmap_isincluded(socket->mems, context_domain(g)->mems) &&
+           t->cpus <= (t->evidence.efficiency.sum > 0 ? HOPEFUL_MEMORY_FILL : MEMORY_FILL) * socket->capacity;
 }
 
 /* Pages that stay behind can hide a gain, since the group's own pages were local to each thread while it was free. On
- * EPYC a cache line also travels by way of its home node. But a group that is freed again is left with the bandwidth of
- * one domain's nodes, so only one that is well below the domain's size takes that risk. A short job would have its
- * pages moved anew in each run. */
+ * EPYC a cache line also travels by way of its home node. A short job would have its pages moved anew in each run. */
 static bool memory_may_help(const GroupContext *g) {
     const History *h = g->history;
 
     if (h->trial.with_memory || h->trial.interrupted || h->trial.expected != OUTCOME_NONE ||
-        h->decision.memory != MEMORY_STAY || h->has_outgrown ||
-        h->trial.cpus > MEMORY_TRIAL_FILL * context_domain(g)->capacity || !has_memory_of_socket(g))
+        h->decision.memory != MEMORY_STAY || h->has_outgrown || !bandwidth_suffices(g))
         return false;
     return !memory_refusal(g) && memory_bytes_to_move(g) > 0 &&
            memory_share(g->seen->inspection, context_domain(g)) < 1 - MEMORY_WORTH_TRYING;
