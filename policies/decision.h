@@ -80,7 +80,7 @@ typedef struct Decision {
     int domain;   /* index of the assigned or advised domain; or NO_DOMAIN */
     bool confine; /* confine the group to that domain now; false in a trial's free periods */
     MemoryStep memory;
-    bool inspect; /* the engine is asked for a new Inspection */
+    bool inspect; /* the engine is asked for a new Inspection, or only for its footprint if the group is placed */
 } Decision;
 
 extern const char *const state_names[N_STATES];

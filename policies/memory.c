@@ -121,6 +121,8 @@ const char *memory_refusal(const GroupContext *g) {
 }
 
 bool memory_stays_near(const GroupContext *g, const Domain *d) {
+    if (g->seen->inspection->footprint.nodes.n == 0)
+        return false;
     return !refusal(g, d) ||
            memory_share(g->seen->inspection, d) >= memory_share(g->seen->inspection, context_domain(g)) - SIMILAR_SHARE;
 }

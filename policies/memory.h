@@ -43,7 +43,7 @@ bool memory_has_few_strays(const GroupContext *g);
 const char *memory_refusal(const GroupContext *g);
 
 /* Whether a group could change to this domain without leaving its pages behind: they can follow, or about as many are
- * there already. */
+ * there already. False if they could not be counted. */
 bool memory_stays_near(const GroupContext *g, const Domain *d);
 
 /* The memory step that follows the one in the group's latest decision. `all` holds every group of the snapshot, since a

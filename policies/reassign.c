@@ -13,6 +13,9 @@
 /* Moving the pages a second time is worth it only for an imbalance that has lasted this long. */
 #define IMBALANCE_USEC (2 * USEC_PER_MINUTE)
 
+/* The footprint from before a trial is trusted for this long. */
+#define FOOTPRINT_USEC (15 * USEC_PER_MINUTE)
+
 /* The domain with a capacity over `above` that the group would get if it had none now; or NO_DOMAIN. */
 static int choose_anew(Room *room, const GroupContext *g, double above) {
     double demand = load_history_demand(&g->history->recent);
@@ -120,8 +123,11 @@ static int choose_balanced(Room *room, const GroupContext *g, double margin) {
 }
 
 void reassign_after_gain(Room *room, GroupContext *g) {
-    int domain = reassign_smaller(room, g) ? NO_DOMAIN : choose_balanced(room, g, FIRST_IMBALANCE);
+    int domain;
 
+    if (reassign_smaller(room, g) || g->snapshot->now_usec > g->seen->inspection->located_usec + FOOTPRINT_USEC)
+        return;
+    domain = choose_balanced(room, g, FIRST_IMBALANCE);
     if (domain != NO_DOMAIN)
         move_to(room, g, domain, RULE_BALANCED);
 }
@@ -130,14 +136,22 @@ void reassign_after_imbalance(Room *room, GroupContext *g) {
     uint64_t now_usec = g->snapshot->now_usec, *since_usec = &g->history->assignment.uneven_since_usec;
     int domain;
 
+    if (g->history->decision.state == STATE_PLACED)
+        g->history->decision.inspect = false;
     if (!has_turn(room, g))
         return;
+
     domain = choose_balanced(room, g, LATER_IMBALANCE);
     if (domain == NO_DOMAIN)
         *since_usec = 0;
     else if (*since_usec == 0)
         *since_usec = now_usec;
-    else if (now_usec - *since_usec >= IMBALANCE_USEC) {
+    if (domain == NO_DOMAIN || now_usec - *since_usec < IMBALANCE_USEC)
+        return;
+
+    /* Its memory may have grown since it was placed, and be too much to follow. */
+    g->history->decision.inspect = g->seen->inspection->located_usec < *since_usec;
+    if (!g->history->decision.inspect) {
         assignment_cool_down(g);
         move_to(room, g, domain, RULE_BALANCED);
     }

@@ -43,6 +43,7 @@ typedef struct Inspection {
     hwloc_bitmap_t allowed_cpus; /* what the administrator and the parents allow */
     hwloc_bitmap_t allowed_mems;
     Footprint footprint;
+    uint64_t located_usec; /* when that was taken, which is also done while the group is confined */
 } Inspection;
 
 /* Work that only the counters describe. Both figures are 0 while they are not measured. */
@@ -57,7 +58,7 @@ typedef struct Observation {
     const Settings *settings;
     const Inspection *inspection;
     Sample sample;
-    unsigned members;     /* more than 1 only with Together= */
+    unsigned members;     /* more than 1 only with Together=; 0 if unknown, as in the history */
     OtherWork unreported; /* of the Together= members other than the one that gives sample.progress */
     double spilled;       /* the share of the interval in which it had CPUs beyond its domain */
     unsigned spill_cpus;  /* the most that it had beyond its domain in that time */

@@ -46,7 +46,7 @@ uint64_t verdict_basis(const Settings *s) {
 }
 
 void verdict_lapse(Verdict *v, uint64_t basis, unsigned members) {
-    if (v->basis != basis && members >= v->members)
+    if (v->basis != basis && (members == 0 || members >= v->members))
         *v = (Verdict){ .basis = basis };
 }
 

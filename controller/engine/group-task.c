@@ -97,7 +97,7 @@ static void take_footprint(Group *g, uint64_t now_usec) {
     VECTOR_FOREACH(p, g->placements)
         (*p)->located = ids.n > 0 && bsearch(&(*p)->target.id, ids.items, ids.n, sizeof(*ids.items), compare_id);
     free(ids.items);
-    g->located_usec = now_usec;
+    g->located_usec = g->inspection.located_usec = now_usec;
 }
 
 /* Fills op->obstacle for a failure, and for a leaf that is allowed less than its member. */
@@ -206,8 +206,10 @@ static bool should_locate_strays(const Group *g, uint64_t now_usec) {
     const Decision *d = &g->history.decision;
 
     if (d->state != STATE_PLACED || !g->cpus || d->memory == MEMORY_MOVE ||
-        g->settings.memory_placement == MEMORY_NONE || now_usec < g->located_usec + LOCATE_PAUSE_USEC)
+        now_usec < g->located_usec + LOCATE_PAUSE_USEC)
         return false;
+    if (g->inspection_asked || g->settings.memory_placement == MEMORY_NONE)
+        return g->inspection_asked;
 
     /* A unit has joined, and none of its pages may move or be bound before they have been counted. A leaf whose pages
      * cannot be counted waits for the next period. */
@@ -225,7 +227,10 @@ static TaskKind choose(Group *g, uint64_t now_usec) {
         g->inspection_asked = false;
         return TASK_INSPECT;
     }
-    return should_locate_strays(g, now_usec) ? TASK_LOCATE_STRAYS : TASK_NONE;
+    if (!should_locate_strays(g, now_usec))
+        return TASK_NONE;
+    g->inspection_asked = false;
+    return TASK_LOCATE_STRAYS;
 }
 
 void group_task_advance(Group *g, Host *host, const Snapshot *snapshot, uint64_t now_usec) {

@@ -382,7 +382,7 @@ static void read_block(HistoryReader *r) {
 
 /* The history holds no inspections, so a group is taken to be allowed the whole machine. */
 static void assume_inspection(RecordedGroup *g, const Snapshot *s) {
-    g->inspection.at_usec = s->now_usec;
+    g->inspection.at_usec = g->inspection.located_usec = s->now_usec;
     if (!g->restarted)
         return;
     bitmap_assign(&g->inspection.allowed_cpus, s->topology->cpus);

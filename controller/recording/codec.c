@@ -146,7 +146,9 @@ static const Field share_fields[] = {
     PLAIN(NodeShare, node), PLAIN(NodeShare, mapped_bytes), PLAIN(NodeShare, fixed_bytes), { 0 },
 };
 
-static const Field inspection_fields[] = { PLAIN(Inspection, at_usec), NAMED("huge_pages", Inspection, footprint.huge_pages), { 0 } };
+static const Field inspection_fields[] = {
+    PLAIN(Inspection, at_usec), NAMED("huge_pages", Inspection, footprint.huge_pages), PLAIN(Inspection, located_usec), { 0 },
+};
 
 static const Field node_fields[] = {
     PLAIN(NodeMemory, node), PLAIN(NodeMemory, total_bytes), PLAIN(NodeMemory, available_bytes),

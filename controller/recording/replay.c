@@ -134,7 +134,7 @@ static const Inspection *inspection_for(ReplayedGroup *t, const RecordedGroup *g
     if (t->has_differed && t->replayed.decision.inspect &&
         g->inspection.at_usec + s->limits.interval_usec < s->now_usec) {
         inspection_clear(&t->assumed);
-        t->assumed.at_usec = s->now_usec;
+        t->assumed.at_usec = t->assumed.located_usec = s->now_usec;
         t->assumed.allowed_cpus =
             bitmap_dup(g->inspection.at_usec > 0 ? g->inspection.allowed_cpus : s->topology->cpus);
         t->assumed.allowed_mems =

@@ -177,7 +177,7 @@ static Finding finding_of(const ServiceTotals *t, const Host *host) {
     VECTOR_FOREACH(item, t->inspections) {
         const Operation *op = *item;
         Inspection inspection = { 1, op->cpusets[RESOURCE_CPUS].effective, op->cpusets[RESOURCE_MEMS].effective,
-                                  op->footprint };
+                                  .footprint = op->footprint };
         Observation seen = { t->name, &t->settings, &inspection, .sample = sample_unknown() };
         Snapshot snapshot = { .signal = host->signal, .topology = host->topology };
         History history = HISTORY_NEW;
