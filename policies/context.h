@@ -79,6 +79,14 @@ static inline const Domain *context_domain(const GroupContext *g) {
     return &g->snapshot->topology->domains.items[g->history->decision.domain];
 }
 
+/* The socket that encloses that domain, or else the domain itself. */
+static inline const Domain *context_socket(const GroupContext *g) {
+    BITMAP_FOREACH(i, context_domain(g)->enclosing)
+        if (g->snapshot->topology->domains.items[i].kind == DOMAIN_SOCKET)
+            return &g->snapshot->topology->domains.items[i];
+    return context_domain(g);
+}
+
 /* The CPUs of that domain which the group is allowed, or all of them before an inspection. The caller frees the set. */
 static inline hwloc_bitmap_t context_cpus(const GroupContext *g) {
     return inspection_allowed_part(g->seen->inspection, context_domain(g));

@@ -69,9 +69,7 @@
  * neighbours' figure, whose noise can dwarf the gain of a small group. */
 #define NEIGHBOURS_DEVIATION 0.15
 
-/* Pages are costly to move and are not moved back, so they follow only if the CPUs alone lose less than this, with a
- * standard error to spare. A trial that has shown no gain after so many pairs goes on with the pages. */
-#define NEUTRAL_LOSS 0.06
+/* A trial that has shown no gain after so many pairs, with so small an error, may go on with the pages. */
 #define NEUTRAL_PAIRS 5
 #define NEUTRAL_ERROR 0.04
 #define MOST_NEUTRAL_PAIRS 10
@@ -219,9 +217,10 @@ static bool is_premature(const Trial *t, const Comparison *c, Outcome outcome) {
                                                                                             : REJECTION_PAIRS);
 }
 
-/* The share of its CPU time that the group gains, when the members that count no work are included. */
-static Estimate whole_gain(const Trial *t, const Comparison *c) {
-    Estimate own = own_gain(c), members = isfinite(c->members.error) ? c->members : (Estimate){ 0 };
+Estimate judge_whole_gain(const Trial *t) {
+    Evidence all = trial_evidence(t);
+    Comparison c = compare(&all, 0);
+    Estimate own = own_gain(&c), members = isfinite(c.members.error) ? c.members : (Estimate){ 0 };
     double share = 1 - t->members_share;
 
     return (Estimate){ share * expm1(own.value) + members.value, hypot(share * own.error, members.error) };
@@ -244,7 +243,7 @@ static Outcome judge_total(const Trial *t, const Comparison *c, Estimate total, 
 
 /* Amends the outcome for the count of work by what the whole group gains, and then the whole host, in CPUs. */
 static Outcome judge_host(const Trial *t, const Comparison *c, Outcome outcome, bool last) {
-    Estimate whole = whole_gain(t, c),
+    Estimate whole = judge_whole_gain(t),
              others = estimate_shrink(series_estimate(&t->neighbours.total), NEIGHBOURS_DEVIATION * t->cpus),
              host = { t->cpus * whole.value + others.value, hypot(t->cpus * whole.error, others.error) };
 
@@ -288,13 +287,13 @@ Outcome judge_trial(Trial *t, const Settings *settings) {
     return judge_host(t, &c, outcome, last);
 }
 
-bool judge_cpus_are_neutral(const Trial *t, Outcome outcome) {
+bool judge_cpus_are_neutral(const Trial *t, Outcome outcome, double most_loss) {
     Estimate efficiency = series_estimate(&t->evidence.efficiency);
 
     /* Other members gain, and it is only a matter of time until the count of work shows whether it has held. */
     if (estimate_low(series_estimate(&t->evidence.members), LIKELY) > 0 && outcome == OUTCOME_NONE)
         return false;
-    if (estimate_low(efficiency, 1) < -NEUTRAL_LOSS || series_estimate(&t->evidence.waiting).value > MORE_WAITING / 2 ||
+    if (estimate_low(efficiency, 1) < -most_loss || series_estimate(&t->evidence.waiting).value > MORE_WAITING / 2 ||
         t->evidence.latency.sum > 0 || estimate_high(series_estimate(&t->neighbours.total), TOTAL_FALLS) < 0)
         return false;
     if (outcome != OUTCOME_NONE)
@@ -303,9 +302,9 @@ bool judge_cpus_are_neutral(const Trial *t, Outcome outcome) {
            efficiency.error < NEUTRAL_ERROR;
 }
 
-bool judge_cpus_may_be_neutral(const Trial *t, Outcome outcome) {
+bool judge_cpus_may_be_neutral(const Trial *t, Outcome outcome, double most_loss) {
     return outcome == OUTCOME_NO_GAIN && evidence_pairs(&t->evidence) < MOST_NEUTRAL_PAIRS &&
-           estimate_high(series_estimate(&t->evidence.efficiency), 0.5) > -NEUTRAL_LOSS;
+           estimate_high(series_estimate(&t->evidence.efficiency), 0.5) > -most_loss;
 }
 
 bool judge_cannot_beat(const Trial *t, double gain) {

@@ -7,12 +7,15 @@
  * evidence if the new pairs contradict it. */
 Outcome judge_trial(Trial *t, const Settings *settings);
 
-/* Whether confining the CPUs alone has shown neither a gain nor a cost, so that moving the pages too is worth a try.
- * `outcome` is that of judge_trial(). */
-bool judge_cpus_are_neutral(const Trial *t, Outcome outcome);
+/* The share of its CPU time that the group gains, including the members that count no work. */
+Estimate judge_whole_gain(const Trial *t);
+
+/* Whether confining the CPUs alone has shown no gain, and loses less than `most_loss` with a standard error to spare.
+ * Moving the pages too is then worth a try. `outcome` is that of judge_trial(). */
+bool judge_cpus_are_neutral(const Trial *t, Outcome outcome, double most_loss);
 
 /* Whether a trial that shows no gain has too few pairs to tell if it shows a cost. */
-bool judge_cpus_may_be_neutral(const Trial *t, Outcome outcome);
+bool judge_cpus_may_be_neutral(const Trial *t, Outcome outcome, double most_loss);
 
 /* Whether an unclear trial is unlikely to show more than a gain that the group already has elsewhere. Its free periods
  * forgo that gain, so such a trial is not worth its full length. */

@@ -5,6 +5,7 @@ libhuddle_a_SOURCES += policies/compare.c policies/compare.h
 libhuddle_a_SOURCES += policies/context.h
 libhuddle_a_SOURCES += policies/decide.c policies/decide.h
 libhuddle_a_SOURCES += policies/decision.c policies/decision.h
+libhuddle_a_SOURCES += policies/displaced.c policies/displaced.h
 libhuddle_a_SOURCES += policies/judge.c policies/judge.h
 libhuddle_a_SOURCES += policies/load-history.c policies/load-history.h
 libhuddle_a_SOURCES += policies/memory.c policies/memory.h policies/memory-shortage.h

@@ -41,7 +41,9 @@ void neighbours_choose(Neighbours *n, const Snapshot *snapshot, const Observatio
     }
 }
 
-static Neighbour *find_named(Neighbours *n, uint64_t id) {
+Neighbour *neighbours_find(Neighbours *n, const Observation *seen) {
+    uint64_t id = id_of(seen);
+
     ARRAY_FOREACH(neighbour, n->named)
         if (id != 0 && neighbour->id == id)
             return neighbour;
@@ -63,7 +65,7 @@ void neighbours_observe(Neighbours *n, const Snapshot *snapshot, const Observati
 
         if (seen == own || !is_counted(s))
             continue;
-        named = find_named(n, id_of(seen));
+        named = neighbours_find(n, seen);
         if (named)
             add_sample(named, placed, s->events[EVENT_INSTRUCTIONS], s->cpus);
         else {

@@ -27,6 +27,9 @@ typedef struct Neighbours {
 /* Chooses the groups to follow by name. `own` is the group on trial, here and below. */
 void neighbours_choose(Neighbours *n, const Snapshot *snapshot, const Observation *own);
 
+/* NULL unless the group is followed by name, and busy. */
+Neighbour *neighbours_find(Neighbours *n, const Observation *seen);
+
 /* Adds the snapshot to the placed or the free period of the pair under way. */
 void neighbours_observe(Neighbours *n, const Snapshot *snapshot, const Observation *own, bool placed);
 

@@ -123,7 +123,7 @@ static char *why_rejected(const GroupContext *g) {
             "MaxLatencyLoss=%g%%",
             noun, gain, 100 * g->seen->settings->max_latency_loss);
     if (v->outcome == OUTCOME_NEIGHBOURS)
-        return xasprintf("a trial on one %s showed %s, but cost its neighbours more than that: %s", noun, gain,
+        return xasprintf("a trial on one %s showed %s, but cost its neighbours too much: %s", noun, gain,
                          v->neighbours);
     if (v->outcome == OUTCOME_INCONCLUSIVE)
         return xasprintf("a trial on one %s was inconclusive: it showed %s, and speeds vary too much to tell "

@@ -1,6 +1,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "policies/displaced.h"
 #include "policies/judge.h"
 #include "policies/memory.h"
 #include "policies/saving.h"
@@ -13,6 +14,12 @@
  * CPUs alone have gained a little. */
 #define MEMORY_FILL 0.5
 #define HOPEFUL_MEMORY_FILL 0.7
+
+/* Pages are costly to move and are not moved back, so they follow only if the CPUs alone lose less than this. A group
+ * that fills so little of a socket that it cannot exhaust the bandwidth risks less, and may lose more. */
+#define NEUTRAL_LOSS 0.06
+#define SMALL_FILL 0.35
+#define SMALL_NEUTRAL_LOSS 0.10
 
 /* A trial has its domain to itself for this long, which is enough for most. From then on the scatter of its pairs is
  * known, and since their order is random, another trial beside it adds to that scatter but cannot bias it. */
@@ -218,22 +225,18 @@ static Verdict reach_verdict(GroupContext *g, Outcome outcome) {
     return v;
 }
 
-/* The socket that encloses the group's domain, or else that domain. */
-static const Domain *socket_of(const GroupContext *g) {
-    BITMAP_FOREACH(i, context_domain(g)->enclosing)
-        if (g->snapshot->topology->domains.items[i].kind == DOMAIN_SOCKET)
-            return &g->snapshot->topology->domains.items[i];
-    return context_domain(g);
-}
-
 /* A group that is freed again is left with the bandwidth of the nodes that its pages moved to. So those must be all of
  * a socket's, and the group must be well below that socket's size. */
 static bool bandwidth_suffices(const GroupContext *g) {
     const Trial *t = &g->history->trial;
-    const Domain *socket = socket_of(g);
+    const Domain *socket = context_socket(g);
 
     return hwloc_bitmap_isincluded(socket->mems, context_domain(g)->mems) &&
            t->cpus <= (t->evidence.efficiency.sum > 0 ? HOPEFUL_MEMORY_FILL : MEMORY_FILL) * socket->capacity;
+}
+
+static double neutral_loss(const GroupContext *g) {
+    return g->history->trial.cpus < SMALL_FILL * context_socket(g)->capacity ? SMALL_NEUTRAL_LOSS : NEUTRAL_LOSS;
 }
 
 /* Pages that stay behind can hide a gain, since the group's own pages were local to each thread while it was free. On
@@ -341,11 +344,12 @@ Decision trial_runner_continue(Room *room, GroupContext *g) {
         break;
     }
 
-    outcome = judge_trial(t, g->seen->settings);
+    outcome = displaced_judge(room, g, judge_trial(t, g->seen->settings));
     if (outcome == OUTCOME_NONE && is_proven_in_larger(g) && judge_cannot_beat(t, h->verdict.gain))
         outcome = OUTCOME_NO_GAIN;
-    neutral = judge_cpus_are_neutral(t, outcome) || (g->snapshot->signal.follows_memory && outcome == OUTCOME_NO_GAIN);
-    may_try_memory = (neutral || judge_cpus_may_be_neutral(t, outcome)) && memory_may_help(g);
+    neutral = judge_cpus_are_neutral(t, outcome, neutral_loss(g)) ||
+              (g->snapshot->signal.follows_memory && outcome == OUTCOME_NO_GAIN);
+    may_try_memory = (neutral || judge_cpus_may_be_neutral(t, outcome, neutral_loss(g))) && memory_may_help(g);
     if (neutral && may_try_memory)
         trial_restart_with_memory(t, g->snapshot, g->seen);
     else if (outcome != OUTCOME_NONE && !may_try_memory)

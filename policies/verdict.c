@@ -46,7 +46,10 @@ uint64_t verdict_basis(const Settings *s) {
 }
 
 void verdict_lapse(Verdict *v, uint64_t basis, unsigned members) {
-    if (v->basis != basis && (members == 0 || members >= v->members))
+    bool same_members = members == v->members || members == 0 || v->members == 0,
+         may_be_measured = members > v->members && v->outcome == OUTCOME_GAIN && !v->measured;
+
+    if (v->basis != basis && (same_members || may_be_measured))
         *v = (Verdict){ .basis = basis };
 }
 

@@ -15,7 +15,7 @@ typedef enum Outcome {
     OUTCOME_LOSS,
     OUTCOME_PRESSURE,     /* the group waited for CPUs, which overrules any count of work */
     OUTCOME_INCONCLUSIVE, /* the noise hid whether the move gains */
-    OUTCOME_NEIGHBOURS,   /* the rest of the host lost more than the group gained */
+    OUTCOME_NEIGHBOURS,   /* other work lost too much for what the group gained */
     OUTCOME_LATENCY,      /* the 99th percentile rose by more than MaxLatencyLoss=, which overrules any gain */
     N_OUTCOMES,
 } Outcome;
@@ -50,7 +50,8 @@ typedef struct Verdict {
 uint64_t verdict_basis(const Settings *s);
 
 /* Discards a verdict that was reached with other settings. A Together= group takes its settings from its members, so
- * they may differ for as long as one of those is away. */
+ * they may differ whenever one of those comes or goes. That discards only a gain that a newcomer may be able to
+ * measure. */
 void verdict_lapse(Verdict *v, uint64_t basis, unsigned members);
 
 /* Whether the verdict was reached in a domain like this one. */
