@@ -110,6 +110,32 @@ SERVICE
     wait_for 10 not pgrep --exact huddle-scrape
 }
 
+# The stand-in count of work runs three times as fast while its slice is confined.
+scenario placed_group_changes_sockets_with_its_pages host=nopmu kernels=6.1 limit=600 long
+test_placed_group_changes_sockets_with_its_pages() {
+    local first
+    cat >"$work/counter" <<'COUNTER'
+. /opt/guest/inside/lib.sh
+while nap 0.1; do
+    if is_free $$; then total=$((total + 100)); else total=$((total + 300)); fi
+    printf '%20d\n' $total 1<>"$work/progress"
+done
+COUNTER
+    annotate app.slice Policy=auto "ProgressFile=$work/progress"
+    start_huddled
+    start_service counter app.slice bash "$work/counter"
+    start_workload app app.slice private 1 --hold=100
+    wait_for 200 is_bound /app.slice/app.service
+    first=$socket
+
+    say "pinned work leaves that socket little to spare"
+    start_service pinned system.slice numactl --cpunodebind="$first" workload private 2
+    wait_for 300 has_mems /app.slice/app.service $((1 - first))
+    check is_bound /app.slice/app.service
+    check pages_on /app.slice/app.service $((1 - first))
+    check logged 'app.slice: placed.*changes sockets'
+}
+
 # This host has no model, so a move gains nothing. A high MinGain= lets the trial say so in a few pairs.
 scenario postgresql_is_judged_through_its_exporter host=nopmu image=applications kernels=6.1 limit=900 long
 test_postgresql_is_judged_through_its_exporter() {
