@@ -92,7 +92,8 @@ bool admit_consider(GroupContext *g) {
     History *h = g->history;
     bool always = context_always(g);
 
-    trial_prepare(&h->trial, g->seen, h->recent.hot_usec > 0, trial_runner_measures(g));
+    trial_prepare(&h->trial, g->seen, h->recent.hot_usec > 0, trial_runner_measures(g),
+                  g->rates.remote_pki / h->recent.remote_pki);
 
     if (g->seen->held)
         return refuse(g, STATE_HELD, RULE_HELD);

@@ -29,6 +29,10 @@
 #define AGREES 2.0
 #define FOLLOWS_CLOSELY 8.0
 
+/* A real speed drifts as the threads spread, which passes for autocorrelation. So the speed has also followed closely
+ * if the two kinds of samples hardly overlap, which they do not at this effect size. */
+#define CLEAN_EFFECT_SIZE 3.0
+
 /* Above this autocorrelation of the speed, a few pairs may have met a cycle, unless they show a gross gain. */
 #define CYCLIC 0.23
 #define GROSS_GAIN 0.5
@@ -163,11 +167,15 @@ static bool is_precise(const Comparison *c) {
     return c->pairs >= PRECISE_PAIRS && c->efficiency.error < PRECISE_SHARE * c->least;
 }
 
+static bool speed_follows(const Trial *t, double errors) {
+    return speeds_z_score(&t->speeds) >= errors || speeds_effect_size(&t->speeds) >= CLEAN_EFFECT_SIZE;
+}
+
 static double gain_margin(const Trial *t, const Comparison *c, bool last) {
     if (last || is_precise(c))
         return LIKELY;
     /* Once the pages have moved, the free periods are slower than the group was before. */
-    if (speeds_z_score(&t->speeds) >= FOLLOWS && !t->with_memory)
+    if (speed_follows(t, FOLLOWS) && !t->with_memory)
         return AGREES;
     return SURE + MIN(EARLY_SURE, EARLY_GAIN / c->efficiency.error) / (c->pairs - 1);
 }
@@ -198,12 +206,11 @@ static Outcome judge_work(const Trial *t, const Comparison *c, bool last) {
 /* On a host that counts no transfers, the counters promise nothing, and so cannot speak against a gain either. */
 static bool gain_is_surprising(const Trial *t, const Comparison *c) {
     return t->with_memory ||
-           (t->promise > 0 && own_gain(c).value > log1p(t->promise) && speeds_z_score(&t->speeds) < FOLLOWS_CLOSELY);
+           (t->promise > 0 && own_gain(c).value > log1p(t->promise) && !speed_follows(t, FOLLOWS_CLOSELY));
 }
 
 static bool gain_may_be_cycle(const Trial *t, const Comparison *c) {
-    return speeds_autocorrelation(&t->speeds) > CYCLIC && speeds_z_score(&t->speeds) < FOLLOWS &&
-           own_gain(c).value < GROSS_GAIN;
+    return speeds_autocorrelation(&t->speeds) > CYCLIC && !speed_follows(t, FOLLOWS) && own_gain(c).value < GROSS_GAIN;
 }
 
 static bool is_premature(const Trial *t, const Comparison *c, Outcome outcome) {

@@ -48,3 +48,7 @@ Estimate speeds_gain(const Speeds *s) {
     return (Estimate){ together->sum / together->n - spread->sum / spread->n,
                        sqrt(inflation * variance(s) * (1 / spread->n + 1 / together->n)) };
 }
+
+double speeds_effect_size(const Speeds *s) {
+    return can_compare(s) ? speeds_gain(s).value / sqrt(variance(s)) : 0;
+}

@@ -27,6 +27,9 @@ double speeds_autocorrelation(const Speeds *s);
 /* log(together / spread). The error is infinite unless each has two values. */
 Estimate speeds_gain(const Speeds *s);
 
+/* Cohen's d: that gain in standard deviations of one speed. 0 unless each has two values. */
+double speeds_effect_size(const Speeds *s);
+
 /* By how many standard errors the group has been faster together than spread. */
 static inline double speeds_z_score(const Speeds *s) {
     Estimate gain = speeds_gain(s);

@@ -63,17 +63,18 @@ static uint64_t lag_usec(const Trial *t, const Sample *s) {
     return usec - MIN(usec, s->span_usec);
 }
 
-static void take_baseline(Trial *t, const Observation *seen) {
+static void take_baseline(Trial *t, const Observation *seen, double remote_share) {
     if (!take_sample(t, seen) || trial_has_pairs(t))
         return;
     if (t->tally.n == 1)
         t->speeds = (Speeds){ 0 };
     if (t->speeds.spread.values.n >= BASELINE_SAMPLES)
         speeds_fade(&t->speeds.spread);
-    speeds_add(&t->speeds.spread, sample_speed(&seen->sample));
+    if (!(remote_share < SPREAD_RETURNED))
+        speeds_add(&t->speeds.spread, sample_speed(&seen->sample));
 }
 
-void trial_prepare(Trial *t, const Observation *seen, bool candidate, bool measured) {
+void trial_prepare(Trial *t, const Observation *seen, bool candidate, bool measured, double remote_share) {
     if (!candidate || seen->sample.carried) {
         t->tally = (Tally){ 0 };
         t->age_usec = candidate ? t->age_usec + seen->sample.span_usec : 0;
@@ -91,7 +92,7 @@ void trial_prepare(Trial *t, const Observation *seen, bool candidate, bool measu
     /* A slow source may still describe a time at which the group was confined, or was no candidate. */
     t->age_usec += seen->sample.span_usec;
     if (seen->cpus_applied && t->age_usec > lag_usec(t, &seen->sample))
-        take_baseline(t, seen);
+        take_baseline(t, seen, remote_share);
 }
 
 bool trial_is_prepared(const Trial *t) {

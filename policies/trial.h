@@ -56,8 +56,9 @@ typedef enum TrialEvent {
 } TrialEvent;
 
 /* Collects samples of an unconfined candidate for the first free period, or discards them if the group is no candidate.
- * trial_is_prepared() tells when there are enough for a trial to begin. */
-void trial_prepare(Trial *t, const Observation *seen, bool candidate, bool measured);
+ * `remote_share` is the sample's remote rate over the recent one, or NaN. trial_is_prepared() tells when there are
+ * enough for a trial to begin. */
+void trial_prepare(Trial *t, const Observation *seen, bool candidate, bool measured, double remote_share);
 bool trial_is_prepared(const Trial *t);
 
 /* Begins or resumes the trial with a placed period. Pairs from another kind of domain are discarded. */

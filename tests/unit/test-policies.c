@@ -381,6 +381,21 @@ static void test_a_speed_that_follows_the_remote_rate_needs_no_more_pairs(_unuse
     }
 }
 
+/* Speeds like those of three workers in the guest, which wander with the remote rate. */
+static void test_a_speed_that_drifts_while_spread_still_follows(_unused_ void **state) {
+    static const double spread[] = { 264, 281, 245, 226, 225, 230, 244, 258, 274, 276, 284, 299 },
+                        together[] = { 393, 378, 360, 365, 376, 385, 342, 334, 330, 330, 341, 339 };
+    Trial trial = { .evidence = { .throughput = series_of(0.3, 0.03, 2), .efficiency = series_of(0.3, 0.03, 2) },
+                    .promise = 0.27 };
+
+    for (size_t i = 0; i < ELEMENTSOF(spread); i++) {
+        speeds_add(&trial.speeds.spread, log(spread[i]));
+        speeds_add(&trial.speeds.together, log(together[i]));
+    }
+    assert_true(speeds_z_score(&trial.speeds) < 8);
+    assert_int_equal(judge_trial(&trial, &(Settings){ .min_gain = 0.03 }), OUTCOME_GAIN);
+}
+
 static void test_back_off_doubles(_unused_ void **state) {
     _cleanup_(fake_host_freep) FakeHost *host = fake_host_new(TWO_SOCKETS);
     FakeGroup *group = add(host, 4, 0.8);
@@ -861,6 +876,7 @@ int main(void) {
         cmocka_unit_test(test_a_trial_ignores_cold_caches),
         cmocka_unit_test(test_a_free_period_counts_only_while_threads_are_spread),
         cmocka_unit_test(test_a_speed_that_follows_the_remote_rate_needs_no_more_pairs),
+        cmocka_unit_test(test_a_speed_that_drifts_while_spread_still_follows),
         cmocka_unit_test(test_back_off_doubles),
         cmocka_unit_test(test_checks_cost_under_a_hundredth),
         cmocka_unit_test(test_a_steady_group_skips_counting),
