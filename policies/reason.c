@@ -70,7 +70,7 @@ static char *rate_text(const GroupContext *g, double remote_pki, const char *rel
 
 /* What makes the group a candidate for a move. */
 static char *signal_text(const GroupContext *g, double remote_pki) {
-    if (g->seen->settings->policy == POLICY_ALWAYS)
+    if (context_always(g))
         return xstrdup("it has Policy=always");
     if (!signal_sees_remote(&g->snapshot->signal))
         return xstrdup("this host cannot count cache line transfers, so being busy qualifies it for a trial");
@@ -85,7 +85,7 @@ static char *signal_text(const GroupContext *g, double remote_pki) {
 static char *why_unknown(const GroupContext *g) {
     const Signal *signal = &g->snapshot->signal;
 
-    if (g->seen->settings->policy != POLICY_ALWAYS) {
+    if (!context_always(g)) {
         if (trial_lacks_latency(g->seen))
             return xstrdup("its LatencyMetric= gives no reading, and a trial cannot do without it");
         if (!signal_sees_remote(signal) && !signal->counted[EVENT_INSTRUCTIONS])

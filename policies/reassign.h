@@ -1,5 +1,5 @@
-/* Moves a group from its domain straight to another. A move to a domain of another size may start a trial. Each
- * function that can leave the group as it is returns whether the group moved. */
+/* Moves a group from its domain straight to another. A move to a domain of another size may start a trial. A
+ * result says whether the group moved. */
 #pragma once
 
 #include "policies/room.h"

@@ -89,9 +89,10 @@ static bool sharing_shows(const GroupContext *g) {
 static bool sharing_may_be_hidden(const GroupContext *g) {
     const Signal *signal = &g->snapshot->signal;
 
-    VECTOR_FOREACH(d, g->snapshot->topology->domains)
-        if (!signal->counted[EVENT_LOCAL] && d->kind == signal->boundary && g->history->recent.load <= d->capacity)
-            return true;
+    if (!signal->counted[EVENT_LOCAL])
+        VECTOR_FOREACH(d, g->snapshot->topology->domains)
+            if (d->kind == signal->boundary && g->history->recent.load <= d->capacity)
+                return true;
     return !sharing_shows(g);
 }
 

@@ -245,11 +245,18 @@ static bool is_ready(Trial *t, const Sample *s, const Rates *rates, bool spread_
 
 /* The remote rate tells where the threads ran. Where it cannot, the period does. */
 static void note_speed(Trial *t, const Observation *seen, const Rates *rates, bool spread_shows) {
-    bool spread = spread_shows ? rates->remote_pki >= SPREAD_RETURNED * t->free_pki
-                               : !t->placed && t->age_usec >= ASSUMED_SPREAD_USEC / 2,
-         together = spread_shows ? rates->remote_pki < SPREAD_LOST * t->free_pki : t->placed;
+    bool spread, together;
 
-    if ((spread || together) && (spread_shows || (seen->cpus_applied && seen->spilled == 0)))
+    if (spread_shows) {
+        spread = rates->remote_pki >= SPREAD_RETURNED * t->free_pki;
+        together = rates->remote_pki < SPREAD_LOST * t->free_pki;
+    } else if (seen->cpus_applied && seen->spilled == 0) {
+        spread = !t->placed && t->age_usec >= ASSUMED_SPREAD_USEC / 2;
+        together = t->placed;
+    } else
+        return;
+
+    if (spread || together)
         speeds_add(spread ? &t->speeds.spread : &t->speeds.together, sample_speed(&seen->sample));
 }
 

@@ -56,8 +56,8 @@ static void test_known_values(_unused_ void **state) {
 
     /* The pooled variance is 0.08 / 6, and each mean rests on four values. */
     assert_true(speeds_autocorrelation(&s) == 0);
-    assert_true(fabs(speeds_gain(&s).value - 0.3) < 1e-9);
-    assert_true(fabs(speeds_gain(&s).error - sqrt(0.08 / 6 / 2)) < 1e-9);
+    assert_near(speeds_gain(&s).value, 0.3, 1e-9);
+    assert_near(speeds_gain(&s).error, sqrt(0.08 / 6 / 2), 1e-9);
 }
 
 static void test_a_large_gain_shows_in_two_pairs(_unused_ void **state) {

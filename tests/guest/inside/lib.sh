@@ -194,6 +194,18 @@ start_service() {
         --property="StandardOutput=truncate:$work/$1.out" --property=StandardError=journal "${@:3}"
 }
 
+# start_stand_in NAME SLICE: a service whose count in $work/progress rises three times as fast while it is confined.
+start_stand_in() {
+    cat >"$work/stand-in" <<'SERVICE'
+. /opt/guest/inside/lib.sh
+while nap 0.1; do
+    if is_free $$; then total=$((total + 100)); else total=$((total + 300)); fi
+    printf '%20d\n' $total 1<>"$work/progress"
+done
+SERVICE
+    start_service "$1" "$2" bash "$work/stand-in"
+}
+
 # start_workload NAME SLICE ARGUMENT...: see workload.c. Returns once it has reported its first second.
 start_workload() {
     start_service "$1" "$2" workload "${@:3}"

@@ -145,15 +145,8 @@ test_pinned_rival_perf() {
 scenario trial_without_counters host=nopmu kernels=6.1 limit=400
 test_trial_without_counters() {
     annotate app.slice Policy=auto MinBusyCPUs=0.001 "ProgressFile=$work/progress"
-    cat >"$work/service" <<'SERVICE'
-. /opt/guest/inside/lib.sh
-while nap 0.1; do
-    if is_free $$; then total=$((total + 100)); else total=$((total + 300)); fi
-    printf '%20d\n' $total 1<>"$work/progress"
-done
-SERVICE
     start_huddled
-    start_service app app.slice bash "$work/service"
+    start_stand_in app app.slice
     wait_for 60 on_one_socket app.slice
     wait_for 300 is_bound app.slice
     check prints '"source": *"measured"' huddlectl status --json

@@ -110,20 +110,12 @@ SERVICE
     wait_for 10 not pgrep --exact huddle-scrape
 }
 
-# The stand-in count of work runs three times as fast while its slice is confined.
 scenario placed_group_changes_sockets_with_its_pages host=nopmu kernels=6.1 limit=600 long
 test_placed_group_changes_sockets_with_its_pages() {
     local first
-    cat >"$work/counter" <<'COUNTER'
-. /opt/guest/inside/lib.sh
-while nap 0.1; do
-    if is_free $$; then total=$((total + 100)); else total=$((total + 300)); fi
-    printf '%20d\n' $total 1<>"$work/progress"
-done
-COUNTER
     annotate app.slice Policy=auto "ProgressFile=$work/progress"
     start_huddled
-    start_service counter app.slice bash "$work/counter"
+    start_stand_in counter app.slice
     start_workload app app.slice private 1 --hold=100
     wait_for 200 is_bound /app.slice/app.service
     first=$socket
