@@ -97,7 +97,7 @@ static void take_footprint(Group *g, uint64_t now_usec) {
     VECTOR_FOREACH(p, g->placements)
         (*p)->located = ids.n > 0 && bsearch(&(*p)->target.id, ids.items, ids.n, sizeof(*ids.items), compare_id);
     free(ids.items);
-    g->located_usec = g->inspection.located_usec = now_usec;
+    g->inspection.located_usec = now_usec;
 }
 
 /* Fills op->obstacle for a failure, and for a leaf that is allowed less than its member. */
@@ -206,7 +206,7 @@ static bool should_locate_strays(const Group *g, uint64_t now_usec) {
     const Decision *d = &g->history.decision;
 
     if (d->state != STATE_PLACED || !g->cpus || d->memory == MEMORY_MOVE ||
-        now_usec < g->located_usec + LOCATE_PAUSE_USEC)
+        now_usec < g->inspection.located_usec + LOCATE_PAUSE_USEC)
         return false;
     if (g->inspection_asked || g->settings.memory_placement == MEMORY_NONE)
         return g->inspection_asked;
@@ -214,10 +214,12 @@ static bool should_locate_strays(const Group *g, uint64_t now_usec) {
     /* A unit has joined, and none of its pages may move or be bound before they have been counted. A leaf whose pages
      * cannot be counted waits for the next period. */
     VECTOR_FOREACH(p, g->placements)
-        if (!(*p)->located && placement_confinement(*p, RESOURCE_CPUS) && (*p)->confined_usec >= g->located_usec)
+        if (!(*p)->located && placement_confinement(*p, RESOURCE_CPUS) &&
+            (*p)->confined_usec >= g->inspection.located_usec)
             return true;
     return d->memory != MEMORY_BOUND &&
-           now_usec >= g->located_usec + (LOCATE_PERIOD_USEC << MIN(g->incomplete_moves, LOCATE_MOST_DOUBLINGS));
+           now_usec >=
+               g->inspection.located_usec + (LOCATE_PERIOD_USEC << MIN(g->incomplete_moves, LOCATE_MOST_DOUBLINGS));
 }
 
 static TaskKind choose(Group *g, uint64_t now_usec) {

@@ -51,7 +51,6 @@ typedef struct Group {
 
     GroupTask task;
     bool pages_moved, pages_strayed; /* as in Observation */
-    uint64_t located_usec;           /* when the footprint was last measured */
     unsigned incomplete_moves;       /* page moves in a row that left many pages behind */
     bool blocked;                    /* the host, a member's problem or a back-off forbids placing it */
     bool inspection_asked;           /* the latest decision wants an inspection, which has not begun */
