@@ -209,8 +209,9 @@ use it to amend the section, which keeps its place in the order.
 
 *Domain=*auto|socket|node|l3
 	What to confine the group to. With auto, Huddle takes the smallest domain that
-	has room. On three sockets or more, auto and socket may give a large group
-	two neighbouring sockets. Default: auto.
+	has room, but on Intel it gives a NUMA node within a socket only to a group
+	that fills about a third of it at most. On three sockets or more, auto and
+	socket may give a large group two neighbouring sockets. Default: auto.
 
 *MemoryPlacement=*auto|migrate|none
 	Once a move is kept, migrate moves the group's pages too. auto also binds the

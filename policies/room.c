@@ -7,6 +7,9 @@
 /* A cache line transfer within an L3 cache costs about a fifth of one between two, so a move there saves the rest. */
 #define L3_SAVED_SHARE 0.8
 
+/* The share of a node that a group may fill under Domain=auto, if the node's socket would serve as well. */
+#define NODE_FILL 0.35
+
 /* How far a group's load may stray above that of its trial. */
 #define TRIED_LOAD_MARGIN 1.25
 
@@ -125,11 +128,25 @@ static bool has_failed(const GroupContext *g, const Domain *d) {
            (d->capacity < h->other.capacity || verdict_is_about(&h->other, d));
 }
 
+/* Where the costly transfers are those between sockets, a node saves no more of them than its socket does, and has only
+ * a part of the memory bandwidth. No trial would show that lack, since the pages move afterwards. */
+static bool socket_is_better(const GroupContext *g, double demand, const Domain *d) {
+    const Signal *signal = &g->snapshot->signal;
+
+    if (d->kind != DOMAIN_NODE || demand <= NODE_FILL * d->capacity || g->seen->settings->domain != DOMAIN_AUTO ||
+        !signal_sees_remote(signal) || signal->boundary != DOMAIN_SOCKET || verdict_proves(&g->history->verdict, d))
+        return false;
+    BITMAP_FOREACH(i, d->enclosing)
+        if (domain_at(g->snapshot, (int) i)->kind == DOMAIN_SOCKET && room_suits(g, (int) i))
+            return true;
+    return false;
+}
+
 /* The cheapest test comes first. */
 static bool can_take(const Room *room, const GroupContext *g, double demand, int domain) {
     return own_fill_with(room, demand, domain) <= g->seen->settings->max_cpu_fill &&
            !has_failed(g, domain_at(room->snapshot, domain)) && room_suits(g, domain) &&
-           room_fits(room, g, demand, domain);
+           room_fits(room, g, demand, domain) && !socket_is_better(g, demand, domain_at(room->snapshot, domain));
 }
 
 bool room_exists(const Room *room, const GroupContext *g) {
