@@ -17,6 +17,7 @@ typedef struct Assignment {
     double larger_speed;                  /* the same in the larger domain that the group came from; or 0 */
     uint64_t outgrown_usec, starved_usec; /* for how long load or waiting has been too high */
     uint64_t spilled_usec;                /* by how much the recent time spent spilling exceeds that at home */
+    uint64_t untried_load_usec;           /* for how long its load has been far above that of its trial */
     uint64_t uneven_since_usec;           /* since when each search has found a socket for a better balance; or 0 */
     uint64_t crowded_since_usec, last_crowded_usec; /* when first and last due for eviction */
     bool grown;                                     /* the group came from a smaller domain */
@@ -90,6 +91,15 @@ static inline const Domain *context_socket(const GroupContext *g) {
 /* The CPUs of that domain which the group is allowed, or all of them before an inspection. The caller frees the set. */
 static inline hwloc_bitmap_t context_cpus(const GroupContext *g) {
     return inspection_allowed_part(g->seen->inspection, context_domain(g));
+}
+
+/* Whether the counters would show the sharing of a group that is confined to that domain. Some CPUs, such as EPYC,
+ * count no transfers within Signal.boundary. Zen 1 and 2 count none in any domain, once the group's memory is local. */
+static inline bool context_sharing_shows(const GroupContext *g) {
+    const Signal *signal = &g->snapshot->signal;
+
+    return !signal->needs_remote_home && (signal->counted[EVENT_LOCAL] ||
+                                          !topology_within(g->snapshot->topology, context_domain(g), signal->boundary));
 }
 
 static inline bool context_always(const GroupContext *g) {

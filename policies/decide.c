@@ -2,6 +2,7 @@
 #include "policies/admit.h"
 #include "policies/assignment.h"
 #include "policies/reassign.h"
+#include "policies/recheck.h"
 #include "policies/review.h"
 #include "policies/saving.h"
 
@@ -95,7 +96,7 @@ void policies_decide(const Snapshot *snapshot, History *const *histories, Worksp
     for (GroupContext *g = groups; g < groups + n && trials > 0; g++)
         trials -= g->history->decision.state == STATE_TRIAL;
     for (GroupContext *g = groups; g < groups + n && trials > 0; g++)
-        trials -= review_verdict(&room, g) || reassign_after_peak(&room, g);
+        trials -= recheck_begin(&room, g) || reassign_after_peak(&room, g);
     for (GroupContext *g = groups; g < groups + n; g++)
         reassign_after_imbalance(&room, g);
     admit_candidates(&room, candidates, n_candidates, trials);

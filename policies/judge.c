@@ -71,12 +71,18 @@
 
 /* A move seldom changes the rest of the host by more than this share of the group's own CPUs. That is the prior for the
  * neighbours' figure, whose noise can dwarf the gain of a small group. */
-#define NEIGHBOURS_DEVIATION 0.15
+#define NEIGHBOURS_DEVIATION 0.1
 
 /* A trial that has shown no gain after so many pairs, with so small an error, may go on with the pages. */
 #define NEUTRAL_PAIRS 5
 #define NEUTRAL_ERROR 0.04
 #define MOST_NEUTRAL_PAIRS 10
+
+/* The same under trial_is_promising(), if the gain so far is below the last figure. A gain as large as promised would
+ * have shown by then, unless the pages hide it. */
+#define PROMISING_NEUTRAL_PAIRS 3
+#define PROMISING_NEUTRAL_ERROR 0.07
+#define PROMISING_NEUTRAL_GAIN 0.05
 
 typedef struct Comparison {
     Estimate throughput, efficiency, members;
@@ -158,8 +164,7 @@ static bool earlier_is_in_doubt(Trial *t) {
     if (pairs < 2 || (errors < CONTRADICTORY && pairs < DOUBT_PAIRS))
         return true;
 
-    t->earlier = (Evidence){ 0 };
-    t->expected = OUTCOME_NONE;
+    trial_discard_earlier(t);
     return false;
 }
 
@@ -206,7 +211,7 @@ static Outcome judge_work(const Trial *t, const Comparison *c, bool last) {
 /* On a host that counts no transfers, the counters promise nothing, and so cannot speak against a gain either. */
 static bool gain_is_surprising(const Trial *t, const Comparison *c) {
     return t->with_memory ||
-           (t->promise > 0 && own_gain(c).value > log1p(t->promise) && !speed_follows(t, FOLLOWS_CLOSELY));
+           (t->promise > 0 && estimate_low(own_gain(c), 1) > log1p(t->promise) && !speed_follows(t, FOLLOWS_CLOSELY));
 }
 
 static bool gain_may_be_cycle(const Trial *t, const Comparison *c) {
@@ -296,6 +301,7 @@ Outcome judge_trial(Trial *t, const Settings *settings) {
 
 bool judge_cpus_are_neutral(const Trial *t, Outcome outcome, double most_loss) {
     Estimate efficiency = series_estimate(&t->evidence.efficiency);
+    bool promising = trial_is_promising(t) && efficiency.value < PROMISING_NEUTRAL_GAIN;
 
     /* Other members gain, and it is only a matter of time until the count of work shows whether it has held. */
     if (estimate_low(series_estimate(&t->evidence.members), LIKELY) > 0 && outcome == OUTCOME_NONE)
@@ -305,8 +311,9 @@ bool judge_cpus_are_neutral(const Trial *t, Outcome outcome, double most_loss) {
         return false;
     if (outcome != OUTCOME_NONE)
         return outcome == OUTCOME_NO_GAIN || outcome == OUTCOME_INCONCLUSIVE;
-    return evidence_pairs(&t->evidence) >= NEUTRAL_PAIRS && estimate_low(efficiency, SURE) < 0 &&
-           efficiency.error < NEUTRAL_ERROR;
+    return evidence_pairs(&t->evidence) >= (promising ? PROMISING_NEUTRAL_PAIRS : NEUTRAL_PAIRS) &&
+           efficiency.error < (promising ? PROMISING_NEUTRAL_ERROR : NEUTRAL_ERROR) &&
+           estimate_low(efficiency, SURE) < 0;
 }
 
 bool judge_cpus_may_be_neutral(const Trial *t, Outcome outcome, double most_loss) {

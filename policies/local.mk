@@ -12,6 +12,7 @@ libhuddle_a_SOURCES += policies/memory.c policies/memory.h policies/memory-short
 libhuddle_a_SOURCES += policies/neighbours.c policies/neighbours.h
 libhuddle_a_SOURCES += policies/reason.c policies/reason.h
 libhuddle_a_SOURCES += policies/reassign.c policies/reassign.h
+libhuddle_a_SOURCES += policies/recheck.c policies/recheck.h
 libhuddle_a_SOURCES += policies/review.c policies/review.h
 libhuddle_a_SOURCES += policies/room.c policies/room.h
 libhuddle_a_SOURCES += policies/sample.c policies/sample.h

@@ -136,8 +136,6 @@ void reassign_after_imbalance(Room *room, GroupContext *g) {
     uint64_t now_usec = g->snapshot->now_usec, *since_usec = &g->history->assignment.uneven_since_usec;
     int domain;
 
-    if (decision_has_domain(&g->history->decision))
-        g->history->decision.inspect = false;
     if (!has_turn(room, g))
         return;
 

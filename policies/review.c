@@ -3,6 +3,7 @@
 #include "policies/assignment.h"
 #include "policies/memory.h"
 #include "policies/reassign.h"
+#include "policies/recheck.h"
 #include "policies/review.h"
 #include "policies/trial-runner.h"
 
@@ -20,11 +21,6 @@
  * this long. */
 #define STARVED_WAITING 0.15
 #define STARVED_USEC (5 * USEC_PER_SEC)
-
-/* A gain is checked early once sample_speed() has fallen by this much, or the sharing rate to this share of the remote
- * rate in the trial. */
-#define CHANGED_SPEED 0.15
-#define CHANGED_SHARING 0.25
 
 /* A group that is idle for this long during a trial is freed. The trial resumes when the group is busy again. */
 #define TRIAL_REST_USEC (10 * USEC_PER_SEC)
@@ -76,16 +72,8 @@ static bool review_room(Room *room, GroupContext *g) {
     return false;
 }
 
-/* Some CPUs, such as EPYC, count no transfers within Signal.boundary. A group that is confined there shows a rate of
- * zero whether or not its threads still share memory. Zen 1 and 2 do so in any domain, once its memory is local. */
-static bool sharing_shows(const GroupContext *g) {
-    const Signal *signal = &g->snapshot->signal;
-
-    return !signal->needs_remote_home && (signal->counted[EVENT_LOCAL] ||
-                                          !topology_within(g->snapshot->topology, context_domain(g), signal->boundary));
-}
-
-/* On those CPUs, the scheduler may also gather a small group within the boundary while its domain is larger. */
+/* Where no transfers are counted within Signal.boundary, the scheduler may also gather a small group there while its
+ * domain is larger. */
 static bool sharing_may_be_hidden(const GroupContext *g) {
     const Signal *signal = &g->snapshot->signal;
 
@@ -93,7 +81,7 @@ static bool sharing_may_be_hidden(const GroupContext *g) {
         VECTOR_FOREACH(d, g->snapshot->topology->domains)
             if (d->kind == signal->boundary && g->history->recent.load <= d->capacity)
                 return true;
-    return !sharing_shows(g);
+    return !context_sharing_shows(g);
 }
 
 static bool sharing_has_ended(const GroupContext *g) {
@@ -121,7 +109,11 @@ static void review_trial(Room *room, GroupContext *g) {
         assignment_cool_down(g);
     if (!decision_has_domain(&ending))
         assignment_end(room, g, ending.state, ending.rule);
-    else if (ending.state == STATE_PLACED && ending.memory == MEMORY_STAY)
+    if (ending.state != STATE_PLACED)
+        return;
+
+    recheck_schedule(g);
+    if (ending.memory == MEMORY_STAY)
         reassign_after_gain(room, g);
 }
 
@@ -141,6 +133,7 @@ static void review_placed(Room *room, GroupContext *g) {
     const Settings *settings = g->seen->settings;
     bool past_dwell = g->snapshot->now_usec - h->assignment.since_usec >= settings->dwell_usec;
 
+    recheck_observe(g);
     if (context_always(g))
         h->decision.rule = RULE_ALWAYS;
     else if (past_dwell && sharing_has_ended(g))
@@ -175,6 +168,7 @@ static bool may_go_back(const GroupContext *g) {
 }
 
 void review_assignment(Room *room, GroupContext *g) {
+    g->history->decision.inspect = false;
     if (!settings_allow_assignment(g))
         assignment_end(room, g, STATE_WATCHING, RULE_SETTINGS);
     else if (g->history->decision.state == STATE_TRIAL && g->seen->outside_window)
@@ -187,29 +181,4 @@ void review_assignment(Room *room, GroupContext *g) {
         review_trial(room, g);
     else
         review_placed(room, g);
-}
-
-/* Whether a placed group has become so much slower, or shares so much less, that its gain may be gone. */
-static bool work_has_changed(const GroupContext *g) {
-    const History *h = g->history;
-
-    return h->recent.counted > 0 &&
-           (h->recent.speed < h->assignment.speed - CHANGED_SPEED ||
-            (h->recent.sharing_pki < CHANGED_SHARING * h->verdict.remote_pki && sharing_shows(g)));
-}
-
-bool review_verdict(const Room *room, GroupContext *g) {
-    History *h = g->history;
-
-    if (h->decision.state != STATE_PLACED || context_always(g) ||
-        !verdict_is_due(&h->verdict, g->snapshot->now_usec, work_has_changed(g)) || !observation_still_busy(g->seen) ||
-        trial_lacks_latency(g->seen) || h->decision.memory == MEMORY_MOVE || h->assignment.spilled_usec > 0 ||
-        trial_runner_must_wait(room, g, h->decision.domain))
-        return false;
-    if (g->seen->outside_window)
-        return false;
-
-    h->trial = (Trial){ .measured = trial_runner_measures(g) };
-    trial_runner_begin(g, RULE_RECHECK, history_free_pki(h));
-    return true;
 }

@@ -15,6 +15,11 @@
 #define MEMORY_FILL 0.5
 #define HOPEFUL_MEMORY_FILL 0.7
 
+/* On EPYC, a group with so high a Trial.promise gains mostly by moving its pages, and spends its time on transfers more
+ * than on memory. So it may fill this much. Arm's counters do not tell the two apart. */
+#define LARGE_PROMISE 0.4
+#define PROMISING_MEMORY_FILL 1.2
+
 /* Pages are costly to move and are not moved back, so they follow only if the CPUs alone lose less than this. A group
  * that fills so little of a socket that it cannot exhaust the bandwidth risks less, and may lose more. */
 #define NEUTRAL_LOSS 0.06
@@ -27,6 +32,9 @@
 
 /* The counters give the cost of a transfer only roughly, so the gain may be this many times what they suggest. */
 #define PROMISE_FACTOR 2.0
+
+/* Threads have spread once this share of their transfers is remote. */
+#define SPREAD_SHARE 0.25
 
 /* A fall in sample_speed() that counts against a smaller domain. */
 #define LOWER_SPEED 0.03
@@ -188,6 +196,7 @@ static Verdict reach_verdict(GroupContext *g, Outcome outcome) {
     const Trial *t = &h->trial;
     const Settings *settings = g->seen->settings;
     const Verdict *last = verdict_is_about(&h->other, context_domain(g)) ? &h->other : &h->verdict;
+    bool confirmed = outcome == OUTCOME_GAIN && verdict_proves(last, context_domain(g));
     Verdict v = {
         .outcome = outcome,
         .measured = t->measured,
@@ -199,7 +208,7 @@ static Verdict reach_verdict(GroupContext *g, Outcome outcome) {
         .basis = verdict_basis(settings),
         .members = g->seen->members,
         .failures = last->failures,
-        .confirmations = outcome == OUTCOME_GAIN && t->expected == OUTCOME_GAIN ? last->confirmations + 1 : 0,
+        .confirmations = confirmed ? last->confirmations + 1 : 0,
         .with_memory = t->with_memory,
         .home_saving = trial_saving(t),
         .home_cpus = t->home_cpus.n > 0 ? exp(series_estimate(&t->home_cpus).value) : 0,
@@ -207,6 +216,8 @@ static Verdict reach_verdict(GroupContext *g, Outcome outcome) {
         .evidence = trial_evidence(t),
     };
 
+    if (confirmed)
+        v.home_cpus = MAX(v.home_cpus, last->home_cpus);
     verdict_set_gain(&v, settings->min_gain);
     cap_gain(&v, t, last);
     /* The same work at a higher speed takes less CPU time, and the speed scatters far less than the load. */
@@ -225,30 +236,25 @@ static Verdict reach_verdict(GroupContext *g, Outcome outcome) {
     return v;
 }
 
-/* A group that is freed again is left with the bandwidth of the nodes that its pages moved to. So those must be all of
- * a socket's, and the group must be well below that socket's size. */
-static bool bandwidth_suffices(const GroupContext *g) {
+static double most_memory_fill(const GroupContext *g) {
     const Trial *t = &g->history->trial;
+
+    if (g->snapshot->signal.boundary == DOMAIN_L3 && t->promise > LARGE_PROMISE)
+        return PROMISING_MEMORY_FILL;
+    return t->evidence.efficiency.sum > 0 ? HOPEFUL_MEMORY_FILL : MEMORY_FILL;
+}
+
+/* A group that is freed again is left with the bandwidth of the nodes that its pages moved to. So those must be all of
+ * a socket's, and the group must not be too large for them. */
+static bool bandwidth_suffices(const GroupContext *g) {
     const Domain *socket = context_socket(g);
 
     return hwloc_bitmap_isincluded(socket->mems, context_domain(g)->mems) &&
-           t->cpus <= (t->evidence.efficiency.sum > 0 ? HOPEFUL_MEMORY_FILL : MEMORY_FILL) * socket->capacity;
+           g->history->trial.cpus <= most_memory_fill(g) * socket->capacity;
 }
 
 static double neutral_loss(const GroupContext *g) {
     return g->history->trial.cpus < SMALL_FILL * context_socket(g)->capacity ? SMALL_NEUTRAL_LOSS : NEUTRAL_LOSS;
-}
-
-/* Pages that stay behind can hide a gain, since the group's own pages were local to each thread while it was free. On
- * EPYC a cache line also travels by way of its home node. A short job would have its pages moved anew in each run. */
-static bool memory_may_help(const GroupContext *g) {
-    const History *h = g->history;
-
-    if (h->trial.with_memory || h->trial.interrupted || h->trial.expected != OUTCOME_NONE ||
-        h->decision.memory != MEMORY_STAY || h->has_outgrown || !bandwidth_suffices(g))
-        return false;
-    return !memory_refusal(g) && memory_bytes_to_move(g) > 0 &&
-           memory_share(g->seen->inspection, context_domain(g)) < 1 - MEMORY_WORTH_TRYING;
 }
 
 /* A domain smaller than a socket also has less cache and memory bandwidth, so a failure there does not rule out the
@@ -259,6 +265,27 @@ static bool larger_may_help(const Room *room, const GroupContext *g) {
 
     return larger != NO_DOMAIN && g->snapshot->topology->domains.items[larger].kind != d->kind &&
            g->snapshot->topology->domains.items[larger].kind != DOMAIN_SOCKET_PAIR;
+}
+
+/* A transfer within one L3 cache passes no home node. So if a promised gain fails to show there, the cache is more
+ * likely too small than the pages too far. */
+static bool larger_comes_first(const Room *room, const GroupContext *g) {
+    return g->snapshot->signal.boundary == DOMAIN_L3 && context_domain(g)->kind == DOMAIN_L3 &&
+           trial_is_promising(&g->history->trial) && larger_may_help(room, g);
+}
+
+/* Pages that stay behind can hide a gain, since the group's own pages were local to each thread while it was free. On
+ * EPYC a cache line also travels by way of its home node. A short job would have its pages moved anew in each run. */
+static bool memory_may_help(const Room *room, const GroupContext *g) {
+    const History *h = g->history;
+
+    if (h->trial.with_memory || h->trial.interrupted || h->trial.expected != OUTCOME_NONE ||
+        h->decision.memory != MEMORY_STAY || h->has_outgrown || !bandwidth_suffices(g))
+        return false;
+    if (displaced_may_lose(room, g) || larger_comes_first(room, g))
+        return false;
+    return !memory_refusal(g) && memory_bytes_to_move(g) > 0 &&
+           memory_share(g->seen->inspection, context_domain(g)) < 1 - MEMORY_WORTH_TRYING;
 }
 
 static void keep(Room *room, GroupContext *g, const Verdict *v, bool proven_elsewhere) {
@@ -318,6 +345,15 @@ static bool move_pages_first(const Room *room, GroupContext *g) {
     return d->memory == MEMORY_MOVE || (d->memory == MEMORY_STAY && !g->seen->cpus_applied);
 }
 
+/* A group that now shares less never reaches the remote rate of its verdict. If that ended the recheck, the group would
+ * at once be placed again, by a verdict that no longer holds. */
+static bool has_spread_in_recheck(const GroupContext *g) {
+    const History *h = g->history;
+
+    return !h->trial.placed && verdict_proves(&h->verdict, context_domain(g)) && trial_runner_spread_shows(g) &&
+           h->recent.hot_usec > 0 && g->rates.remote_pki >= SPREAD_SHARE * g->rates.sharing_pki;
+}
+
 Decision trial_runner_continue(Room *room, GroupContext *g) {
     History *h = g->history;
     Trial *t = &h->trial;
@@ -337,6 +373,8 @@ Decision trial_runner_continue(Room *room, GroupContext *g) {
     case TRIAL_PRESSED:
         return conclude(room, g, OUTCOME_PRESSURE);
     case TRIAL_STALLED:
+        if (has_spread_in_recheck(g) && trial_lower_free_pki(t, h->recent.remote_pki))
+            return h->decision;
         /* No verdict is reached. While the scheduler keeps the threads together by itself, the group loses nothing by
          * being unconfined. */
         return (Decision){ .state = STATE_WATCHING, .rule = t->placed ? RULE_NO_READING : RULE_NOT_SPREAD };
@@ -349,7 +387,7 @@ Decision trial_runner_continue(Room *room, GroupContext *g) {
         outcome = OUTCOME_NO_GAIN;
     neutral = judge_cpus_are_neutral(t, outcome, neutral_loss(g)) ||
               (g->snapshot->signal.follows_memory && outcome == OUTCOME_NO_GAIN);
-    may_try_memory = (neutral || judge_cpus_may_be_neutral(t, outcome, neutral_loss(g))) && memory_may_help(g);
+    may_try_memory = (neutral || judge_cpus_may_be_neutral(t, outcome, neutral_loss(g))) && memory_may_help(room, g);
     if (neutral && may_try_memory)
         trial_restart_with_memory(t, g->snapshot, g->seen);
     else if (outcome != OUTCOME_NONE && !may_try_memory)

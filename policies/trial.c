@@ -173,6 +173,23 @@ void trial_begin(Trial *t, const Snapshot *snapshot, const Observation *seen, Do
     start_period(t, true, 1, draw(snapshot, seen));
 }
 
+bool trial_lower_free_pki(Trial *t, double free_pki) {
+    if (free_pki >= SPREAD_RETURNED * t->free_pki)
+        return false;
+
+    if (free_pki < t->free_pki / 2)
+        trial_discard_earlier(t);
+    t->free_pki = free_pki;
+    t->speeds = (Speeds){ 0 };
+    start_period(t, false, 1, 0);
+    return true;
+}
+
+void trial_discard_earlier(Trial *t) {
+    t->earlier = (Evidence){ 0 };
+    t->expected = OUTCOME_NONE;
+}
+
 void trial_restart_with_memory(Trial *t, const Snapshot *snapshot, const Observation *seen) {
     t->with_memory = true;
     t->evidence = (Evidence){ 0 };
@@ -184,8 +201,8 @@ void trial_restart_with_memory(Trial *t, const Snapshot *snapshot, const Observa
 
 void trial_restart_with_instructions(Trial *t, const Snapshot *snapshot, const Observation *seen) {
     t->measured = false;
-    t->evidence = t->earlier = (Evidence){ 0 };
-    t->expected = OUTCOME_NONE;
+    t->evidence = (Evidence){ 0 };
+    trial_discard_earlier(t);
     t->before_memory = t->after_memory = (Series){ 0 };
     t->first = (Tally){ 0 };
     neighbours_choose(&t->neighbours, snapshot, seen);

@@ -7,6 +7,9 @@
 #include "policies/speeds.h"
 #include "policies/verdict.h"
 
+/* The Trial.promise of an expected gain of about 10%. */
+#define TRIAL_VISIBLE_PROMISE 0.2
+
 typedef struct Trial {
     Evidence evidence;     /* the completed pairs */
     Evidence earlier;      /* those of the verdict that this trial checks */
@@ -71,6 +74,13 @@ TrialEvent trial_observe(Trial *t, const Snapshot *snapshot, const Observation *
 /* Starts a pair, in random order. */
 void trial_next_pair(Trial *t, const Snapshot *snapshot, const Observation *seen);
 
+/* Starts a stalled free period again, taking `free_pki` as the remote rate of the spread threads. Returns false if that
+ * is not so much lower than before as to explain the stall. */
+bool trial_lower_free_pki(Trial *t, double free_pki);
+
+/* Goes on without the pairs of the verdict that the trial checks. */
+void trial_discard_earlier(Trial *t);
+
 /* Discards the pairs so far, and starts over with a placed period. The caller moves the pages first. */
 void trial_restart_with_memory(Trial *t, const Snapshot *snapshot, const Observation *seen);
 
@@ -100,6 +110,11 @@ double trial_spilled_share(const Trial *t);
 
 /* A cautious estimate of the factor by which being at home has divided the group's CPU use; 1 or more. */
 double trial_saving(const Trial *t);
+
+/* Whether the counters suggest a gain that a few pairs would show. */
+static inline bool trial_is_promising(const Trial *t) {
+    return t->promise > TRIAL_VISIBLE_PROMISE;
+}
 
 static inline bool trial_has_pairs(const Trial *t) {
     return evidence_pairs(&t->evidence) > 0;

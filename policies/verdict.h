@@ -40,7 +40,7 @@ typedef struct Verdict {
     unsigned confirmations;   /* rechecks in a row that confirmed a gain */
     bool with_memory;         /* the trial moved the pages too */
     double home_saving;       /* trial_saving(), which unlike the gain leaves out the time spent spilling */
-    double home_cpus;         /* the CPUs that the group used at home during the trial; 0 if unknown */
+    double home_cpus;         /* the most CPUs that the group used at home in any of its trials; 0 if unknown */
     double spilled;           /* trial_spilled_share() */
     Evidence evidence;        /* the pairs behind the verdict; none if an old release stored it */
     char neighbours[120];     /* for OUTCOME_NEIGHBOURS: who lost how much, in words */

@@ -89,7 +89,8 @@ static const Field load_history_fields[] = {
 static const Field assignment_fields[] = {
     PLAIN(Assignment, since_usec), PLAIN(Assignment, capacity), PLAIN(Assignment, free_waiting), PLAIN(Assignment, outgrown_usec),
     PLAIN(Assignment, starved_usec), PLAIN(Assignment, crowded_since_usec), PLAIN(Assignment, last_crowded_usec), PLAIN(Assignment, grown),
-    PLAIN(Assignment, spilled_usec), PLAIN(Assignment, speed), PLAIN(Assignment, larger_speed), PLAIN(Assignment, uneven_since_usec), { 0 },
+    PLAIN(Assignment, spilled_usec), PLAIN(Assignment, speed), PLAIN(Assignment, larger_speed), PLAIN(Assignment, uneven_since_usec),
+    PLAIN(Assignment, untried_load_usec), { 0 },
 };
 
 static const Field tally_fields[] = {

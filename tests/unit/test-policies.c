@@ -259,6 +259,8 @@ static void test_judging(_unused_ void **state) {
         /* The counters promise 60% at most, so a cycle in the load is the likelier cause of more. */
         { 4, 0.6, 0.01, 0.6, 0, OUTCOME_NONE },
         { 6, 0.6, 0.01, 0.6, 0, OUTCOME_GAIN },
+        /* This is more too, but by less than its standard error. */
+        { 4, 0.48, 0.04, 0.475, 0, OUTCOME_GAIN },
         { 2, -0.3, 0.01, -0.3, 0, OUTCOME_NONE },
         { 4, -0.3, 0.01, -0.3, 0, OUTCOME_LOSS },
         { 2, -0.5, 0.01, -0.5, 0, OUTCOME_LOSS },
