@@ -82,10 +82,9 @@ static inline const Domain *context_domain(const GroupContext *g) {
 
 /* The socket that encloses that domain, or else the domain itself. */
 static inline const Domain *context_socket(const GroupContext *g) {
-    BITMAP_FOREACH(i, context_domain(g)->enclosing)
-        if (g->snapshot->topology->domains.items[i].kind == DOMAIN_SOCKET)
-            return &g->snapshot->topology->domains.items[i];
-    return context_domain(g);
+    const Domain *socket = topology_enclosing(g->snapshot->topology, context_domain(g), DOMAIN_SOCKET);
+
+    return socket ? socket : context_domain(g);
 }
 
 /* The CPUs of that domain which the group is allowed, or all of them before an inspection. The caller frees the set. */

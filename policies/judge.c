@@ -229,13 +229,18 @@ static bool is_premature(const Trial *t, const Comparison *c, Outcome outcome) {
                                                                                             : REJECTION_PAIRS);
 }
 
-Estimate judge_whole_gain(const Trial *t) {
-    Evidence all = trial_evidence(t);
-    Comparison c = compare(&all, 0);
-    Estimate own = own_gain(&c), members = isfinite(c.members.error) ? c.members : (Estimate){ 0 };
+static Estimate whole_gain(const Trial *t, const Comparison *c) {
+    Estimate own = own_gain(c), members = isfinite(c->members.error) ? c->members : (Estimate){ 0 };
     double share = 1 - t->members_share;
 
     return (Estimate){ share * expm1(own.value) + members.value, hypot(share * own.error, members.error) };
+}
+
+Estimate judge_whole_gain(const Trial *t) {
+    Evidence all = trial_evidence(t);
+    Comparison c = compare(&all, 0);
+
+    return whole_gain(t, &c);
 }
 
 /* Amends an outcome by a total that includes the group's gain, and that rests on so many pairs. */
@@ -255,7 +260,7 @@ static Outcome judge_total(const Trial *t, const Comparison *c, Estimate total, 
 
 /* Amends the outcome for the count of work by what the whole group gains, and then the whole host, in CPUs. */
 static Outcome judge_host(const Trial *t, const Comparison *c, Outcome outcome, bool last) {
-    Estimate whole = judge_whole_gain(t),
+    Estimate whole = whole_gain(t, c),
              others = estimate_shrink(series_estimate(&t->neighbours.total), NEIGHBOURS_DEVIATION * t->cpus),
              host = { t->cpus * whole.value + others.value, hypot(t->cpus * whole.error, others.error) };
 

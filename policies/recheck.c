@@ -30,7 +30,8 @@ void recheck_schedule(GroupContext *g) {
 void recheck_observe(GroupContext *g) {
     History *h = g->history;
     bool grown = h->verdict.gain < MODEST_GAIN && h->verdict.home_cpus > 0 &&
-                 h->recent.usual > MAX(GROWN_LOAD * h->verdict.home_cpus, GROWN_FILL * context_socket(g)->capacity);
+                 h->recent.usual > GROWN_LOAD * h->verdict.home_cpus &&
+                 h->recent.usual > GROWN_FILL * context_socket(g)->capacity;
 
     h->assignment.untried_load_usec = grown ? h->assignment.untried_load_usec + g->seen->sample.span_usec : 0;
 }

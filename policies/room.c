@@ -132,14 +132,13 @@ static bool has_failed(const GroupContext *g, const Domain *d) {
  * a part of the memory bandwidth. No trial would show that lack, since the pages move afterwards. */
 static bool socket_is_better(const GroupContext *g, double demand, const Domain *d) {
     const Signal *signal = &g->snapshot->signal;
+    const Domain *socket;
 
     if (d->kind != DOMAIN_NODE || demand <= NODE_FILL * d->capacity || g->seen->settings->domain != DOMAIN_AUTO ||
         !signal_sees_remote(signal) || signal->boundary != DOMAIN_SOCKET || verdict_proves(&g->history->verdict, d))
         return false;
-    BITMAP_FOREACH(i, d->enclosing)
-        if (domain_at(g->snapshot, (int) i)->kind == DOMAIN_SOCKET && room_suits(g, (int) i))
-            return true;
-    return false;
+    socket = topology_enclosing(g->snapshot->topology, d, DOMAIN_SOCKET);
+    return socket && room_suits(g, (int) (socket - g->snapshot->topology->domains.items));
 }
 
 /* The cheapest test comes first. */

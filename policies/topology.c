@@ -82,11 +82,11 @@ bool topology_has_choice(const Topology *t) {
     return false;
 }
 
-bool topology_within(const Topology *t, const Domain *d, DomainKind kind) {
+const Domain *topology_enclosing(const Topology *t, const Domain *d, DomainKind kind) {
     BITMAP_FOREACH(i, d->enclosing)
         if (t->domains.items[i].kind == kind)
-            return true;
-    return false;
+            return &t->domains.items[i];
+    return NULL;
 }
 
 uint64_t topology_fingerprint(const Topology *t) {

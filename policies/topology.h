@@ -48,8 +48,12 @@ double topology_capacity(const Topology *t, hwloc_const_bitmap_t cpus);
 /* Whether any domain is smaller than the machine. Otherwise there is nothing to choose. */
 bool topology_has_choice(const Topology *t);
 
-/* Whether a domain lies inside a single one of the given kind. */
-bool topology_within(const Topology *t, const Domain *d, DomainKind kind);
+/* The domain of the given kind that contains `d`, which may be `d` itself; NULL if no single one does. */
+const Domain *topology_enclosing(const Topology *t, const Domain *d, DomainKind kind);
+
+static inline bool topology_within(const Topology *t, const Domain *d, DomainKind kind) {
+    return topology_enclosing(t, d, kind) != NULL;
+}
 
 /* A hash of the kinds, CPUs and nodes of all domains. */
 uint64_t topology_fingerprint(const Topology *t);

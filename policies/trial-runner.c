@@ -282,10 +282,9 @@ static bool memory_may_help(const Room *room, const GroupContext *g) {
     if (h->trial.with_memory || h->trial.interrupted || h->trial.expected != OUTCOME_NONE ||
         h->decision.memory != MEMORY_STAY || h->has_outgrown || !bandwidth_suffices(g))
         return false;
-    if (displaced_may_lose(room, g) || larger_comes_first(room, g))
-        return false;
     return !memory_refusal(g) && memory_bytes_to_move(g) > 0 &&
-           memory_share(g->seen->inspection, context_domain(g)) < 1 - MEMORY_WORTH_TRYING;
+           memory_share(g->seen->inspection, context_domain(g)) < 1 - MEMORY_WORTH_TRYING &&
+           !displaced_may_lose(room, g) && !larger_comes_first(room, g);
 }
 
 static void keep(Room *room, GroupContext *g, const Verdict *v, bool proven_elsewhere) {
